@@ -1,0 +1,34 @@
+# The work is done by the scripts in tests/lab; docs/lab.md is their manual.
+BIN := .venv/bin
+LAB := tests/lab
+
+.DEFAULT_GOAL := help
+.PHONY: help demo down install lint unit test
+.NOTPARALLEL:
+
+help: ## List these commands
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-8s %s\n", $$1, $$2}' Makefile
+
+demo: ## Install what is missing, start the lab and deploy the gpu-dev stack (needs root or sudo)
+	@$(LAB)/demo.sh
+
+down: ## Stop the lab
+	@$(LAB)/lab down
+
+install: ## Install gpuyard into .venv, and nothing else
+	@$(LAB)/install/venv.sh
+
+lint: install ## Check style, types, import layers and shell scripts
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(LAB)/shellcheck.sh
+
+unit: install ## Run the tests that need no lab
+	$(BIN)/pytest tests/unit
+
+test: ## Install what is missing, lint, and run every test against the lab (needs root or sudo)
+	@$(LAB)/lab install --browser
+	@$(MAKE) --no-print-directory lint
+	$(LAB)/with-lab.sh pytest
