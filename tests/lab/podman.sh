@@ -4,11 +4,18 @@
 if ((EUID == 0)); then
     PODMAN_DIR=$K8S_DIR/podman PODMAN_RUN=/run/gpuyard-lab
 else
-    PODMAN_DIR=$TOOLS/podman PODMAN_RUN=${XDG_RUNTIME_DIR:-/tmp}/gpuyard-lab-$EUID
+    PODMAN_DIR=$TOOLS/podman PODMAN_RUN=/tmp/gpuyard-lab-$EUID
 fi
 export CONTAINERS_CONF=$PODMAN_DIR/containers.conf
 export CONTAINERS_STORAGE_CONF=$PODMAN_DIR/storage.conf
 export CONTAINERS_REGISTRIES_CONF=$PODMAN_DIR/registries.conf
+
+# Names the store outright, so that nothing here can touch the user's own containers.
+# With --root, Podman drops the options of storage.conf, and its mount of the store would hide the containers'.
+lab_podman() {
+    podman --root "$PODMAN_DIR/store" --runroot "$PODMAN_RUN/store" \
+        --storage-driver overlay --storage-opt overlay.skip_mount_home=true "$@"
+}
 
 configure_podman() {
     mkdir -p "$PODMAN_DIR"
@@ -35,11 +42,14 @@ END
 [storage]
 driver = "overlay"
 graphroot = "$PODMAN_DIR/store"
+rootless_storage_path = "$PODMAN_DIR/store"
 runroot = "$PODMAN_RUN/store"
 [storage.options.overlay]
 skip_mount_home = "true"
 END
     printf '[[registry]]\nlocation = "%s"\ninsecure = true\n' "$REGISTRY" >"$CONTAINERS_REGISTRIES_CONF"
+    # Rootless Podman 4.3 ignores graphroot and runroot above, but a store remembers its first runroot.
+    lab_podman --log-level error ps >/dev/null
 }
 
 # with_login PASSWORD ARGUMENTS...: run Podman logged in, without touching anyone's auth file.
@@ -53,11 +63,11 @@ with_login() (
 # Remove the store's containers, which hold mounts. Its images stay.
 stop_podman() {
     [[ -d $PODMAN_RUN && -O $PODMAN_RUN && -s $CONTAINERS_STORAGE_CONF ]] || return 0
-    podman rm --all --force --time 0 >/dev/null || die "could not remove the containers in $PODMAN_DIR"
+    lab_podman rm --all --force --time 0 >/dev/null || die "could not remove the containers in $PODMAN_DIR"
     if ((EUID == 0)); then # rmdir leaves the cgroup alone if another Podman has containers in it
         rmdir /sys/fs/cgroup/{,*/}libpod_parent 2>/dev/null || true
     else # rootless Podman keeps a process to hold its user namespace, and this is its way to end it
-        podman system migrate
+        lab_podman system migrate
     fi
     rm -rf --one-file-system "$PODMAN_RUN"
 }

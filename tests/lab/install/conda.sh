@@ -3,6 +3,7 @@
 set -euo pipefail
 source "$(dirname "$0")/../common.sh"
 source "$LAB/install/versions.sh"
+umask 022 # the Slurm lab's user runs Apptainer from its prefix
 
 get_micromamba() {
     say "downloading micromamba from its makers"

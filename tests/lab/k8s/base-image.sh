@@ -18,12 +18,11 @@ in_registry() {
 build() {
     # shellcheck disable=SC2016
     mirror=${LAB_DEBIAN_MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' "Codename: $SUITE" 'Label: Debian' | sed -n 1p)}
-    [[ -n $mirror ]] || die "apt knows no source for Debian $SUITE: run apt-get update, or set LAB_DEBIAN_MIRROR"
     fs=$(mktemp -d "$W/image.XXXXXX")
     trap 'rm -rf --one-file-system "$fs"' EXIT
     chmod 755 "$fs"
     run unshare --mount mmdebstrap --variant=apt --include=python3-pip,python3-venv,python-is-python3 \
-        "$SUITE" "$fs" "deb $mirror $SUITE main"
+        "$SUITE" "$fs" ${mirror:+"deb $mirror $SUITE main"} # with none, mmdebstrap's default
     run /usr/bin/python3 -m pip download --only-binary :all: --python-version $PYTHON -d "$fs/wheels" "jupyterlab==$JUPYTERLAB"
     rm "$fs/usr/lib/python$PYTHON/EXTERNALLY-MANAGED" # so that "RUN pip install" works in derived images
     run chroot "$fs" env -i PATH=/usr/bin pip install --no-cache-dir --no-index --find-links /wheels jupyterlab
