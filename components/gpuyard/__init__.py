@@ -1,0 +1,1 @@
+"""GPU work on shared clusters, from one stack file."""

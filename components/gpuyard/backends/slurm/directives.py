@@ -1,0 +1,66 @@
+"""A job's request as sbatch options."""
+
+import re
+
+from gpuyard.backends.batch import layout
+from gpuyard.backends.batch.script import tasks_per_node
+from gpuyard.backends.gpu_types import site_word
+from gpuyard.plan.model import Job
+from gpuyard.spec.limits import Directives
+from gpuyard.spec.units import format_clock
+
+
+def passed_through(job: Job) -> Directives:
+    """The cluster's, the queue's and the job's `directives`; the later wins, and `false` removes one."""
+    cluster = job.cluster.spec
+    queue = cluster.queues.get(job.request.queue or "")
+    layers = (cluster.directives, queue.directives if queue else {}, job.spec.directives)
+    merged = {name.lstrip("-"): value for layer in layers for name, value in layer.items()}
+    return {name: value for name, value in merged.items() if value is not False}
+
+
+def cpu_option(job: Job) -> Directives:
+    """Exactly one of the two: Slurm refuses them together."""
+    cpus, gpus = int(job.request.cpus or 0), job.request.gpus
+    if not cpus:
+        return {}
+    if gpus and job.cluster.spec.cpus_directive == "cpus-per-gpu":
+        return {"cpus-per-gpu": str(cpus // gpus)}
+    return {"cpus-per-task": str(cpus // tasks_per_node(job))}
+
+
+def _gpu_gres(job: Job) -> str | None:
+    request = job.request
+    queue = job.cluster.spec.queues.get(request.queue or "")
+    # Where all of a queue's GPUs are that model, there is no need to guess the site's word for it.
+    guess = None if queue and queue.node.gpu_model else (request.gpu_model or "").lower().replace(" ", "_")
+    return ":".join(filter(None, ("gpu", site_word(job) or guess, str(request.gpus)))) if request.gpus else None
+
+
+def resources(job: Job) -> Directives:
+    request, extra = job.request, passed_through(job)
+    memory = None if job.cluster.spec.assigns_memory else request.memory_mib
+    options = {
+        "account": request.account,
+        "partition": request.queue,
+        "nodes": str(request.nodes),
+        "ntasks-per-node": str(tasks_per_node(job)),
+        **cpu_option(job),
+        "gres": ",".join(filter(None, (_gpu_gres(job), str(extra.pop("gres", ""))))),
+        "mem": (f"{memory}M" if memory % 1024 else f"{memory // 1024}G") if memory else None,
+        "time": format_clock(request.time_s) if request.time_s else None,
+    }
+    return {name: value for name, value in options.items() if value} | dict(sorted(extra.items()))
+
+
+def of_script(job: Job, folder: str) -> list[str]:
+    log = f"{folder.replace('%', '%%')}/{layout.LOGS}/{job.name}-%j.out"
+    options = {"job-name": job.name, **resources(job), "output": log}
+    return [f"--{name}" if value is True else f"--{name}={_quoted(str(value))}" for name, value in options.items()]
+
+
+def _quoted(value: str) -> str:
+    """sbatch cuts a bare value at `#`, and treats a backslash as an escape even between single quotes."""
+    if re.fullmatch(r"[\w@%+=:,./-]+", value):
+        return value
+    return '"' + re.sub(r'(["\\])', r"\\\1", value) + '"'

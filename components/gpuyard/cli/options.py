@@ -1,0 +1,11 @@
+"""The arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Stack = Annotated[str | None, typer.Option("--stack", "-s", help="The stack; by default, the selected one.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+File = Annotated[Path | None, typer.Argument(help="A stack file, in a Pulumi project or not.", show_default=False)]
+Name = Annotated[str, typer.Argument(help="The workload's name in the stack file.")]

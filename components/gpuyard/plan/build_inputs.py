@@ -1,0 +1,145 @@
+"""The local files that an image is built from, and the hash that says whether it must be built again."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpuyard.findings import GpuyardError
+from gpuyard.plan.ignore import IgnoreRules
+from gpuyard.spec.images import Image
+from gpuyard.spec.text_file import read_text, shown
+
+# A project's own folders hold state and keys, and change with every `up`.
+PRIVATE_FOLDERS = (".state", ".lab", ".venv")
+_INCLUDED_REQUIREMENTS = re.compile(r"^[ \t]*(?:-[rc][ \t]*|--(?:requirement|constraint)[ \t=]+)(\S+)", re.M)
+
+
+class MissingInputError(GpuyardError):
+    def __init__(self, key: str, path: Path) -> None:
+        fix = "Correct the path. It starts from the project's folder, where Pulumi.yaml is."
+        super().__init__(f"there is no {shown(path)}.", fix)
+        self.key = key
+
+
+def local_path(root: Path, text: str) -> Path:
+    return Path(os.path.normpath(root / Path(os.path.expandvars(text)).expanduser()))
+
+
+@dataclass(frozen=True)
+class Context:
+    folder: Path
+    dockerfile: Path
+    ignore: IgnoreRules
+
+    def entries(self) -> Iterator[str]:
+        """What a COPY can see, in a fixed order."""
+
+        def refuse(error: OSError) -> None:
+            raise error
+
+        for parent, folders, files in os.walk(self.folder, onerror=refuse):
+            prefix = "" if parent == str(self.folder) else f"{os.path.relpath(parent, self.folder)}/"
+            ignored = {name for name in (*folders, *files) if self.ignore.ignores(prefix + name)}
+            yield from (prefix + name for name in sorted({*folders, *files} - ignored))
+            folders[:] = sorted(f for f in folders if f not in ignored or self.ignore.may_keep_something_in(prefix + f))
+
+
+def context_of(image: Image, root: Path) -> Context:
+    folder = local_path(root, image.context) if image.context else local_path(root, str(image.dockerfile)).parent
+    if image.context and not folder.is_dir():
+        raise MissingInputError("context", folder)
+    if image.dockerfile:
+        candidates = [local_path(root, image.dockerfile), local_path(folder, image.dockerfile)]
+    else:
+        candidates = [folder / "Containerfile", folder / "Dockerfile"]
+    dockerfile = next((path for path in candidates if path.is_file()), None)
+    if dockerfile is None:
+        raise MissingInputError(
+            "dockerfile" if image.dockerfile else "context", candidates[0 if image.dockerfile else 1]
+        )
+    return Context(folder, dockerfile, _ignore_rules(folder, dockerfile, root))
+
+
+def _ignore_rules(folder: Path, dockerfile: Path, root: Path) -> IgnoreRules:
+    names = (".containerignore", ".dockerignore")
+    candidates = [*(Path(f"{dockerfile}{name}") for name in names), *(folder / name for name in names)]
+    file = next((path for path in candidates if path.is_file()), None)
+    lines = read_text(file).splitlines() if file else []
+    if root.is_relative_to(folder):
+        lines += [str(root.relative_to(folder) / name) for name in PRIVATE_FOLDERS]
+    try:
+        return IgnoreRules(lines)
+    except re.error as error:
+        cause = f"{shown(file or folder)} has a pattern that is not valid: {error.msg}."
+        raise GpuyardError(cause, "Correct the part in square brackets.") from None
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """Requirements files with those that they include, named from the folder that holds them all."""
+
+    named: tuple[str, ...]
+    texts: dict[str, str]
+
+
+def requirements_of(files: Iterable[str], root: Path) -> Requirements:
+    named = [local_path(root, file) for file in files]
+    texts: dict[Path, str] = {}
+    waiting = list(named)
+    while waiting:
+        if (path := waiting.pop()) in texts:
+            continue
+        if not path.is_file():
+            raise MissingInputError("requirements", path)
+        texts[path] = read_text(path)
+        included = _INCLUDED_REQUIREMENTS.findall(texts[path])
+        waiting += [local_path(path.parent, name) for name in included if "://" not in name]
+    top = os.path.commonpath([path.parent for path in texts]) if texts else "/"
+    by_name = {str(path.relative_to(top)): text for path, text in sorted(texts.items())}
+    return Requirements(tuple(str(path.relative_to(top)) for path in named), by_name)
+
+
+def check_present(image: Image, root: Path) -> None:
+    if image.base:
+        requirements_of(image.requirements, root)
+    else:
+        context_of(image, root)
+
+
+def short_hash(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def describe(path: Path) -> str:
+    """What counts of a file. Times, owners and most mode bits differ between clones, so they don't."""
+    if path.is_symlink():
+        return f"link {path.readlink()}"
+    if not path.is_file():
+        return "folder"
+    return f"{'program' if path.stat().st_mode & 0o100 else 'file'} {file_hash(path)}"
+
+
+def inputs_hash(image: Image, root: Path) -> str:
+    # Defaults are left out, so that a key added by a later release rebuilds nothing.
+    keys = image.model_dump(
+        mode="json", exclude_defaults=True, exclude={"dockerfile", "context", "requirements", "registry", "platform"}
+    )
+    try:
+        if image.base:
+            requirements = requirements_of(image.requirements, root)
+            return short_hash(keys, requirements.named, requirements.texts)
+        context = context_of(image, root)
+        files = {name: describe(context.folder / name) for name in context.entries()}
+        return short_hash(keys, file_hash(context.dockerfile), files)
+    except OSError as error:
+        cause = f"{shown(Path(error.filename))} can't be read: {error.strerror}."
+        raise GpuyardError(cause, "Make it readable, or list it in .containerignore.") from None

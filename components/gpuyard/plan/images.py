@@ -1,0 +1,70 @@
+"""Deciding what a workload's `image` is, and where a declared image goes."""
+
+from difflib import get_close_matches
+
+from gpuyard.findings import Finding, InputError, Origin
+from gpuyard.plan import build_inputs
+from gpuyard.plan.model import BuiltImage, ImageFile, ImageSource, PulledImage, Recipe
+from gpuyard.plan.references import look_up
+from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.images import Image, Reference, Registry
+from gpuyard.spec.stack import Entry, Stack
+
+DEFAULT_PLATFORM = "linux/amd64"
+
+
+def resolve(stack: Stack, cluster: Entry[Cluster], text: str, origin: Origin, subject: str) -> ImageSource:
+    if text in stack.images.written:
+        return built_image(stack, look_up(stack.images, "image", text, origin, subject), cluster)
+    listed = text in cluster.spec.images
+    text = cluster.spec.images.get(text, text)
+    if text.startswith(("/", "~", "$")):
+        return ImageFile(text)
+    reference = Reference.parse(text)
+    is_file = text.lower().endswith((".sif", ".simg"))
+    # A bare word is far more often a mistyped name than Docker Hub's `latest`.
+    if reference and not is_file and (listed or ":" in text or "/" in text):
+        return PulledImage(reference, registry_holding(stack, reference, cluster.spec.registry))
+    names = [*stack.images.written, *cluster.spec.images]
+    if is_file:
+        fix = "Give the file's full path on the cluster, starting with /, ~/ or a $VARIABLE."
+    elif close := get_close_matches(text, names, n=1):
+        fix = f"Did you mean `{close[0]}`?"
+    else:
+        known = f"one of {', '.join(names)}; " if names else ""
+        fix = f"Write {known}a reference in lower case with its tag, like python:3.12; or a SIF's full path."
+    raise InputError(origin.error("unknown-image", f"{subject}: there is no image `{text}`.", fix))
+
+
+def registry_holding(stack: Stack, reference: Reference, preferred: str | None = None) -> Entry[Registry] | None:
+    def closeness(entry: Entry[Registry]) -> tuple[int, bool]:
+        below = f"{reference.repository}/".startswith(f"{entry.spec.url}/")
+        return (len(entry.spec.url) if below else 0, entry.name == preferred)
+
+    on_host = [entry for _, entry in sorted(stack.registries.items()) if entry.spec.host == reference.host]
+    return max(on_host, key=closeness, default=None)
+
+
+def recipe(stack: Stack, image: Entry[Image], cluster: Entry[Cluster] | None) -> Recipe:
+    platform = image.spec.platform or (cluster.spec.platform if cluster else DEFAULT_PLATFORM)
+    return Recipe(image.name, image.spec, platform, stack.file.root)
+
+
+def built_image(stack: Stack, image: Entry[Image], cluster: Entry[Cluster] | None) -> BuiltImage:
+    subject = f"image `{image.name}`"
+    if image.spec.registry or cluster is None:
+        name, origin = image.spec.registry, image.origin.at("registry")
+    else:
+        name, origin = cluster.spec.registry, cluster.origin.at("registry")
+        subject = f"cluster `{cluster.name}`" + ("" if name else f", to run the {subject},")
+    return BuiltImage(recipe(stack, image, cluster), look_up(stack.registries, "registry", name, origin, subject))
+
+
+def missing_files(stack: Stack, image: Entry[Image]) -> list[Finding]:
+    try:
+        build_inputs.check_present(image.spec, stack.file.root)
+    except build_inputs.MissingInputError as error:
+        return [image.origin.at(error.key).error("missing-file", f"image `{image.name}`: {error.cause}", error.fix)]
+    except InputError as error:
+        return list(error.findings)
+    return []

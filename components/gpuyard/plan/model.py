@@ -1,0 +1,145 @@
+"""The plan: every workload with its values decided, ready for the rules and the renderers."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, Literal, TypeVar
+
+from gpuyard.findings import Finding, Origin
+from gpuyard.spec import workloads
+from gpuyard.spec.cluster import Cluster, Volume
+from gpuyard.spec.images import Image, Reference, Registry
+from gpuyard.spec.stack import Entry, Stack
+
+WorkloadKind = Literal["job", "service", "notebook"]
+W = TypeVar("W", bound=workloads.Workload, covariant=True)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Which stack made something. It is recorded on everything that the stack puts on a cluster."""
+
+    project: str
+    stack: str
+    owner: str | None = None
+
+    def __str__(self) -> str:
+        return "/".join(filter(None, (self.owner, self.project, self.stack)))
+
+    def prefixed(self, name: str) -> str:
+        return f"{self.owner}-{name}" if self.owner else name
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a workload asks of a cluster. GPUs, CPUs and memory are for each node; None is unknown."""
+
+    kind: WorkloadKind
+    nodes: int = 1
+    gpus: int = 0
+    gpu_model: str | None = None
+    cpus: float | None = None
+    memory_mib: int | None = None
+    time_s: int | None = None
+    queue: str | None = None
+    account: str | None = None
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A declared image, for one platform."""
+
+    name: str
+    spec: Image
+    platform: str
+    root: Path
+
+
+@dataclass(frozen=True)
+class BuiltImage:
+    """A declared image, in the registry that it is pushed to."""
+
+    recipe: Recipe
+    registry: Entry[Registry]
+
+    @property
+    def name(self) -> str:
+        platform = self.recipe.platform.removeprefix("linux/").replace("/", "")
+        return f"{self.recipe.name}@{self.registry.name}" + ("" if platform == "amd64" else f"+{platform}")
+
+    @property
+    def repository(self) -> str:
+        return f"{self.registry.spec.url}/{self.recipe.name}"
+
+
+@dataclass(frozen=True)
+class PulledImage:
+    """An image that someone else pushed, and the stack's registry that it is in, if there is one."""
+
+    reference: Reference
+    registry: Entry[Registry] | None
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    """A SIF that is on the cluster already."""
+
+    path: str
+
+
+ImageSource = BuiltImage | PulledImage | ImageFile
+
+
+@dataclass(frozen=True)
+class Mount:
+    volume: Volume
+    subfolder: str
+    target: str
+    read_only: bool
+
+    @property
+    def path(self) -> str:
+        return "/".join(filter(None, (self.volume.path, self.subfolder)))
+
+
+@dataclass(frozen=True)
+class Workload(Generic[W]):
+    name: str
+    spec: W
+    origin: Origin
+    identity: Identity
+    cluster: Entry[Cluster]
+    request: Request
+    image: ImageSource
+    env: dict[str, str]
+    mounts: tuple[Mount, ...]
+
+    @property
+    def subject(self) -> str:
+        return f"{self.request.kind} `{self.name}`"
+
+
+Job = Workload[workloads.Job]
+Server = Workload[workloads.Service | workloads.Notebook]
+AnyWorkload = Workload[workloads.Workload]
+
+
+@dataclass
+class Plan:
+    stack: Stack
+    identity: Identity
+    servers: list[Server] = field(default_factory=list)
+    jobs: list[Job] = field(default_factory=list)
+    images: dict[str, BuiltImage] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+
+    @property
+    def workloads(self) -> list[AnyWorkload]:
+        return [*self.servers, *self.jobs]
+
+    def registries_in_use(self) -> list[Entry[Registry]]:
+        """All of them once anything is built, since any may hold a base image."""
+        if self.images:
+            return list(self.stack.registries.values())
+        images = (workload.image for workload in self.workloads)
+        used = {image.registry.name for image in images if isinstance(image, PulledImage) and image.registry}
+        return [self.stack.registries[name] for name in sorted(used)]

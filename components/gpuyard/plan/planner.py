@@ -1,0 +1,115 @@
+"""Joining each workload to its cluster, its image and its volumes."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from gpuyard import sites
+from gpuyard.findings import InputError, Origin, suggest
+from gpuyard.plan import images, requests
+from gpuyard.plan.model import (
+    BuiltImage,
+    Identity,
+    ImageFile,
+    ImageSource,
+    Mount,
+    Plan,
+    Request,
+    Workload,
+    WorkloadKind,
+)
+from gpuyard.plan.references import look_up
+from gpuyard.spec import workloads
+from gpuyard.spec.cluster import Cluster, Volume
+from gpuyard.spec.project import StackFile
+from gpuyard.spec.stack import Entry, read_stack
+
+W = TypeVar("W", bound=workloads.Workload)
+
+
+def make_plan(file: StackFile) -> Plan:
+    """Goes on past every fault, so the plan is fit to render only if its findings hold no error."""
+    stack = read_stack(file, sites.read_cluster)
+    plan = Plan(stack, Identity(file.project, file.name, stack.owner), findings=list(stack.findings))
+    for cluster in stack.clusters.values():
+        if cluster.spec.registry:
+            with _reporting(plan):
+                origin = cluster.origin.at("registry")
+                look_up(stack.registries, "registry", cluster.spec.registry, origin, f"cluster `{cluster.name}`")
+    for notebook in stack.notebooks.values():
+        _add(plan, notebook, "notebook", plan.servers.append)
+    for service in stack.services.values():
+        _add(plan, service, "service", plan.servers.append)
+    for job in stack.jobs.values():
+        _add(plan, job, "job", plan.jobs.append)
+    _add_images(plan)
+    return plan
+
+
+@contextmanager
+def _reporting(plan: Plan) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        plan.findings += error.findings
+
+
+def _add(plan: Plan, entry: Entry[W], kind: WorkloadKind, keep: Callable[[Workload[W]], None]) -> None:
+    spec, origin, subject = entry.spec, entry.origin, f"{kind} `{entry.name}`"
+    with _reporting(plan):
+        cluster = look_up(plan.stack.clusters, "cluster", spec.cluster, origin.at("cluster"), subject)
+        image: ImageSource = ImageFile("")
+        with _reporting(plan):
+            image = images.resolve(plan.stack, cluster, spec.image, origin.at("image"), subject)
+        mounts = []
+        for index, mount in enumerate(spec.mounts):
+            with _reporting(plan):
+                mounts.append(_mount(mount, cluster.spec, origin.at("mounts", index), subject))
+        request = requests.complete(_request(spec, kind, cluster.spec), cluster.spec)
+        env = cluster.spec.env | spec.env
+        keep(Workload(entry.name, spec, origin, plan.identity, cluster, request, image, env, tuple(mounts)))
+
+
+def _request(spec: workloads.Workload, kind: WorkloadKind, cluster: Cluster) -> Request:
+    job = spec if isinstance(spec, workloads.Job) else None
+    return Request(
+        kind=kind,
+        nodes=job.nodes if job else spec.replicas if isinstance(spec, workloads.Service) else 1,
+        gpus=spec.gpus.count,
+        gpu_model=spec.gpus.model,
+        cpus=spec.cpus,
+        memory_mib=spec.memory,
+        time_s=job.time if job else None,
+        queue=job.queue if job else None,
+        account=(job.account if job else None) or cluster.account,
+    )
+
+
+def _mount(mount: workloads.Mount, cluster: Cluster, origin: Origin, subject: str) -> Mount:
+    if mount.source.startswith(("/", "~", "$")):
+        return Mount(Volume.model_construct(path=mount.source), "", mount.target, mount.read_only)
+    name, _, subfolder = mount.source.partition("/")
+    if name not in cluster.volumes:
+        fix = suggest(name, cluster.volumes, "Declare it in the cluster's `volumes`, or give a full path.")
+        raise InputError(origin.error("unknown-volume", f"{subject}: there is no volume `{name}`.", fix))
+    return Mount(cluster.volumes[name], subfolder.strip("/"), mount.target, mount.read_only)
+
+
+def _add_images(plan: Plan) -> None:
+    stack = plan.stack
+    built = [workload.image for workload in plan.workloads if isinstance(workload.image, BuiltImage)]
+    sections = (stack.notebooks, stack.services, stack.jobs)
+    used = {entry.spec.image for section in sections for entry in section.values()}
+    all_were_read = all(len(section) == len(section.written) for section in sections)
+    only_cluster = next(iter(stack.clusters.values())) if len(stack.clusters) == 1 else None
+    for image in stack.images.values():
+        plan.findings += images.missing_files(stack, image)
+        if image.name in used:
+            continue
+        if image.spec.registry or len(stack.registries) == 1 or (only_cluster and only_cluster.spec.registry):
+            with _reporting(plan):
+                built.append(images.built_image(stack, image, only_cluster))
+        elif all_were_read:
+            cause = f"image `{image.name}` is not built, since nothing uses it."
+            plan.findings.append(image.origin.warning("unused-image", cause, "Use it, or give it a `registry`."))
+    plan.images = {image.name: image for image in built}

@@ -1,0 +1,26 @@
+"""Following a name from one part of a stack file to another."""
+
+from typing import TypeVar
+
+from gpuyard.findings import InputError, Origin, suggest
+from gpuyard.spec.stack import PREFIX, Entry, Section
+
+T = TypeVar("T")
+_SECTION = {"cluster": "clusters", "registry": "registries", "image": "images", "job": "jobs"}
+
+
+def look_up(section: Section[T], noun: str, name: str | None, origin: Origin, subject: str) -> Entry[T]:
+    """With no name, the only entry. An entry that is faulty was reported already, so it adds nothing."""
+    if name is None and len(section.written) == 1:
+        name = section.written[0]
+    if name is not None and name in section:
+        return section[name]
+    if name in section.written:
+        raise InputError
+    declare = f"Declare it under `{PREFIX}{_SECTION[noun]}`."
+    if name is None:
+        choices = " or ".join(section.written)
+        fix = f"Add `{noun}:` with {choices}." if choices else declare
+        raise InputError(origin.error(f"missing-{noun}", f"{subject} needs a {noun}.", fix))
+    fix = suggest(name, section.written, declare)
+    raise InputError(origin.error(f"unknown-{noun}", f"{subject}: there is no {noun} `{name}`.", fix))

@@ -1,0 +1,1 @@
+"""The CrossGuard pack: the rules of a site, applied to resources."""

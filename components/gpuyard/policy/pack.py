@@ -1,0 +1,44 @@
+"""The pack: one policy for the rules that refuse, and one for those that warn."""
+
+from pulumi_policy import (
+    EnforcementLevel,
+    PolicyConfigSchema,
+    PolicyPack,
+    ReportViolation,
+    ResourceValidationArgs,
+    ResourceValidationPolicy,
+)
+
+from gpuyard import rules
+from gpuyard.findings import GpuyardError
+from gpuyard.policy.requests import requests_of
+
+_SITE = {"type": "string", "description": "A built-in profile or the path of one, enforced on every resource."}
+
+
+def _violations(args: ResourceValidationArgs) -> list[rules.Violation]:
+    asked = requests_of(args.resource_type, args.props, args.get_config())
+    return list(dict.fromkeys(found for request, limits in asked for found in rules.check_request(request, limits)))
+
+
+def _policy(name: str, description: str, severity: str) -> ResourceValidationPolicy:
+    def validate(args: ResourceValidationArgs, report: ReportViolation) -> None:
+        try:
+            for found in _violations(args):
+                if found.severity == severity:
+                    report(f"[{found.rule}] {args.name} {found.message}\n  fix: {found.fix}", None)
+        except (GpuyardError, ValueError) as error:
+            report(f"The rules can't be applied: {error}", None)
+
+    level = EnforcementLevel.MANDATORY if severity == "error" else EnforcementLevel.ADVISORY
+    return ResourceValidationPolicy(name, description, validate, level, PolicyConfigSchema({"site": _SITE}))
+
+
+def serve() -> None:
+    PolicyPack(
+        name="gpuyard",
+        policies=[
+            _policy("site-rules", "Workloads keep to their site's ratios and queue limits.", "error"),
+            _policy("site-advice", "Workloads that the site allows, at a price.", "warning"),
+        ],
+    )

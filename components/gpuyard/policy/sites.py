@@ -1,0 +1,46 @@
+"""Which clusters' rules hold for a resource."""
+
+import json
+import os
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+import pulumi
+
+from gpuyard import sites
+from gpuyard.findings import Origin
+from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.project import Project
+from gpuyard.spec.stack import PREFIX
+
+
+def _project_root() -> Path:
+    """A pack runs in its own folder. Only newer CLIs say where the project is."""
+    if root := os.environ.get("PULUMI_ROOT_DIRECTORY"):
+        return Path(root)
+    project = Project.around(Path.cwd())
+    return project.file.parent if project else Path.cwd()
+
+
+@cache
+def _declared() -> dict[str, Cluster]:
+    clusters = json.loads(pulumi.runtime.get_config(f"{PREFIX}clusters") or "{}") or {}
+    return {name: sites.read_cluster(name, data, Origin(), _project_root()).spec for name, data in clusters.items()}
+
+
+@cache
+def _enforced(site: str) -> Cluster:
+    return sites.read_cluster(site, {"site": site}, Origin(), _project_root()).spec
+
+
+def rules_for(config: Mapping[str, object], cluster: str | None, namespace: str | None = None) -> list[Cluster]:
+    """The site in the pack's own config, which no stack can weaken, and the stack's cluster.
+
+    A Deployment that gpuyard didn't make names no cluster, so it gets those that may be in its namespace.
+    """
+    enforced = [_enforced(str(config["site"]))] if config.get("site") else []
+    if cluster in _declared():
+        return [*enforced, _declared()[cluster]]
+    kubernetes = [spec for spec in _declared().values() if spec.kind == "kubernetes"]
+    return enforced + [spec for spec in kubernetes if namespace is None or spec.namespace in (None, namespace)]

@@ -1,0 +1,37 @@
+"""The plugin's process, which Pulumi starts with its engine's address."""
+
+import os
+import signal
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+# gRPC would log about every child process that the plugin starts.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+
+import grpc
+from pulumi.runtime.proto import provider_pb2_grpc
+
+from gpuyard.provider import tools
+from gpuyard.provider.servicer import Servicer
+
+_LARGEST_MESSAGE = 400 * 1024 * 1024
+
+
+def main() -> None:
+    addresses = [argument for argument in sys.argv[1:] if ":" in argument and not argument.startswith("-")]
+    if not addresses:
+        sys.exit("pulumi-resource-gpuyard is a plugin: Pulumi starts it. The command for people is `gpuyard`.")
+    # Ctrl-C reaches the whole process group. Pulumi decides what it means, and tells us.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    server = grpc.server(ThreadPoolExecutor(256), options=[("grpc.max_receive_message_length", _LARGEST_MESSAGE)])
+    provider_pb2_grpc.add_ResourceProviderServicer_to_server(Servicer(addresses[-1]), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    print(port, flush=True)
+    # A Pulumi that is killed leaves its plugins running.
+    parent = os.getppid()
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    tools.stop_all()
+    os._exit(1)

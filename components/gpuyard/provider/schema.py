@@ -1,0 +1,142 @@
+"""What each of the plugin's resources takes and stores. This is the format of users' state."""
+
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict
+
+from gpuyard.remote.logins import Login, stored_login
+
+STATE_FORMAT = 1
+
+
+class Stored(BaseModel):
+    # Lenient, unlike the stack file's models: a field that was dropped may still be in old state.
+    model_config = ConfigDict(extra="ignore", frozen=True, defer_build=True)
+
+
+class Inputs(Stored):
+    token: ClassVar[str]
+    replaced_by: ClassVar[tuple[str, ...]] = ()
+    """Inputs whose change makes it another thing."""
+    not_compared: ClassVar[tuple[str, ...]] = ()
+
+
+class State(Stored):
+    secret: ClassVar[tuple[str, ...]] = ()
+    format: int = STATE_FORMAT
+
+
+class RegistryAccess(Stored):
+    url: str
+    username: str | None = None
+    password: str | None = None
+    insecure: bool = False
+
+    def login(self, repository: str) -> Login | None:
+        """The stack's own, or else the user's."""
+        if self.username is not None and self.password is not None:
+            return Login(self.username, self.password)
+        return stored_login(repository)
+
+
+class Settings(Stored):
+    """A provider's configuration. It names things, and holds no key and no path of this machine."""
+
+    ssh: str | None = None
+    context: str | None = None
+    registries: dict[str, RegistryAccess] = {}
+
+
+class FolderInputs(Inputs):
+    token = "gpuyard:storage:Folder"
+    host: str
+    dir: str
+    present: bool = True
+
+
+class FolderState(State):
+    path: str
+
+
+class FileInputs(Inputs):
+    token = "gpuyard:storage:File"
+    replaced_by = ("folder", "path")
+    host: str
+    folder: str
+    path: str
+    content: str
+    private: bool = False
+    stack: str
+    cluster: str | None = None
+    request: dict[str, Any] | None = None
+    """What a job script asks for, so that a policy needn't parse it."""
+
+
+class FileState(State):
+    instance: str
+    """Tells this resource's owner record from that of a successor, after a rename."""
+
+
+class ImageInputs(Inputs):
+    token = "gpuyard:registry:Image"
+    registry: str
+    repository: str
+    tag: str
+    pushed: bool = True
+    platform: str
+    recipe: dict[str, Any]
+    stack: str
+
+
+class PushedImage(Stored):
+    repository: str
+    tag: str
+    digest: str
+
+
+class ImageState(State):
+    digest: str
+    reference: str
+    earlier: list[PushedImage] = []
+    """Builds that it replaced. They stay until it is deleted, so going back to one builds nothing."""
+
+
+class DigestInputs(Inputs):
+    token = "gpuyard:registry:Digest"
+    image: str
+    registry: str | None = None
+
+
+class DigestState(State):
+    reference: str
+
+
+class TokenInputs(Inputs):
+    token = "gpuyard:index:Token"
+
+
+class TokenState(State):
+    secret = ("value",)
+    value: str
+
+
+class ApiServerInputs(Inputs):
+    token = "gpuyard:kubernetes:ApiServer"
+
+
+class ApiServerState(State):
+    address: str
+
+
+class RolloutInputs(Inputs):
+    token = "gpuyard:kubernetes:Rollout"
+    not_compared = ("retired", "timeout_s")
+    namespace: str
+    deployment: str
+    generation: int
+    uid: str
+    ready: bool = True
+    objects: list[str]
+    stack_label: str
+    retired: list[str] = []
+    timeout_s: int

@@ -1,0 +1,85 @@
+# shellcheck shell=sh
+# Owned files on shared storage. Each has a record under .gpuyard/owners, of four lines: the stack, the
+# resource, its instance, and the checksum that it was written with.
+
+checksum() {
+    if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi <"$1" | cut -d ' ' -f 1
+}
+
+exists() { [ -e "$1" ] || [ -L "$1" ]; }
+
+# True only if the path is certainly not there. One that we may not look at is not gone.
+is_absent() {
+    ! exists "$1" || return 1
+    above=$1
+    while above=${above%/*} && [ -n "$above" ] && ! exists "$above"; do :; done
+    [ -x "${above:-/}" ]
+}
+
+# open_record FOLDER PATH
+open_record() {
+    file=$1/$2 record=$1/.gpuyard/owners/$2
+    its_stack='' its_instance='' its_sum=''
+    is_absent "$record" && return
+    { IFS= read -r its_stack && read -r _ && read -r its_instance && read -r its_sum; } <"$record"
+}
+
+keep_if_edited() {
+    exists "$file" || return 0
+    [ ! -L "$file" ] && [ "$(checksum "$file")" = "$its_sum" ] && return
+    backup=$file.edited-$(date +%Y%m%d-%H%M%S)
+    while exists "$backup"; do backup=$backup+; done
+    cp -pP "$file" "$backup" || { rm -f "$backup"; return 1; }
+    echo "gpuyard-backup $backup"
+}
+
+# put FOLDER PATH PRIVATE STACK RESOURCE INSTANCE CONTENT
+put() {
+    open_record "$1" "$2" || return
+    if [ -d "$file" ] || { [ "$its_stack" != "$4" ] && [ "$its_instance" != "$6" ] &&
+        { [ -n "$its_stack" ] || exists "$file"; }; }; then
+        echo "gpuyard-foreign $its_stack"
+        return 1
+    fi
+    mkdir -p "${record%/*}" || return
+    [ -z "$3" ] || umask 077
+    mkdir -p "${file%/*}" || return
+    new=${file%/*}/.${file##*/}.$6.part new_record=${record%/*}/.${record##*/}.$6.part
+    trap 'rm -f "$new" "$new_record"' EXIT
+    rm -f "$new"
+    printf %s "$7" >"$new" && printf '%s\n' "$4" "$5" "$6" "$(checksum "$new")" >"$new_record" || return
+    keep_if_edited || return
+    # The record goes first: a file without one would be taken for someone else's.
+    if [ -n "$its_stack" ]; then
+        mv -f "$new_record" "$record"
+    else
+        # A link fails if another stack got there just now. Not every file system has links.
+        ln "$new_record" "$record" 2>/dev/null || { ! exists "$record" && mv "$new_record" "$record"; }
+    fi && mv -f "$new" "$file"
+}
+
+# remove FOLDER PATH INSTANCE
+remove() {
+    open_record "$1" "$2" || return
+    [ "$its_instance" = "$3" ] || return 0
+    keep_if_edited && rm -f "$file" && rm -f "$record"
+}
+
+# list FOLDER: the names that are taken, a NUL, then a tar of the records and of the files they are for.
+list() {
+    is_absent "$1" && return
+    cd "$1" || return
+    for area in jobs secrets; do
+        is_absent "$1/$area" || [ -r "$area" ] || { echo "$1/$area: Permission denied" >&2; return 1; }
+        for name in "$area"/*; do ! exists "$name" || printf '%s\n' "$name"; done
+    done
+    printf '\0'
+    is_absent "$1/.gpuyard/owners" && return
+    names=$(for record in .gpuyard/owners/*/*; do
+        [ -f "$record" ] || continue
+        printf '%s\n' "$record"
+        file=${record#.gpuyard/owners/}
+        if [ -L "$file" ] || { [ -f "$file" ] && [ -r "$file" ]; }; then printf '%s\n' "$file"; fi
+    done)
+    [ -z "$names" ] || printf '%s\n' "$names" | tar -cf - -T -
+}

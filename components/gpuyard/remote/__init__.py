@@ -1,0 +1,1 @@
+"""Reaching other machines: login nodes and registries."""

@@ -1,0 +1,113 @@
+"""Asking an image registry about a manifest, over the OCI distribution API."""
+
+import hashlib
+import re
+import warnings
+from pathlib import Path
+
+import requests
+from urllib3.exceptions import InsecureRequestWarning
+
+from gpuyard.findings import GpuyardError
+from gpuyard.remote.logins import Login
+from gpuyard.remote.transport import UnreachableError
+from gpuyard.spec.images import DOCKER_HUB, Reference
+
+TIMEOUT_S = 20
+_MANIFEST_TYPES = (
+    "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, "
+    "application/vnd.docker.distribution.manifest.list.v2+json, "
+    "application/vnd.docker.distribution.manifest.v2+json"
+)
+
+warnings.simplefilter("ignore", InsecureRequestWarning)
+
+
+class AccessDeniedError(GpuyardError):
+    """Many registries answer this way for a repository that doesn't exist, too."""
+
+
+def is_loopback(host: str) -> bool:
+    return bool(re.fullmatch(r"(localhost|127(\.\d+){3})(:\d+)?", host))
+
+
+class RegistryClient:
+    def __init__(self, host: str, login: Login | None, insecure: bool = False) -> None:
+        self.host = host
+        self.login = login
+        self.insecure = insecure or is_loopback(host)
+
+    def digest(self, image: Reference) -> str | None:
+        """None if the registry has no such tag or digest."""
+        response = self._manifest("HEAD", image)
+        if response.status_code == 404:
+            return None
+        self._raise_for(response, image)
+        if digest := response.headers.get("Docker-Content-Digest"):
+            return digest
+        self._raise_for(response := self._manifest("GET", image), image)
+        return f"sha256:{hashlib.sha256(response.content).hexdigest()}"
+
+    def delete(self, image: Reference) -> bool:
+        """False if the registry doesn't let us, as many don't."""
+        response = self._manifest("DELETE", image)
+        if response.status_code >= 500:
+            self._raise_for(response, image)
+        return response.ok or response.status_code == 404
+
+    def _raise_for(self, response: requests.Response, image: Reference) -> None:
+        if response.status_code in (401, 403):
+            if self.login:
+                cause = f"{self.host} refused {self.login.username}'s access to {image.path}."
+                fix = "Check the password and its rights. After a new password, run `pulumi up --refresh=false`."
+            else:
+                cause = f"{self.host} wants a login for {image.path}, or has no such image."
+                fix = f"Run `podman login {self.host}`, or give the registry a `username` and `password_secret`."
+            raise AccessDeniedError(cause, fix)
+        if not response.ok:
+            cause = f"The registry {self.host} answered {response.status_code} {response.reason} for {image}."
+            raise UnreachableError(cause, "Try again later.")
+
+    def _manifest(self, method: str, image: Reference) -> requests.Response:
+        host = "registry-1.docker.io" if self.host == DOCKER_HUB else self.host
+        address = f"{host}/v2/{image.path}/manifests/{image.digest or image.tag}"
+        with requests.Session() as session:
+            session.trust_env = not is_loopback(self.host)
+            session.headers["Accept"] = _MANIFEST_TYPES
+            try:
+                try:
+                    return self._authorised(session, method, f"https://{address}")
+                except requests.ConnectionError:
+                    if not self.insecure:
+                        raise
+                    return self._authorised(session, method, f"http://{address}")
+            except requests.exceptions.SSLError:
+                fix = f"Put its authority's certificate in /etc/containers/certs.d/{self.host}/ca.crt."
+                raise UnreachableError(f"The certificate of {self.host} is not trusted.", fix) from None
+            except requests.RequestException:
+                cause = f"The registry {self.host} does not answer."
+                raise UnreachableError(cause, "Check its address, and your network or VPN.") from None
+
+    def _authorised(self, session: requests.Session, method: str, url: str) -> requests.Response:
+        verify = self._verification()
+        response = session.request(method, url, timeout=TIMEOUT_S, verify=verify)
+        if response.status_code != 401:
+            return response
+        challenge = response.headers.get("WWW-Authenticate", "")
+        headers = {"Authorization": f"Basic {self.login.entry()['auth']}"} if self.login else {}
+        asked = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
+        if challenge.lower().startswith("bearer") and (realm := asked.pop("realm", None)):
+            asked = {key: value for key, value in asked.items() if key in ("service", "scope")}
+            grant = session.get(realm, params=asked, headers=headers, timeout=TIMEOUT_S, verify=verify)
+            if not grant.ok:
+                return grant
+            headers = {"Authorization": f"Bearer {grant.json().get('token') or grant.json().get('access_token')}"}
+        return session.request(method, url, headers=headers, timeout=TIMEOUT_S, verify=verify)
+
+    def _verification(self) -> bool | str:
+        """Trusts what Podman trusts."""
+        if self.insecure:
+            return False
+        folders = (Path.home() / ".config/containers", Path("/etc/containers"), Path("/etc/docker"))
+        certificates = (path for folder in folders for path in (folder / "certs.d" / self.host).glob("*.crt"))
+        return next(map(str, certificates), True)

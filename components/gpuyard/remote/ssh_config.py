@@ -1,0 +1,80 @@
+"""What OpenSSH itself makes of an address. Fabric's own reader ignores `Include` and `Match`."""
+
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpuyard.findings import GpuyardError
+
+CONFIG_VARIABLE = "GPUYARD_SSH_CONFIG"
+
+
+def ssh_command(address: str, *options: str) -> list[str]:
+    """`ssh` with the options that lead to this address."""
+    config = ["-F", path] if (path := os.environ.get(CONFIG_VARIABLE)) else []
+    match = re.fullmatch(r"(.*?)(?::(\d+))?", address)
+    assert match
+    port = ["-p", match[2]] if match[2] else []
+    return ["ssh", *config, *port, *options, "--", re.sub(r"[\[\]]", "", match[1])]
+
+
+def by_hand(address: str) -> str:
+    """The command to show a user."""
+    return " ".join(word for word in ssh_command(address) if word != "--")
+
+
+@dataclass(frozen=True)
+class Settings:
+    address: str
+    values: dict[str, list[str]]
+
+    def one(self, name: str) -> str:
+        value = self.values.get(name, [""])[0]
+        return "" if value == "none" else value
+
+    def expanded(self, text: str) -> str:
+        tokens = {"h": "hostname", "p": "port", "r": "user", "n": "host"}
+        known = {token: self.one(name) for token, name in tokens.items()} | {"%": "%", "d": str(Path.home())}
+        return re.sub(r"%(.)", lambda match: known.get(match[1], match[0]), text)
+
+    def key_files(self) -> list[Path]:
+        paths = (Path(self.expanded(text)).expanduser() for text in self.values.get("identityfile", []))
+        return [path for path in paths if path.is_file()]
+
+    def known_hosts_files(self) -> list[Path]:
+        # `ssh -G` joins the paths with spaces, and doesn't quote those that hold one.
+        lists = f"{self.one('userknownhostsfile')} {self.one('globalknownhostsfile')}".strip()
+        paths = (Path(self.expanded(text)).expanduser() for text in re.split(r" (?=[/~%])", lists))
+        return [path for path in paths if path.is_file()]
+
+    @property
+    def host_key_name(self) -> str:
+        host, port = self.one("hostname"), self.one("port")
+        return self.one("hostkeyalias") or (host if port == "22" else f"[{host}]:{port}")
+
+
+def resolve(address: str, *options: str) -> Settings:
+    try:
+        done = subprocess.run(ssh_command(address, "-G", *options), capture_output=True, text=True, check=False)
+    except FileNotFoundError:
+        raise GpuyardError("The `ssh` command is missing.", "Install OpenSSH's client.") from None
+    if done.returncode:
+        raise GpuyardError(f"ssh can't read its settings for {address}: {done.stderr.strip()}", "Mend them.")
+    values: dict[str, list[str]] = {}
+    for line in done.stdout.splitlines():
+        name, _, value = line.partition(" ")
+        values.setdefault(name, []).append(value)
+    return Settings(address, values)
+
+
+def known_host_keys(settings: Settings) -> list[tuple[str, str]]:
+    """Type and key of each entry that OpenSSH would trust, hashed names and patterns included."""
+    rows = []
+    for file in settings.known_hosts_files():
+        command = ["ssh-keygen", "-F", settings.host_key_name, "-f", str(file)]
+        found = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+        rows += [line.split() for line in found.splitlines() if not line.startswith("#")]
+    revoked = {row[3] for row in rows if row[0] == "@revoked"}
+    return [(row[1], row[2]) for row in rows if not row[0].startswith("@") and row[2] not in revoked]

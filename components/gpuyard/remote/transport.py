@@ -1,0 +1,122 @@
+"""Running a POSIX shell script on a host, whatever its login shell is and whatever that prints."""
+
+import secrets
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+from typing import Protocol
+
+from gpuyard.findings import GpuyardError
+
+# The login shell sees only this, which csh, fish and zsh all read alike. The script follows on
+# standard input as one line, so it is in no process list, and the rest of the input is its own.
+_READ_AND_RUN = """-c 'IFS= read -r script; eval "$(printf %b "$script")"'"""
+
+
+class UnreachableError(GpuyardError):
+    """The host did not answer, or refused us. It says nothing about what is on the host."""
+
+
+class Process(Protocol):
+    """A command that was started on the host. A read gives no bytes at the end."""
+
+    def write(self, data: bytes) -> None: ...
+    def close_input(self) -> None: ...
+    def read_output(self) -> bytes: ...
+    def read_errors(self) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class Result:
+    status: int
+    output: bytes
+    errors: str
+
+    @property
+    def text(self) -> str:
+        return self.output.decode(errors="replace")
+
+    def tail(self, lines: int = 8) -> str:
+        said = self.errors.strip() or self.text.strip() or f"exit status {self.status}"
+        return "\n".join(said.splitlines()[-lines:])
+
+
+class Transport(ABC):
+    def __init__(self, address: str) -> None:
+        self.address = address
+
+    @abstractmethod
+    def start(self, command: str) -> AbstractContextManager[Process]:
+        """Hands the command to the user's login shell. Leaving the context ends it."""
+
+    def run(
+        self,
+        script: str,
+        *,
+        login: bool = False,
+        feed: Iterable[bytes] = (),
+        on_output: Callable[[bytes], object] | None = None,
+    ) -> Result:
+        """`login` gives the script `module` and the site's PATH. `on_output` gets output as it comes."""
+        mark = f"\x1e{secrets.token_hex(8)}"
+        framed = f"printf '{mark}'; printf '{mark}' >&2\n(\n{script}\n)\nprintf '{mark}%s\\n' $?"
+        line = framed.replace("\\", "\\\\").replace("\n", "\\n").encode() + b"\n"
+        kept: list[bytes] = []
+        errors: list[bytes] = []
+        feed_failure: list[Exception] = []
+        with self.start(f"exec {'bash -l' if login else 'sh'} {_READ_AND_RUN}") as process:
+            writer = threading.Thread(target=_feed, args=(process, line, feed, feed_failure), daemon=True)
+            reader = threading.Thread(target=lambda: errors.extend(iter(process.read_errors, b"")), daemon=True)
+            writer.start()
+            reader.start()
+            status = _read_framed(iter(process.read_output, b""), mark.encode(), on_output or kept.append)
+            # Something that a login file started may hold the stream open.
+            reader.join(timeout=2)
+        if feed_failure:
+            raise feed_failure[0]
+        said = b"".join(errors).decode(errors="replace").rpartition(mark)[2]
+        if status is None:
+            raise self.cut_off(said.strip())
+        return Result(status, b"".join(kept), said)
+
+    def cut_off(self, said: str) -> GpuyardError:
+        cause = f"The connection to {self.address} ended in the middle of a command."
+        return UnreachableError(f"{cause} {said}".strip(), "Check that you can log in there, and try again.")
+
+
+def _feed(process: Process, line: bytes, feed: Iterable[bytes], failure: list[Exception]) -> None:
+    def sent(data: bytes) -> bool:
+        # A script that stopped reading says why by its status.
+        with suppress(OSError, EOFError, ValueError):
+            process.write(data)
+            return True
+        return False
+
+    try:
+        _ = sent(line) and all(map(sent, feed))
+    except Exception as error:
+        failure.append(error)
+    with suppress(OSError, EOFError):
+        process.close_input()
+
+
+def _read_framed(chunks: Iterator[bytes], mark: bytes, emit: Callable[[bytes], object]) -> int | None:
+    """Passes on what lies between the two marks, and returns the status that follows the second."""
+    pending, started = b"", False
+    for chunk in chunks:
+        pending += chunk
+        if not started:
+            if mark not in pending:
+                continue
+            started, pending = True, pending.partition(mark)[2]
+        held = pending.find(mark)
+        if held < 0:
+            held = next((len(pending) - n for n in range(len(mark), 0, -1) if pending.endswith(mark[:n])), len(pending))
+        if held:
+            emit(pending[:held])
+            pending = pending[held:]
+        if pending.startswith(mark) and b"\n" in pending:
+            return int(pending[len(mark) :].partition(b"\n")[0])
+    return None

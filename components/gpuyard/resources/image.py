@@ -1,0 +1,40 @@
+"""The Image component."""
+
+import pulumi
+
+from gpuyard.plan.build_inputs import inputs_hash, short_hash
+from gpuyard.plan.model import BuiltImage, Identity
+from gpuyard.provider.schema import ImageInputs, ImageState
+from gpuyard.resources.plugin import PluginResource
+from gpuyard.resources.registries import Registries
+
+
+class Image(pulumi.ComponentResource):
+    """An image that is built and pushed whenever its inputs change."""
+
+    TYPE = "gpuyard:index:Image"
+
+    def __init__(
+        self,
+        image: BuiltImage,
+        identity: Identity,
+        registries: Registries,
+        opts: pulumi.ResourceOptions | None = None,
+    ) -> None:
+        super().__init__(self.TYPE, image.name, None, opts)
+        recipe = image.recipe
+        content = inputs_hash(recipe.spec, recipe.root)
+        inputs = {
+            "registry": image.registry.name,
+            "repository": image.repository,
+            "tag": identity.prefixed(short_hash(str(identity), image.name, recipe.platform, content)),
+            "platform": recipe.platform,
+            "recipe": recipe.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True),
+            "stack": str(identity),
+        }
+        options = pulumi.ResourceOptions(parent=self, provider=registries.provider)
+        pushed = PluginResource(image.name, (ImageInputs, ImageState), inputs, options)
+        self.digest: pulumi.Output[str] = pushed.output("digest")
+        self.reference: pulumi.Output[str] = pushed.output("reference")
+        """The repository with the digest."""
+        self.register_outputs({})

@@ -1,0 +1,36 @@
+"""Declaring the resources of our own plugin."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pulumi
+
+from gpuyard.provider.schema import Inputs, State
+
+
+class Provider(pulumi.ProviderResource):
+    """Always explicit: a default provider would be handed the stack's `gpuyard:` keys."""
+
+    def __init__(self, name: str, **settings: pulumi.Input[str] | None) -> None:
+        super().__init__("gpuyard", name, settings)
+
+
+class PluginResource(pulumi.CustomResource):
+    def __init__(
+        self,
+        name: str,
+        schema: tuple[type[Inputs], type[State]],
+        inputs: Mapping[str, Any],
+        opts: pulumi.ResourceOptions,
+    ) -> None:
+        takes, stores = schema
+        assert inputs.keys() <= takes.model_fields.keys()
+        # Defaults are sent too, since a refresh reports drift by changing them.
+        defaults = {key: field.default for key, field in takes.model_fields.items() if not field.is_required()}
+        outputs = dict.fromkeys(stores.model_fields)
+        opts = opts.merge(pulumi.ResourceOptions(additional_secret_outputs=list(stores.secret)))
+        super().__init__(takes.token, name, outputs | defaults | dict(inputs), opts)
+
+    def output(self, name: str) -> pulumi.Output[Any]:
+        found: pulumi.Output[Any] = getattr(self, name)
+        return found

@@ -1,0 +1,84 @@
+"""From the selected stack's file to its resources."""
+
+import json
+import sys
+from collections.abc import Iterable
+
+import pulumi
+
+from gpuyard.backends.render import checked_plan
+from gpuyard.findings import Finding, GpuyardError, InputError, errors_in
+from gpuyard.plan.model import BuiltImage, Plan
+from gpuyard.resources.batch_cluster import BatchCluster
+from gpuyard.resources.image import Image
+from gpuyard.resources.job import Job
+from gpuyard.resources.kubernetes_cluster import KubernetesCluster
+from gpuyard.resources.registries import Registries
+from gpuyard.resources.secrets import read_secrets
+from gpuyard.resources.server import Notebook, Service
+from gpuyard.rules.cost import cost_of
+from gpuyard.spec.project import find_stack
+from gpuyard.spec.stack import PREFIX
+from gpuyard.spec.text_file import shown
+
+# Tells Pulumi that the program has already said what is wrong.
+_ALREADY_REPORTED = 32
+
+
+def declare_stack() -> None:
+    """The whole of a project's program. Nothing is declared until the stack has passed every rule."""
+    try:
+        plan = checked_plan(find_stack(pulumi.get_stack()))
+        _report(plan.findings)
+        _confirm_same_config(plan)
+        _declare(plan)
+    except GpuyardError as error:
+        pulumi.log.error(str(error))
+        sys.exit(_ALREADY_REPORTED)
+
+
+def _report(findings: Iterable[Finding]) -> None:
+    findings = list(findings)
+    for finding in findings:
+        if finding.severity == "warning":
+            pulumi.log.warn(str(finding))
+    if errors := errors_in(findings):
+        raise InputError(*errors)
+
+
+def _confirm_same_config(plan: Plan) -> None:
+    """The file is read for its line numbers, so it must be the one that Pulumi was given."""
+    for key in ("clusters", "registries", "images", "notebooks", "services", "jobs"):
+        given = json.loads(pulumi.runtime.get_config(PREFIX + key) or "{}") or {}
+        if set(given) != set(getattr(plan.stack, key).written):
+            cause = f"Pulumi's `{PREFIX}{key}` is not the one in {shown(plan.stack.file.path)}."
+            raise GpuyardError(cause, "Write it in that file: --config-file and environments are not read.")
+
+
+def _declare(plan: Plan) -> None:
+    secrets = read_secrets(plan)
+    registries = Registries(plan, secrets)
+    kubernetes = {
+        name: KubernetesCluster(plan.stack.clusters[name]) for name in sorted({s.cluster.name for s in plan.servers})
+    }
+    _report(finding for cluster in kubernetes.values() for finding in cluster.survey(plan, registries))
+
+    images = {name: Image(image, plan.identity, registries) for name, image in plan.images.items()}
+    batch = {
+        name: BatchCluster(plan.stack.clusters[name], plan.identity)
+        for name in sorted({j.cluster.name for j in plan.jobs})
+    }
+    urls = {}
+    for server in plan.servers:
+        component = Notebook if server.request.kind == "notebook" else Service
+        image = images[server.image.name] if isinstance(server.image, BuiltImage) else None
+        urls[server.name] = component(server, kubernetes[server.cluster.name], image, registries, secrets).url
+    outputs = {
+        "images": {name: image.reference for name, image in images.items()},
+        "urls": {name: url for name, url in urls.items() if url},
+        "scripts": {job.name: Job(job, batch[job.cluster.name], secrets).script for job in plan.jobs},
+        "costs": {w.name: f"at most {cost} a run" for w in plan.workloads if (cost := cost_of(w))},
+    }
+    for name, values in outputs.items():
+        if values:
+            pulumi.export(name, values)

@@ -1,0 +1,63 @@
+"""Site profiles: one YAML file for each site, with the keys of a cluster."""
+
+from pathlib import Path
+from typing import Any
+
+from gpuyard.findings import InputError, KeyPath, Location, Origin, suggest
+from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.stack import Entry
+from gpuyard.spec.validation import validate
+from gpuyard.spec.yaml_file import Document, read_yaml
+
+_FOLDER = Path(__file__).parent
+
+
+def built_in() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_FOLDER.glob("*.yaml"))}
+
+
+def read_cluster(name: str, data: object, origin: Origin, root: Path) -> Entry[Cluster]:
+    """A cluster laid over its site's profile. Each key keeps the file and line that it came from."""
+    profile_queues: list[str] = []
+    if isinstance(data, dict) and isinstance(data.get("site"), str):
+        profile = _read_profile(data["site"], origin.at("site"), root)
+        assert isinstance(profile.data, dict)
+        profile_queues = list(queues) if isinstance(queues := profile.data.get("queues"), dict) else []
+        data, origin = _merged(profile.data, data), _merged_origin(profile.origin, origin)
+    cluster = validate(Cluster, data, origin, f"cluster `{name}`")
+    return Entry(name, _with_queues_in_order(cluster, profile_queues), origin)
+
+
+def _read_profile(site: str, origin: Origin, root: Path) -> Document:
+    path = built_in().get(site.lower()) or root / Path(site).expanduser()
+    if not path.is_file():
+        fix = suggest(site, built_in(), "Or give the path of your own profile, from the project's folder.")
+        raise InputError(origin.error("unknown-site", f"There is no site profile `{site}`.", fix))
+    profile = read_yaml(path)
+    if profile.findings:
+        raise InputError(*profile.findings)
+    if not isinstance(profile.data, dict) or "site" in profile.data:
+        cause = "A profile is a mapping of a cluster's keys, other than `site`."
+        raise InputError(profile.origin.at("site").error("invalid-value", cause, "Start it with `kind:`."))
+    return profile
+
+
+def _merged(defaults: Any, own: Any) -> Any:
+    if isinstance(defaults, dict) and isinstance(own, dict):
+        return defaults | {key: _merged(defaults.get(key), value) for key, value in own.items()}
+    return defaults if own is None else own
+
+
+def _merged_origin(profile: Origin, own: Origin) -> Origin:
+    depth = len(own.path)
+    locations: dict[KeyPath, Location] = dict(profile.locations)
+    locations |= {path[depth:]: place for path, place in own.locations.items() if path[:depth] == own.path}
+    return Origin(locations)
+
+
+def _with_queues_in_order(cluster: Cluster, profile_queues: list[str]) -> Cluster:
+    """A profile's order stands. Pulumi sorts a stack file's keys, so queues there go by time limit."""
+    inline = [name for name in cluster.queues if name not in profile_queues]
+    inline.sort(key=lambda name: cluster.queues[name].max_time or float("inf"))
+    queues = {name: cluster.queues[name] for name in (*profile_queues, *inline)}
+    return cluster.model_copy(update={"queues": queues}) if queues else cluster

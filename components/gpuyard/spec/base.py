@@ -1,0 +1,116 @@
+"""The base of every model, and the plain types that their fields share."""
+
+import re
+from graphlib import CycleError
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+
+from gpuyard import shell
+
+
+class BadValueError(ValueError):
+    """Raised by a validator. `key` names the field at fault when a whole model is being checked."""
+
+    def __init__(self, cause: str, fix: str, key: str | None = None) -> None:
+        super().__init__(f"{cause} {fix}")
+        self.cause = cause
+        self.fix = fix
+        self.key = key
+
+
+class SpelledBool(str):
+    """An unquoted `True` or `FALSE`: fine as a flag, but as text Pulumi would change its case."""
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty_keys(cls, data: Any) -> Any:
+        if data is None:
+            return {}
+        if not isinstance(data, dict):
+            return data
+        known = cls.written_keys()
+        return {key: value for key, value in data.items() if value is not None or key not in known}
+
+    @classmethod
+    def written_keys(cls) -> list[str]:
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+
+def _text(value: object) -> str:
+    if isinstance(value, SpelledBool):
+        raise BadValueError(f"Pulumi would change {value} to {value.lower()}.", f'Quote it: "{value}".')
+    if isinstance(value, bool):
+        return str(value).lower()
+    if value is None:
+        raise BadValueError("it has no value.", 'Give it one, or write "" for an empty one.')
+    if not isinstance(value, str | int | float):
+        raise BadValueError("this should be text.", "Write one value; quote it if it holds `: `, `{` or `[`.")
+    if re.search("[\0\ud800-\udfff]", str(value)):
+        raise BadValueError("it holds a character that no program can be given.", "Remove the escape.")
+    return str(value)
+
+
+def _line(value: object) -> str:
+    text = _text(value)
+    if not text.strip() or re.search(r"[\x00-\x1f\x7f]", text):
+        raise BadValueError("this should be one line of text.", "Write it on one line, or remove the key.")
+    return text
+
+
+def _number(value: object) -> object:
+    if isinstance(value, bool):
+        raise BadValueError(f"{str(value).lower()} is not a number.", "Write a number.")
+    return value
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def matching(pattern: str, what: str, fix: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise BadValueError(f"`{text}` is not {what}.", fix)
+        return text
+
+    return AfterValidator(check)
+
+
+def _without_cycles(env: dict[str, str]) -> dict[str, str]:
+    try:
+        shell.in_export_order(env)
+    except CycleError as error:
+        names = error.args[1]
+        cause = f"these values refer to each other in a circle: {' -> '.join(names)}."
+        raise BadValueError(cause, "Write one of them out in full.", key=names[0]) from None
+    return env
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+Line = Annotated[str, BeforeValidator(_line)]
+Whole = Annotated[int, BeforeValidator(_number)]
+Number = Annotated[float, BeforeValidator(_number)]
+OneOrMore = BeforeValidator(_as_list)
+Lines = Annotated[tuple[Line, ...], OneOrMore]
+VariableName = Annotated[
+    Line, matching(shell.NAME, "a variable's name", "Use letters, digits and _, starting with no digit.")
+]
+Env = Annotated[dict[VariableName, Text], AfterValidator(_without_cycles)]
+DnsLabel = Annotated[
+    Line,
+    matching(
+        r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?",
+        "a name that Kubernetes accepts",
+        "Use at most 63 lower-case letters, digits and inner hyphens.",
+    ),
+]
+ClusterPath = Annotated[
+    Line,
+    matching(r"(/|~/|~$|\$\{?[A-Za-z_]).*", "a full path", "Start it with /, ~/ or a $VARIABLE."),
+]
+Platform = Annotated[Line, matching(r"linux/[a-z0-9]+(/v\d+)?", "a platform", "Write linux/amd64 or linux/arm64.")]

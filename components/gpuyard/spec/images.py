@@ -1,0 +1,123 @@
+"""Images to build, and the registries that hold them."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from gpuyard.spec.base import (
+    BadValueError,
+    Env,
+    Line,
+    Lines,
+    Model,
+    OneOrMore,
+    Platform,
+    Text,
+    VariableName,
+    matching,
+)
+from gpuyard.spec.limits import Word
+
+DOCKER_HUB = "docker.io"
+_HOST = r"(?:localhost|[\w-]+(?:\.[\w-]+)+)(?::\d+)?|[\w-]+:\d+"
+REPOSITORY_PART = r"[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*"
+_REFERENCE = re.compile(
+    rf"(?:docker://)?(?:(?P<host>{_HOST})/)?(?P<path>{REPOSITORY_PART}(?:/{REPOSITORY_PART})*)"
+    r"(?::(?P<tag>\w[\w.-]{0,127}))?(?:@(?P<digest>sha256:[0-9a-f]{64}))?",
+    re.ASCII,
+)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """An image in a registry, with nothing left implicit."""
+
+    host: str
+    path: str
+    tag: str | None = None
+    digest: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Reference | None":
+        match = _REFERENCE.fullmatch(text)
+        if not match:
+            return None
+        host = match["host"] or DOCKER_HUB
+        path = f"library/{match['path']}" if host == DOCKER_HUB and "/" not in match["path"] else match["path"]
+        return cls(host, path, match["tag"] or (None if match["digest"] else "latest"), match["digest"])
+
+    @property
+    def repository(self) -> str:
+        return f"{self.host}/{self.path}"
+
+    def __str__(self) -> str:
+        return self.repository + (f"@{self.digest}" if self.digest else f":{self.tag}")
+
+
+def _full_reference(text: str) -> str:
+    if reference := Reference.parse(text):
+        return str(reference)
+    raise BadValueError(f"`{text}` is not an image reference.", "Write it like registry/name:tag.")
+
+
+RegistryUrl = Annotated[
+    Line,
+    AfterValidator(lambda url: url.removeprefix("https://").rstrip("/")),
+    matching(
+        rf"({_HOST})(/{REPOSITORY_PART})*",
+        "a registry's address",
+        "Write it like registry.example.edu/group, in lower case. For plain HTTP add `insecure: true`.",
+    ),
+]
+
+
+class Registry(Model):
+    url: RegistryUrl = Field(description="The host and path below which images are pushed.")
+    username: Line | None = Field(None, description="Without it, your own `podman login` is used.")
+    password_secret: VariableName | None = Field(None, description="The secret that holds the password.")
+    pull_secret: Word | None = Field(None, description="An existing Kubernetes Secret to pull with.")
+    insecure: bool = Field(False, description="Allow plain HTTP and unverified certificates.")
+
+    @property
+    def host(self) -> str:
+        return self.url.partition("/")[0]
+
+    @model_validator(mode="after")
+    def _whole_login(self) -> Self:
+        if (self.username is None) != (self.password_secret is None):
+            fix = "Give both, or neither to use your own `podman login`."
+            raise BadValueError("`username` and `password_secret` go together.", fix)
+        return self
+
+
+class Image(Model):
+    base: Annotated[Line, AfterValidator(_full_reference)] | None = Field(
+        None, alias="from", description="The image to add to."
+    )
+    apt: Lines = Field((), description="Debian or Ubuntu packages.")
+    requirements: Lines = Field((), description="pip requirements files.")
+    pip: Lines = Field((), description="Python packages, and options for pip.")
+    commands: Annotated[tuple[Text, ...], OneOrMore] = Field((), description="Shell commands, run last.")
+    build_env: Env = Field({}, description="Variables that are set while it is built, and not after.")
+    dockerfile: Line | None = Field(None, description="By default, the context's Containerfile or Dockerfile.")
+    context: Line | None = Field(None, description="The build's folder; by default, the Dockerfile's.")
+    build_args: dict[VariableName, Text] = Field({}, description="Values for the Dockerfile's ARG lines.")
+    platform: Platform | None = Field(None, description="By default, the cluster's.")
+    registry: Line | None = Field(None, description="Where it is pushed; by default, the cluster's registry.")
+
+    @model_validator(mode="after")
+    def _one_way_to_build(self) -> Self:
+        stray: tuple[str, ...]
+        if self.base:
+            stray, fix = ("dockerfile", "context", "build_args"), "Remove it, or remove `from`."
+        elif self.dockerfile or self.context:
+            stray, fix = ("apt", "requirements", "pip", "commands"), "Put it in the Dockerfile."
+        else:
+            raise BadValueError("it doesn't say what to build.", "Add `from:` or `dockerfile:`.")
+        for key in stray:
+            if getattr(self, key):
+                cause = "an image is built either with `from` or with a Dockerfile, and this mixes the two."
+                raise BadValueError(cause, fix, key=key)
+        return self

@@ -1,0 +1,87 @@
+"""Finding a stack's file from the Pulumi project around it."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpuyard.findings import GpuyardError, suggest
+from gpuyard.spec.text_file import shown
+from gpuyard.spec.yaml_file import read_yaml
+
+_SUFFIXES = (".yaml", ".yml")
+
+
+@dataclass(frozen=True)
+class StackFile:
+    path: Path
+    root: Path
+    """The folder that the file's relative paths start from."""
+    project: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Project:
+    file: Path
+    name: str
+    stack_folder: Path
+    backend: str
+
+    @classmethod
+    def around(cls, folder: Path) -> "Project | None":
+        for parent in (folder, *folder.parents):
+            for suffix in _SUFFIXES:
+                if (file := parent / f"Pulumi{suffix}").is_file():
+                    data = read_yaml(file).data
+                    settings = data if isinstance(data, dict) else {}
+                    stack_folder = (parent / str(settings.get("stackConfigDir") or ".")).resolve()
+                    backend = str((settings.get("backend") or {}).get("url", ""))
+                    return cls(file, str(settings.get("name", "gpuyard")), stack_folder, backend)
+        return None
+
+    def stack_files(self) -> dict[str, Path]:
+        found = sorted(self.stack_folder.glob(f"Pulumi.*{self.file.suffix}"))
+        return {path.stem.removeprefix("Pulumi."): path for path in found}
+
+    def stack(self, name: str | None) -> StackFile:
+        files = self.stack_files()
+        name = name or self._selected_stack() or (next(iter(files)) if len(files) == 1 else None)
+        if name is None:
+            fix = f"Add `-s STACK`, or run `pulumi stack select`. The stacks are: {', '.join(files) or 'none'}."
+            raise GpuyardError("No stack is selected.", fix)
+        name = name.rpartition("/")[2]
+        if name not in files:
+            expected = shown(self.stack_folder / f"Pulumi.{name}{self.file.suffix}")
+            raise GpuyardError(f"The stack `{name}` has no file {expected}.", suggest(name, files, "Or write it."))
+        return StackFile(files[name], self.file.parent, self.name, name)
+
+    def _selected_stack(self) -> str | None:
+        """Reads Pulumi's own note of it, since asking the CLI needs a login to the state's backend."""
+        if name := os.environ.get("PULUMI_STACK"):
+            return name
+        home = Path(os.environ.get("PULUMI_HOME") or Path.home() / ".pulumi")
+        key = hashlib.sha1(bytes(self.file), usedforsecurity=False).hexdigest()
+        try:
+            note = json.loads((home / "workspaces" / f"{self.name}-{key}-workspace.json").read_text())
+        except (OSError, ValueError):
+            return None
+        # Newer CLIs keep one for each backend.
+        selected: dict[str, str] = note.get("stacks") or {"": note.get("stack", "")}
+        only = next(iter(selected.values())) if len(set(selected.values())) == 1 else None
+        return selected.get(os.environ.get("PULUMI_BACKEND_URL") or self.backend, only) or None
+
+
+def find_stack(name: str | None = None, file: Path | None = None) -> StackFile:
+    """The stack in `file`; else the one named, or the selected one, of the project around here."""
+    if file is None:
+        if project := Project.around(Path.cwd()):
+            return project.stack(name)
+        raise GpuyardError("There is no Pulumi.yaml here or above.", "Go to your project's folder.")
+    file = file.parent.resolve() / file.name
+    name = name or file.stem.removeprefix("Pulumi.")
+    project = Project.around(file.parent)
+    if project and project.stack_folder == file.parent:
+        return StackFile(file, project.file.parent, project.name, name)
+    return StackFile(file, file.parent, "gpuyard", name)

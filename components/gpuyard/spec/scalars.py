@@ -1,0 +1,35 @@
+"""What an unquoted YAML value means to Pulumi, which reads the same file with other rules than PyYAML."""
+
+import re
+
+from gpuyard.spec.base import SpelledBool
+
+_LOOKS_NUMERIC = re.compile(
+    r"[-+]?(0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|\.(inf|Inf|INF))"
+    r"|\.(nan|NaN|NAN)"
+)
+_LOOKS_LIKE_A_DATE = re.compile(r"\d{4}-\d\d?-\d\d?([Tt ]+\d\d?:\d\d?:\d\d?(\.\d+)?(Z|[-+]\d\d:\d\d)?)?")
+_KEPT_INTEGER = re.compile(r"0|-?[1-9]\d{0,14}")
+_KEPT_FRACTION = re.compile(r"-?(0\.0{0,3}([1-9]\d*)?|[1-9]\d{0,5}\.\d*)[1-9]")
+
+
+def plain_value(text: str) -> object:
+    """The value of a scalar that Pulumi leaves alone. For any other, the text as it was written."""
+    if text in ("", "~", "null", "Null", "NULL"):
+        return None
+    if text in ("true", "false"):
+        return text == "true"
+    if text in ("True", "TRUE", "False", "FALSE"):
+        return SpelledBool(text)
+    if _KEPT_INTEGER.fullmatch(text):
+        return int(text)
+    if _KEPT_FRACTION.fullmatch(text) and repr(float(text)) == text:
+        return float(text)
+    return text
+
+
+def changed_by_pulumi(text: str) -> bool:
+    """True for `20.10`, `0755`, `1e5`, a date and their like: `pulumi config set` rewrites them."""
+    if not isinstance(plain_value(text), str) or text[0] not in "+-.0123456789":
+        return False
+    return bool(_LOOKS_NUMERIC.fullmatch(text.replace("_", "")) or _LOOKS_LIKE_A_DATE.fullmatch(text))

@@ -1,0 +1,146 @@
+"""Reading a stack file into models. A faulty entry is reported and left out, so that all are checked."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from gpuyard import shell
+from gpuyard.findings import Finding, InputError, KeyPath, Origin, suggest
+from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.images import REPOSITORY_PART, Image, Registry
+from gpuyard.spec.project import StackFile
+from gpuyard.spec.validation import M, validate
+from gpuyard.spec.workloads import Job, Notebook, Service
+from gpuyard.spec.yaml_file import read_yaml
+
+T = TypeVar("T")
+PREFIX = "gpuyard:"
+_SECTIONS = ("clusters", "registries", "images", "notebooks", "services", "jobs", "secrets", "owner")
+_PLAIN_NAME = (r"[A-Za-z0-9][\w.-]{0,62}", "Use at most 63 letters, digits, `_`, `.` and `-`.")
+_IMAGE_NAME = (REPOSITORY_PART, "Use lower-case letters and digits, with `-`, `_` or `.` between them.")
+
+
+@dataclass(frozen=True)
+class Entry(Generic[T]):
+    name: str
+    spec: T
+    origin: Origin
+
+
+class Section(dict[str, Entry[T]]):
+    """The valid entries of a section. `written` also has the faulty ones, which are reported already."""
+
+    written: tuple[str, ...] = ()
+
+
+ClusterReader = Callable[[str, object, Origin, Path], Entry[Cluster]]
+
+
+@dataclass
+class Stack:
+    file: StackFile
+    owner: str | None = None
+    clusters: Section[Cluster] = field(default_factory=Section)
+    registries: Section[Registry] = field(default_factory=Section)
+    images: Section[Image] = field(default_factory=Section)
+    notebooks: Section[Notebook] = field(default_factory=Section)
+    services: Section[Service] = field(default_factory=Section)
+    jobs: Section[Job] = field(default_factory=Section)
+    findings: list[Finding] = field(default_factory=list)
+
+
+def _is_ours(path: KeyPath) -> bool:
+    return len(path) > 1 and path[0] == "config" and str(path[1]).startswith(PREFIX)
+
+
+def read_stack(file: StackFile, read_cluster: ClusterReader) -> Stack:
+    stack = Stack(file)
+    try:
+        document = read_yaml(file.path, _is_ours)
+    except InputError as error:
+        stack.findings += error.findings
+        return stack
+    stack.findings += document.findings
+    reader = _Reader(stack, document.data, document.origin)
+    stack.owner = reader.owner()
+    stack.clusters = reader.section("clusters", lambda name, data, origin: read_cluster(name, data, origin, file.root))
+    stack.registries = reader.section("registries", _reads(Registry, "registry"))
+    stack.images = reader.section("images", _reads(Image, "image"), _IMAGE_NAME)
+    stack.notebooks = reader.section("notebooks", _reads(Notebook, "notebook"))
+    stack.services = reader.section("services", _reads(Service, "service"))
+    stack.jobs = reader.section("jobs", _reads(Job, "job"))
+    reader.section("secrets", _read_secret, (shell.NAME, "Use letters, digits and `_`."))
+    return stack
+
+
+def _reads(model: type[M], noun: str) -> Callable[[str, object, Origin], Entry[M]]:
+    return lambda name, data, origin: Entry(name, validate(model, data, origin, f"{noun} `{name}`"), origin)
+
+
+def _read_secret(name: str, data: object, origin: Origin) -> Entry[None]:
+    if not (isinstance(data, dict) and data.keys() == {"secure"}):
+        fix = f"Remove the line, and run `pulumi config set --secret --path {PREFIX}secrets.{name}`."
+        raise InputError(origin.error("plain-secret", f"secret `{name}` is not encrypted.", fix))
+    return Entry(name, None, origin)
+
+
+class _Reader:
+    def __init__(self, stack: Stack, data: object, origin: Origin) -> None:
+        self.findings = stack.findings
+        self.origin = origin.at("config")
+        top = self.mapping(data, origin, "The file")
+        self.config = self.mapping(top.get("config"), self.origin, "`config`")
+        for key in top:
+            if key.startswith(PREFIX) or key in _SECTIONS or (key != "config" and key.lower() == "config"):
+                fix = f"Put `{PREFIX}` keys below a line `config:`, indented."
+                self.findings.append(origin.at(key).error("unknown-key", f"`{key}` is misplaced.", fix))
+        ours = [PREFIX + section for section in _SECTIONS]
+        for key in self.config:
+            namespace, _, name = key.lower().rpartition(":")
+            misspelt = name in _SECTIONS and (not namespace or namespace.startswith("gpu"))
+            if key not in ours and (f"{namespace}:" == PREFIX or misspelt):
+                fix = suggest(name, _SECTIONS).replace("`", f"`{PREFIX}", 1)
+                self.findings.append(self.origin.at(key).error("unknown-key", f"There is no `{key}`.", fix))
+
+    def mapping(self, data: object, origin: Origin, subject: str) -> Mapping[str, Any]:
+        # `pulumi config set` rewrites an empty section as "".
+        if data not in (None, "") and not isinstance(data, dict):
+            fix = "Write `name:` lines, with no dash before them."
+            self.findings.append(origin.error("invalid-value", f"{subject} should be a mapping.", fix))
+        return data if isinstance(data, dict) else {}
+
+    def owner(self) -> str | None:
+        owner = self.config.get(f"{PREFIX}owner")
+        if isinstance(owner, str) and re.fullmatch(r"[a-z]([a-z0-9-]{0,28}[a-z0-9])?", owner):
+            return owner
+        if owner not in (None, ""):
+            cause = f"`{owner}` can't start a host name, as the owner must."
+            fix = "Use at most 30 lower-case letters, digits and inner hyphens, starting with a letter."
+            self.findings.append(self.origin.at(f"{PREFIX}owner").error("invalid-name", cause, fix))
+        return None
+
+    def section(
+        self,
+        key: str,
+        read: Callable[[str, object, Origin], Entry[T]],
+        naming: tuple[str, str] = _PLAIN_NAME,
+    ) -> Section[T]:
+        origin = self.origin.at(PREFIX + key)
+        entries = self.mapping(self.config.get(PREFIX + key), origin, f"`{PREFIX}{key}`")
+        section: Section[T] = Section()
+        section.written = tuple(entries)
+        pattern, fix = naming
+        for name, data in entries.items():
+            named_well = re.fullmatch(pattern, name, re.ASCII)
+            if not named_well:
+                self.findings.append(origin.at(name).error("invalid-name", f"`{name}` can't be a name.", fix))
+            try:
+                entry = read(name, data, origin.at(name))
+            except InputError as error:
+                self.findings += error.findings
+            else:
+                if named_well:
+                    section[name] = entry
+        return section

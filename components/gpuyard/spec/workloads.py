@@ -1,0 +1,123 @@
+"""Jobs, services and notebooks."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+
+from gpuyard.spec.base import (
+    BadValueError,
+    ClusterPath,
+    DnsLabel,
+    Env,
+    Line,
+    Lines,
+    Model,
+    OneOrMore,
+    Text,
+    VariableName,
+    Whole,
+    matching,
+)
+from gpuyard.spec.cluster import Port
+from gpuyard.spec.limits import Directives, Word
+from gpuyard.spec.units import Cpus, Duration, GpuRequest, Gpus, Memory
+
+
+@dataclass(frozen=True)
+class Mount:
+    source: str
+    target: str
+    read_only: bool = False
+
+
+def _parse_mount(value: object) -> Mount:
+    match = re.fullmatch(r"([^:\n\0]+):([/~$][^:\n\0]*)(?::(ro|rw))?", value) if isinstance(value, str) else None
+    if not match:
+        fix = "Write source:/target or source:/target:ro, with no space after a colon."
+        raise BadValueError(f"`{value}` is not a mount.", fix)
+    return Mount(match[1], match[2].rstrip("/") or "/", match[3] == "ro")
+
+
+class Storage(Model):
+    size: Memory = Field(description="The volume's size.")
+    of: DnsLabel | None = Field(None, description="Take over the volume of this former workload.")
+
+
+def _storage(value: object) -> object:
+    if value is False or str(value).lower() == "none":
+        return None
+    return value if isinstance(value, dict) else {"size": value}
+
+
+OwnStorage = Annotated[Storage | None, BeforeValidator(_storage)]
+
+
+class Workload(Model):
+    cluster: Line | None = Field(None, description="Where it runs. Optional when there is one cluster.")
+    image: Line = Field(description="A declared image, a catalogue name, a reference or a SIF's path.")
+    gpus: Gpus = Field(GpuRequest(), description="GPUs on each node; `V100:8` names a model.")
+    cpus: Cpus | None = Field(None, description="CPUs on each node; by default, the site's ratio.")
+    memory: Memory | None = Field(None, description="Memory on each node; by default, the site's ratio.")
+    run: Text | None = Field(None, description="Shell, run in the image. It stops at the first failure.")
+    args: tuple[Text, ...] | None = Field(None, description="Start the image's entry point with these.")
+    workdir: ClusterPath | None = Field(None, description="The folder it starts in.")
+    env: Env = Field({}, description="Variables. `${NAME}` expands on the cluster, and nothing else does.")
+    secrets: Annotated[tuple[VariableName, ...], OneOrMore] = Field(
+        (), description="Secrets, given as variables of the same names."
+    )
+    mounts: Annotated[tuple[Annotated[Mount, PlainValidator(_parse_mount)], ...], OneOrMore] = Field(
+        (), description="`source:target[:ro]`, the source being a path or one of the cluster's volumes."
+    )
+
+    @model_validator(mode="after")
+    def _one_command(self) -> Self:
+        if self.run is not None and self.args is not None:
+            cause = "`run` bypasses the image's entry point, and `args` starts it."
+            raise BadValueError(cause, "Keep one of the two.", key="args")
+        if self.run is not None and not self.run.strip():
+            raise BadValueError("there is nothing to run.", "Write a command.", key="run")
+        return self
+
+
+class Job(Workload):
+    nodes: Whole = Field(1, ge=1, description="How many nodes.")
+    time: Duration | None = Field(None, description="The time limit; by default, the queue's.")
+    queue: Word | None = Field(None, description="By default, the first one that the job fits.")
+    account: Word | None = Field(None, description="Who pays; by default, the cluster's account.")
+    launch: Literal["per-node", "per-gpu"] = Field("per-node", description="How often `run` is started.")
+    modules: Lines = Field((), description="Environment modules, loaded after the cluster's.")
+    output: ClusterPath | None = Field(None, description="OUTPUT_DIR; by default, <dir>/results/<name>.")
+    directives: Directives = Field({}, description="Scheduler options that have no key of their own.")
+
+    @model_validator(mode="after")
+    def _has_a_command(self) -> Self:
+        if self.run is None and self.args is None:
+            raise BadValueError("it has nothing to run.", "Add `run:`, or `args:` for the image's entry point.")
+        return self
+
+
+class Server(Workload):
+    """What services and notebooks share."""
+
+    port: Port = Field(8888, description="The port it listens on.")
+    storage: OwnStorage = Field(None, description="A volume of its own, mounted at its working folder.")
+    shm_size: Memory | None = Field(None, description="A limit on /dev/shm, which counts as memory.")
+    start_timeout: Duration = Field(1200, description="How long `up` waits for it to answer.")
+
+
+class Service(Server):
+    ready: Annotated[Line, matching(r"/\S*", "a URL's path", "Write it like /health.")] | None = Field(
+        None, description="A path that answers once it is ready; by default, an open port is enough."
+    )
+    replicas: Whole = Field(1, ge=0, description="How many copies.")
+    public: bool = Field(False, description="Give it an address, where anyone can reach it.")
+
+
+class Notebook(Server):
+    storage: OwnStorage = Field(
+        default_factory=lambda: Storage.model_validate({"size": "10GB"}),
+        description="A volume of its own, mounted at its working folder: 10GB, unless it is `none`.",
+    )
+    public: bool = Field(True, description="Give it an address, guarded by its token.")
