@@ -1,5 +1,10 @@
 """The pack: one policy for the rules that refuse, and one for those that warn."""
 
+import json
+import os
+from typing import Any
+
+import pulumi_policy.policy
 from pulumi_policy import (
     EnforcementLevel,
     PolicyConfigSchema,
@@ -34,7 +39,20 @@ def _policy(name: str, description: str, severity: str) -> ResourceValidationPol
     return ResourceValidationPolicy(name, description, validate, level, PolicyConfigSchema({"site": _SITE}))
 
 
+def _receive_stack_config() -> None:
+    """Older CLIs put the stack's config in the environment. Newer ones send it in a call that the SDK drops."""
+    servicer: Any = pulumi_policy.policy._PolicyAnalyzerServicer
+    configure = servicer.ConfigureStack
+
+    def keep_config(self: Any, request: Any, context: Any) -> Any:
+        os.environ["PULUMI_CONFIG"] = json.dumps(dict(request.config))
+        return configure(self, request, context)
+
+    servicer.ConfigureStack = keep_config
+
+
 def serve() -> None:
+    _receive_stack_config()
     PolicyPack(
         name="gpuyard",
         policies=[

@@ -1,7 +1,6 @@
 """Which clusters' rules hold for a resource."""
 
 import json
-import os
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -16,9 +15,7 @@ from gpuyard.spec.stack import PREFIX
 
 
 def _project_root() -> Path:
-    """A pack runs in its own folder. Only newer CLIs say where the project is."""
-    if root := os.environ.get("PULUMI_ROOT_DIRECTORY"):
-        return Path(root)
+    """Where a profile's path starts. A pack runs in its own folder, and isn't told where the project is."""
     project = Project.around(Path.cwd())
     return project.file.parent if project else Path.cwd()
 

@@ -52,9 +52,6 @@ class Podman:
             if "exec format error" in error.cause.lower():
                 fix = f"This machine can't run {platform} programs: install qemu-user-static."
             raise GpuyardError(f"The build failed. The end of its log:\n{error.cause}", fix) from None
-        if (built := self._inspect(name, "{{.Os}}/{{.Architecture}}")).split("/") != platform.split("/")[:2]:
-            cause = f"The image came out as {built}, but the cluster needs {platform}."
-            raise GpuyardError(cause, f"Start from a base image that exists for {platform}.")
 
     def push(self, name: str) -> str:
         """Returns the registry's digest, which differs from the local one."""
@@ -98,6 +95,9 @@ class Podman:
         def report(line: str) -> None:
             if step := re.match(r"(\[\d+/\d+\] )?STEP \d+/\d+", line):
                 self._step = step[0]
+            # Podman only warns, and labels the image with the platform that was asked for.
+            if "does not match the expected platform" in line:
+                raise GpuyardError(f"Its base image is for another platform. {line}", "Choose one for the cluster's.")
             self._progress(line if step or not self._step else f"{self._step}: {line}")
 
         return tools.run(["podman", *arguments], report)

@@ -16,8 +16,8 @@ from gpuyard.remote.ssh_config import Settings
 from gpuyard.remote.transport import Process, Transport, UnreachableError
 
 CONNECT_TIMEOUT_S = 20
-# sshd allows 10 on a connection.
-MOST_CHANNELS = 8
+# sshd allows 10 on a connection, and counts those that have only just been closed.
+MOST_CHANNELS = 4
 
 # Paramiko logs a traceback for each failure that is reported properly below.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())

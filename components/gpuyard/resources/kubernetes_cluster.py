@@ -1,5 +1,6 @@
 """A namespace of a Kubernetes cluster. Its SDK is slow to import, so only this file does, and late."""
 
+import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -52,14 +53,18 @@ class KubernetesCluster:
 
         options = pulumi.ResourceOptions(provider=self.provider)
         api_server = PluginResource(self.name, (ApiServerInputs, ApiServerState), {}, options)
-        # No kubeconfig is given, since its path would be stored. The identifier makes a renamed context an
-        # update, and `api_server` refuses one that leads elsewhere.
-        return pulumi_kubernetes.Provider(
+        # The SDK would copy this machine's KUBECONFIG into the state. The plugin reads the variable itself.
+        kubeconfig = os.environ.pop("KUBECONFIG", None)
+        # The identifier makes a renamed context an update, and `api_server` refuses one that leads elsewhere.
+        provider = pulumi_kubernetes.Provider(
             self.name,
             context=self.context,
             cluster_identifier="gpuyard",
             opts=pulumi.ResourceOptions(depends_on=[api_server]),
         )
+        if kubeconfig is not None:
+            os.environ["KUBECONFIG"] = kubeconfig
+        return provider
 
     def declare(
         self, name: str, manifest: Manifest, parent: pulumi.Resource, after: Sequence[pulumi.Resource] = ()

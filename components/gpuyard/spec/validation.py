@@ -73,13 +73,13 @@ def _suggest_key(model: type[Model], path: KeyPath) -> str:
     for key in path[:-1]:
         fields = {field.alias or name: field for name, field in model.model_fields.items()}
         if key in fields:
-            model = next(_models_in(fields[str(key)].annotation), model)
+            model = next(models_in(fields[str(key)].annotation), model)
     wrong = str(path[-1]).lower().replace("-", "_")
     return suggest(_OUR_KEY[wrong] if _OUR_KEY.get(wrong) in model.written_keys() else wrong, model.written_keys())
 
 
-def _models_in(annotation: Any) -> Iterator[type[Model]]:
+def models_in(annotation: Any) -> Iterator[type[Model]]:
     if isinstance(annotation, type) and issubclass(annotation, Model):
         yield annotation
     for argument in get_args(annotation):
-        yield from _models_in(argument)
+        yield from models_in(argument)

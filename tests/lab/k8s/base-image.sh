@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# See that the registry and root's Podman store have the base image: Debian, Python, pip and JupyterLab.
+# See that the registry and root's Podman store have the base image: Debian, Git, Python, pip and JupyterLab.
 # Its packages come from the sources that the machine's apt and pip are set up to use.
 set -euo pipefail
 source "$(dirname "$0")/lib.sh"
@@ -21,7 +21,7 @@ build() {
     fs=$(mktemp -d "$W/image.XXXXXX")
     trap 'rm -rf --one-file-system "$fs"' EXIT
     chmod 755 "$fs"
-    run unshare --mount mmdebstrap --variant=apt --include=python3-pip,python3-venv,python-is-python3 \
+    run unshare --mount mmdebstrap --variant=apt --include=git,python3-pip,python3-venv,python-is-python3 \
         "$SUITE" "$fs" ${mirror:+"deb $mirror $SUITE main"} # with none, mmdebstrap's default
     run /usr/bin/python3 -m pip download --only-binary :all: --python-version $PYTHON -d "$fs/wheels" "jupyterlab==$JUPYTERLAB"
     rm "$fs/usr/lib/python$PYTHON/EXTERNALLY-MANAGED" # so that "RUN pip install" works in derived images

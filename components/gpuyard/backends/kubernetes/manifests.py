@@ -155,9 +155,11 @@ def _volumes(server: Server) -> tuple[list[Manifest], list[Manifest]]:
 
 
 def _finished(server: Server, known: Known, name: str, body: Manifest) -> Manifest:
+    # Pulumi's own waits are slow or blind to the cause, so our Rollout resource does the waiting. A Deployment
+    # gets a condition that always holds, since skipAwait would also not wait for its deletion.
+    no_wait = ("waitFor", "jsonpath={.metadata.name}") if body["kind"] == "Deployment" else ("skipAwait", "true")
     annotations = {
-        # Pulumi's own waits are slow or blind to the cause, so our Rollout resource does the waiting.
-        "pulumi.com/skipAwait": "true",
+        f"pulumi.com/{no_wait[0]}": no_wait[1],
         # Takes back a field that was changed in a dashboard.
         "pulumi.com/patchForce": "true",
         **body.get("metadata", {}).get("annotations", {}),

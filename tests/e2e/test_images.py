@@ -1,0 +1,178 @@
+"""Images that the stack builds with Podman and pushes to the lab's registry."""
+
+import functools
+import http.server
+import json
+import os
+import threading
+import zipfile
+
+import pytest
+
+from gpuyard.plan.build_inputs import context_of
+from gpuyard.spec.images import Image
+from tests.support.lab import BASE_IMAGE, registry, run, tags
+
+CREDENTIALS = f"--creds=lab:{os.environ.get('LAB_REGISTRY_PASSWORD')}"
+
+
+@pytest.fixture
+def stack(project, lab_registry):
+    project.declare(registries={"lab": lab_registry})
+    return project
+
+
+def inside(stack, script, name="app@lab"):
+    run("podman", "pull", CREDENTIALS, image := stack.outputs()["images"][name])
+    return run("podman", "run", "--rm", image, "sh", "-c", script).stdout
+
+
+@pytest.fixture
+def wheels(tmp_path):
+    """A loopback index with three empty packages."""
+    (folder := tmp_path / "wheels").mkdir()
+    for name in ("alpha", "beta", "gamma"):
+        with zipfile.ZipFile(folder / f"{name}-1.0-py3-none-any.whl", "w") as wheel:
+            wheel.writestr(f"{name}.py", "")
+            wheel.writestr(f"{name}-1.0.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
+            wheel.writestr(f"{name}-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+            wheel.writestr(f"{name}-1.0.dist-info/RECORD", "")
+    server = http.server.HTTPServer(
+        ("127.0.0.1", 0), functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    )
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield f"http://127.0.0.1:{server.server_port}/"
+    server.shutdown()
+
+
+def test_from_with_apt_requirements_pip_and_commands(stack, wheels, unique):
+    base = f"localhost:5000/{unique}/nonroot:1"
+    run("podman", "build", "-t", base, "-", input=f"FROM {BASE_IMAGE}\nUSER nobody\n")
+    run("podman", "push", CREDENTIALS, base)
+    run("podman", "rmi", base)
+    stack.write("deps/main.txt", "\ufeffalpha\r\n-r ../more.txt\r\n")
+    stack.write("more.txt", "beta\n")
+    image = {
+        "from": base,
+        "apt": ["hello"],
+        "requirements": "deps/main.txt",
+        "pip": ["gamma>=1,<2"],
+        "build_env": {"PIP_NO_INDEX": 1, "PIP_FIND_LINKS": wheels, "NOTE": "it's $5 `x`\n${LANG}"},
+        "commands": ['printf %s "$NOTE" >/note\nid -un >/builder'],
+    }
+    stack.declare(images={"app": image})
+    assert "STEP " in stack.up().said
+    script = 'hello; python -c "import alpha, beta, gamma"; cat /builder; id -un; cat /note; echo "[$NOTE]"'
+    assert inside(stack, f"set -e; {script}") == "Hello, world!\nroot\nnobody\nit's $5 `x`\nC.UTF-8[]\n"
+    assert stack.preview().steps == []
+    stack.write("more.txt", "beta==1.0\n")
+    assert stack.preview().steps == [("update", "Image", "app@lab")]
+
+
+def test_only_what_the_build_can_see_causes_a_rebuild(stack, unique):
+    stack.write("Dockerfile", f"FROM {BASE_IMAGE}\nARG GREETING\nCOPY . /src\nRUN echo $GREETING >/greeting\n")
+    ignored = [
+        "stacks",
+        "policies",
+        "Pulumi.yaml",
+        "*.py",
+        "**/*.log",
+        "/data/",
+        "!data/keep/*.txt",
+        "te?p",
+        "[x-z].bin",
+    ]
+    stack.write(".containerignore", "# comment\n" + "\n".join(ignored))
+    stack.write(".dockerignore", "src\n")
+    for name in (
+        "src/a.py",
+        "src/deep/run.log",
+        "data/big",
+        "data/keep/a.txt",
+        "data/keep/b.csv",
+        "temp/f",
+        "a.bin",
+        "y.bin",
+    ):
+        stack.write(name, name)
+    stack.declare(images={"app": {"dockerfile": "Dockerfile", "context": ".", "build_args": {"GREETING": "hi there"}}})
+    stack.up()
+    copied = inside(stack, "cd /src; find . ! -type d | cut -c3-").split()
+    context = context_of(Image(context="."), stack.folder)
+    assert sorted(copied) == sorted(name for name in context.entries() if not (stack.folder / name).is_dir())
+    assert sorted(copied) == [".containerignore", ".dockerignore", "Dockerfile", "a.bin", "data/keep/a.txt", "src/a.py"]
+    assert inside(stack, "cat /greeting") == "hi there\n"
+
+    stack.write("data/big", "changed")
+    os.utime(stack.folder / "src/a.py", (0, 0))
+    assert stack.up().steps == []
+    first = stack.outputs()
+    stack.write("data/keep/a.txt", "changed")
+    assert stack.up().steps == [("update", "Image", "app@lab")]
+    stack.write("data/keep/a.txt", "data/keep/a.txt")
+    assert "STEP " not in stack.up().said
+    assert (stack.outputs(), len(tags(f"{unique}/app"))) == (first, 2)
+    stack.destroy()
+    assert tags(f"{unique}/app") == []
+
+
+def test_a_failed_build_shows_the_end_of_its_log(stack, unique):
+    stack.declare(images={"app": {"from": BASE_IMAGE, "commands": ["seq -f 'line %g.' 100; false; echo never"]}})
+    report = stack.up(fails=True).said.partition("The build failed. The end of its log:")[2]
+    assert "    line 100.\n" in report
+    assert "line 50." not in report
+    assert "    never" not in report
+    assert tags(f"{unique}/app") == []
+
+
+def test_logins(stack, unique, tmp_path):
+    stack.env["REGISTRY_AUTH_FILE"] = str(tmp_path / "auth.json")
+    password = stack.env.pop("LAB_REGISTRY_PASSWORD")
+    stack.declare(owner="ann", images={"app": {"from": BASE_IMAGE}})
+    assert f":{stack.line_of('password_secret')}: error [missing-secret]" in stack.preview(fails=True).said
+    stack.env["LAB_REGISTRY_PASSWORD"] = "wrong"
+    assert f"localhost:5000 refused lab's access to {unique}/app" in stack.up(fails=True).said
+
+    stack.declare(registries={"lab": {"url": f"localhost:5000/{unique}"}})
+    assert "Run `podman login localhost:5000`" in stack.up(fails=True).said
+    run("podman", "login", "-u", "lab", "--password-stdin", "localhost:5000", input=password, env=stack.env)
+    stack.up()
+    assert [tag[:4] for tag in tags(f"{unique}/app")] == ["ann-"]
+
+
+def test_an_image_is_built_for_its_clusters_platform(stack, unique):
+    stack.write("app/Containerfile", "FROM scratch\nCOPY Containerfile /\n")
+    cluster = {"kind": "kubernetes", "platform": "linux/arm64"}
+    stack.declare(clusters={"grace": cluster}, images={"app": {"context": "app"}})
+    stack.up()
+    manifest = registry("GET", f"{unique}/app/manifests/{tags(f'{unique}/app')[0]}").json()
+    assert (
+        json.loads(registry("GET", f"{unique}/app/blobs/{manifest['config']['digest']}").text)["architecture"]
+        == "arm64"
+    )
+
+    stack.write("app/Containerfile", f"FROM {BASE_IMAGE}\n")
+    stack.declare(images={"app": {"context": "app"}, "other": {"from": BASE_IMAGE}})
+    said = stack.up("--continue-on-error", fails=True).said.partition("Diagnostics:")[2]
+    assert "base image is for another platform" in said
+    assert len(tags(f"{unique}/app")) == 1
+    assert tags(f"{unique}/other") == []
+
+
+def test_a_tag_that_someone_else_pushes_is_followed_by_digest(stack, kube, namespace, unique):
+    def push(version):
+        run("podman", "build", "-t", image, "-", input=f"FROM {BASE_IMAGE}\nENV VERSION={version}\n")
+        run("podman", "push", CREDENTIALS, image)
+
+    image = f"localhost:5000/{unique}/theirs:latest"
+    push(1)
+    stack.declare(
+        clusters={"kube": kube}, services={"web": {"image": image, "run": "exec python3 -m http.server 8888"}}
+    )
+    stack.up()
+    assert "@sha256:" in namespace.pod("web")["spec"]["containers"][0]["image"]
+    push(2)
+    assert stack.up().steps == [("update", "Deployment", "web"), ("update", "Rollout", "web")]
+    assert stack.gpuyard("exec", "web", "--", "printenv", "VERSION").stdout == "2\n"
+    stack.destroy()
+    assert tags(f"{unique}/theirs") == ["latest"]

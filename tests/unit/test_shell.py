@@ -1,0 +1,75 @@
+"""Quoting and transport, through real shells."""
+
+import os
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gpuyard import shell
+from gpuyard.findings import GpuyardError
+from gpuyard.provider.batching import Batcher
+from gpuyard.remote.local import LocalTransport, child_process
+
+TEXT = st.text(st.sampled_from(list(" \t\n\r'\"`$\\(){}~*!#%;&é,=aE")))
+
+
+def printed(word, before="", **env):
+    done = subprocess.run(["sh", "-c", f"{before}\nprintf %s {word}"], capture_output=True, env=os.environ | env)
+    return done.stdout.decode() if done.returncode == 0 else None
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(TEXT)
+def test_any_text_survives_quoting_and_the_transport(text):
+    assert "\r" not in shell.quote(text)
+    assert LocalTransport("local").run(f"printf %s {shell.quote(text)}").text == text
+
+
+def test_only_braces_expand_in_values():
+    assert printed(shell.value("${A}/$A ~ $${A} ${1} $(x)"), A="a b") == "a b/$A ~ ${A} ${1} $(x)"
+    assert printed('"$A"', "\n".join(shell.exports({"A": "${Z}:${A}", "Z": "z"})), A="old") == "z:old"
+
+
+def test_paths_expand_and_an_unset_variable_stops_the_script():
+    assert printed(shell.path('~/$A/${A}x/"`~`$(b)'), HOME="/h o", A="a") == '/h o/a/ax/"`~`$(b)'
+    assert printed(shell.path("$UNSET_FOR_THIS_TEST/x")) is None
+
+
+class NoisyLogin(LocalTransport):
+    def start(self, command):
+        return child_process(["sh", "-c", f"echo Welcome; printf 'quota: 99%%' >&2; {command}"])
+
+
+def test_login_noise_is_dropped_and_input_follows_the_script():
+    data = bytes(range(256)) * 4000
+    result = NoisyLogin("host").run("cat; echo oops >&2; exit 3", feed=[data[:10], data[10:]])
+    assert (result.status, result.output == data, result.errors) == (3, True, "oops\n")
+
+
+def test_a_cut_connection_is_never_taken_for_an_answer():
+    with pytest.raises(GpuyardError, match="ended in the middle"):
+        LocalTransport("host").run("echo partial; kill -9 $$")
+
+
+def test_calls_that_arrive_during_a_batch_share_the_next_one():
+    batches, first_is_out, release = [], Event(), Event()
+
+    def send(items):
+        batches.append(sorted(items))
+        first_is_out.set()
+        release.wait()
+        return [item * 2 for item in items]
+
+    batcher = Batcher(send)
+    with ThreadPoolExecutor(6) as pool:
+        answers = [pool.submit(batcher.call, 0)]
+        first_is_out.wait()
+        answers += [pool.submit(batcher.call, n) for n in range(1, 6)]
+        while len(batcher._waiting) < 5:
+            release.wait(0.01)
+        release.set()
+    assert ([answer.result() for answer in answers], batches) == ([0, 2, 4, 6, 8, 10], [[0], [1, 2, 3, 4, 5]])
