@@ -64,6 +64,8 @@ with_login() (
 stop_podman() {
     [[ -d $PODMAN_RUN && -O $PODMAN_RUN && -s $CONTAINERS_STORAGE_CONF ]] || return 0
     lab_podman rm --all --force --time 0 >/dev/null || die "could not remove the containers in $PODMAN_DIR"
+    # An interrupted build leaves a container that --all doesn't cover.
+    for id in $(lab_podman ps --all --external --quiet); do lab_podman rm --force "$id" >/dev/null; done
     if ((EUID == 0)); then # rmdir leaves the cgroup alone if another Podman has containers in it
         rmdir /sys/fs/cgroup/{,*/}libpod_parent 2>/dev/null || true
     else # rootless Podman keeps a process to hold its user namespace, and this is its way to end it
