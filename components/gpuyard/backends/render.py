@@ -1,31 +1,26 @@
 """The offline face of all back ends: checking a stack file, and the text that it would put on clusters."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 from gpuyard import rules, shell
+from gpuyard.backends.batch import checks as batch_checks
+from gpuyard.backends.batch import layout, script
 from gpuyard.backends.kubernetes import checks as kubernetes_checks
 from gpuyard.backends.kubernetes import manifests
-from gpuyard.backends.slurm import checks as slurm_checks
-from gpuyard.backends.slurm import script as slurm_script
 from gpuyard.findings import Finding, InputError, errors_in, in_file_order
+from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import AnyWorkload, Plan
 from gpuyard.plan.planner import make_plan
-from gpuyard.spec.cluster import BatchKeys, Cluster, Kind, KubernetesKeys
+from gpuyard.spec.batch import BatchKeys
+from gpuyard.spec.cluster import Cluster, Kind, KubernetesKeys
 from gpuyard.spec.project import StackFile
 from gpuyard.spec.stack import Entry
 
-
-@dataclass(frozen=True)
-class Backend:
-    foreign_keys: Iterable[str]
-    """Keys of a cluster that mean nothing on this kind."""
-    check: Callable[[Plan], Iterable[Finding]]
-
-
-BACKENDS: dict[Kind, Backend] = {
-    "kubernetes": Backend((*BatchKeys.model_fields, "queues", "needs_account"), kubernetes_checks.check),
-    "slurm": Backend(KubernetesKeys.model_fields, slurm_checks.check),
+# The keys of a cluster that mean nothing on its kind.
+_FOREIGN_KEYS: dict[Kind, set[str]] = {
+    "kubernetes": {*BatchKeys.model_fields, "queues", "needs_account"},
+    "slurm": {*KubernetesKeys.model_fields, "pbs"},
+    "pbs": {*KubernetesKeys.model_fields, "cpus_directive"},
 }
 
 
@@ -37,8 +32,7 @@ def checked_plan(file: StackFile) -> Plan:
         findings += _foreign_keys(cluster)
     for workload in plan.workloads:
         findings += _unexpanded_values(workload)
-    for backend in BACKENDS.values():
-        findings += backend.check(plan)
+    findings += [*kubernetes_checks.check(plan), *batch_checks.check(plan)]
     plan.findings = in_file_order(findings)
     return plan
 
@@ -53,12 +47,16 @@ def valid_plan(file: StackFile) -> Plan:
 def render_offline(plan: Plan) -> dict[str, str]:
     """Texts by relative path. What only a cluster knows, and every secret, is a marked stand-in."""
     files = {f"{s.cluster.name}/{s.name}.yaml": manifests.offline_yaml(s) for s in plan.servers}
-    return files | {f"{job.cluster.name}/{job.name}.sh": slurm_script.offline(job) for job in plan.jobs}
+    artifacts = Artifacts()
+    for job in plan.jobs:
+        folder = layout.stand_in(job.cluster.spec.dir)
+        files[f"{job.cluster.name}/{job.name}.sh"] = script.render(job, artifacts.of(job), folder)
+    return files
 
 
 def _foreign_keys(cluster: Entry[Cluster]) -> Iterator[Finding]:
     kind = cluster.spec.kind
-    for key in cluster.spec.model_fields_set.intersection(BACKENDS[kind].foreign_keys):
+    for key in cluster.spec.model_fields_set & _FOREIGN_KEYS[kind]:
         cause = f"cluster `{cluster.name}`: `{key}` means nothing on a {kind} cluster."
         yield cluster.origin.at(key).error("unsupported", cause, "Remove it.")
 

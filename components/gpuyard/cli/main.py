@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from gpuyard.cli import offline, workloads
+from gpuyard.cli import access, files, offline, runs
 from gpuyard.findings import GpuyardError, InputError
 
 app = typer.Typer(
@@ -17,10 +17,20 @@ app = typer.Typer(
 )
 app.command()(offline.check)
 app.command()(offline.render)
-app.command("open")(workloads.open_)
-app.command()(workloads.logs)
-app.command()(workloads.shell)
-app.command("exec")(workloads.exec_)
+for name, command in {
+    "submit": runs.submit,
+    "status": runs.status,
+    "logs": runs.logs,
+    "cancel": runs.cancel,
+    "open": access.open_,
+    "shell": access.shell,
+    "exec": access.exec_,
+    "login": access.login,
+    "sync": files.sync,
+    "fetch": files.fetch,
+    "clean": files.clean,
+}.items():
+    app.command(name)(command)
 
 
 def main() -> None:

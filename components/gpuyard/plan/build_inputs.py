@@ -1,5 +1,6 @@
 """The local files that an image is built from, and the hash that says whether it must be built again."""
 
+import glob
 import hashlib
 import json
 import os
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.ignore import IgnoreRules
-from gpuyard.spec.images import Image
+from gpuyard.spec.images import Image, Reference
 from gpuyard.spec.text_file import read_text, shown
 
 # A project's own folders hold state and keys, and change with every `up`.
@@ -103,8 +104,44 @@ def requirements_of(files: Iterable[str], root: Path) -> Requirements:
     return Requirements(tuple(str(path.relative_to(top)) for path in named), by_name)
 
 
+@dataclass(frozen=True)
+class Definition:
+    """A definition file with the local files that it copies, named from the folder that holds them all."""
+
+    name: str
+    text: str
+    files: dict[str, Path]
+    base: Reference | None
+
+
+def definition_of(image: Image, root: Path) -> Definition:
+    file = local_path(root, str(image.definition))
+    if not file.is_file():
+        raise MissingInputError("definition", file)
+    text = read_text(file)
+    bases = re.findall(r"(?im)^\s*bootstrap:\s*(\S+)[^%]*?^\s*from:\s*(\S+)", text)
+    sources = [name for agent, name in bases if agent.lower() in ("localimage", "docker-archive", "oci-archive")]
+    # `%files from STAGE` copies within the build, and a full path is the building machine's own.
+    for section in re.findall(r"(?ms)^\s*%files[ \t]*\n(.*?)(?=^\s*%|^(?i:bootstrap):|\Z)", text):
+        sources += [quoted or bare for quoted, bare in re.findall(r'(?m)^\s*(?:"([^"]+)"|([^#\s]\S*))', section)]
+    paths = {file}
+    for source in (source for source in sources if not source.startswith("/")):
+        matches = [local_path(file.parent, name) for name in glob.glob(source, root_dir=file.parent)]  # noqa: PTH207
+        if not matches:
+            raise MissingInputError("definition", file.parent / source)
+        paths.update(matches, *(match.rglob("*") for match in matches if match.is_dir()))
+    paths = {path for path in paths if not any(path.is_relative_to(root / name) for name in PRIVATE_FOLDERS)}
+    top = os.path.commonpath([path if path.is_dir() else path.parent for path in paths])
+    base = next((Reference.parse(name) for agent, name in bases if agent.lower() == "docker"), None)
+    return Definition(
+        str(file.relative_to(top)), text, {str(path.relative_to(top)): path for path in sorted(paths)}, base
+    )
+
+
 def check_present(image: Image, root: Path) -> None:
-    if image.base:
+    if image.definition:
+        definition_of(image, root)
+    elif image.base:
         requirements_of(image.requirements, root)
     else:
         context_of(image, root)
@@ -130,10 +167,12 @@ def describe(path: Path) -> str:
 
 def inputs_hash(image: Image, root: Path) -> str:
     # Defaults are left out, so that a key added by a later release rebuilds nothing.
-    keys = image.model_dump(
-        mode="json", exclude_defaults=True, exclude={"dockerfile", "context", "requirements", "registry", "platform"}
-    )
+    places = {"dockerfile", "context", "requirements", "definition", "registry", "platform", "build_on"}
+    keys = image.model_dump(mode="json", exclude_defaults=True, exclude=places)
     try:
+        if image.definition:
+            definition = definition_of(image, root)
+            return short_hash(definition.name, {name: describe(path) for name, path in definition.files.items()})
         if image.base:
             requirements = requirements_of(image.requirements, root)
             return short_hash(keys, requirements.named, requirements.texts)

@@ -15,7 +15,7 @@ DEFAULT_PLATFORM = "linux/amd64"
 
 def resolve(stack: Stack, cluster: Entry[Cluster], text: str, origin: Origin, subject: str) -> ImageSource:
     if text in stack.images.written:
-        return built_image(stack, look_up(stack.images, "image", text, origin, subject), cluster)
+        return _declared(stack, look_up(stack.images, "image", text, origin, subject), cluster)
     listed = text in cluster.spec.images
     text = cluster.spec.images.get(text, text)
     if text.startswith(("/", "~", "$")):
@@ -34,6 +34,20 @@ def resolve(stack: Stack, cluster: Entry[Cluster], text: str, origin: Origin, su
         known = f"one of {', '.join(names)}; " if names else ""
         fix = f"Write {known}a reference in lower case with its tag, like python:3.12; or a SIF's full path."
     raise InputError(origin.error("unknown-image", f"{subject}: there is no image `{text}`.", fix))
+
+
+def _declared(stack: Stack, image: Entry[Image], cluster: Entry[Cluster]) -> ImageSource:
+    spec = image.spec
+    if spec.definition:
+        return recipe(stack, image, cluster)
+    if not cluster.spec.is_batch:
+        return built_image(stack, image, cluster)
+    if spec.adds_nothing and (reference := Reference.parse(str(spec.base))):
+        return PulledImage(reference, registry_holding(stack, reference, cluster.spec.registry), spec.build_on)
+    # A cluster that makes its own SIFs pulls from the registry, if it has one: only changed layers travel.
+    if cluster.spec.sif.build != "upload" and (spec.registry or cluster.spec.registry):
+        return built_image(stack, image, cluster)
+    return recipe(stack, image, cluster)
 
 
 def registry_holding(stack: Stack, reference: Reference, preferred: str | None = None) -> Entry[Registry] | None:

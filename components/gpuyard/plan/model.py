@@ -53,6 +53,10 @@ class Recipe:
     platform: str
     root: Path
 
+    def stored(self) -> dict[str, object]:
+        """Its keys as plain data, which reads back as the same image."""
+        return self.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
 
 @dataclass(frozen=True)
 class BuiltImage:
@@ -77,6 +81,7 @@ class PulledImage:
 
     reference: Reference
     registry: Entry[Registry] | None
+    build_on: str | None = None
 
 
 @dataclass(frozen=True)
@@ -86,7 +91,7 @@ class ImageFile:
     path: str
 
 
-ImageSource = BuiltImage | PulledImage | ImageFile
+ImageSource = BuiltImage | PulledImage | ImageFile | Recipe
 
 
 @dataclass(frozen=True)
@@ -112,6 +117,10 @@ class Workload(Generic[W]):
     image: ImageSource
     env: dict[str, str]
     mounts: tuple[Mount, ...]
+    root: Path
+    """Where its paths on this machine start."""
+    notebook: workloads.Notebook | None = None
+    """What the user wrote, for a job that runs a notebook."""
 
     @property
     def subject(self) -> str:
@@ -138,8 +147,8 @@ class Plan:
 
     def registries_in_use(self) -> list[Entry[Registry]]:
         """All of them once anything is built, since any may hold a base image."""
-        if self.images:
+        images = [workload.image for workload in self.workloads]
+        if self.images or any(isinstance(image, Recipe) for image in images):
             return list(self.stack.registries.values())
-        images = (workload.image for workload in self.workloads)
         used = {image.registry.name for image in images if isinstance(image, PulledImage) and image.registry}
         return [self.stack.registries[name] for name in sorted(used)]

@@ -22,6 +22,7 @@ from gpuyard.plan.references import look_up
 from gpuyard.spec import workloads
 from gpuyard.spec.cluster import Cluster, Volume
 from gpuyard.spec.project import StackFile
+from gpuyard.spec.scheduled import Scheduled
 from gpuyard.spec.stack import Entry, read_stack
 
 W = TypeVar("W", bound=workloads.Workload)
@@ -37,7 +38,7 @@ def make_plan(file: StackFile) -> Plan:
                 origin = cluster.origin.at("registry")
                 look_up(stack.registries, "registry", cluster.spec.registry, origin, f"cluster `{cluster.name}`")
     for notebook in stack.notebooks.values():
-        _add(plan, notebook, "notebook", plan.servers.append)
+        _add(plan, notebook, "notebook", lambda planned: _keep_notebook(plan, planned))
     for service in stack.services.values():
         _add(plan, service, "service", plan.servers.append)
     for job in stack.jobs.values():
@@ -67,21 +68,45 @@ def _add(plan: Plan, entry: Entry[W], kind: WorkloadKind, keep: Callable[[Worklo
                 mounts.append(_mount(mount, cluster.spec, origin.at("mounts", index), subject))
         request = requests.complete(_request(spec, kind, cluster.spec), cluster.spec)
         env = cluster.spec.env | spec.env
-        keep(Workload(entry.name, spec, origin, plan.identity, cluster, request, image, env, tuple(mounts)))
+        keep(
+            Workload(
+                entry.name,
+                spec,
+                origin,
+                plan.identity,
+                cluster,
+                request,
+                image,
+                env,
+                tuple(mounts),
+                plan.stack.file.root,
+            )
+        )
+
+
+def _keep_notebook(plan: Plan, notebook: Workload[workloads.Notebook]) -> None:
+    """Under a scheduler, a notebook is a job."""
+    if not notebook.cluster.spec.is_batch:
+        plan.servers.append(notebook)
+        return
+    shared = {key: value for key, value in notebook.spec if key in workloads.Job.model_fields}
+    as_job = vars(notebook) | {"spec": workloads.Job.model_construct(**shared), "notebook": notebook.spec}
+    plan.jobs.append(Workload(**as_job))
 
 
 def _request(spec: workloads.Workload, kind: WorkloadKind, cluster: Cluster) -> Request:
-    job = spec if isinstance(spec, workloads.Job) else None
+    scheduled = spec if isinstance(spec, Scheduled) and cluster.is_batch else Scheduled()
+    nodes = spec.nodes if isinstance(spec, workloads.Job) else getattr(spec, "replicas", 1)
     return Request(
         kind=kind,
-        nodes=job.nodes if job else spec.replicas if isinstance(spec, workloads.Service) else 1,
+        nodes=nodes,
         gpus=spec.gpus.count,
         gpu_model=spec.gpus.model,
         cpus=spec.cpus,
         memory_mib=spec.memory,
-        time_s=job.time if job else None,
-        queue=job.queue if job else None,
-        account=(job.account if job else None) or cluster.account,
+        time_s=scheduled.time,
+        queue=scheduled.queue,
+        account=scheduled.account or cluster.account,
     )
 
 
@@ -106,7 +131,9 @@ def _add_images(plan: Plan) -> None:
         plan.findings += images.missing_files(stack, image)
         if image.name in used:
             continue
-        if image.spec.registry or len(stack.registries) == 1 or (only_cluster and only_cluster.spec.registry):
+        has_a_place = image.spec.registry or (only_cluster and only_cluster.spec.registry)
+        all_batch = bool(stack.clusters) and all(cluster.spec.is_batch for cluster in stack.clusters.values())
+        if not image.spec.definition and (has_a_place or (len(stack.registries) == 1 and not all_batch)):
             with _reporting(plan):
                 built.append(images.built_image(stack, image, only_cluster))
         elif all_were_read:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from gpuyard.plan.model import Request
+from gpuyard.plan.model import Job, Request
 from gpuyard.spec.limits import Limits, Node, Queue
 from gpuyard.spec.units import whole_if_possible
 
@@ -88,7 +88,7 @@ def _filled(request: Request, limits: Limits) -> Request:
             cpus = whole_if_possible(ratio.cpus * request.gpus)
             if ratio.rule != "exact" and node.cpus and cpus > node.cpus:
                 cpus = node.cpus // request.gpus * request.gpus or node.cpus
-            if request.kind == "job":
+            if request.kind == "job" or limits.queues:
                 cpus = max(1, math.floor(cpus))
         if memory is None and ratio.memory:
             memory = min(ratio.memory * request.gpus, node.memory or ratio.memory * request.gpus)
@@ -97,3 +97,7 @@ def _filled(request: Request, limits: Limits) -> Request:
         memory = min(memory, node.memory or memory)
     time_s = request.time_s or (queue.max_time if queue else None)
     return replace(request, cpus=cpus, memory_mib=memory, time_s=time_s)
+
+
+def tasks_per_node(job: Job) -> int:
+    return max(job.request.gpus, 1) if job.spec.launch == "per-gpu" else 1

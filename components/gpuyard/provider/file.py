@@ -3,6 +3,8 @@
 import secrets
 
 from gpuyard.findings import GpuyardError
+from gpuyard.plan.artifacts import secrets_id
+from gpuyard.provider.artifact import tidy_up
 from gpuyard.provider.lifecycle import Lifecycle
 from gpuyard.provider.schema import FileInputs, FileState
 from gpuyard.provider.storage import Answer, Owner
@@ -37,9 +39,14 @@ class File(Lifecycle[FileInputs, FileState]):
         return inputs.model_copy(update=actual), FileState(instance=owner.instance)
 
     def delete(self, inputs: FileInputs, state: FileState) -> None:
-        self._report(
-            inputs, "removed", self.cluster.storage.change("remove", inputs.folder, inputs.path, state.instance)
-        )
+        place = (inputs.folder, inputs.path, state.instance)
+        if inputs.private:
+            # A run that is waiting still needs its secrets, so they go as an image goes.
+            artifact = secrets_id(inputs.stack, inputs.path)
+            self._report(inputs, "removed", self.cluster.storage.change("retire", *place, inputs.stack, artifact))
+            tidy_up(self.call, inputs.folder, inputs.stack, only=artifact)
+        else:
+            self._report(inputs, "removed", self.cluster.storage.change("remove", *place))
 
     def _write(self, inputs: FileInputs, state: FileState) -> FileState:
         place = (inputs.folder, inputs.path, "private" if inputs.private else "")

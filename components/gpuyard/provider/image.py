@@ -3,16 +3,16 @@
 from pathlib import Path
 
 from gpuyard.findings import GpuyardError
-from gpuyard.provider import podman
 from gpuyard.provider.lifecycle import Cluster, Lifecycle
+from gpuyard.provider.podman import Podman
 from gpuyard.provider.schema import (
     DigestInputs,
     DigestState,
     ImageInputs,
     ImageState,
     PushedImage,
-    RegistryAccess,
 )
+from gpuyard.provider.workshop import workshop
 from gpuyard.remote.registry import AccessDeniedError, RegistryClient
 from gpuyard.remote.transport import UnreachableError
 from gpuyard.spec import images as spec
@@ -20,9 +20,7 @@ from gpuyard.spec.images import Reference
 
 
 def _client(cluster: Cluster, registry: str | None, image: Reference) -> RegistryClient:
-    access = cluster.settings.registries.get(registry or "")
-    if access is None or access.url.partition("/")[0] != image.host:
-        access = RegistryAccess(url=image.host)
+    access = cluster.settings.access(registry, image.host)
     return RegistryClient(image.host, access.login(image.repository), access.insecure)
 
 
@@ -75,11 +73,11 @@ class Image(Lifecycle[ImageInputs, ImageState]):
         name = f"{inputs.repository}:{inputs.tag}"
         # A registry deletes by digest. These make it this tag's alone.
         labels = {"gpuyard.stack": inputs.stack, "gpuyard.tag": inputs.tag}
-        # Where two registries share a host, the one that is pushed to comes last and wins.
-        registries = sorted(self.cluster.settings.registries.items(), key=lambda item: item[0] == inputs.registry)
-        with podman.session((access for _, access in registries), self.call.progress) as builder:
-            builder.build(spec.Image.model_validate(inputs.recipe), Path.cwd(), inputs.platform, name, labels)
-            return builder.push(name)
+        recipe = spec.Image.model_validate(inputs.recipe)
+        with workshop(self.cluster.builder(recipe.build_on), self.call.progress) as shop:
+            podman = Podman(shop, self.cluster.settings.registries, preferred=inputs.registry)
+            podman.build(recipe, Path.cwd(), inputs.platform, name, labels)
+            return podman.push(name)
 
 
 class Digest(Lifecycle[DigestInputs, DigestState]):

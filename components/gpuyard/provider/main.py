@@ -12,8 +12,8 @@ os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 import grpc
 from pulumi.runtime.proto import provider_pb2_grpc
 
-from gpuyard.provider import tools
 from gpuyard.provider.servicer import Servicer
+from gpuyard.remote.local import stop_children
 
 _LARGEST_MESSAGE = 400 * 1024 * 1024
 
@@ -33,5 +33,5 @@ def main() -> None:
     parent = os.getppid()
     while os.getppid() == parent:
         time.sleep(0.5)
-    tools.stop_all()
+    stop_children()
     os._exit(1)

@@ -32,6 +32,10 @@ class RegistryAccess(Stored):
     password: str | None = None
     insecure: bool = False
 
+    @property
+    def host(self) -> str:
+        return self.url.partition("/")[0]
+
     def login(self, repository: str) -> Login | None:
         """The stack's own, or else the user's."""
         if self.username is not None and self.password is not None:
@@ -42,15 +46,23 @@ class RegistryAccess(Stored):
 class Settings(Stored):
     """A provider's configuration. It names things, and holds no key and no path of this machine."""
 
-    ssh: str | None = None
+    kind: str | None = None
+    batch: dict[str, Any] = {}
+    """The keys of the cluster that say how to log in and how to find its container runtime."""
     context: str | None = None
     registries: dict[str, RegistryAccess] = {}
+
+    def access(self, registry: str | None, host: str) -> RegistryAccess:
+        """A login is only ever shown to its own host."""
+        named = self.registries.get(registry or "")
+        return named if named and named.host == host else RegistryAccess(url=host)
 
 
 class FolderInputs(Inputs):
     token = "gpuyard:storage:Folder"
     host: str
     dir: str
+    stack: str
     present: bool = True
 
 
@@ -75,6 +87,69 @@ class FileInputs(Inputs):
 class FileState(State):
     instance: str
     """Tells this resource's owner record from that of a successor, after a rename."""
+
+
+class ArtifactInputs(Inputs):
+    replaced_by = ("folder",)
+    host: str
+    folder: str
+    path: str
+    artifact: str
+    stack: str
+    intact: bool = True
+
+
+class SifInputs(ArtifactInputs):
+    token = "gpuyard:storage:Sif"
+    # Its path is a hash of what it is. How it is made doesn't matter once it is there.
+    not_compared = ("way", "reference", "registry", "recipe", "build_on", "job")
+    way: str
+    platform: str
+    reference: str | None = None
+    registry: str | None = None
+    recipe: dict[str, Any] | None = None
+    build_on: str | None = None
+    job: dict[str, str] | None = None
+    """The `directives` and `scratch` of a build job."""
+
+
+class SifState(State):
+    size: int
+
+
+class VenvInputs(ArtifactInputs):
+    token = "gpuyard:storage:Venv"
+    not_compared = ("requirements", "modules")
+    image: str
+    pip: list[str] = []
+    requirements: list[str] = []
+    modules: list[str] = []
+
+
+class CodeInputs(ArtifactInputs):
+    token = "gpuyard:storage:Code"
+    source: str
+
+
+class TidyInputs(Inputs):
+    token = "gpuyard:storage:Tidy"
+    folder: str
+    stack: str
+    keep: list[str] = []
+    tidy: bool = True
+
+
+class RunInputs(Inputs):
+    token = "gpuyard:batch:Run"
+    folder: str
+    job: str
+    version: str
+    after: dict[str, str] = {}
+    """The names and run keys of the jobs that it waits for."""
+
+
+class RunState(State):
+    run: str
 
 
 class ImageInputs(Inputs):

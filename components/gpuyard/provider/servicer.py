@@ -14,15 +14,21 @@ from google.protobuf.struct_pb2 import Struct
 from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, plugin_pb2, provider_pb2, provider_pb2_grpc
 
 from gpuyard.findings import GpuyardError
-from gpuyard.provider import file, folder, image, kubernetes, token, tools, wire
+from gpuyard.provider import artifact, code, file, folder, image, kubernetes, run, sif, token, venv, wire
 from gpuyard.provider.lifecycle import Call, Cluster, Lifecycle
 from gpuyard.provider.schema import STATE_FORMAT, Inputs, Settings, State
+from gpuyard.remote.local import stop_children
 from gpuyard.remote.transport import UnreachableError
 
 AnyLifecycle = Lifecycle[Any, Any]
 _KINDS: list[type[AnyLifecycle]] = [
     folder.Folder,
     file.File,
+    sif.Sif,
+    venv.Venv,
+    code.Code,
+    artifact.Tidy,
+    run.Run,
     image.Image,
     image.Digest,
     token.Token,
@@ -65,12 +71,13 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
 
     def Configure(self, request: Any, context: Any) -> Any:
         values = wire.decode(request.args).values
-        self._cluster = Cluster(Settings(**values | {"registries": json.loads(values.get("registries", "{}"))}))
+        structured = {key: json.loads(values[key]) for key in ("registries", "batch") if key in values}
+        self._cluster = Cluster(Settings(**values | structured))
         return provider_pb2.ConfigureResponse(acceptSecrets=True, supportsPreview=True)
 
     def Cancel(self, request: Any, context: Any) -> Any:
         self.cancelled.set()
-        tools.stop_all()
+        stop_children()
         return Empty()
 
     def Check(self, request: Any, context: Any) -> Any:
@@ -156,6 +163,7 @@ def _encoded(state: State) -> Struct:
 
 
 def _previewed(kind: AnyLifecycle, new: wire.Properties, state: State | None) -> Struct:
+    kind.announce(new.values)
     known = None if new.unknown else kind.preview(kind.inputs(**new.values), state)
     return _encoded(known) if known else Struct()
 

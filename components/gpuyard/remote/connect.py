@@ -1,13 +1,19 @@
-"""Choosing the transport for an address."""
+"""Choosing the transport for a host."""
 
+from gpuyard.remote.host import Host
 from gpuyard.remote.local import LocalTransport
+from gpuyard.remote.openssh import Master, OpenSshTransport
 from gpuyard.remote.transport import Transport
 
 
-def connect(address: str) -> Transport:
+def connect(host: Host) -> Transport:
     """Logs in at the first command, not here."""
-    if address == "local":
-        return LocalTransport(address)
+    if host.is_local:
+        return LocalTransport(host.address)
+    if host.transport != "fabric":
+        master = Master(host)
+        if host.transport == "openssh" or host.kerberos or master.is_open():
+            return OpenSshTransport(master)
     from gpuyard.remote.fabric_ssh import FabricTransport
 
-    return FabricTransport(address)
+    return FabricTransport(host)

@@ -11,56 +11,31 @@ import fabric
 import paramiko
 from paramiko.hostkeys import HostKeyEntry
 
-from gpuyard.remote import ssh_config
+from gpuyard.remote import failures, ssh_config
+from gpuyard.remote.host import Host
+from gpuyard.remote.local import SocketProcess
 from gpuyard.remote.ssh_config import Settings
-from gpuyard.remote.transport import Process, Transport, UnreachableError
-
-CONNECT_TIMEOUT_S = 20
-# sshd allows 10 on a connection, and counts those that have only just been closed.
-MOST_CHANNELS = 4
+from gpuyard.remote.transport import CONNECT_TIMEOUT_S, MOST_CHANNELS, Process, Transport, UnreachableError
 
 # Paramiko logs a traceback for each failure that is reported properly below.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 logging.getLogger("paramiko").propagate = False
 
 
-class _Channel:
-    def __init__(self, channel: paramiko.Channel) -> None:
-        self._channel = channel
-
-    def write(self, data: bytes) -> None:
-        self._channel.sendall(data)
-
-    def close_input(self) -> None:
-        self._channel.shutdown_write()
-
-    def read_output(self) -> bytes:
-        return self._channel.recv(1 << 18)
-
-    def read_errors(self) -> bytes:
-        return self._channel.recv_stderr(1 << 16)
-
-
 class FabricTransport(Transport):
-    def __init__(self, address: str) -> None:
-        super().__init__(address)
-        self._lock = threading.Lock()
+    def __init__(self, host: Host) -> None:
+        super().__init__(host.address)
+        self._host = host
         self._channels = threading.Semaphore(MOST_CHANNELS)
         self._connection: Any = None
-        self._failure: UnreachableError | None = None
+
+    def _log_in(self) -> None:
+        self._connection = _log_in(ssh_config.resolve(self._host))
 
     def _session(self) -> paramiko.Transport:
-        with self._lock:
-            # A failed login is never tried again: three failures lock an account at some sites.
-            if self._connection is None and self._failure is None:
-                try:
-                    self._connection = _log_in(ssh_config.resolve(self.address))
-                except UnreachableError as error:
-                    self._failure = error
-            if self._failure:
-                raise self._failure
-            session: paramiko.Transport = self._connection.transport
-            return session
+        self.log_in_once()
+        session: paramiko.Transport = self._connection.transport
+        return session
 
     @contextmanager
     def start(self, command: str) -> Iterator[Process]:
@@ -70,27 +45,42 @@ class FabricTransport(Transport):
                 channel.exec_command(command)
             except (paramiko.SSHException, OSError, EOFError) as error:
                 raise self.cut_off(str(error)) from None
-            try:
-                yield _Channel(channel)
-            finally:
-                with suppress(OSError, EOFError):
-                    channel.close()
+            yield from _closing(channel)
+
+    @contextmanager
+    def dial(self, host: str, port: int) -> Iterator[Process]:
+        try:
+            channel = self._session().open_channel("direct-tcpip", (host, port), ("", 0), timeout=CONNECT_TIMEOUT_S)
+        except (paramiko.SSHException, OSError, EOFError) as error:
+            raise self.no_route(host, port, getattr(error, "text", error)) from None
+        yield from _closing(channel)
+
+    def terminal_command(self, command: str) -> list[str]:
+        # OpenSSH's terminal handling is worth a second login, which a key makes silently.
+        options = ("-t", "-oBatchMode=yes", "-oStrictHostKeyChecking=yes", "-oLogLevel=ERROR")
+        return [*ssh_config.ssh_command(self._host, *options), command]
+
+
+def _closing(channel: paramiko.Channel) -> Iterator[Process]:
+    try:
+        yield SocketProcess(channel)
+    finally:
+        with suppress(OSError, EOFError):
+            channel.close()
 
 
 class _RefuseUnknownKeys(paramiko.MissingHostKeyPolicy):
-    def __init__(self, address: str) -> None:
-        self._address = address
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
 
     def missing_host_key(self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey) -> None:
-        cause = f"The host key of {self._address} is not in your known_hosts ({key.fingerprint})."
-        fix = f"Run `{ssh_config.by_hand(self._address)}` once, and accept the key if the site publishes it."
-        raise UnreachableError(cause, fix)
+        raise failures.unknown_host_key(self._settings)
 
 
 def _gateway(settings: Settings) -> Any:
     if jumps := settings.one("proxyjump"):
         earlier, _, last = jumps.rpartition(",")
-        return _log_in(ssh_config.resolve(last.removeprefix("ssh://"), *(["-J", earlier] if earlier else [])))
+        return _log_in(ssh_config.resolve(Host(last.removeprefix("ssh://"), jump=earlier or None)))
     # Fabric reads a string as a ProxyCommand, and False as no gateway.
     return settings.expanded(settings.one("proxycommand")) or False
 
@@ -107,7 +97,7 @@ def _needs_agent(settings: Settings) -> bool:
 
 
 def _log_in(settings: Settings) -> Any:
-    address, host, port = settings.address, settings.one("hostname"), int(settings.one("port"))
+    host, port = settings.one("hostname"), int(settings.one("port"))
     timeout = int(settings.one("connecttimeout") or CONNECT_TIMEOUT_S)
     connection = fabric.Connection(
         host,
@@ -123,7 +113,7 @@ def _log_in(settings: Settings) -> Any:
             "banner_timeout": timeout,
         },
     )
-    connection.client.set_missing_host_key_policy(_RefuseUnknownKeys(address))
+    connection.client.set_missing_host_key_policy(_RefuseUnknownKeys(settings))
     name = host if port == 22 else f"[{host}]:{port}"
     for kind, key in ssh_config.known_host_keys(settings):
         if entry := HostKeyEntry.from_line(f"{name} {kind} {key}"):
@@ -140,17 +130,12 @@ def _log_in(settings: Settings) -> Any:
 
 
 def _explained(error: Exception, settings: Settings, reached: bool) -> UnreachableError:
-    address, by_hand = settings.address, ssh_config.by_hand(settings.address)
     if isinstance(error, paramiko.BadHostKeyException):
-        cause = f"The host key of {address} is not the one in your known_hosts: it is {error.key.fingerprint}."
-        fix = f"If the site has changed it, run `ssh-keygen -R '{settings.host_key_name}'`, then `{by_hand}`."
-        return UnreachableError(cause, fix)
+        return failures.changed_host_key(settings)
     if reached:
-        cause = f"{address} refused the login of {settings.one('user')}. It was not tried again."
-        return UnreachableError(cause, f"Make `{by_hand}` work with a key, and `ssh-add` one with a passphrase.")
+        return failures.refused(settings)
     reason = next(iter(getattr(error, "errors", {}).values()), error)
-    cause = f"{address} does not answer: {getattr(reason, 'strerror', None) or reason}."
-    return UnreachableError(cause, f"Check your network or VPN, and try `{by_hand}`.")
+    return failures.no_answer(settings, getattr(reason, "strerror", None) or reason)
 
 
 def _keep_alive(session: paramiko.Transport) -> None:

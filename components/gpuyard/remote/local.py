@@ -1,11 +1,18 @@
-"""The transport for a user who is on the login node already."""
+"""Processes of this machine: the transport for a user who is on the login node already, and for local builds."""
 
+import os
+import signal
+import socket
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpuyard.remote.transport import Process, Transport
+
+if TYPE_CHECKING:
+    import paramiko
 
 
 class _Child:
@@ -32,16 +39,69 @@ class _Child:
         return b""
 
 
+class SocketProcess:
+    """A connection, or an SSH channel, which behaves as one."""
+
+    def __init__(self, connection: "socket.socket | paramiko.Channel") -> None:
+        self._connection = connection
+
+    def write(self, data: bytes) -> None:
+        self._connection.sendall(data)
+
+    def close_input(self) -> None:
+        self._connection.shutdown(socket.SHUT_WR)
+
+    def read_output(self) -> bytes:
+        return self._connection.recv(1 << 18)
+
+    def read_errors(self) -> bytes:
+        return b"" if isinstance(self._connection, socket.socket) else self._connection.recv_stderr(1 << 16)
+
+
+_children: "set[subprocess.Popen[bytes]]" = set()
+
+
+def _stop(child: "subprocess.Popen[bytes]") -> None:
+    """With all that it started, such as a build."""
+    if child.poll() is None:
+        with suppress(OSError):
+            os.killpg(child.pid, signal.SIGTERM)
+
+
+def stop_children() -> None:
+    for child in list(_children):
+        _stop(child)
+
+
 @contextmanager
 def child_process(arguments: Sequence[str], folder: Path | None = None) -> Iterator[Process]:
     pipe = subprocess.PIPE
-    with subprocess.Popen(arguments, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, cwd=folder) as child:
+    with subprocess.Popen(
+        arguments, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0, cwd=folder, start_new_session=True
+    ) as child:
+        _children.add(child)
         try:
             yield _Child(child)
+        except BaseException:
+            _stop(child)
+            raise
         finally:
             child.terminate()
+            _children.discard(child)
 
 
 class LocalTransport(Transport):
     def start(self, command: str) -> AbstractContextManager[Process]:
-        return child_process(["sh", "-c", command], Path.home())
+        return child_process(self.terminal_command(command), Path.home() if Path.home().is_dir() else None)
+
+    @contextmanager
+    def dial(self, host: str, port: int) -> Iterator[Process]:
+        try:
+            connection = socket.create_connection((host, port))
+        except OSError as error:
+            raise self.no_route(host, port, error.strerror) from None
+        with connection:
+            yield SocketProcess(connection)
+
+    def terminal_command(self, command: str) -> list[str]:
+        return ["sh", "-c", command]

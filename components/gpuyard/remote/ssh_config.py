@@ -7,27 +7,28 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpuyard.findings import GpuyardError
+from gpuyard.remote.host import Host
 
 CONFIG_VARIABLE = "GPUYARD_SSH_CONFIG"
 
 
-def ssh_command(address: str, *options: str) -> list[str]:
-    """`ssh` with the options that lead to this address."""
+def ssh_command(host: Host, *options: str) -> list[str]:
+    """`ssh` with the options that lead to this host."""
     config = ["-F", path] if (path := os.environ.get(CONFIG_VARIABLE)) else []
-    match = re.fullmatch(r"(.*?)(?::(\d+))?", address)
+    match = re.fullmatch(r"(.*?)(?::(\d+))?", host.address)
     assert match
-    port = ["-p", match[2]] if match[2] else []
-    return ["ssh", *config, *port, *options, "--", re.sub(r"[\[\]]", "", match[1])]
+    way = [*(["-p", match[2]] if match[2] else []), *(["-J", host.jump] if host.jump else []), *["-K"] * host.kerberos]
+    return ["ssh", *config, *way, *options, "--", re.sub(r"[\[\]]", "", match[1])]
 
 
-def by_hand(address: str) -> str:
+def by_hand(host: Host) -> str:
     """The command to show a user."""
-    return " ".join(word for word in ssh_command(address) if word != "--")
+    return " ".join(word for word in ssh_command(host) if word != "--")
 
 
 @dataclass(frozen=True)
 class Settings:
-    address: str
+    host: Host
     values: dict[str, list[str]]
 
     def one(self, name: str) -> str:
@@ -55,18 +56,18 @@ class Settings:
         return self.one("hostkeyalias") or (host if port == "22" else f"[{host}]:{port}")
 
 
-def resolve(address: str, *options: str) -> Settings:
+def resolve(host: Host) -> Settings:
     try:
-        done = subprocess.run(ssh_command(address, "-G", *options), capture_output=True, text=True, check=False)
+        done = subprocess.run(ssh_command(host, "-G"), capture_output=True, text=True, check=False)
     except FileNotFoundError:
         raise GpuyardError("The `ssh` command is missing.", "Install OpenSSH's client.") from None
     if done.returncode:
-        raise GpuyardError(f"ssh can't read its settings for {address}: {done.stderr.strip()}", "Mend them.")
+        raise GpuyardError(f"ssh can't read its settings for {host.address}: {done.stderr.strip()}", "Mend them.")
     values: dict[str, list[str]] = {}
     for line in done.stdout.splitlines():
         name, _, value = line.partition(" ")
         values.setdefault(name, []).append(value)
-    return Settings(address, values)
+    return Settings(host, values)
 
 
 def known_host_keys(settings: Settings) -> list[tuple[str, str]]:

@@ -1,6 +1,8 @@
 """Running a POSIX shell script on a host, whatever its login shell is and whatever that prints."""
 
+import os
 import secrets
+import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -13,6 +15,10 @@ from gpuyard.findings import GpuyardError
 # The login shell sees only this, which csh, fish and zsh all read alike. The script follows on
 # standard input as one line, so it is in no process list, and the rest of the input is its own.
 _READ_AND_RUN = """-c 'IFS= read -r script; eval "$(printf %b "$script")"'"""
+
+CONNECT_TIMEOUT_S = 20
+# sshd allows 10 on a connection, and counts those that have only just been closed.
+MOST_CHANNELS = 4
 
 
 class UnreachableError(GpuyardError):
@@ -46,6 +52,32 @@ class Result:
 class Transport(ABC):
     def __init__(self, address: str) -> None:
         self.address = address
+        self._login_lock = threading.Lock()
+        self._login_tried = False
+        self._login_failure: UnreachableError | None = None
+
+    def log_in_once(self) -> None:
+        """A failed login is never tried again: three failures lock an account at some sites."""
+        with self._login_lock:
+            if not self._login_tried:
+                try:
+                    self._log_in()
+                except UnreachableError as error:
+                    self._login_failure = error
+                self._login_tried = True
+        if self._login_failure:
+            raise self._login_failure
+
+    def _log_in(self) -> None:
+        return
+
+    @abstractmethod
+    def dial(self, host: str, port: int) -> AbstractContextManager[Process]:
+        """A TCP connection that starts at the far side."""
+
+    @abstractmethod
+    def terminal_command(self, command: str) -> list[str]:
+        """What to run here so that the command runs there, on this terminal."""
 
     @abstractmethod
     def start(self, command: str) -> AbstractContextManager[Process]:
@@ -80,6 +112,22 @@ class Transport(ABC):
         if status is None:
             raise self.cut_off(said.strip())
         return Result(status, b"".join(kept), said)
+
+    def run_attached(self, script: str) -> int:
+        """In a login shell, on this process's own input and output."""
+
+        def show(data: bytes) -> None:
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
+
+        typed = () if sys.stdin.isatty() else iter(lambda: os.read(0, 1 << 16), b"")
+        result = self.run(script, login=True, feed=typed, on_output=show)
+        sys.stderr.write(result.errors)
+        return result.status
+
+    def no_route(self, host: str, port: int, reason: object) -> GpuyardError:
+        cause = f"{self.address} can't connect to {host}:{port}: {reason}."
+        return UnreachableError(cause, "Check that the job listens on 0.0.0.0, and that the site allows SSH tunnels.")
 
     def cut_off(self, said: str) -> GpuyardError:
         cause = f"The connection to {self.address} ended in the middle of a command."

@@ -29,7 +29,7 @@ class Image(pulumi.ComponentResource):
             "repository": image.repository,
             "tag": identity.prefixed(short_hash(str(identity), image.name, recipe.platform, content)),
             "platform": recipe.platform,
-            "recipe": recipe.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True),
+            "recipe": recipe.stored(),
             "stack": str(identity),
         }
         options = pulumi.ResourceOptions(parent=self, provider=registries.provider)

@@ -2,13 +2,14 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import pulumi
 
 from gpuyard.backends.render import checked_plan
 from gpuyard.findings import Finding, GpuyardError, InputError, errors_in
 from gpuyard.plan.model import BuiltImage, Plan
+from gpuyard.plan.order import parents_first
 from gpuyard.resources.batch_cluster import BatchCluster
 from gpuyard.resources.image import Image
 from gpuyard.resources.job import Job
@@ -64,10 +65,7 @@ def _declare(plan: Plan) -> None:
     _report(finding for cluster in kubernetes.values() for finding in cluster.survey(plan, registries))
 
     images = {name: Image(image, plan.identity, registries) for name, image in plan.images.items()}
-    batch = {
-        name: BatchCluster(plan.stack.clusters[name], plan.identity)
-        for name in sorted({j.cluster.name for j in plan.jobs})
-    }
+    jobs = _declare_jobs(plan, registries, images, secrets)
     urls = {}
     for server in plan.servers:
         component = Notebook if server.request.kind == "notebook" else Service
@@ -76,9 +74,23 @@ def _declare(plan: Plan) -> None:
     outputs = {
         "images": {name: image.reference for name, image in images.items()},
         "urls": {name: url for name, url in urls.items() if url},
-        "scripts": {job.name: Job(job, batch[job.cluster.name], secrets).script for job in plan.jobs},
+        "scripts": {name: job.script for name, job in jobs.items()},
+        "runs": {name: job.run_id for name, job in jobs.items() if job.run_id is not None},
         "costs": {w.name: f"at most {cost} a run" for w in plan.workloads if (cost := cost_of(w))},
     }
     for name, values in outputs.items():
         if values:
             pulumi.export(name, values)
+
+
+def _declare_jobs(
+    plan: Plan, registries: Registries, images: Mapping[str, Image], secrets: Mapping[str, str]
+) -> dict[str, Job]:
+    jobs: dict[str, Job] = {}
+    for name in sorted({job.cluster.name for job in plan.jobs}):
+        cluster = BatchCluster(plan.stack.clusters[name], plan, registries, images)
+        here = parents_first(job for job in plan.jobs if job.cluster.name == name)
+        for job in here:
+            jobs[job.name] = Job(job, cluster, secrets, [jobs[parent] for parent in job.spec.after])
+        cluster.tidy([jobs[job.name].file for job in here])
+    return jobs

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import pulumi
 
-from gpuyard.plan.model import BuiltImage, ImageFile, ImageSource, Plan
+from gpuyard.plan.model import BuiltImage, ImageSource, Plan, PulledImage
 from gpuyard.provider.schema import RegistryAccess
 from gpuyard.resources.plugin import Provider
 from gpuyard.spec.images import DOCKER_HUB
@@ -36,7 +36,7 @@ class Registries:
 
     def pull_config(self, image: ImageSource) -> pulumi.Output[str] | None:
         """The login of that one registry, if the stack declares it. No other login leaves this machine."""
-        if isinstance(image, ImageFile) or image.registry is None or image.registry.spec.pull_secret:
+        if not isinstance(image, BuiltImage | PulledImage) or image.registry is None or image.registry.spec.pull_secret:
             return None
         repository = image.repository if isinstance(image, BuiltImage) else image.reference.repository
         if login := self.access[image.registry.name].login(repository):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpuyard.findings import Finding
 from gpuyard.plan.model import AnyWorkload, Plan, Request
-from gpuyard.rules import queues, ratios
+from gpuyard.rules import queues, ratios, traps
 from gpuyard.rules.violation import RULES, Violation
 from gpuyard.spec.limits import Limits
 from gpuyard.spec.units import format_duration
@@ -18,6 +18,8 @@ def check_request(request: Request, limits: Limits) -> list[Violation]:
 
 
 def check_plan(plan: Plan) -> Iterator[Finding]:
+    for job in plan.jobs:
+        yield from traps.check(job)
     first_of_name: dict[str, AnyWorkload] = {}
     for workload in plan.workloads:
         for found in check_request(workload.request, workload.cluster.spec):

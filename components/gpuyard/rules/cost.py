@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gpuyard.plan.model import AnyWorkload
+from gpuyard.spec.workloads import Job
 
 
 @dataclass(frozen=True)
@@ -15,9 +16,11 @@ class Cost:
 
 
 def cost_of(workload: AnyWorkload) -> Cost | None:
-    """None where the site has no price, or the workload no time limit."""
+    """Arrays, sweeps and restarts multiplied out. None where the site has no price, or the workload no time limit."""
     request, charging = workload.request, workload.cluster.spec.charging
     if charging is None or request.time_s is None:
         return None
-    gpu_hours = request.nodes * request.gpus * request.time_s / 3600
+    spec = workload.spec
+    starts = spec.points * (1 + (spec.requeue.max if spec.requeue else 0)) if isinstance(spec, Job) else 1
+    gpu_hours = starts * request.nodes * request.gpus * request.time_s / 3600
     return Cost(round(gpu_hours * charging.per_gpu_hour, 2), charging.unit)

@@ -15,6 +15,9 @@ def check(request: Request, limits: Limits) -> Iterator[Violation]:
     if limits.needs_account and not request.account:
         fix = "Add `account:` with your project's id, to the cluster or the job."
         yield Violation("missing-account", "account", "names no account, and the site requires one.", fix)
+    if limits.default_memory and request.memory_mib is None:
+        message = f"asks for no memory, so the site gives it {as_written('memory', limits.default_memory)}."
+        yield Violation("missing-memory", "memory", message, "Add `memory:`, such as 16GB.")
     if request.queue is None or not limits.queues:
         return
     if request.queue not in limits.queues:

@@ -10,7 +10,7 @@ from gpuyard.spec.limits import Limits
 
 
 def check(request: Request, limits: Limits) -> Iterator[Violation]:
-    if request.kind == "job" and request.gpus < limits.min_gpus:
+    if request.gpus < limits.min_gpus:
         message = f"asks for {in_words('gpus', request.gpus)}, but the site requires at least {limits.min_gpus}."
         yield Violation("min-gpus", "gpus", message, f"Set `gpus: {limits.min_gpus}`.")
     for excess in ratio_excesses(request, limits):

@@ -13,10 +13,12 @@ RULES: dict[str, tuple[Severity, str]] = {
     "charged-ratio": ("warning", "The site allows more than a GPU's share, and charges for it."),
     "min-gpus": ("error", "A job asks for at least as many GPUs as the site requires."),
     "missing-account": ("error", "A job names who pays, where the site requires that."),
+    "missing-memory": ("warning", "A job asks for memory, where the site's default is too little to work with."),
     "unknown-queue": ("error", "The queue exists."),
     "queue-time": ("error", "The time is within the queue's limit."),
     "queue-nodes": ("error", "The number of nodes is within the queue's limit."),
     "node-size": ("error", "The GPUs, CPUs and memory fit on one of the queue's nodes."),
+    "site-trap": ("error", "No directive is one that the site accepts and never satisfies. Some only warn."),
     "gpu-model": ("error", "The queue has the GPU model that is asked for."),
 }
 

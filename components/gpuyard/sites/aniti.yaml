@@ -7,6 +7,7 @@ ssh: isis.aniti.fr
 purge_modules: true
 modules: [singularity/3.8.3]
 runtime: singularity
+sif: {build: upload, pull: login}
 cpus_directive: cpus-per-gpu
 
 # The site publishes no time limit, ratio or price, nor the CPUs and memory of a GPU node.

@@ -8,6 +8,8 @@ needs_account: true
 purge_modules: true
 modules: [singularity]
 runtime: singularity
+# The site gives no root, which a definition file needs.
+sif: {build: upload, pull: login}
 
 min_gpus: 1
 per_gpu: {cpus: 4, memory: 90GB, rule: cap}

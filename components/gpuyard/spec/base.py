@@ -4,7 +4,7 @@ import re
 from graphlib import CycleError
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from gpuyard import shell
 
@@ -114,3 +114,12 @@ ClusterPath = Annotated[
     matching(r"(/|~/|~$|\$\{?[A-Za-z_]).*", "a full path", "Start it with /, ~/ or a $VARIABLE."),
 ]
 Platform = Annotated[Line, matching(r"linux/[a-z0-9]+(/v\d+)?", "a platform", "Write linux/amd64 or linux/arm64.")]
+Port = Annotated[Whole, Field(ge=1, le=65535)]
+SshAddress = Annotated[
+    Line,
+    matching(
+        r"(\w[\w.@\\-]*@)?(\w[\w.-]*|\[[0-9a-fA-F:]+\])(:\d{1,5})?",
+        "an SSH address",
+        "Write user@host, user@host:port, an alias from your ssh_config, or `local`.",
+    ),
+]

@@ -13,28 +13,21 @@ from gpuyard.spec.base import (
     Lines,
     Model,
     Platform,
+    Port,
     Text,
     Whole,
     matching,
 )
-from gpuyard.spec.limits import Directives, Limits, Word
+from gpuyard.spec.batch import BatchKeys
+from gpuyard.spec.limits import Limits, Word
 
-Kind = Literal["kubernetes", "slurm"]
-Port = Annotated[Whole, Field(ge=1, le=65535)]
+Kind = Literal["kubernetes", "slurm", "pbs"]
 Domain = Annotated[
     Line,
     matching(
         r"[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*",
         "a domain",
         "Write it like gpu.example.edu: lower case, with no scheme or port.",
-    ),
-]
-SshAddress = Annotated[
-    Line,
-    matching(
-        r"(\w[\w.@\\-]*@)?(\w[\w.-]*|\[[0-9a-fA-F:]+\])(:\d{1,5})?",
-        "an SSH address",
-        "Write user@host, user@host:port, an alias from your ssh_config, or `local`.",
     ),
 ]
 
@@ -100,19 +93,6 @@ class KubernetesKeys(Model):
     fs_group: Whole | None = Field(None, ge=0, description="The group given volumes, for non-root images.")
 
 
-class BatchKeys(Model):
-    ssh: SshAddress | None = Field(None, description="The login node, or `local`.")
-    dir: ClusterPath = Field("~/gpuyard", description="The stack's folder, on storage that all nodes see.")
-    account: Word | None = Field(None, description="Who pays, unless a job says otherwise.")
-    modules: Lines = Field((), description="Environment modules that every job loads.")
-    purge_modules: bool = Field(False, description="Unload all modules first.")
-    runtime: Literal["apptainer", "singularity"] | None = Field(None, description="By default, whichever the node has.")
-    directives: Directives = Field({}, description="Directives that every job needs.")
-    cpus_directive: Literal["cpus-per-task", "cpus-per-gpu"] = Field(
-        "cpus-per-task", description="How a Slurm job with GPUs asks for its CPUs."
-    )
-
-
 class Cluster(KubernetesKeys, BatchKeys, Limits):
     kind: Kind = Field(description="What runs the work. A site sets it.")
     site: Line | None = Field(None, description="A built-in profile, or the path of one.")
@@ -124,3 +104,7 @@ class Cluster(KubernetesKeys, BatchKeys, Limits):
     images: dict[Line, Line] = Field({}, description="The site's catalogue: names for images it provides.")
     gpu_types: dict[Line, Word] = Field({}, description="The site's own word for each GPU model.")
     env: Env = Field({}, description="Variables for every workload.")
+
+    @property
+    def is_batch(self) -> bool:
+        return self.kind in ("slurm", "pbs")

@@ -14,6 +14,7 @@ from gpuyard.spec.base import (
     Model,
     OneOrMore,
     Platform,
+    SshAddress,
     Text,
     VariableName,
     matching,
@@ -92,6 +93,9 @@ class Registry(Model):
         return self
 
 
+_ADDITIONS = ("apt", "requirements", "pip", "commands")
+
+
 class Image(Model):
     base: Annotated[Line, AfterValidator(_full_reference)] | None = Field(
         None, alias="from", description="The image to add to."
@@ -104,20 +108,29 @@ class Image(Model):
     dockerfile: Line | None = Field(None, description="By default, the context's Containerfile or Dockerfile.")
     context: Line | None = Field(None, description="The build's folder; by default, the Dockerfile's.")
     build_args: dict[VariableName, Text] = Field({}, description="Values for the Dockerfile's ARG lines.")
+    definition: Line | None = Field(None, description="An Apptainer or Singularity definition file.")
+    build_on: SshAddress | None = Field(None, description="An SSH host that builds it, if this machine can't.")
     platform: Platform | None = Field(None, description="By default, the cluster's.")
     registry: Line | None = Field(None, description="Where it is pushed; by default, the cluster's registry.")
+
+    @property
+    def adds_nothing(self) -> bool:
+        return bool(self.base) and not any(getattr(self, key) for key in _ADDITIONS)
 
     @model_validator(mode="after")
     def _one_way_to_build(self) -> Self:
         stray: tuple[str, ...]
-        if self.base:
+        if self.definition:
+            stray = ("base", "dockerfile", "context", "build_args", "build_env", "registry", *_ADDITIONS)
+            fix = "Put it in the definition file, or remove `definition`."
+        elif self.base:
             stray, fix = ("dockerfile", "context", "build_args"), "Remove it, or remove `from`."
         elif self.dockerfile or self.context:
-            stray, fix = ("apt", "requirements", "pip", "commands"), "Put it in the Dockerfile."
+            stray, fix = _ADDITIONS, "Put it in the Dockerfile."
         else:
-            raise BadValueError("it doesn't say what to build.", "Add `from:` or `dockerfile:`.")
+            raise BadValueError("it doesn't say what to build.", "Add `from:`, `dockerfile:` or `definition:`.")
         for key in stray:
             if getattr(self, key):
-                cause = "an image is built either with `from` or with a Dockerfile, and this mixes the two."
-                raise BadValueError(cause, fix, key=key)
+                cause = "an image is built with `from`, a Dockerfile or a definition file, and this mixes them."
+                raise BadValueError(cause, fix, key="from" if key == "base" else key)
         return self

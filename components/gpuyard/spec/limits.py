@@ -63,6 +63,7 @@ class Limits(Model):
     min_gpus: Whole = Field(0, ge=0, description="The fewest GPUs that a job may ask for.")
     needs_account: bool = Field(False, description="Whether a job must name an account.")
     assigns_memory: bool = Field(False, description="The site hands out memory, so scripts ask for none.")
+    default_memory: Memory | None = Field(None, description="The little that a job gets if it asks for no memory.")
     queues: dict[Word, Queue] = Field({}, description="Partitions or queues, by name.")
     charging: Charging | None = Field(None, description="What GPU time costs.")
 

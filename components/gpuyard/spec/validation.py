@@ -21,6 +21,8 @@ _SYNONYMS = {
     "run": ["command", "cmd", "script"],
     "env": ["environment"],
     "mounts": ["binds", "bind", "volumes"],
+    "mail": ["mail_user", "email"],
+    "after": ["dependency", "depends_on"],
     "account": ["project"],
     "ssh": ["host", "login"],
     "from": ["base", "image"],

@@ -1,5 +1,6 @@
 """Jobs, services and notebooks."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
@@ -15,13 +16,13 @@ from gpuyard.spec.base import (
     Lines,
     Model,
     OneOrMore,
+    Port,
     Text,
     VariableName,
     Whole,
     matching,
 )
-from gpuyard.spec.cluster import Port
-from gpuyard.spec.limits import Directives, Word
+from gpuyard.spec.scheduled import Requeue, Scheduled, short_for
 from gpuyard.spec.units import Cpus, Duration, GpuRequest, Gpus, Memory
 
 
@@ -81,15 +82,24 @@ class Workload(Model):
         return self
 
 
-class Job(Workload):
+class Job(Workload, Scheduled):
     nodes: Whole = Field(1, ge=1, description="How many nodes.")
-    time: Duration | None = Field(None, description="The time limit; by default, the queue's.")
-    queue: Word | None = Field(None, description="By default, the first one that the job fits.")
-    account: Word | None = Field(None, description="Who pays; by default, the cluster's account.")
     launch: Literal["per-node", "per-gpu"] = Field("per-node", description="How often `run` is started.")
-    modules: Lines = Field((), description="Environment modules, loaded after the cluster's.")
-    output: ClusterPath | None = Field(None, description="OUTPUT_DIR; by default, <dir>/results/<name>.")
-    directives: Directives = Field({}, description="Scheduler options that have no key of their own.")
+    ports: Annotated[tuple[Port, ...], OneOrMore] = Field((), description="Ports that `gpuyard open` tunnels to.")
+    array: Whole | None = Field(None, ge=1, description="Run it this many times, each with its ARRAY_INDEX.")
+    sweep: dict[VariableName, Annotated[tuple[Text, ...], OneOrMore, Field(min_length=1)]] = Field(
+        {}, description="Variables, each with a list of values. It runs once for every combination."
+    )
+    after: Lines = Field((), description="Jobs whose latest runs must succeed first.")
+    requeue: Annotated[Requeue, short_for("max")] | None = Field(
+        None, description="Warn it before the time limit, and queue it again, at most this often."
+    )
+    submit: Literal["manual", "on-change"] = Field("manual", description="Whether `up` submits it when it changes.")
+
+    @property
+    def points(self) -> int:
+        """How many times one run starts it."""
+        return (self.array or 1) * math.prod(map(len, self.sweep.values()))
 
     @model_validator(mode="after")
     def _has_a_command(self) -> Self:
@@ -115,9 +125,10 @@ class Service(Server):
     public: bool = Field(False, description="Give it an address, where anyone can reach it.")
 
 
-class Notebook(Server):
+class Notebook(Server, Scheduled):
     storage: OwnStorage = Field(
         default_factory=lambda: Storage.model_validate({"size": "10GB"}),
         description="A volume of its own, mounted at its working folder: 10GB, unless it is `none`.",
     )
     public: bool = Field(True, description="Give it an address, guarded by its token.")
+    idle_timeout: Duration | None = Field(None, description="End it once it has been idle for this long.")

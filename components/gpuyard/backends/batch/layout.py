@@ -5,14 +5,16 @@ import re
 from gpuyard import shell
 
 LOGS = "logs"
+CACHE = ".gpuyard/cache"
+RUNS = ".gpuyard/runs"
+"""A folder for each job, with a file for each thing that happened to a run."""
+LIVE = ".gpuyard/live"
+"""What the nodes of a running job share. It holds a notebook's token, so it is private."""
+BUILDS = ".gpuyard/builds"
 
 
 def script(name: str) -> str:
     return f"jobs/{name}.sh"
-
-
-def secrets(name: str) -> str:
-    return f"secrets/{name}.env"
 
 
 def results(name: str) -> str:

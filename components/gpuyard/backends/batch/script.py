@@ -1,13 +1,21 @@
-"""The part of a job script that is the same under every scheduler."""
+"""A job as a script. Each scheduler's template fills in the blocks of job.sh.j2."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpuyard import shell
 from gpuyard.backends.batch import layout
+from gpuyard.backends.batch.command import command
+from gpuyard.backends.batch.scheduler import make_tag
+from gpuyard.backends.schedulers import SCHEDULERS
+from gpuyard.plan.artifacts import Needs, run_key
 from gpuyard.plan.model import ImageFile, Job
+from gpuyard.plan.requests import tasks_per_node
+from gpuyard.plan.sweeps import axes
+from gpuyard.spec.batch import BatchKeys, Scratch
 
 if TYPE_CHECKING:
     import jinja2
@@ -30,38 +38,72 @@ def _templates() -> "jinja2.Environment":
     return environment
 
 
-def tasks_per_node(job: Job) -> int:
-    return max(job.request.gpus, 1) if job.spec.launch == "per-gpu" else 1
-
-
 def secrets_file(values: Mapping[str, str]) -> str:
     return "".join(f"export {name}={shell.quote(value)}\n" for name, value in sorted(values.items()))
 
 
-def command(job: Job) -> str:
-    """What runs in the container. Variables are set there, where no runtime can split or expand them."""
-    lines = shell.exports(job.env)
-    if job.spec.secrets:
-        lines.insert(0, f'. "$GPUYARD_DIR"/{layout.secrets(job.name)}')
-    lines.append(f"cd {shell.path(job.spec.workdir or '$OUTPUT_DIR')}")
-    # Without NO_EVAL, the run script of an image from a registry hands its arguments to a shell again.
-    entry_point = f"SINGULARITY_NO_EVAL=1 exec {shell.join(['/.singularity.d/runscript', *(job.spec.args or ())])}"
-    return "\n".join([*lines, job.spec.run or entry_point])
+def runtime_preamble(cluster: BatchKeys, more_modules: Sequence[str] = ()) -> list[str]:
+    """Lines that set GPUYARD_RUNTIME. They come before `set -e`, which sites' module scripts don't survive."""
+    modules = [*cluster.modules, *more_modules]
+    search = " || ".join(f"command -v {name}" for name in ([cluster.runtime] if cluster.runtime else _RUNTIMES))
+    return [
+        *(["module purge"] if cluster.purge_modules else []),
+        *([f"module load {shell.join(modules)} || exit"] if modules else []),
+        f"GPUYARD_RUNTIME=$({search}) ||",
+        """    { echo "gpuyard: no container runtime on PATH. Check the cluster's 'modules'." >&2; exit 127; }""",
+    ]
 
 
-def render(template: str, job: Job, folder: str, **scheduler: object) -> str:
-    assert isinstance(job.image, ImageFile)
+_RUNTIMES = ("apptainer", "singularity")
+
+
+def scratch_folder(scratch: Scratch, own_name: str) -> str:
+    """A quoted word: the site's folder for this job, or else one of ours."""
+    if scratch.variable:
+        return shell.path(f"${scratch.variable}")
+    return f'{shell.path(scratch.under)[:-1] if scratch.under else chr(34) + "${TMPDIR:-/tmp}"}/gpuyard-{own_name}"'
+
+
+def image_path(job: Job, needs: Needs) -> str:
+    """As a stack file would write it."""
+    return job.image.path if isinstance(job.image, ImageFile) else f"$GPUYARD_DIR/{needs.sif and needs.sif.path}"
+
+
+def tag_of(job: Job, needs: Needs, key: str | None = None) -> str:
+    return make_tag(key or run_key(job.identity, job.name), (artifact.id for artifact in needs.all))
+
+
+def render(job: Job, needs: Needs, folder: str, interactive: bool = False) -> str:
+    """`folder` is the cluster's `dir`, expanded."""
+    scheduler, tag = SCHEDULERS[job.cluster.spec.kind], tag_of(job, needs)
     return (
         _templates()
-        .get_template(template)
+        .get_template(scheduler.template)
         .render(
             job=job,
+            needs=needs,
             folder=folder,
             layout=layout,
-            modules=[*job.cluster.spec.modules, *job.spec.modules],
-            image=job.image.path,
-            command=command(job),
+            tag=tag,
+            interactive=interactive,
+            directives=[] if interactive else scheduler.directives(job, folder, tag),
+            preamble=runtime_preamble(job.cluster.spec, job.spec.modules),
+            image=shell.path(image_path(job, needs)),
+            scratch=scratch_folder(job.cluster.spec.scratch, "${GPUYARD_LIVE##*/}"),
+            command=command(job, needs),
+            axes=axes(job.spec),
+            is_array=bool(job.spec.array or job.spec.sweep),
+            per_gpu=job.spec.launch == "per-gpu",
             tasks_per_node=tasks_per_node(job),
-            **scheduler,
+            many_tasks=job.request.nodes * tasks_per_node(job) > 1,
+            **scheduler.template_values(job),
         )
     )
+
+
+def one_task(job: Job, run: str, within_a_run: bool) -> Job:
+    """The job's image, variables and mounts around another command, on one node."""
+    alone = {"launch": "per-node", "array": None, "sweep": {}, "requeue": None, "mail": None, "after": ()}
+    shared = {"scratch": None, "setup": None, "teardown": None} if within_a_run else {}
+    spec = job.spec.model_copy(update={**alone, **shared, "run": run, "args": None})
+    return replace(job, spec=spec, request=replace(job.request, nodes=1))

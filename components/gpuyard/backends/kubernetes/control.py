@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from urllib.parse import quote
 
 from gpuyard import shell
+from gpuyard.backends.batch.scheduler import RunState
 from gpuyard.backends.kubernetes import container, names, ownership, rollout
 from gpuyard.backends.kubernetes.kubectl import Kubectl
 from gpuyard.findings import GpuyardError
@@ -81,3 +82,16 @@ class RunningServer:
         script = "\n".join([*shell.exports(container.environment(self.server).late), start])
         options = ["--stdin", *(["--tty"] if terminal else []), f"--container={names.CONTAINER}"]
         return self.kubectl.command("exec", *options, self._pod(), "--", "/bin/sh", "-c", script, "sh", *words)
+
+
+def state_of(server: Server) -> tuple[str, RunState, str | None] | None:
+    """A pod's name, a state and a reason; None if the server is not on the cluster."""
+    kubectl = Kubectl(server.cluster.spec.context, server.cluster.spec.namespace)
+    seen = rollout.observe(kubectl, names.object_name(server))
+    if seen is None or ownership.foreign([seen.deployment], names.stack_label(server.identity)):
+        return None
+    pod = seen.pods[0]["metadata"]["name"] if seen.pods else ""
+    if seen.is_ready:
+        return (pod, "running", None) if pod else ("", "stopped", "it is scaled to 0")
+    obstacle = rollout.find_obstacle(kubectl, seen)
+    return pod, "queued" if obstacle.patience_s is None else "failed", obstacle.cause.splitlines()[0]

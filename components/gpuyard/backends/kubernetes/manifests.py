@@ -8,7 +8,7 @@ import yaml
 
 from gpuyard.backends.gpu_types import site_word
 from gpuyard.backends.kubernetes import container, names, routes
-from gpuyard.plan.model import BuiltImage, ImageFile, PulledImage, Server
+from gpuyard.plan.model import BuiltImage, PulledImage, Server
 from gpuyard.spec.images import Registry
 
 Manifest = dict[str, Any]
@@ -27,7 +27,7 @@ class Known:
 
 def registry_of(server: Server) -> Registry | None:
     image = server.image
-    return None if isinstance(image, ImageFile) or image.registry is None else image.registry.spec
+    return image.registry.spec if isinstance(image, BuiltImage | PulledImage) and image.registry else None
 
 
 def supports(server: Server, known: Known) -> dict[str, Manifest]:
@@ -78,7 +78,7 @@ def every_object(server: Server, known: Known) -> list[Manifest]:
 
 def offline_yaml(server: Server) -> str:
     image, registry = server.image, registry_of(server)
-    assert not isinstance(image, ImageFile)
+    assert isinstance(image, BuiltImage | PulledImage)
     reference = image.repository if isinstance(image, BuiltImage) else str(image.reference)
     pinned = isinstance(image, PulledImage) and image.reference.digest
     known = Known(

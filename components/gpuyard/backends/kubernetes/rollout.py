@@ -80,7 +80,7 @@ def wait(kubectl: Kubectl, name: str, timeout_s: int, retired: Collection[str], 
     retired = list(retired)
     _end_back_off(kubectl, observe(kubectl, name))
     while (seen := observe(kubectl, name)) is None or not seen.is_ready:
-        obstacle = _obstacle(kubectl, seen) if seen else Obstacle("its Deployment is gone", "Run `up` again.", 0)
+        obstacle = find_obstacle(kubectl, seen) if seen else Obstacle("its Deployment is gone", "Run `up` again.", 0)
         now = time.monotonic()
         if obstacle.needs_room and retired:
             kubectl.run("scale", "deployment", *retired, "--replicas=0")
@@ -123,7 +123,7 @@ def _container(pod: KubernetesObject) -> KubernetesObject:
     return next((status for status in statuses if status["name"] == names.CONTAINER), {})
 
 
-def _obstacle(kubectl: Kubectl, seen: Observation) -> Obstacle:
+def find_obstacle(kubectl: Kubectl, seen: Observation) -> Obstacle:
     if seen.replica_set and (refusal := _condition(seen.replica_set, "ReplicaFailure")):
         fix = "Ask for less, or stop something else in the namespace. See `kubectl describe quota,limitrange`."
         return Obstacle(refusal["message"].partition("is forbidden: ")[2] or refusal["message"], fix, _SETTLING_S, True)

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from gpuyard.backends.batch import checks as batch_checks
-from gpuyard.findings import Finding, Origin
+from gpuyard.findings import Finding
+from gpuyard.plan import directives
 from gpuyard.plan.model import Job, Plan
-from gpuyard.spec.limits import Directives
 
 # Options that a key stands for. As directives they would get round the rules, or contradict the key.
 _OPTIONS_OF_KEY = {
     "account": ["account"],
+    "array": ["array"],
     "cpus": ["cpus-per-task", "cpus-per-gpu", "mincpus"],
     "gpus": ["gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket", "tres-per-task"],
     "launch": ["ntasks", "ntasks-per-node", "tasks-per-node", "ntasks-per-gpu"],
@@ -23,21 +23,15 @@ _SET_BY_US = ("job-name", "output", "wrap")
 
 
 def check(plan: Plan) -> Iterator[Finding]:
-    for cluster in plan.stack.clusters.values():
-        if cluster.spec.kind == "slurm":
-            yield from batch_checks.check_cluster(cluster)
-            yield from _directives(cluster.spec.directives, cluster.origin)
-            for name, queue in cluster.spec.queues.items():
-                yield from _directives(queue.directives, cluster.origin.at("queues", name))
-    for server in plan.servers:
-        if server.cluster.spec.kind == "slurm":
-            cause = f"{server.subject} can't run on a Slurm cluster."
-            yield server.origin.at("cluster").error("unsupported", cause, "Use a Kubernetes cluster.")
+    for name, value, origin in directives.written(plan, "slurm"):
+        if fix := _fix_for(name, value):
+            yield origin.error("reserved-directive", f"`{name}` can't be set through `directives`.", fix)
     for job in plan.jobs:
         if job.cluster.spec.kind == "slurm":
-            yield from batch_checks.check_job(job)
-            yield from _directives(job.spec.directives, job.origin)
             yield from _uneven_cpus(job)
+            if job.spec.gpu_memory:
+                cause = f"{job.subject}: Slurm can't select GPUs by their memory, so `gpu_memory` has no effect."
+                yield job.origin.at("gpu_memory").warning("unsupported", cause, "Name a model, as in `gpus: A100:1`.")
 
 
 def _uneven_cpus(job: Job) -> Iterator[Finding]:
@@ -46,13 +40,6 @@ def _uneven_cpus(job: Job) -> Iterator[Finding]:
     if split and gpus and cpus % gpus:
         cause = f"{job.subject}: {cpus} CPUs can't be shared evenly among {gpus} GPUs. `cpus` is for a node."
         yield job.origin.at("cpus").error("uneven-cpus", cause, f"Set `cpus: {max(cpus // gpus, 1) * gpus}`.")
-
-
-def _directives(directives: Directives, origin: Origin) -> Iterator[Finding]:
-    for written, value in directives.items():
-        if fix := _fix_for(written.lstrip("-"), str(value)):
-            cause = f"`{written}` can't be set through `directives`."
-            yield origin.at("directives", written).error("reserved-directive", cause, fix)
 
 
 def _fix_for(name: str, value: str) -> str | None:

@@ -3,20 +3,12 @@
 import re
 
 from gpuyard.backends.batch import layout
-from gpuyard.backends.batch.script import tasks_per_node
 from gpuyard.backends.gpu_types import site_word
+from gpuyard.plan.directives import passed_through
 from gpuyard.plan.model import Job
+from gpuyard.plan.requests import tasks_per_node
 from gpuyard.spec.limits import Directives
 from gpuyard.spec.units import format_clock
-
-
-def passed_through(job: Job) -> Directives:
-    """The cluster's, the queue's and the job's `directives`; the later wins, and `false` removes one."""
-    cluster = job.cluster.spec
-    queue = cluster.queues.get(job.request.queue or "")
-    layers = (cluster.directives, queue.directives if queue else {}, job.spec.directives)
-    merged = {name.lstrip("-"): value for layer in layers for name, value in layer.items()}
-    return {name: value for name, value in merged.items() if value is not False}
 
 
 def cpu_option(job: Job) -> Directives:
@@ -48,14 +40,25 @@ def resources(job: Job) -> Directives:
         **cpu_option(job),
         "gres": ",".join(filter(None, (_gpu_gres(job), str(extra.pop("gres", ""))))),
         "mem": (f"{memory}M" if memory % 1024 else f"{memory // 1024}G") if memory else None,
+        job.cluster.spec.scratch.resource or "": f"{job.spec.scratch}M" if job.spec.scratch else None,
         "time": format_clock(request.time_s) if request.time_s else None,
     }
-    return {name: value for name, value in options.items() if value} | dict(sorted(extra.items()))
+    return {name: value for name, value in options.items() if name and value} | extra
 
 
-def of_script(job: Job, folder: str) -> list[str]:
-    log = f"{folder.replace('%', '%%')}/{layout.LOGS}/{job.name}-%j.out"
-    options = {"job-name": job.name, **resources(job), "output": log}
+def of_script(job: Job, folder: str, tag: str) -> list[str]:
+    spec = job.spec
+    options = {"job-name": job.name, **resources(job)}
+    is_array = spec.array or spec.sweep
+    if is_array:
+        options["array"] = f"0-{spec.points - 1}"
+    if spec.requeue:
+        # A log is truncated at each restart unless it is appended to.
+        options |= {"requeue": True, "signal": f"B:USR2@{spec.requeue.warn_before}", "open-mode": "append"}
+    if spec.mail:
+        options |= {"mail-user": spec.mail.to, "mail-type": ",".join(spec.mail.events).upper()}
+    log = f"{folder.replace('%', '%%')}/{layout.LOGS}/{job.name}-{'%A_%a' if is_array else '%j'}.out"
+    options |= {"output": log, "comment": " ".join(filter(None, (str(options.get("comment", "")), tag)))}
     return [f"--{name}" if value is True else f"--{name}={_quoted(str(value))}" for name, value in options.items()]
 
 

@@ -65,6 +65,13 @@ remove() {
     keep_if_edited && rm -f "$file" && rm -f "$record"
 }
 
+# retire FOLDER PATH INSTANCE STACK ID: leaves it to be removed with the artifacts, once no job needs it.
+retire() {
+    open_record "$1" "$2" || return
+    [ "$its_instance" = "$3" ] || return 0
+    keep_if_edited && mkdir -p "$1/.gpuyard/made" && printf '%s\n' "$4" "$2" >"$1/.gpuyard/made/$5"
+}
+
 # list FOLDER: the names that are taken, a NUL, then a tar of the records and of the files they are for.
 list() {
     is_absent "$1" && return

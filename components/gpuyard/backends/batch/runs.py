@@ -1,0 +1,110 @@
+"""The runs of a stack's jobs on one cluster: finding, submitting and cancelling them."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from gpuyard import shell
+from gpuyard.backends.batch import layout
+from gpuyard.backends.batch.queue import Queue
+from gpuyard.backends.batch.run_state import Notes, Run, decide
+from gpuyard.backends.batch.scheduler import LIVE_STATES, Sighting, tag_parts
+from gpuyard.findings import GpuyardError
+
+_MOST_IDS = 500
+_END_OF_QUEUE = "\x1f"
+
+
+def _note(name: str, run_id: str, event: str, words: str = "") -> str:
+    """Shell, in the stack's folder. `run_id` is a quoted word."""
+    folder = f"{layout.RUNS}/{name}"
+    return f'mkdir -p {folder} && echo "$(date +%s) {words}" >{folder}/{run_id}@{event}'
+
+
+class Runs:
+    def __init__(self, queue: Queue) -> None:
+        self.queue = queue
+        self.outage: GpuyardError | None = None
+        """Set when the last listing got no answer from the scheduler."""
+
+    def find(self, keys: Mapping[str, str]) -> list[Run]:
+        """Of the jobs with these names and run keys, oldest first. The queue is read once, however many there are."""
+        place = shell.quote(f"{self.queue.folder}/{layout.RUNS}")
+        notes_query = f"(cd {place} && find . -type f -name '*@*' -exec grep '' /dev/null {{}} +) 2>/dev/null"
+        # The queue comes first: a run that ends in between has then left its note.
+        result = self.queue.ask(
+            f"({self.queue.scheduler.live_query()})\nstatus=$?\nprintf '{_END_OF_QUEUE}'\n{notes_query}\nexit $status"
+        )
+        self.outage = self.queue.silence(result) if result.status else None
+        listing, _, written = result.text.partition(_END_OF_QUEUE)
+        seen = [] if self.outage else self.queue.scheduler.read_live(listing)
+        notes = _read_notes(written, keys)
+        names = {key: name for name, key in keys.items()}
+        restarts = {job_id for found in notes.values() for job_id in found.scheduler_ids[1:]}
+        for sighting in seen:
+            if (name := names.get("".join(tag_parts(sighting.tag)[:1]))) and sighting.id not in restarts:
+                notes.setdefault((name, sighting.id), Notes(sighting.id))
+        by_id = self._with_history([s for s in seen if "".join(tag_parts(s.tag)[:1]) in names], list(notes.values()))
+        outage = "the scheduler does not answer" if self.outage else None
+        ordered = sorted(notes.items(), key=lambda item: item[1].order)
+        return [decide(name, found, by_id.get(found.scheduler_ids[-1], []), outage) for (name, _), found in ordered]
+
+    def _with_history(self, seen: Sequence[Sighting], notes: Sequence[Notes]) -> dict[str, Sequence[Sighting]]:
+        """History is asked only about runs that ended in some way that their notes don't explain."""
+        live = {sighting.id for sighting in seen if sighting.state in LIVE_STATES}
+        unclear = [
+            found.scheduler_ids[-1]
+            for found in notes
+            if found.scheduler_ids[-1] not in live and not (found.all_ended and max(found.statuses) < 128)
+        ]
+        history = []
+        if unclear:
+            answer = self.queue.ask(self.queue.scheduler.history_query(unclear[-_MOST_IDS:]))
+            history = self.queue.scheduler.read_history(answer.text)
+        # Accounting runs behind the queue, so it may still take a run for live that the queue has seen end.
+        ended = {sighting.id for sighting in seen}
+        by_id: dict[str, Sequence[Sighting]] = {}
+        for sighting in (*seen, *history):
+            is_stale = sighting in history and sighting.state in LIVE_STATES and (sighting.id in ended or self.outage)
+            if not is_stale:
+                by_id[sighting.id] = [*by_id.get(sighting.id, ()), sighting]
+        return by_id
+
+    def submit(self, name: str, parents: Mapping[str, str], version: str | None = None) -> str:
+        """`parents` has the names and run keys of its `after`. With a `version`, that one is submitted only once."""
+        marker = f"{layout.RUNS}/{name}/version"
+        before = f"mkdir -p {layout.LOGS}"
+        then = _note(name, '"$id"', "submitted")
+        if version:
+            before += f'\n{{ read -r was id <{marker}; }} 2>/dev/null && [ "$was" = {version} ] && echo "$id" && exit'
+            then += f'\necho "{version} $id" >{marker}'
+        return self.queue.submit(
+            f"{self.queue.folder}/{layout.script(name)}", self._to_wait_for(name, parents), before, then
+        )
+
+    def _to_wait_for(self, name: str, parents: Mapping[str, str]) -> Sequence[str]:
+        """A scheduler that has forgotten a failed parent would start the child at once, so ended ones are judged here."""
+        latest = {run.name: run for run in self.find(parents)} if parents else {}
+        if parents and self.outage:
+            raise self.outage
+        for parent in parents:
+            run = latest.get(parent)
+            if run is None or not (run.is_live or run.state == "succeeded"):
+                why = f"whose latest run, {run.id}, is {run.state}" if run else "which has not been submitted"
+                raise GpuyardError(f"`{name}` comes after `{parent}`, {why}.", f"Run `gpuyard submit {parent} {name}`.")
+        return [run.id for run in latest.values() if run.is_live]
+
+    def cancel(self, run: Run) -> None:
+        cancel = self.queue.scheduler.cancel(run.scheduler_ids[-1:])
+        note = _note(run.name, shell.quote(run.id), "cancelled")
+        result = self.queue.ask(f"({cancel}) && cd {shell.quote(self.queue.folder)} && {note}")
+        if result.status:
+            raise GpuyardError(f"{run.name}@{run.id} can't be cancelled: {result.tail(2)}", "Try again in a moment.")
+
+
+def _read_notes(text: str, names: Mapping[str, str]) -> dict[tuple[str, str], Notes]:
+    notes: dict[tuple[str, str], Notes] = {}
+    for match in re.finditer(r"(?m)^\./([^/]+)/([^/]+)@([\w.]+):(\d+) ?(.*)$", text):
+        name, run_id, event, time, words = match.groups()
+        if name in names:
+            notes.setdefault((name, run_id), Notes(run_id)).written[event] = (int(time), words.split())
+    return notes

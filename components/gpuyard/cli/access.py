@@ -1,0 +1,145 @@
+"""The commands that let a user in: `open`, `shell`, `exec` and `login`."""
+
+import json
+import os
+import sys
+import webbrowser
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Annotated
+from urllib.parse import quote
+
+import typer
+
+from gpuyard.cli import options
+from gpuyard.cli.session import Session, describe, narrator, say
+from gpuyard.findings import GpuyardError
+
+if TYPE_CHECKING:
+    from gpuyard.backends.batch.run_state import Run
+    from gpuyard.backends.kubernetes.control import RunningServer
+
+Show = Callable[[str], None]
+
+
+def open_(
+    target: options.Target,
+    stack: options.Stack = None,
+    only_print: Annotated[bool, typer.Option("--print", help="Don't start a browser.")] = False,
+    forward: Annotated[bool, typer.Option("--forward", help="Forward its port, even if it has an address.")] = False,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The local port; by default, a free one.")] = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Print a workload's URL and open it, through a tunnel if need be. A notebook job is submitted if none is live."""
+
+    def show(url: str) -> None:
+        print(json.dumps({"url": url}) if as_json else url, flush=True)
+        has_desktop = sys.platform == "darwin" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
+        if has_desktop and sys.stdout.isatty() and not (only_print or as_json):
+            webbrowser.open(url)
+
+    session = Session(stack)
+    if server := session.server(target):
+        _open_server(server, forward, port, show)
+    else:
+        _open_job(session, target, port, show)
+
+
+def _open_server(server: "RunningServer", forward: bool, port: int, show: Show) -> None:
+    if not (forward or port) and (url := server.public_url()):
+        show(url)
+        return
+    with server.forwarded(port) as (url, forwarder):
+        show(url)
+        say("Forwarding until you press Ctrl-C.")
+        forwarder.wait()
+    raise GpuyardError("The connection to the pod was lost.", "Run `gpuyard open` again.")
+
+
+def _open_job(session: Session, target: str, local_port: int, show: Show) -> None:
+    from gpuyard.backends.batch.logs import watch
+    from gpuyard.backends.batch.run_state import Run
+    from gpuyard.remote.tunnel import tunnel
+
+    job, control, runs = session.runs(target)
+    if control.runs.outage:
+        raise control.runs.outage
+    if not job.notebook and not job.spec.ports:
+        raise GpuyardError(f"{job.subject} has nothing to open.", "List the ports that it listens on under `ports`.")
+    run = next((run for run in reversed(runs) if run.is_live), None)
+    if run is None:
+        if not job.notebook or "@" in target:
+            raise GpuyardError(f"`{target}` is not running.", f"Run `gpuyard submit {job.name}`.")
+        session.raise_errors()
+        control.confirm_current(job)
+        run = Run(job.name, control.submit(job), "queued")
+    narrate, doors = narrator(), [(port, "") for port in job.spec.ports]
+
+    def is_ready(run: Run) -> bool:
+        narrate(run)
+        if job.notebook and run.node and (address := control.notebook_address(run)):
+            doors[:] = [(address[0], f"lab?token={quote(address[1], safe='')}")]
+        return bool(run.state == "running" and run.node and doors)
+
+    if not (run := watch(run, control.refreshed, is_ready)).is_live:
+        raise GpuyardError(f"It ended before it answered: {describe(run)}", f"See `gpuyard logs {job.name}`.")
+    with ExitStack() as tunnels:
+        for offset, (port, path) in enumerate(doors):
+            near = tunnel(control.transport, str(run.node), port, local_port and local_port + offset)
+            show(f"http://127.0.0.1:{tunnels.enter_context(near)}/{path}")
+        say(f"Ctrl-C closes the tunnel. The job goes on until it ends, or until `gpuyard cancel {job.name}`.")
+        say(describe(watch(run, control.refreshed, lambda _: None)))
+
+
+def _inside(stack: str | None, target: str, words: Sequence[str]) -> None:
+    session = Session(stack)
+    terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    if server := session.server(target):
+        os.execvp("kubectl", server.exec_command(words, terminal))
+    session.raise_errors()
+    job, control, runs = session.runs(target)
+    running: Run | None = next((run for run in reversed(runs) if run.state == "running"), None)
+    if "@" in target and running is None:
+        raise GpuyardError(f"`{target}` is not running.", "Leave out the id to get an allocation of your own.")
+    # A shell is a new allocation unless a run is named. A command goes to the run, if there is one.
+    raise typer.Exit(control.run_in_image(job, words, running if words or "@" in target else None, terminal))
+
+
+def shell(target: options.Target, stack: options.Stack = None) -> None:
+    """Open a shell in a workload's container. For a job that is a new allocation, unless a run is named."""
+    _inside(stack, target, [])
+
+
+def exec_(
+    target: options.Target,
+    command: Annotated[list[str], typer.Argument(help="The command, after `--`.")],
+    stack: options.Stack = None,
+) -> None:
+    """Run a command in a workload's container, or in a new allocation. The exit status is the command's."""
+    _inside(stack, target, command)
+
+
+def login(
+    clusters: options.Names = None,
+    stack: options.Stack = None,
+    close: Annotated[bool, typer.Option("--close", help="Log out.")] = False,
+) -> None:
+    """Log in to clusters once, with a password or a one-time code, for `pulumi` and every command to use."""
+    from gpuyard.remote.host import Host
+    from gpuyard.remote.openssh import AFTER_A_LOGIN, Master
+
+    session = Session(stack)
+    hosts = {name: Host.of(session.plan.stack.clusters[name].spec) for name in session.batch_clusters(clusters)}
+    if not hosts:
+        session.raise_errors()
+        print("No cluster of this stack has a login.")
+    for name, host in hosts.items():
+        if host.is_local or host.transport == "fabric":
+            print(f"{name}: skipped, since it is reached {'without SSH' if host.is_local else 'through Fabric'}.")
+        elif close:
+            print(f"{name}: {'logged out' if Master(host).close() else 'not logged in'}.")
+        elif (master := Master(host)).is_open():
+            print(f"{name}: logged in already.")
+        else:
+            master.open(ask=True)
+            print(f"{name}: logged in, until it has not been used for {AFTER_A_LOGIN}.")

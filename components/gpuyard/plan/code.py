@@ -1,0 +1,76 @@
+"""The files of a `code:` folder, as Git would see them."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from gpuyard.findings import GpuyardError
+from gpuyard.plan.build_inputs import PRIVATE_FOLDERS, describe, short_hash
+from gpuyard.spec.text_file import read_text, shown
+
+_NEVER_SENT = (".git", "__pycache__")
+Rules = list[tuple[Path, GitIgnoreSpec]]
+
+
+@dataclass(frozen=True)
+class Tree:
+    folder: Path
+    files: dict[str, str]
+    """Relative paths, each with `file SUM`, `program SUM` or `link TARGET`."""
+
+    @property
+    def hash(self) -> str:
+        return short_hash(self.files)
+
+
+def read_tree(folder: Path, root: Path) -> Tree:
+    """`root` is the project's folder, whose state and keys are never sent."""
+    private = {root / name for name in PRIVATE_FOLDERS}
+    try:
+        paths = list(_walk(folder, _rules_above(folder), private))
+        files = {str(path.relative_to(folder)): describe(path) for path in paths}
+    except OSError as error:
+        cause = f"{shown(Path(error.filename))} can't be read: {error.strerror}."
+        raise GpuyardError(cause, "Make it readable, or list it in .gitignore.") from None
+    for name in files:
+        if "\\" in name or not name.isprintable():
+            cause = f"{shown(folder)} holds {name!r}, and a name with a backslash or a control character can't be sent."
+            raise GpuyardError(cause, "Rename it, or list it in .gitignore.")
+    return Tree(folder, files)
+
+
+def _rules_in(folder: Path) -> Rules:
+    file = folder / ".gitignore"
+    return [(folder, GitIgnoreSpec.from_lines(read_text(file).splitlines()))] if file.is_file() else []
+
+
+def _rules_above(folder: Path) -> Rules:
+    """Up to the repository's top. A rule that ignores the folder itself gives way to the user's naming it."""
+    top = next((path for path in (folder, *folder.parents) if (path / ".git").exists()), folder)
+    rules = [rule for parent in reversed(folder.parents) if parent.is_relative_to(top) for rule in _rules_in(parent)]
+    return [] if _is_ignored(folder, True, rules) else rules
+
+
+def _is_ignored(path: Path, is_folder: bool, rules: Rules) -> bool:
+    for base, patterns in reversed(rules):
+        verdict = patterns.check_file(f"{path.relative_to(base)}{'/' * is_folder}").include
+        if verdict is not None:
+            return verdict
+    return False
+
+
+def _walk(folder: Path, rules: Rules, private: set[Path]) -> Iterator[Path]:
+    rules = rules + _rules_in(folder)
+    with os.scandir(folder) as scan:
+        entries = sorted(scan, key=lambda entry: entry.name)
+    for entry in entries:
+        path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
+        if entry.name in _NEVER_SENT or path in private or _is_ignored(path, is_folder, rules):
+            continue
+        if is_folder:
+            yield from _walk(path, rules, private)
+        elif entry.is_symlink() or entry.is_file():
+            yield path

@@ -1,0 +1,33 @@
+"""The points of an array or a sweep. A point's number gives its values, so no script lists them all."""
+
+import re
+from dataclasses import dataclass
+
+from gpuyard.plan.build_inputs import short_hash
+from gpuyard.spec.workloads import Job
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    values: tuple[str, ...]
+    stride: int
+    """Point n has values[n // stride % len(values)]."""
+
+    @property
+    def labels(self) -> list[str]:
+        """For folder names. They go by value, so that adding a value moves no other's results."""
+        safe = (re.sub(r"[^\w.+-]+", "-", value, flags=re.ASCII)[:40] for value in self.values)
+        return [
+            f"{self.name}={label}" + ("" if label == value else f"-{short_hash(value)[:6]}")
+            for label, value in zip(safe, self.values, strict=True)
+        ]
+
+
+def axes(job: Job) -> list[Axis]:
+    """By name, since Pulumi sorts the file's keys. The last one changes fastest, after the array's index."""
+    found, stride = [], job.array or 1
+    for name, values in sorted(job.sweep.items(), reverse=True):
+        found.append(Axis(name, values, stride))
+        stride *= len(values)
+    return found[::-1]

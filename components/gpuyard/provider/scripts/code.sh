@@ -1,0 +1,53 @@
+# shellcheck shell=sh
+# Snapshots of code. Each holds .gpuyard-manifest, the checksums of its files, and .gpuyard-links.
+
+sums() { if command -v sha256sum >/dev/null; then xargs -0 sha256sum; else xargs -0 shasum -a 256; fi; }
+
+# unchanged: the lines of this snapshot's manifest whose files are still as they were sent.
+unchanged() {
+    cut -c 67- .gpuyard-manifest | tr '\n' '\0' | sums 2>/dev/null | grep -Fxf .gpuyard-manifest
+}
+
+is_whole() { [ -f .gpuyard-manifest ] && [ "$(unchanged | wc -l)" = "$(wc -l <.gpuyard-manifest)" ]; }
+
+# nearest_snapshot PATH: this very one or else the newest of the same folder, then what is unchanged in it.
+nearest_snapshot() {
+    base=$({ ls "$1/.gpuyard-manifest" || ls -t "${1%-*}"-????????????/.gpuyard-manifest; } 2>/dev/null | head -n 1)
+    echo "${base%/*}"
+    [ -n "$base" ] && cd "${base%/*}" && unchanged
+}
+
+# assemble_snapshot PATH BASE, with a tar of the other files and the lists on its input. It appears whole or not at all.
+assemble_snapshot() {
+    target=$PWD/$1 base=${2:+$PWD/$2}
+    trap 'rm -rf "$target.part"' EXIT
+    rm -rf "$target.part" && mkdir "$target.part" && cd "$target.part" && tar -xmof - || return
+    [ -z "$base" ] || (cd "$base" && tar -cf - -T "$target.part/.gpuyard-reused") | tar -xmof - || return
+    find . -type f -exec chmod a-x {} + || return
+    [ ! -s .gpuyard-programs ] || tr '\n' '\0' <.gpuyard-programs | xargs -0 chmod +x || return
+    rm .gpuyard-programs .gpuyard-reused
+    is_whole || { echo "A file changed while it was being sent." >&2 && return 1; }
+    if [ -d "$target" ]; then mend_snapshot; else mv "$target.part" "$target"; fi
+}
+
+# One that is there already may hold a job's files. Prints the backups of those that are replaced.
+mend_snapshot() {
+    find . ! -type d ! -name '.gpuyard-*' | while IFS= read -r file; do
+        old=$target/${file#./}
+        if { [ -L "$file" ] && [ -L "$old" ]; } || cmp -s "$file" "$old"; then continue; fi
+        backup=$old.edited-$(date +%Y%m%d-%H%M%S)
+        [ ! -e "$old" ] || { mv "$old" "$backup" && echo "$backup"; } || exit
+        mkdir -p "${old%/*}" && mv "$file" "$old" || exit
+    done && mv .gpuyard-links .gpuyard-manifest "$target"
+}
+
+# Whatever a job wrote or changed in a snapshot stays.
+discard_code() (
+    cd "$1" 2>/dev/null && [ -f .gpuyard-manifest ] || exit 0
+    unchanged | cut -c 67- | tr '\n' '\0' | xargs -0 rm -f
+    while IFS= read -r link; do [ ! -L "$link" ] || rm "$link"; done <.gpuyard-links
+    rm .gpuyard-manifest .gpuyard-links
+    find . -name __pycache__ -type d -prune -exec rm -rf {} +
+    cd .. && find "${1##*/}" -depth -type d -exec rmdir {} + 2>/dev/null
+    exit 0
+)

@@ -1,0 +1,77 @@
+"""A private folder on a machine that builds something, with progress shown and the end of a log kept."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpuyard import shell
+from gpuyard.findings import GpuyardError
+from gpuyard.remote import archive
+from gpuyard.remote.transport import Transport
+
+LOG_LINES_SHOWN = 30
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class ToolError(GpuyardError):
+    def __init__(self, log: Iterable[str], status: int = 1) -> None:
+        super().__init__("\n".join(f"    {line}" for line in log))
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Workshop:
+    transport: Transport
+    path: str
+    progress: Callable[[str], None]
+
+    @property
+    def is_local(self) -> bool:
+        return self.transport.address == "local"
+
+    @property
+    def machine(self) -> str:
+        return "this machine" if self.is_local else self.transport.address
+
+    def put(self, files: Mapping[str, Path | str]) -> None:
+        # An image keeps the modes of its files, so no strict umask may change them. The folder itself is private.
+        script = f"umask 022 && cd {shell.quote(self.path)} && {archive.UNPACK}"
+        if (result := self.transport.run(script, feed=archive.pack(files))).status:
+            raise GpuyardError(f"Files can't be put on {self.machine}: {result.tail()}", "Check its free space.")
+
+    def run(self, script: str, progress: Callable[[str], None] | None = None) -> list[str]:
+        """In the folder. Returns the end of its output, which a failure raises as a ToolError."""
+        log: deque[str] = deque(maxlen=LOG_LINES_SHOWN)
+        unfinished = b""
+
+        def take(chunk: bytes) -> None:
+            nonlocal unfinished
+            *lines, unfinished = re.split(rb"[\r\n]", unfinished + chunk)
+            for line in filter(None, (_COLOUR.sub("", raw.decode(errors="replace")).rstrip() for raw in lines)):
+                log.append(line)
+                (progress or self.progress)(line)
+
+        whole = f"exec 2>&1 </dev/null\ncd {shell.quote(self.path)} || exit\n{script}"
+        status = self.transport.run(whole, login=not self.is_local, on_output=take).status
+        take(b"\n")
+        if status:
+            raise ToolError(log, status)
+        return list(log)
+
+
+@contextmanager
+def workshop(transport: Transport, progress: Callable[[str], None], below: str | None = None) -> Iterator[Workshop]:
+    """By default in /var/tmp, since /tmp is often too small for an image."""
+    parent = shell.quote(below) if below else '"${TMPDIR:-/var/tmp}"'
+    made = transport.run(f"mkdir -p {parent} && mktemp -d {parent}/gpuyard-XXXXXX")
+    if made.status:
+        raise GpuyardError(f"No folder can be made on {transport.address}: {made.tail()}", "Check its free space.")
+    path = made.text.strip()
+    try:
+        yield Workshop(transport, path, progress)
+    finally:
+        with suppress(GpuyardError):
+            transport.run(f"chmod -R u+rwX {shell.quote(path)}; rm -rf {shell.quote(path)}")

@@ -1,0 +1,84 @@
+"""Files as a tar stream, in both directions, so that no rsync or SFTP is needed and nothing is held in memory."""
+
+import io
+import queue
+import tarfile
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gpuyard.findings import GpuyardError
+from gpuyard.remote.transport import Transport
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+CHUNK = 1 << 20
+UNPACK = "tar -xmof -"
+"""The far side's clock and our user id, whatever this machine's are."""
+
+
+def pack(files: Mapping[str, Path | str]) -> Iterator[bytes]:
+    """A string is the file's text."""
+    for name, source in files.items():
+        entry = tarfile.TarInfo(name)
+        entry.mtime, entry.mode = int(time.time()), 0o644
+        body: Iterable[bytes] = ()
+        if isinstance(source, str):
+            body, entry.size = [source.encode()], len(source.encode())
+        elif source.is_symlink():
+            entry.type, entry.linkname = tarfile.SYMTYPE, str(source.readlink())
+        elif source.is_dir():
+            entry.type, entry.mode = tarfile.DIRTYPE, 0o755
+        else:
+            entry.size, entry.mode = source.stat().st_size, 0o755 if source.stat().st_mode & 0o100 else 0o644
+            body = _read(source, entry.size)
+        yield entry.tobuf(tarfile.GNU_FORMAT)
+        yield from body
+        yield bytes(-entry.size % tarfile.BLOCKSIZE)
+    yield bytes(2 * tarfile.BLOCKSIZE)
+
+
+def _read(path: Path, size: int) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while size:
+            if not (chunk := file.read(min(size, CHUNK))):
+                raise GpuyardError(f"{path} changed while it was being sent.", "Try again.")
+            size -= len(chunk)
+            yield chunk
+
+
+def output_of(transport: Transport, script: str, what: str) -> Iterator[bytes]:
+    """What the script prints, as it comes. Its failure is raised at the end."""
+    chunks: queue.Queue[bytes | Exception | None] = queue.Queue(16)
+
+    def fetch() -> None:
+        try:
+            result = transport.run(script, on_output=chunks.put)
+            cause = f"{what} can't be read on {transport.address}: {result.tail()}"
+            chunks.put(GpuyardError(cause, "Check that it is there, and try again.") if result.status else None)
+        except Exception as error:
+            chunks.put(error)
+
+    threading.Thread(target=fetch, daemon=True).start()
+    while (chunk := chunks.get()) is not None:
+        if isinstance(chunk, Exception):
+            raise chunk
+        yield chunk
+
+
+class ChunkReader(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest = chunks, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        target = memoryview(buffer)
+        count = min(len(target), len(self._rest))
+        target[:count], self._rest = self._rest[:count], self._rest[count:]
+        return count
