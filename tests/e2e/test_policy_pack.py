@@ -23,7 +23,7 @@ deployment("fair", {{"nvidia.com/gpu": "1", "cpu": "4000m", "memory": "92160Mi"}
 deployment("greedy", {{"nvidia.com/gpu": "1", "cpu": "4"}}, {{"cpu": "500m"}})
 script = {{"host": "gpuyard-lab", "folder": "{folder}", "path": "jobs/big.sh", "content": "", "stack": "s"}}
 request = {{"kind": "job", "gpus": 1, "cpus": 5, "account": "lab"}}
-options = pulumi.ResourceOptions(provider=Provider("hpc", ssh="gpuyard-lab"))
+options = pulumi.ResourceOptions(provider=Provider("hpc", kind="slurm", batch='{{"ssh": "gpuyard-lab"}}'))
 PluginResource("big", (FileInputs, FileState), script | {{"cluster": "hpc", "request": request}}, options)
 """
 

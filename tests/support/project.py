@@ -3,13 +3,16 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
-from tests.support.lab import REPOSITORY, run
+from tests.support.lab import REPOSITORY, eventually, run
+from tests.support.terminal import terminal
 
 
 @dataclass
@@ -70,6 +73,30 @@ class Project:
 
     def gpuyard(self, *arguments, **options):
         return run("gpuyard", *arguments, cwd=self.folder, env=self.env, **options)
+
+    @contextmanager
+    def in_background(self, *arguments):
+        """gpuyard, with what it prints on `stdout`."""
+        options = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(["gpuyard", *arguments], cwd=self.folder, env=self.env, **options) as process:
+            try:
+                yield process
+            finally:
+                process.terminate()
+
+    def on_a_terminal(self, *arguments):
+        return terminal("gpuyard", *arguments, cwd=self.folder, env=self.env)
+
+    def submit(self, *names):
+        """The last one's id."""
+        return self.gpuyard("submit", *names).stdout.split()[-1]
+
+    def runs(self, *arguments, **options):
+        return json.loads(self.gpuyard("status", "--json", *arguments, **options).stdout)["runs"]
+
+    def run_once(self, name, *states):
+        """The job's latest run, once it is in one of these states."""
+        return eventually(lambda: (run := self.runs(name)[-1])["state"] in states and run, 240)
 
     def _operation(self, *arguments, check):
         log = self.folder.parent / f"{self.folder.name}-events.json"

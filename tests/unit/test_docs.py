@@ -7,7 +7,7 @@ from gpuyard.backends.render import checked_plan
 from gpuyard.spec.project import find_stack
 from tests.support.lab import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 STACK_FILES = [block for page in PAGES for block in re.findall(r"```yaml\n(config:\n.*?)```", page.read_text(), re.S)]
 
 

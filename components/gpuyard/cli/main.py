@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from collections.abc import Callable
 
 import typer
 
@@ -15,9 +16,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(offline.check)
-app.command()(offline.render)
-for name, command in {
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "check": offline.check,
+    "render": offline.render,
     "submit": runs.submit,
     "status": runs.status,
     "logs": runs.logs,
@@ -29,7 +30,8 @@ for name, command in {
     "sync": files.sync,
     "fetch": files.fetch,
     "clean": files.clean,
-}.items():
+}
+for name, command in _COMMANDS.items():
     app.command(name)(command)
 
 

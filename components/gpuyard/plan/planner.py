@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from gpuyard import sites
 from gpuyard.findings import InputError, Origin, suggest
@@ -90,8 +90,8 @@ def _keep_notebook(plan: Plan, notebook: Workload[workloads.Notebook]) -> None:
         plan.servers.append(notebook)
         return
     shared = {key: value for key, value in notebook.spec if key in workloads.Job.model_fields}
-    as_job = vars(notebook) | {"spec": workloads.Job.model_construct(**shared), "notebook": notebook.spec}
-    plan.jobs.append(Workload(**as_job))
+    as_job: dict[str, Any] = vars(notebook) | {"spec": workloads.Job.model_construct(**shared)}
+    plan.jobs.append(Workload(**as_job | {"notebook": notebook.spec}))
 
 
 def _request(spec: workloads.Workload, kind: WorkloadKind, cluster: Cluster) -> Request:

@@ -82,7 +82,7 @@ class Runs:
         )
 
     def _to_wait_for(self, name: str, parents: Mapping[str, str]) -> Sequence[str]:
-        """A scheduler that has forgotten a failed parent would start the child at once, so ended ones are judged here."""
+        """Ended parents are judged here: a scheduler that has forgotten a failed one would start the child."""
         latest = {run.name: run for run in self.find(parents)} if parents else {}
         if parents and self.outage:
             raise self.outage

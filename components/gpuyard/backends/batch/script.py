@@ -103,7 +103,7 @@ def render(job: Job, needs: Needs, folder: str, interactive: bool = False) -> st
 
 def one_task(job: Job, run: str, within_a_run: bool) -> Job:
     """The job's image, variables and mounts around another command, on one node."""
-    alone = {"launch": "per-node", "array": None, "sweep": {}, "requeue": None, "mail": None, "after": ()}
+    alone = {"launch": "per-node", "array": None, "sweep": dict[str, str](), "requeue": None, "mail": None, "after": ()}
     shared = {"scratch": None, "setup": None, "teardown": None} if within_a_run else {}
     spec = job.spec.model_copy(update={**alone, **shared, "run": run, "args": None})
     return replace(job, spec=spec, request=replace(job.request, nodes=1))
