@@ -1,6 +1,7 @@
 """A job's request as qsub options, in either dialect."""
 
 import re
+import shlex
 
 from gpuyard.backends.batch import layout
 from gpuyard.backends.gpu_types import site_word
@@ -13,6 +14,10 @@ Option = tuple[str, str | None]
 # Any other resource goes in the chunk, unless it is written `l.NAME`.
 JOB_WIDE = ("place", "filesystems", "storage", "wd", "software", "cput", "pmem", "jobfs")
 _MAIL = {"fail": "a", "begin": "b", "end": "e"}
+
+
+def bare_name(directive: str) -> str:
+    return re.sub(r"^(l|select)\.", "", directive)
 
 
 def _size(mib: int | None) -> str | None:
@@ -52,10 +57,10 @@ def resources(job: Job) -> list[Option]:
     for name, value in passed_through(job).items():
         if len(name) == 1:
             flags.append((name, None if value is True else str(value)))
-        elif chunked and name not in JOB_WIDE and not name.startswith("l."):
-            chunk[name.removeprefix("select.")] = "True" if value is True else value
+        elif chunked and name.lower() not in JOB_WIDE and not name.startswith("l."):
+            chunk[bare_name(name)] = "True" if value is True else value
         else:
-            wide[name.removeprefix("l.")] = value
+            wide[bare_name(name)] = value
     if request.time_s:
         wide["walltime"] = format_clock(request.time_s)
     select = ":".join([f"select={request.nodes}", *(_pair(name, value) for name, value in chunk.items())])
@@ -82,7 +87,7 @@ def of_script(job: Job, folder: str, tag: str) -> list[str]:
 
 
 def _quoted(value: str) -> str:
-    """qsub has no escape character, so a value can't hold both kinds of quote mark."""
+    """qsub joins quoted pieces into one word, as a shell does."""
     if re.fullmatch(r"[\w@%+=:,./-]+", value):
         return value
-    return f"'{value}'" if '"' in value else f'"{value}"'
+    return shlex.quote(value) if '"' in value else f'"{value}"'

@@ -4,15 +4,18 @@ import re
 from collections.abc import Iterator, Sequence
 
 from gpuyard import shell
+from gpuyard.backends.batch import layout
 from gpuyard.backends.batch.scheduler import TAG, Scheduler, Sighting
 from gpuyard.backends.pbs import checks, directives
 from gpuyard.findings import Finding
 from gpuyard.plan.model import Job, Plan
 
 _ON_PATH = "PATH=$PATH:${PBS_EXEC:-/opt/pbs}/bin"
-# Without -E, some versions print only the first job that they find.
+# With several ids it needs -E, without which some versions print only the first job that they find.
 _QSTAT = "qstat -f -F json"
-_UNKNOWN_JOB, _FINISHED_JOB = 153, 35
+_UNKNOWN_JOB, _FINISHED_JOB, _EXITING_JOB = 153, 35, 168
+_NO_HISTORY = "not configured to maintain job history"
+_OUT_OF_TIME = -29
 _DELETED_SUBSTATE = "91"
 
 
@@ -23,11 +26,14 @@ def _read(text: str) -> list[Sighting]:
 
 
 def _sighting(job_id: str, block: str) -> Sighting:
+    # The job's variables are indented further, and may have the names of its fields.
+    indent = found[1] if (found := re.search(r'(?m)^([ \t]*)"', block)) else ""
+
     def field(name: str) -> str:
-        return found[1] if (found := re.search(rf'(?m)^\s*"{name}":\s*"?(.*?)"?,?\s*$', block)) else ""
+        return found[1] if (found := re.search(rf'(?m)^{indent}"{name}":\s*"?(.*?)"?,?\s*$', block)) else ""
 
     letter, comment, status = field("job_state"), field("comment").strip(), field("Exit_status")
-    tag = found[0] if (found := TAG.search(block)) else ""
+    tag = found[1] if (found := re.search(rf"GPUYARD_TAG\W+({TAG.pattern})", block)) else ""
     if letter in ("R", "E", "B", "S", "U"):
         return Sighting(job_id, "running", "suspended" if letter in "SU" else None, tag=tag)
     if letter in ("Q", "H", "W", "T", "M"):
@@ -41,10 +47,16 @@ def _sighting(job_id: str, block: str) -> Sighting:
     if not status:
         return Sighting(job_id, "cancelled", "it never ran: the job that it comes after did not succeed", tag=tag)
     if int(status) < 0:
-        reason = "it reached its time limit" if int(status) == -29 else comment.rpartition(" and ")[2]
+        reason = "it reached its time limit" if int(status) == _OUT_OF_TIME else comment.rpartition(" and ")[2]
         return Sighting(job_id, "failed", reason, tag=tag)
     lost_log = "its log could not be delivered" if field("Stageout_status") == "0" else None
     return Sighting(job_id, "failed" if int(status) else "succeeded", lost_log, int(status), tag)
+
+
+def _with_history(ids: str) -> str:
+    """Where the server keeps none, -x shows no job at all, not even a live one, and exits with 0."""
+    return f"""{{ said=$({_QSTAT} -x -E {ids} 2>&1 >&3); status=$?; }} 3>&1
+case $said in *'{_NO_HISTORY}'*) {_QSTAT} -E {ids} ;; *) exit $status ;; esac"""
 
 
 class Pbs(Scheduler):
@@ -64,17 +76,19 @@ class Pbs(Scheduler):
 
     def submit(self, script: str, after: Sequence[str] = ()) -> str:
         waiting = f"-W {shell.quote('depend=afterok:' + ':'.join(after))} " if after else ""
+        # A server that keeps no history also forgets a job that has just finished, but that has left a log.
         return f"""{_ON_PATH}
 id=$(qsub {waiting}{script}) || exit
 sleep 1
-{_QSTAT} -x "$id" >/dev/null 2>&1
-if [ $? = {_UNKNOWN_JOB} ]; then
+({_with_history('"$id"')}) >/dev/null 2>&1
+if [ $? = {_UNKNOWN_JOB} ] && ! ls {layout.LOGS} | grep -q "^${{id%%[!0-9]*}}[.[]"; then
     echo "It got the id $id and vanished: no queue takes its time or its resources, or one is misspelt." >&2
     exit 1
 fi"""
 
     def cancel(self, ids: Sequence[str]) -> str:
-        return f"{_ON_PATH}\nqdel {shell.join(ids)} || [ $? = {_FINISHED_JOB} ]"
+        ended = f"{_FINISHED_JOB} | {_EXITING_JOB} | {_UNKNOWN_JOB}"
+        return f"{_ON_PATH}\nqdel {shell.join(ids)} || case $? in {ended}) ;; *) exit 1 ;; esac"
 
     def live_query(self) -> str:
         return f"""{_ON_PATH}
@@ -86,7 +100,7 @@ ids=$(qselect -u "$(id -un)") || exit
         return _read(text)
 
     def history_query(self, ids: Sequence[str]) -> str:
-        return f"{_ON_PATH}\n{_QSTAT} -x -E {shell.join(ids)}"
+        return f"{_ON_PATH}\n{_with_history(shell.join(ids))}"
 
     def read_history(self, text: str) -> list[Sighting]:
         return _read(text)
@@ -101,4 +115,4 @@ ids=$(qselect -u "$(id -un)") || exit
                 f"{_ON_PATH}\nqsub -I {words} -- /bin/bash -c {keep} {script} && exit $(cat {script}.status || echo 1)"
             )
         block = f"qsub -W block=true {words} -j oe -k doe -o {script}.log {script} >&2"
-        return f"{_ON_PATH}\n{block}\nstatus=$?\ncat {script}.log\nexit $status"
+        return f"{_ON_PATH}\n{block}\nstatus=$?\n[ ! -e {script}.log ] || cat {script}.log\nexit $status"
