@@ -45,6 +45,11 @@ def value_parts(text: str) -> list[str | Variable]:
     return list(_split(_IN_VALUE, text))
 
 
+def as_value(text: str) -> str:
+    """The `env` value in which nothing of this text expands."""
+    return re.sub(rf"\$\{{{NAME}\}}", r"$\g<0>", text)
+
+
 def references(text: str) -> set[str]:
     return {part.name for part in value_parts(text) if isinstance(part, Variable)}
 

@@ -6,18 +6,15 @@ import sys
 import webbrowser
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 from urllib.parse import quote
 
 import typer
 
+from gpuyard.backends.run import Run, watch
 from gpuyard.cli import options
 from gpuyard.cli.session import Session, describe, narrator, say
 from gpuyard.findings import GpuyardError
-
-if TYPE_CHECKING:
-    from gpuyard.backends.batch.run_state import Run
-    from gpuyard.backends.kubernetes.control import RunningServer
 
 Show = Callable[[str], None]
 
@@ -25,6 +22,7 @@ Show = Callable[[str], None]
 def open_(
     target: options.Target,
     stack: options.Stack = None,
+    cluster: options.Cluster = None,
     only_print: Annotated[bool, typer.Option("--print", help="Don't start a browser.")] = False,
     forward: Annotated[bool, typer.Option("--forward", help="Forward its port, even if it has an address.")] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The local port; by default, a free one.")] = 0,
@@ -38,32 +36,24 @@ def open_(
         if has_desktop and sys.stdout.isatty() and not (only_print or as_json):
             webbrowser.open(url)
 
-    session = Session(stack)
-    if server := session.server(target):
-        _open_server(server, forward, port, show)
-    else:
+    session = Session(stack, cluster)
+    if not (server := session.server(target)):
         _open_job(session, target, port, show)
-
-
-def _open_server(server: "RunningServer", forward: bool, port: int, show: Show) -> None:
-    if not (forward or port) and (url := server.public_url()):
-        show(url)
         return
-    with server.forwarded(port) as (url, forwarder):
+    with server.reached(forward, port) as (url, wait):
         show(url)
-        say("Forwarding until you press Ctrl-C.")
-        forwarder.wait()
-    raise GpuyardError("The connection to the pod was lost.", "Run `gpuyard open` again.")
+        if wait:
+            say("Forwarding until you press Ctrl-C.")
+            wait()
+            raise GpuyardError(f"The connection to `{target}` has ended.", "See `gpuyard status`, and open it again.")
 
 
 def _open_job(session: Session, target: str, local_port: int, show: Show) -> None:
-    from gpuyard.backends.batch.logs import watch
-    from gpuyard.backends.batch.run_state import Run
-    from gpuyard.remote.tunnel import tunnel
+    from gpuyard.backends.batch.control import BatchControl
 
     job, control, runs = session.runs(target)
-    if control.runs.outage:
-        raise control.runs.outage
+    if control.outage:
+        raise control.outage
     if not job.notebook and not job.spec.ports:
         raise GpuyardError(f"{job.subject} has nothing to open.", "List the ports that it listens on under `ports`.")
     run = next((run for run in reversed(runs) if run.is_live), None)
@@ -77,7 +67,12 @@ def _open_job(session: Session, target: str, local_port: int, show: Show) -> Non
 
     def is_ready(run: Run) -> bool:
         narrate(run)
-        if job.notebook and run.node and (address := control.notebook_address(run)):
+        if (
+            job.notebook
+            and run.node
+            and isinstance(control, BatchControl)
+            and (address := control.notebook_address(run))
+        ):
             doors[:] = [(address[0], f"lab?token={quote(address[1], safe='')}")]
         return bool(run.state == "running" and run.node and doors)
 
@@ -85,38 +80,49 @@ def _open_job(session: Session, target: str, local_port: int, show: Show) -> Non
         raise GpuyardError(f"It ended before it answered: {describe(run)}", f"See `gpuyard logs {job.name}`.")
     with ExitStack() as tunnels:
         for offset, (port, path) in enumerate(doors):
-            near = tunnel(control.transport, str(run.node), port, local_port and local_port + offset)
+            near = control.forwarded(run, port, local_port and local_port + offset)
             show(f"http://127.0.0.1:{tunnels.enter_context(near)}/{path}")
         say(f"Ctrl-C closes the tunnel. The job goes on until it ends, or until `gpuyard cancel {job.name}`.")
         say(describe(watch(run, control.refreshed, lambda _: None)))
 
 
-def _inside(stack: str | None, target: str, words: Sequence[str]) -> None:
-    session = Session(stack)
-    terminal = sys.stdin.isatty() and sys.stdout.isatty()
+def _inside(session: Session, target: str, words: Sequence[str], node: int | None) -> None:
+    from gpuyard.backends.control import Visit
+
+    visit = Visit(words, node is not None and sys.stdin.isatty() and sys.stdout.isatty(), node)
+    workload = session.named(target.partition("@")[0])[0]
+    if node and node >= workload.request.nodes:
+        raise GpuyardError(
+            f"{workload.subject} has no node {node}.", f"Its ranks are 0 to {workload.request.nodes - 1}."
+        )
     if server := session.server(target):
-        os.execvp("kubectl", server.exec_command(words, terminal))
+        raise typer.Exit(server.visit(visit))
     session.raise_errors()
     job, control, runs = session.runs(target)
-    running: Run | None = next((run for run in reversed(runs) if run.state == "running"), None)
-    if "@" in target and running is None:
-        raise GpuyardError(f"`{target}` is not running.", "Leave out the id to get an allocation of your own.")
+    running = next((run for run in reversed(runs) if run.state == "running"), None)
+    if running is None and ("@" in target or node != 0):
+        raise GpuyardError(f"`{target}` is not running.", "Name no run and no node, to get a container of your own.")
     # A shell is a new allocation unless a run is named. A command goes to the run, if there is one.
-    raise typer.Exit(control.run_in_image(job, words, running if words or "@" in target else None, terminal))
+    raise typer.Exit(control.visit(job, visit, running if words or node or "@" in target else None))
 
 
-def shell(target: options.Target, stack: options.Stack = None) -> None:
+def shell(
+    target: options.Target, stack: options.Stack = None, cluster: options.Cluster = None, node: options.Node = 0
+) -> None:
     """Open a shell in a workload's container. For a job that is a new allocation, unless a run is named."""
-    _inside(stack, target, [])
+    _inside(Session(stack, cluster), target, [], node)
 
 
 def exec_(
     target: options.Target,
-    command: Annotated[list[str], typer.Argument(help="The command, after `--`.")],
+    command: Annotated[list[str], typer.Argument(help="After `--`: a command, a script or an .ipynb.")],
     stack: options.Stack = None,
+    cluster: options.Cluster = None,
+    node: options.Node = 0,
+    everywhere: Annotated[bool, typer.Option("--all", help="On every node, side by side.")] = False,
 ) -> None:
     """Run a command in a workload's container, or in a new allocation. The exit status is the command's."""
-    _inside(stack, target, command)
+    _inside(Session(stack, cluster), target, command, None if everywhere else node)
 
 
 def login(
@@ -129,7 +135,7 @@ def login(
     from gpuyard.remote.openssh import AFTER_A_LOGIN, Master
 
     session = Session(stack)
-    hosts = {name: Host.of(session.plan.stack.clusters[name].spec) for name in session.batch_clusters(clusters)}
+    hosts = {name: host for cluster in session.clusters(clusters) for name, host in Host.all_of(cluster).items()}
     if not hosts:
         session.raise_errors()
         print("No cluster of this stack has a login.")

@@ -6,38 +6,55 @@ from typing import Annotated
 
 import typer
 
-from gpuyard import shell
-from gpuyard.backends.batch import layout
+from gpuyard.backends import layout
 from gpuyard.cli import options
 from gpuyard.cli.session import Session, say
 from gpuyard.findings import GpuyardError
+from gpuyard.plan.build_inputs import local_path
+from gpuyard.remote.transport import UnreachableError
 
 
-def sync(names: options.Names = None, stack: options.Stack = None) -> None:
-    """Send what has changed of jobs' code and point their scripts at it, without a `pulumi up`."""
+def sync(
+    names: options.Names = None,
+    stack: options.Stack = None,
+    cluster: options.Cluster = None,
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Go on, and send each change as it is saved.")] = False,
+) -> None:
+    """Send what has changed of workloads' code, without a `pulumi up`."""
+    from gpuyard.plan.code import changes_in
     from gpuyard.provider.sync import sync_code
 
-    session = Session(stack, must_be_valid=True)
-    jobs = [session.job(name) for name in names] if names else [job for job in session.jobs.values() if job.spec.code]
-    if not jobs or not all(job.spec.code for job in jobs):
-        raise GpuyardError("There is no code to send.", "Give the job a `code:` folder.")
-    for job in jobs:
-        sent = sync_code(session.control(job.cluster.name), job, warn=say)
-        print(f"{job.name}: " + ("up to date." if sent is None else f"sent {sent} file{'s' * (sent != 1)}."))
+    session = Session(stack, cluster, must_be_valid=True)
+    named = [workload for name in names or () for workload in session.named(name)]
+    workloads = named or [workload for workload in session.workloads if workload.spec.code]
+    if not workloads or not all(workload.spec.code for workload in workloads):
+        raise GpuyardError("There is no code to send.", "Give the workload a `code:` folder.")
+    folders = {local_path(workload.root, str(workload.spec.code)) for workload in workloads}
+    for round_ in changes_in(folders, session.plan.stack.file.root) if watch else [0]:
+        for workload in workloads:
+            try:
+                sent = sync_code(session.control(workload.cluster), workload, warn=say)
+            except GpuyardError as error:
+                # A file that is saved while it travels is sent in the next round.
+                if round_ == 0 or isinstance(error, UnreachableError):
+                    raise
+                say(f"error: {error}")
+                continue
+            if sent is not None or round_ == 0:
+                news = "up to date" if sent is None else f"sent {sent} file{'s' * (sent != 1)}"
+                print(f"{workload.shown_name}: {news}.", flush=True)
 
 
 def fetch(
     name: options.Name,
     stack: options.Stack = None,
+    cluster: options.Cluster = None,
     out: Annotated[Path | None, typer.Option("--out", "-o", help="By default, results/NAME.")] = None,
 ) -> None:
     """Copy a job's OUTPUT_DIR to this machine. A file that you have changed here is kept."""
-    from gpuyard.backends.batch import results
-
-    session = Session(stack)
-    job = session.job(name)
-    control, target = session.control(job.cluster.name), out or Path(layout.results(name))
-    fetched = results.fetch(control.transport, control.output_folder(job), target)
+    session = Session(stack, cluster)
+    job, target = session.job(name), out or Path(layout.results(name))
+    fetched = session.control(job.cluster).fetch(job, target)
     for path in fetched.kept:
         say(f"Kept {path}, which is newer than the cluster's. Remove it to fetch that one.")
     for skipped in fetched.skipped:
@@ -53,24 +70,14 @@ def clean(
     as_json: options.Json = False,
 ) -> None:
     """Remove the images, environments and code that no script and no live run uses."""
-    from gpuyard.provider import inventory
+    from gpuyard.provider.clean import clean_cluster
 
     session = Session(stack, must_be_valid=True)
     report: dict[str, list[str]] = {"removed": [], "held": []}
-    for name in session.batch_clusters(clusters):
-        control = session.control(name)
-        # What the stack file asks for stays too: an `up` may be making it just now.
-        jobs = (job for job in session.jobs.values() if job.cluster.name == name)
-        keep = {artifact.id for job in jobs for artifact in control.artifacts.of(job).all}
-        found = inventory.unused(control.queue, str(session.plan.identity), keep)
-        layers = shell.quote(f"{control.queue.folder}/{layout.CACHE}")
-        has_cache = cache and control.transport.run(f"[ -d {layers} ]").status == 0
-        if not dry_run:
-            inventory.discard(control.queue, found.free)
-            if has_cache and (result := control.transport.run(f"rm -rf {layers}")).status:
-                raise GpuyardError(f"The cache can't be removed: {result.tail()}", "Check your rights there.")
-        report["removed"] += [f"{name}:{path}" for path in (*found.free.values(), *[layout.CACHE] * has_cache)]
-        report["held"] += [f"{name}:{path}" for path in found.held.values()]
+    for entry in session.clusters(clusters):
+        removed, held = clean_cluster(session.control(entry), session.plan, cache, dry_run)
+        report["removed"] += removed
+        report["held"] += held
     lines = [f"{'Would remove' if dry_run else 'Removed'} {path}" for path in report["removed"]]
     lines += [f"Kept {path}, which a queued or running job may need" for path in report["held"]]
     print(json.dumps(report, indent=2) if as_json else "\n".join(lines) or "Nothing to remove.")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from gpuyard.cli import access, files, offline, runs
+from gpuyard.cli import access, files, offline, power, runs, status
 from gpuyard.findings import GpuyardError, InputError
 
 app = typer.Typer(
@@ -20,9 +20,11 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "check": offline.check,
     "render": offline.render,
     "submit": runs.submit,
-    "status": runs.status,
+    "status": status.status,
     "logs": runs.logs,
     "cancel": runs.cancel,
+    "start": power.start,
+    "stop": power.stop,
     "open": access.open_,
     "shell": access.shell,
     "exec": access.exec_,

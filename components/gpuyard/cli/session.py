@@ -3,18 +3,19 @@
 import re
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from gpuyard.backends.render import checked_plan
+from gpuyard.backends.run import Run
 from gpuyard.findings import GpuyardError, InputError, errors_in, suggest
-from gpuyard.plan.model import Job
+from gpuyard.plan.model import AnyWorkload, Job, Server
+from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.project import find_stack
+from gpuyard.spec.stack import Entry
 
 # The commands that work offline don't pay for importing the rest.
 if TYPE_CHECKING:
-    from gpuyard.backends.batch.control import BatchControl
-    from gpuyard.backends.batch.run_state import Run
-    from gpuyard.backends.kubernetes.control import RunningServer
+    from gpuyard.backends.control import JobControl, ServerControl
 
 
 def say(text: str) -> None:
@@ -22,13 +23,20 @@ def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
+def _is_reachable(cluster: Cluster) -> bool:
+    return cluster.kind == "kubernetes" or bool(cluster.ssh if cluster.is_batch else cluster.hosts)
+
+
 class Session:
-    def __init__(self, stack: str | None, must_be_valid: bool = False) -> None:
+    def __init__(self, stack: str | None, cluster: str | None = None, must_be_valid: bool = False) -> None:
         """Otherwise a fault elsewhere in the file doesn't stand between a user and what is running."""
         self.plan = checked_plan(find_stack(stack))
-        self.jobs = {job.name: job for job in self.plan.jobs if job.cluster.spec.is_batch and job.cluster.spec.ssh}
-        self.servers = {server.name: server for server in self.plan.servers if not server.cluster.spec.is_batch}
-        self._controls: dict[str, BatchControl] = {}
+        self._only = cluster
+        names = [entry.name for entry in self.clusters([cluster] if cluster else None)]
+        self.jobs = [job for job in self.plan.jobs if job.cluster.name in names]
+        self.servers = [s for s in self.plan.servers if s.cluster.name in names and not s.cluster.spec.is_batch]
+        self.workloads: list[AnyWorkload] = [*self.jobs, *self.servers]
+        self._controls: dict[str, JobControl] = {}
         if must_be_valid:
             self.raise_errors()
 
@@ -36,61 +44,86 @@ class Session:
         if errors := errors_in(self.plan.findings):
             raise InputError(*errors)
 
-    def job(self, name: str) -> Job:
-        if name in self.jobs:
-            return self.jobs[name]
-        if name in self.servers:
-            raise GpuyardError(f"{self.servers[name].subject} has no runs.", "`pulumi up` starts and stops it.")
-        self.raise_errors()
-        cause = f"The stack `{self.plan.identity.stack}` has no workload `{name}`."
-        raise GpuyardError(cause, suggest(name, [*self.jobs, *self.servers], "Or declare it."))
-
-    def server(self, name: str) -> "RunningServer | None":
-        from gpuyard.backends.kubernetes.control import RunningServer
-
-        return RunningServer(self.servers[name]) if name in self.servers else None
-
-    def control(self, cluster: str) -> "BatchControl":
-        from gpuyard.backends.batch.control import BatchControl
-
-        if cluster not in self._controls:
-            self._controls[cluster] = BatchControl(self.plan.stack.clusters[cluster], self.plan.identity)
-        return self._controls[cluster]
-
-    def batch_clusters(self, names: Sequence[str] | None) -> list[str]:
-        known = [name for name, entry in self.plan.stack.clusters.items() if entry.spec.is_batch and entry.spec.ssh]
+    def clusters(self, names: Sequence[str] | None) -> list[Entry[Cluster]]:
+        known = {name: entry for name, entry in self.plan.stack.clusters.items() if _is_reachable(entry.spec)}
         for name in names or ():
             if name not in known:
                 self.raise_errors()
-                raise GpuyardError(f"The stack has no batch cluster `{name}`.", suggest(name, known, "Or declare it."))
-        return list(names or known)
+                raise GpuyardError(f"The stack has no cluster `{name}`.", suggest(name, known, "Or declare it."))
+        return [known[name] for name in names or known]
 
-    def runs(self, target: str) -> tuple[Job, "BatchControl", "list[Run]"]:
-        """For NAME all of the job's, oldest first; for NAME@ID that one. An id's server can be left out."""
+    def named(self, name: str) -> list[AnyWorkload]:
+        """On each of its clusters."""
+        if found := [workload for workload in self.workloads if workload.name == name]:
+            return found
+        self.raise_errors()
+        where = f" on `{self._only}`" if self._only else ""
+        cause = f"The stack `{self.plan.identity.stack}` has no workload `{name}`{where}."
+        raise GpuyardError(cause, suggest(name, (workload.name for workload in self.workloads), "Or declare it."))
+
+    def one(self, name: str) -> AnyWorkload:
+        first, *others = found = self.named(name)
+        if others:
+            choices = " or ".join(f"`--cluster {workload.cluster.name}`" for workload in found)
+            raise GpuyardError(f"`{name}` is on several clusters.", f"Add {choices}.")
+        return first
+
+    def is_server(self, workload: AnyWorkload) -> bool:
+        return any(workload is server for server in self.servers)
+
+    def job(self, name: str) -> Job:
+        if self.is_server(found := self.one(name)):
+            raise GpuyardError(f"{found.subject} has no runs.", "Use `gpuyard start` and `gpuyard stop`.")
+        return cast(Job, found)
+
+    def server(self, name: str) -> "ServerControl | None":
+        """None for a job."""
+        is_server = any(server.name == name for server in self.servers)
+        return self.control_of(self.one(name)) if is_server else None
+
+    def control_of(self, server: AnyWorkload) -> "ServerControl":
+        from gpuyard.backends.controls import server_control
+
+        return server_control(cast(Server, server), self.control(server.cluster))
+
+    def control(self, cluster: Entry[Cluster]) -> "JobControl":
+        from gpuyard.backends.controls import job_control
+
+        if cluster.name not in self._controls:
+            self._controls[cluster.name] = job_control(cluster, self.plan.identity)
+        return self._controls[cluster.name]
+
+    def runs(self, target: str) -> tuple[Job, "JobControl", list[Run]]:
+        """For NAME all of the job's, oldest first; for NAME@ID that one. An id's server can be left out.
+
+        A job on several clusters needs no `--cluster` while only one of them has such runs.
+        """
         name, _, wanted = target.partition("@")
-        job = self.job(name)
-        control = self.control(job.cluster.name)
-        runs = control.runs_of(name)
-        if not wanted:
-            return job, control, runs
-        if chosen := [run for run in runs if wanted in (run.id, re.split(r"\D", run.id)[0])]:
-            return job, control, chosen
-        raise control.runs.outage or GpuyardError(
-            f"`{name}` has no run {wanted}.", f"See `gpuyard status --all {name}`."
-        )
+        found = []
+        for job in (cast(Job, workload) for workload in self.named(name) if not self.is_server(workload)):
+            control = self.control(job.cluster)
+            runs = control.runs_of(name)
+            runs = [run for run in runs if not wanted or wanted in (run.id, re.split(r"[.\[]", run.id)[0])]
+            found += [(job, control, runs)] if runs or control.outage else []
+        job, control, runs = found[0] if len(found) == 1 else (self.job(name), self.control(self.job(name).cluster), [])
+        if wanted and not runs:
+            raise control.outage or GpuyardError(
+                f"`{name}` has no run {wanted}.", f"See `gpuyard status --all {name}`."
+            )
+        return job, control, runs
 
 
-def describe(run: "Run") -> str:
+def describe(run: Run) -> str:
     details = "; ".join(filter(None, (f"exit status {run.exit_code}" if run.exit_code else None, run.reason)))
     verb = "is " if run.is_live or run.state == "unknown" else "was " if run.state in ("cancelled", "stopped") else ""
     return f"{run.name}@{run.id} {verb}{run.state}" + (f" ({details})." if details else ".")
 
 
-def narrator() -> Callable[["Run"], None]:
+def narrator() -> Callable[[Run], None]:
     """Says how a run is doing, each time that changes."""
     last = ""
 
-    def narrate(run: "Run") -> None:
+    def narrate(run: Run) -> None:
         nonlocal last
         if (now := describe(run)) != last:
             say(last := now)

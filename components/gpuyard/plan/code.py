@@ -1,7 +1,10 @@
 """The files of a `code:` folder, as Git would see them."""
 
+import itertools
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +43,21 @@ def read_tree(folder: Path, root: Path) -> Tree:
             cause = f"{shown(folder)} holds {name!r}, and a name with a backslash or a control character can't be sent."
             raise GpuyardError(cause, "Rename it, or list it in .gitignore.")
     return Tree(folder, files)
+
+
+def changes_in(folders: Collection[Path], root: Path) -> Iterator[int]:
+    """Counts from 0: at once, and then each time that a file has changed. It reads no file to tell."""
+    private = {root / name for name in PRIVATE_FOLDERS}
+    now: dict[Path, int] = {}
+    rounds, last = itertools.count(), None
+    while True:
+        with suppress(FileNotFoundError):
+            paths = (path for folder in folders for path in _walk(folder, _rules_above(folder), private))
+            now = {path: path.lstat().st_ctime_ns for path in paths}
+        if now != last:
+            last = now
+            yield next(rounds)
+        time.sleep(0.5)
 
 
 def _rules_in(folder: Path) -> Rules:

@@ -40,12 +40,13 @@ def _declared(stack: Stack, image: Entry[Image], cluster: Entry[Cluster]) -> Ima
     spec = image.spec
     if spec.definition:
         return recipe(stack, image, cluster)
-    if not cluster.spec.is_batch:
+    if cluster.spec.kind == "kubernetes":
         return built_image(stack, image, cluster)
     if spec.adds_nothing and (reference := Reference.parse(str(spec.base))):
         return PulledImage(reference, registry_holding(stack, reference, cluster.spec.registry), spec.build_on)
     # A cluster that makes its own SIFs pulls from the registry, if it has one: only changed layers travel.
-    if cluster.spec.sif.build != "upload" and (spec.registry or cluster.spec.registry):
+    pulls = cluster.spec.kind == "podman" or cluster.spec.sif.build != "upload"
+    if pulls and (spec.registry or cluster.spec.registry):
         return built_image(stack, image, cluster)
     return recipe(stack, image, cluster)
 

@@ -1,12 +1,13 @@
 """The plan: every workload with its values decided, ready for the rules and the renderers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, Literal, TypeVar
 
 from gpuyard.findings import Finding, Origin
 from gpuyard.spec import workloads
-from gpuyard.spec.cluster import Cluster, Volume
+from gpuyard.spec.cluster import Cluster, Kind, Volume
 from gpuyard.spec.images import Image, Reference, Registry
 from gpuyard.spec.stack import Entry, Stack
 
@@ -121,10 +122,24 @@ class Workload(Generic[W]):
     """Where its paths on this machine start."""
     notebook: workloads.Notebook | None = None
     """What the user wrote, for a job that runs a notebook."""
+    file_secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The values of those `secrets` that its .env files hold."""
 
     @property
     def subject(self) -> str:
-        return f"{self.request.kind} `{self.name}`"
+        return f"{self.request.kind} `{self.name}`" + (f" on `{self.cluster.name}`" if self.spec.cluster[1:] else "")
+
+    @property
+    def full_name(self) -> str:
+        """One name can be on several clusters. This one is the workload's alone, and is what Pulumi knows it by."""
+        return f"{self.name}@{self.cluster.name}"
+
+    @property
+    def shown_name(self) -> str:
+        return self.full_name if self.spec.cluster[1:] else self.name
+
+    def secret_values(self, of_the_stack: Mapping[str, str]) -> dict[str, str]:
+        return {name: self.file_secrets.get(name) or of_the_stack[name] for name in self.spec.secrets}
 
 
 Job = Workload[workloads.Job]
@@ -144,6 +159,12 @@ class Plan:
     @property
     def workloads(self) -> list[AnyWorkload]:
         return [*self.servers, *self.jobs]
+
+    def jobs_on(self, kind: Kind) -> list[Job]:
+        return [job for job in self.jobs if job.cluster.spec.kind == kind]
+
+    def servers_on(self, kind: Kind) -> list[Server]:
+        return [server for server in self.servers if server.cluster.spec.kind == kind]
 
     def registries_in_use(self) -> list[Entry[Registry]]:
         """All of them once anything is built, since any may hold a base image."""

@@ -6,8 +6,13 @@ from graphlib import TopologicalSorter
 from gpuyard.plan.model import Job
 
 
+def parents_of(job: Job) -> list[str]:
+    """Their full names: a job waits for those on its own cluster."""
+    return [f"{name}@{job.cluster.name}" for name in job.spec.after]
+
+
 def parents_first(jobs: Iterable[Job]) -> list[Job]:
     """Raises graphlib's CycleError for jobs that wait for each other."""
-    by_name = {job.name: job for job in jobs}
-    graph = {name: [parent for parent in job.spec.after if parent in by_name] for name, job in by_name.items()}
+    by_name = {job.full_name: job for job in jobs}
+    graph = {name: [parent for parent in parents_of(job) if parent in by_name] for name, job in by_name.items()}
     return [by_name[name] for name in TopologicalSorter(graph).static_order()]

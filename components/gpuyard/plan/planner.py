@@ -19,6 +19,7 @@ from gpuyard.plan.model import (
     WorkloadKind,
 )
 from gpuyard.plan.references import look_up
+from gpuyard.plan.variables import variables_of
 from gpuyard.spec import workloads
 from gpuyard.spec.cluster import Cluster, Volume
 from gpuyard.spec.project import StackFile
@@ -38,7 +39,7 @@ def make_plan(file: StackFile) -> Plan:
                 origin = cluster.origin.at("registry")
                 look_up(stack.registries, "registry", cluster.spec.registry, origin, f"cluster `{cluster.name}`")
     for notebook in stack.notebooks.values():
-        _add(plan, notebook, "notebook", lambda planned: _keep_notebook(plan, planned))
+        _add(plan, notebook, "notebook", lambda made: _keep_notebook(plan, made))
     for service in stack.services.values():
         _add(plan, service, "service", plan.servers.append)
     for job in stack.jobs.values():
@@ -56,32 +57,40 @@ def _reporting(plan: Plan) -> Iterator[None]:
 
 
 def _add(plan: Plan, entry: Entry[W], kind: WorkloadKind, keep: Callable[[Workload[W]], None]) -> None:
-    spec, origin, subject = entry.spec, entry.origin, f"{kind} `{entry.name}`"
-    with _reporting(plan):
-        cluster = look_up(plan.stack.clusters, "cluster", spec.cluster, origin.at("cluster"), subject)
-        image: ImageSource = ImageFile("")
+    for index, name in enumerate(dict.fromkeys(entry.spec.cluster or [None])):
         with _reporting(plan):
-            image = images.resolve(plan.stack, cluster, spec.image, origin.at("image"), subject)
-        mounts = []
-        for index, mount in enumerate(spec.mounts):
-            with _reporting(plan):
-                mounts.append(_mount(mount, cluster.spec, origin.at("mounts", index), subject))
-        request = requests.complete(_request(spec, kind, cluster.spec), cluster.spec)
-        env = cluster.spec.env | spec.env
-        keep(
-            Workload(
-                entry.name,
-                spec,
-                origin,
-                plan.identity,
-                cluster,
-                request,
-                image,
-                env,
-                tuple(mounts),
-                plan.stack.file.root,
-            )
-        )
+            origin = entry.origin.at("cluster", index)
+            cluster = look_up(plan.stack.clusters, "cluster", name, origin, f"{kind} `{entry.name}`")
+            keep(planned(plan, entry, kind, cluster))
+
+
+def planned(plan: Plan, entry: Entry[W], kind: WorkloadKind, cluster: Entry[Cluster]) -> Workload[W]:
+    """Its faults are added to the plan's findings."""
+    spec, origin, subject, root = entry.spec, entry.origin, f"{kind} `{entry.name}`", plan.stack.file.root
+    image: ImageSource = ImageFile("")
+    with _reporting(plan):
+        image = images.resolve(plan.stack, cluster, spec.image, origin.at("image"), subject)
+    mounts = []
+    for index, mount in enumerate(spec.mounts):
+        with _reporting(plan):
+            mounts.append(_mount(mount, cluster.spec, origin.at("mounts", index), subject))
+    variables = variables_of(spec, cluster.spec.env, origin, root)
+    plan.findings += variables.findings
+    if variables.secret:
+        spec = spec.model_copy(update={"secrets": tuple(dict.fromkeys([*spec.secrets, *variables.secret]))})
+    return Workload(
+        name=entry.name,
+        spec=spec,
+        origin=origin,
+        identity=plan.identity,
+        cluster=cluster,
+        request=requests.complete(_request(spec, kind, cluster.spec), cluster.spec),
+        image=image,
+        env=variables.plain,
+        mounts=tuple(mounts),
+        root=root,
+        file_secrets=variables.secret,
+    )
 
 
 def _keep_notebook(plan: Plan, notebook: Workload[workloads.Notebook]) -> None:
@@ -95,8 +104,8 @@ def _keep_notebook(plan: Plan, notebook: Workload[workloads.Notebook]) -> None:
 
 
 def _request(spec: workloads.Workload, kind: WorkloadKind, cluster: Cluster) -> Request:
-    scheduled = spec if isinstance(spec, Scheduled) and cluster.is_batch else Scheduled()
-    nodes = spec.nodes if isinstance(spec, workloads.Job) else getattr(spec, "replicas", 1)
+    scheduled = spec if isinstance(spec, Scheduled) and (kind == "job" or cluster.is_batch) else Scheduled()
+    nodes = getattr(spec, "nodes", 1) * getattr(spec, "replicas", 1)
     return Request(
         kind=kind,
         nodes=nodes,
@@ -105,7 +114,7 @@ def _request(spec: workloads.Workload, kind: WorkloadKind, cluster: Cluster) -> 
         cpus=spec.cpus,
         memory_mib=spec.memory,
         time_s=scheduled.time,
-        queue=scheduled.queue,
+        queue=None if cluster.kind == "podman" else scheduled.queue,
         account=scheduled.account or cluster.account,
     )
 

@@ -3,7 +3,8 @@
 from typing import TypeVar
 
 from gpuyard.findings import InputError, Origin, suggest
-from gpuyard.spec.stack import PREFIX, Entry, Section
+from gpuyard.spec.include import PREFIX
+from gpuyard.spec.stack import Entry, Section
 
 T = TypeVar("T")
 _SECTION = {"cluster": "clusters", "registry": "registries", "image": "images", "job": "jobs"}

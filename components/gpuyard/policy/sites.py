@@ -10,8 +10,8 @@ import pulumi
 from gpuyard import sites
 from gpuyard.findings import Origin
 from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.include import PREFIX, with_includes
 from gpuyard.spec.project import Project
-from gpuyard.spec.stack import PREFIX
 
 
 def _project_root() -> Path:
@@ -20,9 +20,15 @@ def _project_root() -> Path:
     return project.file.parent if project else Path.cwd()
 
 
+def _setting(key: str) -> object:
+    text = pulumi.runtime.get_config(key) or ""
+    return json.loads(text) if text.startswith(("{", "[")) else text
+
+
 @cache
 def _declared() -> dict[str, Cluster]:
-    clusters = json.loads(pulumi.runtime.get_config(f"{PREFIX}clusters") or "{}") or {}
+    own = {key: _setting(key) for key in (f"{PREFIX}clusters", f"{PREFIX}include")}
+    clusters = with_includes(own, Origin(), _project_root()).values.get(f"{PREFIX}clusters") or {}
     return {name: sites.read_cluster(name, data, Origin(), _project_root()).spec for name, data in clusters.items()}
 
 

@@ -3,7 +3,7 @@
 import posixpath
 
 from gpuyard import shell
-from gpuyard.backends.batch import folder
+from gpuyard.backends import folder
 from gpuyard.provider.artifact import tidy_up
 from gpuyard.provider.lifecycle import Lifecycle
 from gpuyard.provider.schema import FolderInputs, FolderState

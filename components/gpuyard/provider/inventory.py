@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from gpuyard import shell
 from gpuyard.backends.batch.queue import Queue
-from gpuyard.backends.batch.scheduler import LIVE_STATES, tag_parts
+from gpuyard.backends.batch.scheduler import tag_parts
+from gpuyard.backends.run import LIVE_STATES
 from gpuyard.findings import GpuyardError
 from gpuyard.provider.storage import shell_library
 

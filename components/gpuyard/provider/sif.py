@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from gpuyard import shell
-from gpuyard.backends.batch import layout
-from gpuyard.backends.batch.scheduler import LIVE_STATES, Sighting, tag_parts
+from gpuyard.backends import layout
+from gpuyard.backends.batch.scheduler import Sighting, tag_parts
 from gpuyard.backends.batch.script import runtime_preamble, secrets_file
+from gpuyard.backends.run import LIVE_STATES
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.build_inputs import definition_of
 from gpuyard.provider.artifact import Artifact

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from gpuyard.backends.batch import layout
+from gpuyard.backends import layout
 from gpuyard.backends.batch.control import BatchControl
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.model import Job

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gpuyard import shell
-from gpuyard.backends.batch import layout
+from gpuyard.backends import layout
 from gpuyard.backends.batch.script import runtime_preamble
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.build_inputs import requirements_of

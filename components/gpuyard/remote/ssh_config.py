@@ -18,6 +18,7 @@ def ssh_command(host: Host, *options: str) -> list[str]:
     match = re.fullmatch(r"(.*?)(?::(\d+))?", host.address)
     assert match
     way = [*(["-p", match[2]] if match[2] else []), *(["-J", host.jump] if host.jump else []), *["-K"] * host.kerberos]
+    way += ["-i", str(Path(host.key).expanduser()), "-oIdentitiesOnly=yes"] if host.key else []
     return ["ssh", *config, *way, *options, "--", re.sub(r"[\[\]]", "", match[1])]
 
 

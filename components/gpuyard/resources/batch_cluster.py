@@ -61,7 +61,7 @@ class BatchCluster:
         **more: Any,
     ) -> PluginResource:
         inputs = self._place | {"path": path, "content": content} | more
-        return self.declare(path, (schema.FileInputs, schema.FileState), inputs, parent, after)
+        return self.declare(f"{path}@{self.name}", (schema.FileInputs, schema.FileState), inputs, parent, after)
 
     def provide(self, job: Job, needs: Needs) -> list[pulumi.Resource]:
         """The job's image, virtualenv and code. Each is declared once, whichever jobs use it."""

@@ -5,7 +5,8 @@ from dataclasses import asdict
 
 import pulumi
 
-from gpuyard.backends.batch import layout, script
+from gpuyard.backends import layout
+from gpuyard.backends.batch import script
 from gpuyard.plan import model
 from gpuyard.plan.artifacts import run_key
 from gpuyard.plan.build_inputs import short_hash
@@ -27,11 +28,11 @@ class Job(pulumi.ComponentResource):
         opts: pulumi.ResourceOptions | None = None,
     ) -> None:
         """`parents` are the components of its `after`."""
-        super().__init__(self.TYPE, job.name, None, opts)
+        super().__init__(self.TYPE, job.full_name, None, opts)
         needs = cluster.artifacts.of(job)
         first = cluster.provide(job, needs)
         if needs.secrets:
-            values = pulumi.Output.secret(script.secrets_file({name: secrets[name] for name in job.spec.secrets}))
+            values = pulumi.Output.secret(script.secrets_file(job.secret_values(secrets)))
             first.append(cluster.file(needs.secrets.path, values, self, private=True))
         text = cluster.folder.apply(lambda folder: script.render(job, needs, folder))
         request = {key: value for key, value in asdict(job.request).items() if value is not None}
@@ -50,5 +51,5 @@ class Job(pulumi.ComponentResource):
                 ),
                 "after": {name: run_key(job.identity, name) for name in job.spec.after},
             }
-            self.run_id = cluster.declare(job.name, (RunInputs, RunState), inputs, self, [self.file]).output("run")
+            self.run_id = cluster.declare(job.full_name, (RunInputs, RunState), inputs, self, [self.file]).output("run")
         self.register_outputs({})

@@ -18,8 +18,8 @@ from gpuyard.resources.registries import Registries
 from gpuyard.resources.secrets import read_secrets
 from gpuyard.resources.server import Notebook, Service
 from gpuyard.rules.cost import cost_of
+from gpuyard.spec.include import PREFIX, SHARED_SECTIONS
 from gpuyard.spec.project import find_stack
-from gpuyard.spec.stack import PREFIX
 from gpuyard.spec.text_file import shown
 
 # Tells Pulumi that the program has already said what is wrong.
@@ -49,9 +49,9 @@ def _report(findings: Iterable[Finding]) -> None:
 
 def _confirm_same_config(plan: Plan) -> None:
     """The file is read for its line numbers, so it must be the one that Pulumi was given."""
-    for key in ("clusters", "registries", "images", "notebooks", "services", "jobs"):
+    for key in SHARED_SECTIONS:
         given = json.loads(pulumi.runtime.get_config(PREFIX + key) or "{}") or {}
-        if set(given) != set(getattr(plan.stack, key).written):
+        if set(given) != set(plan.stack.own_config.get(PREFIX + key) or ()):
             cause = f"Pulumi's `{PREFIX}{key}` is not the one in {shown(plan.stack.file.path)}."
             raise GpuyardError(cause, "Write it in that file: --config-file and environments are not read.")
 

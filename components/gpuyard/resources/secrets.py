@@ -8,13 +8,14 @@ import pulumi
 
 from gpuyard.findings import InputError, Origin
 from gpuyard.plan.model import Plan
-from gpuyard.spec.stack import PREFIX
+from gpuyard.spec.include import PREFIX
 
 
 def _needed(plan: Plan) -> Iterator[tuple[str, Origin]]:
     for workload in plan.workloads:
         for index, name in enumerate(workload.spec.secrets):
-            yield name, workload.origin.at("secrets", index)
+            if name not in workload.file_secrets:
+                yield name, workload.origin.at("secrets", index)
     for registry in plan.registries_in_use():
         if registry.spec.password_secret:
             yield registry.spec.password_secret, registry.origin.at("password_secret")

@@ -59,7 +59,7 @@ class _Server(pulumi.ComponentResource):
 
     def _secret(self, name: str, secrets: Mapping[str, str]) -> pulumi.Output[str]:
         if name in self._server.spec.secrets:
-            return pulumi.Output.secret(secrets[name])
+            return pulumi.Output.secret(self._server.secret_values(secrets)[name])
         options = pulumi.ResourceOptions(parent=self, provider=self._cluster.provider)
         return PluginResource(self._server.name, (TokenInputs, TokenState), {}, options).output("value")
 

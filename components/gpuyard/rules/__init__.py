@@ -26,7 +26,7 @@ def check_plan(plan: Plan) -> Iterator[Finding]:
             message = f"{workload.subject} {found.message}"
             yield workload.origin.at(found.key).finding(found.rule, found.severity, message, found.fix)
         yield from _unstated_time(workload)
-        if (first := first_of_name.setdefault(workload.name, workload)) is not workload:
+        if (first := first_of_name.setdefault(workload.name, workload)).request.kind != workload.request.kind:
             cause = f"{workload.subject} has the name of the {first.request.kind} on line {first.origin.location.line}."
             yield workload.origin.error("duplicate-name", cause, "Rename one: commands find workloads by name.")
 

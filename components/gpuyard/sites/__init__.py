@@ -1,13 +1,12 @@
 """Site profiles: one YAML file for each site, with the keys of a cluster."""
 
 from pathlib import Path
-from typing import Any
 
 from gpuyard.findings import InputError, KeyPath, Location, Origin, suggest
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
 from gpuyard.spec.validation import validate
-from gpuyard.spec.yaml_file import Document, read_yaml
+from gpuyard.spec.yaml_file import Document, merged, read_yaml
 
 _FOLDER = Path(__file__).parent
 
@@ -23,7 +22,7 @@ def read_cluster(name: str, data: object, origin: Origin, root: Path) -> Entry[C
         profile = _read_profile(data["site"], origin.at("site"), root)
         assert isinstance(profile.data, dict)
         profile_queues = list(queues) if isinstance(queues := profile.data.get("queues"), dict) else []
-        data, origin = _merged(profile.data, data), _merged_origin(profile.origin, origin)
+        data, origin = merged(profile.data, data), _merged_origin(profile.origin, origin)
     cluster = validate(Cluster, data, origin, f"cluster `{name}`")
     return Entry(name, _with_queues_in_order(cluster, profile_queues), origin)
 
@@ -40,12 +39,6 @@ def _read_profile(site: str, origin: Origin, root: Path) -> Document:
         cause = "A profile is a mapping of a cluster's keys, other than `site`."
         raise InputError(profile.origin.at("site").error("invalid-value", cause, "Start it with `kind:`."))
     return profile
-
-
-def _merged(defaults: Any, own: Any) -> Any:
-    if isinstance(defaults, dict) and isinstance(own, dict):
-        return defaults | {key: _merged(defaults.get(key), value) for key, value in own.items()}
-    return defaults if own is None else own
 
 
 def _merged_origin(profile: Origin, own: Origin) -> Origin:

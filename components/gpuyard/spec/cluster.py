@@ -20,8 +20,9 @@ from gpuyard.spec.base import (
 )
 from gpuyard.spec.batch import BatchKeys
 from gpuyard.spec.limits import Limits, Word
+from gpuyard.spec.podman import PodmanKeys
 
-Kind = Literal["kubernetes", "slurm", "pbs"]
+Kind = Literal["kubernetes", "slurm", "pbs", "podman"]
 Domain = Annotated[
     Line,
     matching(
@@ -84,7 +85,7 @@ class KubernetesKeys(Model):
     namespace: DnsLabel | None = Field(None, description="By default, the context's.")
     domain: Domain | None = Field(None, description="A notebook answers at <name>.<domain>.")
     ingress: Ingress = Field(default_factory=Ingress, description="How that address is served.")
-    gpu_resource: Word = Field("nvidia.com/gpu", description="The resource name of a GPU.")
+    gpu_resource: Word = Field("nvidia.com/gpu", description="The resource name of a GPU; on Podman, its CDI kind.")
     gpu_label: Word = Field("nvidia.com/gpu.product", description="The node label that holds the GPU model.")
     runtime_class: Word | None = Field(None, description="The RuntimeClass of pods with GPUs.")
     tolerations: tuple[Toleration, ...] = Field((), description="Tolerations of pods with GPUs.")
@@ -93,7 +94,7 @@ class KubernetesKeys(Model):
     fs_group: Whole | None = Field(None, ge=0, description="The group given volumes, for non-root images.")
 
 
-class Cluster(KubernetesKeys, BatchKeys, Limits):
+class Cluster(KubernetesKeys, BatchKeys, PodmanKeys, Limits):
     kind: Kind = Field(description="What runs the work. A site sets it.")
     site: Line | None = Field(None, description="A built-in profile, or the path of one.")
     description: Text | None = Field(None, description="What the site is.")

@@ -49,7 +49,6 @@ class Scheduled(Model):
     account: Word | None = Field(None, description="Who pays; by default, the cluster's account.")
     gpu_memory: Memory | None = Field(None, description="The least memory of each GPU, on PBS.")
     scratch: Memory | None = Field(None, description="Disk on each node, at SCRATCHDIR. It is copied to OUTPUT_DIR.")
-    code: Line | None = Field(None, description="A folder of this machine, kept in step. A job starts there.")
     venv: Annotated[Venv, short_for("pip")] | None = Field(None, description="Packages on top of the image's.")
     pythonpath: Lines = Field((), description="Folders before the image's PYTHONPATH: on the cluster, or in `code`.")
     modules: Lines = Field((), description="Environment modules, loaded after the cluster's.")

@@ -10,14 +10,14 @@ from gpuyard import shell
 from gpuyard.findings import Finding, InputError, KeyPath, Origin, suggest
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.images import REPOSITORY_PART, Image, Registry
+from gpuyard.spec.include import PREFIX, SHARED_SECTIONS, with_includes
 from gpuyard.spec.project import StackFile
 from gpuyard.spec.validation import M, validate
 from gpuyard.spec.workloads import Job, Notebook, Service
 from gpuyard.spec.yaml_file import read_yaml
 
 T = TypeVar("T")
-PREFIX = "gpuyard:"
-_SECTIONS = ("clusters", "registries", "images", "notebooks", "services", "jobs", "secrets", "owner")
+_SECTIONS = (*SHARED_SECTIONS, "secrets", "owner", "include")
 _PLAIN_NAME = (r"[A-Za-z0-9][\w.-]{0,62}", "Use at most 63 letters, digits, `_`, `.` and `-`.")
 _IMAGE_NAME = (REPOSITORY_PART, "Use lower-case letters and digits, with `-`, `_` or `.` between them.")
 
@@ -49,6 +49,9 @@ class Stack:
     services: Section[Service] = field(default_factory=Section)
     jobs: Section[Job] = field(default_factory=Section)
     findings: list[Finding] = field(default_factory=list)
+    own_config: Mapping[str, Any] = field(default_factory=dict)
+    """Without what it includes."""
+    included: list[Path] = field(default_factory=list)
 
 
 def _is_ours(path: KeyPath) -> bool:
@@ -103,6 +106,10 @@ class _Reader:
             if key not in ours and (f"{namespace}:" == PREFIX or misspelt):
                 fix = suggest(name, _SECTIONS).replace("`", f"`{PREFIX}", 1)
                 self.findings.append(self.origin.at(key).error("unknown-key", f"There is no `{key}`.", fix))
+        whole = with_includes(self.config, self.origin, stack.file.root)
+        stack.own_config, stack.included = self.config, whole.files
+        self.findings += whole.findings
+        self.config, self.origin = whole.values, Origin({(): self.origin.location} | whole.locations)
 
     def mapping(self, data: object, origin: Origin, subject: str) -> Mapping[str, Any]:
         # `pulumi config set` rewrites an empty section as "".

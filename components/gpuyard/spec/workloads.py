@@ -56,15 +56,19 @@ OwnStorage = Annotated[Storage | None, BeforeValidator(_storage)]
 
 
 class Workload(Model):
-    cluster: Line | None = Field(None, description="Where it runs. Optional when there is one cluster.")
+    cluster: Lines = Field((), description="Where it runs; a list declares it on each. Optional if there is one.")
+    hosts: Lines = Field((), description="Which hosts of a Podman cluster; by default, the first ones.")
     image: Line = Field(description="A declared image, a catalogue name, a reference or a SIF's path.")
     gpus: Gpus = Field(GpuRequest(), description="GPUs on each node; `V100:8` names a model.")
     cpus: Cpus | None = Field(None, description="CPUs on each node; by default, the site's ratio.")
     memory: Memory | None = Field(None, description="Memory on each node; by default, the site's ratio.")
-    run: Text | None = Field(None, description="Shell, run in the image. It stops at the first failure.")
+    run: Text | None = Field(None, description="Shell that stops at its first failure, or a script or an .ipynb.")
     args: tuple[Text, ...] | None = Field(None, description="Start the image's entry point with these.")
     workdir: ClusterPath | None = Field(None, description="The folder it starts in.")
     env: Env = Field({}, description="Variables. `${NAME}` expands on the cluster, and nothing else does.")
+    env_file: Lines = Field((), description=".env files on this machine. `env` wins over them.")
+    code: Line | None = Field(None, description="A folder of this machine, kept in step. It starts there.")
+    shm_size: Memory | None = Field(None, description="The size of /dev/shm, which counts as memory.")
     secrets: Annotated[tuple[VariableName, ...], OneOrMore] = Field(
         (), description="Secrets, given as variables of the same names."
     )
@@ -113,7 +117,7 @@ class Server(Workload):
 
     port: Port = Field(8888, description="The port it listens on.")
     storage: OwnStorage = Field(None, description="A volume of its own, mounted at its working folder.")
-    shm_size: Memory | None = Field(None, description="A limit on /dev/shm, which counts as memory.")
+    nodes: Whole = Field(1, ge=1, description="On Podman: how many hosts, whose containers know of each other.")
     start_timeout: Duration = Field(1200, description="How long `up` waits for it to answer.")
 
 
@@ -131,4 +135,4 @@ class Notebook(Server, Scheduled):
         description="A volume of its own, mounted at its working folder: 10GB, unless it is `none`.",
     )
     public: bool = Field(True, description="Give it an address, guarded by its token.")
-    idle_timeout: Duration | None = Field(None, description="End it once it has been idle for this long.")
+    idle_timeout: Duration | None = Field(None, description="Stop it once it has been idle for this long.")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -31,6 +32,13 @@ def read_yaml(path: Path, pulumi_reads: Callable[[KeyPath], bool] = lambda _: Fa
         raise InputError(_syntax_finding(error, reader.file, text)) from None
     data = reader.value(root, ()) if root else None
     return Document(data, Origin(reader.locations), reader.findings)
+
+
+def merged(defaults: Any, own: Any) -> Any:
+    """Mappings are merged, and other values replaced."""
+    if isinstance(defaults, dict) and isinstance(own, dict):
+        return defaults | {key: merged(defaults.get(key), value) for key, value in own.items()}
+    return defaults if own is None else own
 
 
 def _syntax_finding(error: Exception, file: str, text: str) -> Finding:

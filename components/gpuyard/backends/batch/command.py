@@ -1,9 +1,9 @@
 """The shell that runs in a job's container. Variables are set there, where no runtime can split or expand them."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from gpuyard import shell
+from gpuyard.backends import in_container
 from gpuyard.plan.artifacts import Needs
 from gpuyard.plan.model import Job
 from gpuyard.plan.sweeps import axes
@@ -22,7 +22,7 @@ def _variables(job: Job, needs: Needs) -> Iterator[str]:
         yield from (f"    {n}) export {axis.name}={shell.quote(value)} ;;" for n, value in enumerate(axis.values))
         yield "esac"
     yield from shell.exports(job.env)
-    folders = [path if path.startswith(("/", "~", "$")) else f"$CODE_DIR/{path}" for path in job.spec.pythonpath]
+    folders = list(job.spec.pythonpath)
     if needs.code and job.notebook:
         folders.append("$CODE_DIR")
     if needs.venv:
@@ -30,15 +30,13 @@ def _variables(job: Job, needs: Needs) -> Iterator[str]:
         yield 'export PATH="$VIRTUAL_ENV/bin:$PATH"'
         # The image's own programs, such as torchrun, start the image's Python and must see it too.
         folders.append("$VIRTUAL_ENV/site-packages")
-    if folders:
-        yield f'export PYTHONPATH={":".join(map(shell.path, folders))}"${{PYTHONPATH:+:$PYTHONPATH}}"'
+    yield from in_container.python_path(folders)
 
 
 def _start(job: Job) -> str:
     if job.spec.run:
-        return job.spec.run
+        return in_container.runnable(job.spec.run)
     if job.notebook:
-        launcher = Path(__file__).with_name("jupyter_launcher.py").read_text()
-        return f"exec python3 - {job.notebook.idle_timeout or 0} <<'PYTHON'\n{launcher}PYTHON"
+        return f"exec {in_container.jupyter(job.notebook.idle_timeout)}"
     # Without NO_EVAL, the run script of an image from a registry hands its arguments to a shell again.
     return f"SINGULARITY_NO_EVAL=1 exec {shell.join(['/.singularity.d/runscript', *(job.spec.args or ())])}"

@@ -4,29 +4,35 @@ import secrets
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
+from pathlib import Path
 
 from gpuyard import shell
-from gpuyard.backends.batch import folder, layout, script
+from gpuyard.backends import folder, in_container, layout, results
+from gpuyard.backends.batch import script
 from gpuyard.backends.batch.queue import Queue
-from gpuyard.backends.batch.run_state import Run
 from gpuyard.backends.batch.runs import Runs
+from gpuyard.backends.control import JobControl, LogReader, Visit, Write
+from gpuyard.backends.log_files import FileLogReader, LogFiles
+from gpuyard.backends.results import Fetched
+from gpuyard.backends.run import Run
 from gpuyard.backends.schedulers import SCHEDULERS
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.artifacts import Artifacts, run_key
 from gpuyard.plan.model import Identity, Job
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
+from gpuyard.remote.tunnel import tunnel
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
 
 
-class BatchControl:
+class BatchControl(JobControl):
     def __init__(self, cluster: Entry[Cluster], identity: Identity) -> None:
-        self.cluster, self.identity = cluster, identity
+        super().__init__(cluster, identity)
         self.transport = connect(Host.of(cluster.spec))
         self.artifacts = Artifacts()
-        self.run_up = f"Run `pulumi up -s {identity.stack}`."
 
     @cached_property
     def queue(self) -> Queue:
@@ -41,11 +47,9 @@ class BatchControl:
         return {name: run_key(self.identity, name) for name in names}
 
     def runs_of(self, *names: str) -> list[Run]:
-        return self.runs.find(self.keys(names))
-
-    def refreshed(self, run: Run) -> Run | None:
-        found = next((now for now in self.runs_of(run.name) if now.id == run.id), None)
-        return None if self.runs.outage and (found is None or found.state == "unknown") else found
+        found = self.runs.find(self.keys(names))
+        self.outage = self.runs.outage
+        return found
 
     def read(self, path: str) -> str | None:
         """A file of the stack's folder."""
@@ -87,6 +91,26 @@ class BatchControl:
     def submit(self, job: Job) -> str:
         return self.runs.submit(job.name, self.keys(job.spec.after))
 
+    def cancel(self, run: Run) -> None:
+        self.runs.cancel(run)
+
+    def stop(self, run: Run) -> None:
+        """A notebook's."""
+        self.runs.cancel(run, "paused")
+
+    def log_reader(self, write: Write, point: int | None, tail: int | None) -> LogReader:
+        def files(run: Run) -> list[LogFiles]:
+            patterns = (self.queue.scheduler.log_pattern(run.name, job_id, point) for job_id in run.scheduler_ids)
+            return [LogFiles(self.transport, self.queue.folder, " ".join(patterns))]
+
+        return FileLogReader(files, write, tail)
+
+    def forwarded(self, run: Run, port: int, local_port: int) -> AbstractContextManager[int]:
+        return tunnel(self.transport, str(run.node), port, local_port)
+
+    def fetch(self, job: Job, target: Path) -> Fetched:
+        return results.fetch(self.transport, self.output_folder(job), target)
+
     def output_folder(self, job: Job) -> str:
         if job.spec.output:
             return folder.find(self.transport, job.spec.output).path
@@ -97,14 +121,15 @@ class BatchControl:
         port, _, token = (self.read(f"{layout.LIVE}/{run.id}/notebook") or "").rstrip("\n").partition(" ")
         return (int(port), token) if token else None
 
-    def run_in_image(self, job: Job, words: Sequence[str], within: Run | None, terminal: bool) -> int:
-        """With no words, a shell. It gets an allocation of its own, unless it can join the run `within`."""
+    def visit(self, job: Job, visit: Visit, within: Run | None) -> int:
+        if visit.node != 0:
+            raise GpuyardError("Under a scheduler, a command runs on the first node only.", "Leave out the option.")
+        terminal = visit.terminal
         self.confirm_needs(job)
         scheduler, needs = self.queue.scheduler, self.artifacts.of(job)
         path = shell.quote(f"{self.queue.folder}/{layout.LIVE}/shell-{secrets.token_hex(6)}.sh")
         start = scheduler.join(within.id, path, terminal) if within else None
-        command = f"exec {shell.join(words)}" if words else 'exec "$(command -v bash || echo sh)"'
-        alone = script.one_task(job, command, within_a_run=start is not None)
+        alone = script.one_task(job, in_container.visiting(visit.words), within_a_run=start is not None)
         if start is None:
             print(f"Asking {self.cluster.name} for an allocation like that of `{job.name}`.", file=sys.stderr)
             tag = script.tag_of(job, needs, run_key(self.identity, f"{job.name} shell"))

@@ -4,27 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from gpuyard.backends.batch.scheduler import LIVE_STATES, RunState, Sighting
+from gpuyard.backends.batch.scheduler import Sighting
+from gpuyard.backends.run import Run, RunState, failure_on
 
 _TERMINATED = 143
 # Notes this much older than the submission are from a former job that had the same id.
 _CLOCK_SKEW_S = 120
-
-
-@dataclass(frozen=True)
-class Run:
-    name: str
-    id: str
-    state: RunState
-    reason: str | None = None
-    exit_code: int | None = None
-    node: str | None = None
-    scheduler_ids: tuple[str, ...] = ()
-    """On PBS each restart has another."""
-
-    @property
-    def is_live(self) -> bool:
-        return self.state in LIVE_STATES
 
 
 @dataclass
@@ -61,6 +46,9 @@ class Notes:
 def decide(name: str, notes: Notes, seen: Sequence[Sighting], outage: str | None = None) -> Run:
     """`seen` is what the scheduler says of the run's last id. `outage` is why it says nothing."""
     state, reason, code = _live(notes, seen) or _ended(notes, seen, outage)
+    if state == "failed" and code and notes.of("failure") and not _progress(notes):
+        status, rank, where = notes.of("failure")[-1]
+        reason = failure_on(int(rank), where, code) if int(status) == code else reason
     node = next((words[0] for words in notes.of("started") if words), None)
     return Run(name, notes.id, state, reason, code, node, notes.scheduler_ids)
 
@@ -87,6 +75,8 @@ def _ended(notes: Notes, seen: Sequence[Sighting], outage: str | None) -> Verdic
         return ("stopped", "it was idle", 0) if notes.of("stopped") else ("succeeded", None, 0)
     if outage and not notes.all_ended:
         return "unknown", outage, None
+    if notes.of("paused"):
+        return "stopped", None, None
     cancelled = next((sighting for sighting in seen if sighting.state == "cancelled"), None)
     if cancelled or notes.of("cancelled"):
         return "cancelled", (cancelled.reason if cancelled else None) or _progress(notes), None

@@ -4,10 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 
 from gpuyard import shell
-from gpuyard.backends.batch import layout
+from gpuyard.backends import layout
 from gpuyard.backends.batch.queue import Queue
-from gpuyard.backends.batch.run_state import Notes, Run, decide
-from gpuyard.backends.batch.scheduler import LIVE_STATES, Sighting, tag_parts
+from gpuyard.backends.batch.run_state import Notes, decide
+from gpuyard.backends.batch.scheduler import Sighting, tag_parts
+from gpuyard.backends.control import parents_to_wait_for
+from gpuyard.backends.run import LIVE_STATES, Run
 from gpuyard.findings import GpuyardError
 
 _MOST_IDS = 500
@@ -82,20 +84,14 @@ class Runs:
         )
 
     def _to_wait_for(self, name: str, parents: Mapping[str, str]) -> Sequence[str]:
-        """Ended parents are judged here: a scheduler that has forgotten a failed one would start the child."""
-        latest = {run.name: run for run in self.find(parents)} if parents else {}
+        runs = self.find(parents) if parents else []
         if parents and self.outage:
             raise self.outage
-        for parent in parents:
-            run = latest.get(parent)
-            if run is None or not (run.is_live or run.state == "succeeded"):
-                why = f"whose latest run, {run.id}, is {run.state}" if run else "which has not been submitted"
-                raise GpuyardError(f"`{name}` comes after `{parent}`, {why}.", f"Run `gpuyard submit {parent} {name}`.")
-        return [run.id for run in latest.values() if run.is_live]
+        return [run.id for run in parents_to_wait_for(name, parents, runs)]
 
-    def cancel(self, run: Run) -> None:
+    def cancel(self, run: Run, event: str = "cancelled") -> None:
         cancel = self.queue.scheduler.cancel(run.scheduler_ids[-1:])
-        note = _note(run.name, shell.quote(run.id), "cancelled")
+        note = _note(run.name, shell.quote(run.id), event)
         result = self.queue.ask(f"({cancel}) && cd {shell.quote(self.queue.folder)} && {note}")
         if result.status:
             raise GpuyardError(f"{run.name}@{run.id} can't be cancelled: {result.tail(2)}", "Try again in a moment.")

@@ -4,13 +4,11 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
+from gpuyard.backends.run import RunState
 from gpuyard.findings import Finding
 from gpuyard.plan.model import Job, Plan
 
-RunState = Literal["queued", "running", "succeeded", "failed", "cancelled", "stopped", "unknown"]
-LIVE_STATES = ("queued", "running")
 TAG = re.compile(r"gpuyard(?:-[0-9a-f]{12})+")
 
 

@@ -2,40 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from gpuyard import shell
-from gpuyard.backends.batch import layout
+from gpuyard.backends import layout
 from gpuyard.backends.batch.command import command
 from gpuyard.backends.batch.scheduler import make_tag
 from gpuyard.backends.schedulers import SCHEDULERS
+from gpuyard.backends.templates import filled
 from gpuyard.plan.artifacts import Needs, run_key
 from gpuyard.plan.model import ImageFile, Job
 from gpuyard.plan.requests import tasks_per_node
 from gpuyard.plan.sweeps import axes
 from gpuyard.spec.batch import BatchKeys, Scratch
-
-if TYPE_CHECKING:
-    import jinja2
-
-
-@cache
-def _templates() -> "jinja2.Environment":
-    import jinja2
-
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(sorted(Path(__file__).parent.parent.glob("*/templates"))),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        # Shell writes ${#array[@]}.
-        comment_start_string="{##",
-    )
-    environment.filters.update(quote=shell.quote, path=shell.path, words=shell.join, read_into=shell.read_into)
-    return environment
 
 
 def secrets_file(values: Mapping[str, str]) -> str:
@@ -76,28 +54,25 @@ def tag_of(job: Job, needs: Needs, key: str | None = None) -> str:
 def render(job: Job, needs: Needs, folder: str, interactive: bool = False) -> str:
     """`folder` is the cluster's `dir`, expanded."""
     scheduler, tag = SCHEDULERS[job.cluster.spec.kind], tag_of(job, needs)
-    return (
-        _templates()
-        .get_template(scheduler.template)
-        .render(
-            job=job,
-            needs=needs,
-            folder=folder,
-            layout=layout,
-            tag=tag,
-            interactive=interactive,
-            directives=[] if interactive else scheduler.directives(job, folder, tag),
-            preamble=runtime_preamble(job.cluster.spec, job.spec.modules),
-            image=shell.path(image_path(job, needs)),
-            scratch=scratch_folder(job.cluster.spec.scratch, "${GPUYARD_LIVE##*/}"),
-            command=command(job, needs),
-            axes=axes(job.spec),
-            is_array=bool(job.spec.array or job.spec.sweep),
-            per_gpu=job.spec.launch == "per-gpu",
-            tasks_per_node=tasks_per_node(job),
-            many_tasks=job.request.nodes * tasks_per_node(job) > 1,
-            **scheduler.template_values(job),
-        )
+    return filled(
+        scheduler.template,
+        job=job,
+        needs=needs,
+        folder=folder,
+        layout=layout,
+        tag=tag,
+        interactive=interactive,
+        directives=[] if interactive else scheduler.directives(job, folder, tag),
+        preamble=runtime_preamble(job.cluster.spec, job.spec.modules),
+        image=shell.path(image_path(job, needs)),
+        scratch=scratch_folder(job.cluster.spec.scratch, "${GPUYARD_LIVE##*/}"),
+        command=command(job, needs),
+        axes=axes(job.spec),
+        is_array=bool(job.spec.array or job.spec.sweep),
+        per_gpu=job.spec.launch == "per-gpu",
+        tasks_per_node=tasks_per_node(job),
+        many_tasks=job.request.nodes * tasks_per_node(job) > 1,
+        **scheduler.template_values(job),
     )
 
 

@@ -7,8 +7,6 @@ from gpuyard import shell
 from gpuyard.backends.kubernetes import container, manifests, names
 from gpuyard.findings import Finding, Origin
 from gpuyard.plan.model import ImageFile, Plan, Recipe, Server
-from gpuyard.spec.scheduled import Scheduled
-from gpuyard.spec.workloads import Notebook
 
 
 def check(plan: Plan) -> Iterator[Finding]:
@@ -50,14 +48,9 @@ def _running(server: Server) -> Iterator[Fault]:
     origin = server.origin
     if isinstance(server.image, Recipe) or (isinstance(server.image, ImageFile) and server.image.path):
         yield origin.at("image"), "unsupported", "Kubernetes can't run a SIF.", "Use an image in a registry."
-    for key in sorted(server.spec.model_fields_set & {*Scheduled.model_fields, "idle_timeout"}):
-        yield origin.at(key), "unsupported", f"`{key}` works only under a batch scheduler.", "Remove it."
     if server.spec.storage and server.request.nodes > 1:
         fix = "Remove `storage`, and mount one of the cluster's `volumes` that many pods can share."
         yield origin.at("replicas"), "unsupported", "replicas can't share a volume of their own.", fix
-    if isinstance(server.spec, Notebook) and names.TOKEN_VARIABLE in server.env:
-        fix = "Remove it. To choose the token yourself, list it under `secrets`."
-        yield origin.at("env", names.TOKEN_VARIABLE), "invalid-value", "the token can't be plain text.", fix
     if not container.script(server):
         for name in container.environment(server).late:
             cause = f"{name} refers to one of the image's variables, and only `run` has a shell to expand it."

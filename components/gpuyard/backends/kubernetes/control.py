@@ -1,24 +1,26 @@
 """Reaching a service or a notebook that is running: its address, its log and a shell."""
 
 import base64
+import os
 import re
 import subprocess
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from urllib.parse import quote
 
 from gpuyard import shell
-from gpuyard.backends.batch.scheduler import RunState
+from gpuyard.backends.control import ServerControl, Visit
 from gpuyard.backends.kubernetes import container, names, ownership, rollout
 from gpuyard.backends.kubernetes.kubectl import Kubectl
+from gpuyard.backends.run import Run
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.model import Server
 from gpuyard.spec.workloads import Notebook
 
 
-class RunningServer:
+class _Deployed:
     def __init__(self, server: Server) -> None:
         self.server = server
         self.name = names.object_name(server)
@@ -84,14 +86,35 @@ class RunningServer:
         return self.kubectl.command("exec", *options, self._pod(), "--", "/bin/sh", "-c", script, "sh", *words)
 
 
-def state_of(server: Server) -> tuple[str, RunState, str | None] | None:
-    """A pod's name, a state and a reason; None if the server is not on the cluster."""
-    kubectl = Kubectl(server.cluster.spec.context, server.cluster.spec.namespace)
-    seen = rollout.observe(kubectl, names.object_name(server))
-    if seen is None or ownership.foreign([seen.deployment], names.stack_label(server.identity)):
-        return None
-    pod = seen.pods[0]["metadata"]["name"] if seen.pods else ""
-    if seen.is_ready:
-        return (pod, "running", None) if pod else ("", "stopped", "it is scaled to 0")
-    obstacle = rollout.find_obstacle(kubectl, seen)
-    return pod, "queued" if obstacle.patience_s is None else "failed", obstacle.cause.splitlines()[0]
+class KubernetesServer(ServerControl):
+    def __init__(self, server: Server) -> None:
+        self.server = server
+
+    def state(self) -> Run | None:
+        server = self.server
+        kubectl = Kubectl(server.cluster.spec.context, server.cluster.spec.namespace)
+        seen = rollout.observe(kubectl, names.object_name(server))
+        if seen is None or ownership.foreign([seen.deployment], names.stack_label(server.identity)):
+            return None
+        pod = seen.pods[0]["metadata"]["name"] if seen.pods else ""
+        if seen.is_ready:
+            return Run(server.name, pod, "running") if pod else Run(server.name, "", "stopped", "it is scaled to 0")
+        obstacle = rollout.find_obstacle(kubectl, seen)
+        return Run(
+            server.name, pod, "queued" if obstacle.patience_s is None else "failed", obstacle.cause.splitlines()[0]
+        )
+
+    @contextmanager
+    def reached(self, forward: bool, local_port: int) -> Iterator[tuple[str, Callable[[], object] | None]]:
+        deployed = _Deployed(self.server)
+        if not (forward or local_port) and (url := deployed.public_url()):
+            yield url, None
+            return
+        with deployed.forwarded(local_port) as (url, forwarder):
+            yield url, forwarder.wait
+
+    def show_log(self, follow: bool, tail: int | None) -> int:
+        os.execvp("kubectl", _Deployed(self.server).logs_command(follow, tail))
+
+    def visit(self, visit: Visit) -> int:
+        os.execvp("kubectl", _Deployed(self.server).exec_command(visit.words, visit.terminal))

@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from gpuyard.backends.batch import layout
+from gpuyard.backends import layout
 from gpuyard.backends.gpu_types import site_word
 from gpuyard.plan.directives import passed_through
 from gpuyard.plan.model import Job

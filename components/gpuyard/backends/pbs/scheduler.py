@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from gpuyard import shell
-from gpuyard.backends.batch import layout
+from gpuyard.backends import layout
 from gpuyard.backends.batch.scheduler import TAG, Scheduler, Sighting
 from gpuyard.backends.pbs import checks, directives
 from gpuyard.findings import Finding

@@ -29,9 +29,6 @@ def check(plan: Plan) -> Iterator[Finding]:
     for job in plan.jobs:
         if job.cluster.spec.kind == "slurm":
             yield from _uneven_cpus(job)
-            if job.spec.gpu_memory:
-                cause = f"{job.subject}: Slurm can't select GPUs by their memory, so `gpu_memory` has no effect."
-                yield job.origin.at("gpu_memory").warning("unsupported", cause, "Name a model, as in `gpus: A100:1`.")
 
 
 def _uneven_cpus(job: Job) -> Iterator[Finding]:

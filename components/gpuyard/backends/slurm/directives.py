@@ -2,7 +2,7 @@
 
 import re
 
-from gpuyard.backends.batch import layout
+from gpuyard.backends import layout
 from gpuyard.backends.gpu_types import site_word
 from gpuyard.plan.directives import passed_through
 from gpuyard.plan.model import Job

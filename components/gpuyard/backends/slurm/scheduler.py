@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from gpuyard import shell
-from gpuyard.backends.batch.scheduler import RunState, Scheduler, Sighting
+from gpuyard.backends.batch.scheduler import Scheduler, Sighting
+from gpuyard.backends.run import RunState
 from gpuyard.backends.slurm import checks, directives
 from gpuyard.findings import Finding
 from gpuyard.plan.model import Job, Plan

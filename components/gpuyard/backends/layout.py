@@ -1,4 +1,4 @@
-"""Where things are in a stack's folder on shared storage."""
+"""Where things are in a stack's folder on a cluster."""
 
 import re
 

@@ -4,7 +4,7 @@ import posixpath
 from dataclasses import dataclass
 
 from gpuyard import shell
-from gpuyard.backends.batch import layout
+from gpuyard.backends import layout
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.transport import Transport
 

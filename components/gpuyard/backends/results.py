@@ -5,6 +5,7 @@ import io
 import os
 import shutil
 import tarfile
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,8 +24,12 @@ class Fetched:
 
 
 def fetch(transport: Transport, folder: str, target: Path) -> Fetched:
+    return unpack(archive.output_of(transport, f"cd {shell.quote(folder)} && tar -cf - .", folder), target)
+
+
+def unpack(chunks: Iterator[bytes], target: Path) -> Fetched:
+    """A tar stream."""
     fetched = Fetched()
-    chunks = archive.output_of(transport, f"cd {shell.quote(folder)} && tar -cf - .", folder)
     stream = io.BufferedReader(archive.ChunkReader(chunks), archive.CHUNK)
     try:
         with tarfile.open(fileobj=stream, mode="r|") as tar:

@@ -1,10 +1,11 @@
-"""Runs JupyterLab in a job, with a free port and a fresh token, until it ends or has been idle too long."""
+"""Runs JupyterLab with a token, until it ends or has been idle too long."""
 
 # This file is copied into job scripts and run by the image's Python, which may be as old as 3.6.
 import http.client
 import json
 import os
 import secrets
+import signal
 import socket
 import subprocess
 import sys
@@ -28,7 +29,8 @@ def cpu_seconds_below(top: int) -> float:
     for file in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
             stats[int(file.parent.name)] = file.read_text().rpartition(")")[2].split()
-    family = [top]
+    # What `gpuyard exec` starts in a container has no parent there. On a host, only 1 and 2 have none.
+    family = [top, *(pid for pid, fields in stats.items() if fields[1] == "0" and pid > 2)]
     for parent in family:
         family += [pid for pid, fields in stats.items() if int(fields[1]) == parent]
     return sum(int(ticks) for pid in family[1:] for ticks in stats[pid][11:15]) / os.sysconf("SC_CLK_TCK")
@@ -50,14 +52,15 @@ def is_idle_for(seconds: float, jupyter: "subprocess.Popen[bytes]", port: int, t
     return True
 
 
-def main(idle_timeout: float) -> "int | str":
+def main(idle_timeout: float, address: str, port: int) -> "int | str":
     live, token = Path(os.environ["GPUYARD_LIVE"]), os.environ.get("JUPYTER_TOKEN") or secrets.token_hex(24)
     with socket.socket() as probe:
         probe.bind(("", 0))
-        port = probe.getsockname()[1]
-    options = ["--ip=0.0.0.0", f"--port={port}", "--port-retries=0", "--no-browser", "--allow-root"]
+        port = port or probe.getsockname()[1]
+    options = [f"--ip={address}", f"--port={port}", "--port-retries=0", "--no-browser", "--allow-root"]
     private = {"JUPYTER_TOKEN": token, "JUPYTER_RUNTIME_DIR": str(live)}
     jupyter = subprocess.Popen([sys.executable, "-m", "jupyterlab", *options], env={**os.environ, **private})
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     try:
         while ask(port, "/api/kernels", token)[0] != 200:
             if jupyter.poll() is not None:
@@ -77,4 +80,4 @@ def main(idle_timeout: float) -> "int | str":
 
 
 if __name__ == "__main__":
-    sys.exit(main(float(sys.argv[1])))
+    sys.exit(main(float(sys.argv[1]), sys.argv[2], int(sys.argv[3])))

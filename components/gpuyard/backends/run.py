@@ -1,0 +1,47 @@
+"""A run of a job, in the same terms on every kind of cluster."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+RunState = Literal["queued", "running", "succeeded", "failed", "cancelled", "stopped", "unknown"]
+LIVE_STATES = ("queued", "running")
+TIME_LIMIT = "it reached its time limit"
+_LONGEST_PAUSE_S = 15
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    id: str
+    state: RunState
+    reason: str | None = None
+    exit_code: int | None = None
+    node: str | None = None
+    """The first one, once it has started."""
+    scheduler_ids: tuple[str, ...] = ()
+    """On PBS each restart has another."""
+
+    @property
+    def is_live(self) -> bool:
+        return self.state in LIVE_STATES
+
+
+def failure_on(rank: int, node: str, status: int) -> str:
+    """The reason of a run in which one of several nodes failed."""
+    return f"node {rank} ({node}) failed with status {status}"
+
+
+def watch(run: Run, refresh: Callable[[Run], Run | None], each_second: Callable[[Run], bool | None]) -> Run:
+    """Until the run has ended, or `each_second` is satisfied. The cluster is asked less and less often.
+
+    `refresh` gives None while the cluster is silent, which says nothing about the run.
+    """
+    pause, asked_at = 1.0, time.monotonic()
+    while run.is_live and not each_second(run):
+        time.sleep(1)
+        if time.monotonic() - asked_at >= pause:
+            run = refresh(run) or run
+            pause, asked_at = min(pause * 1.1, _LONGEST_PAUSE_S), time.monotonic()
+    return run

@@ -1,0 +1,66 @@
+"""The commands that free a workload's GPUs and take them again: `stop` and `start`."""
+
+from collections.abc import Callable, Sequence
+from typing import cast
+
+from gpuyard.cli import options
+from gpuyard.cli.session import Session, say
+from gpuyard.findings import GpuyardError
+from gpuyard.plan.model import AnyWorkload, Job
+
+
+def _chosen(session: Session, names: Sequence[str] | None) -> list[AnyWorkload]:
+    """By default, no job: starting one spends allocation."""
+    chosen = [session.one(name) for name in names] if names else [*session.servers]
+    if not chosen:
+        session.raise_errors()
+        raise GpuyardError("The stack has no service or notebook that `up` starts.", "Name a workload.")
+    return chosen
+
+
+def stop(names: options.Names = None, stack: options.Stack = None, cluster: options.Cluster = None) -> None:
+    """Stop notebooks and services. Their GPUs are free, their files stay, and `pulumi up` leaves them stopped."""
+    from gpuyard.backends.batch.control import BatchControl
+
+    session = Session(stack, cluster)
+    for workload in _chosen(session, names):
+        control = session.control(workload.cluster)
+        if session.is_server(workload):
+            session.control_of(workload).stop()
+        else:
+            live = [run for run in control.runs_of(workload.name) if run.is_live]
+            if control.outage:
+                raise control.outage
+            for run in live:
+                (control.stop if workload.notebook and isinstance(control, BatchControl) else control.cancel)(run)
+        print(f"Stopped {workload.shown_name}.")
+
+
+def start(names: options.Names = None, stack: options.Stack = None, cluster: options.Cluster = None) -> None:
+    """Start notebooks and services again. A job that is named is submitted, unless a run of it is live."""
+    session = Session(stack, cluster, must_be_valid=True)
+    for workload in _chosen(session, names):
+        if session.is_server(workload):
+            session.control_of(workload).start(_each_news())
+            print(f"Started {workload.shown_name}.")
+            continue
+        job, control = cast(Job, workload), session.control(workload.cluster)
+        live = [run for run in control.runs_of(job.name) if run.is_live]
+        if control.outage:
+            raise control.outage
+        if not live:
+            control.confirm_current(job)
+        print(
+            f"{job.name}@{live[-1].id} is {live[-1].state}." if live else f"Submitted {job.name}@{control.submit(job)}."
+        )
+
+
+def _each_news() -> Callable[[str], None]:
+    said: set[str] = set()
+
+    def report(text: str) -> None:
+        if text not in said:
+            said.add(text)
+            say(text)
+
+    return report

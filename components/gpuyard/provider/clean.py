@@ -1,0 +1,39 @@
+"""What `gpuyard clean` does on each kind of cluster."""
+
+from gpuyard import shell
+from gpuyard.backends import layout
+from gpuyard.backends.batch.control import BatchControl
+from gpuyard.backends.control import JobControl
+from gpuyard.backends.podman.job_control import PodmanJobs
+from gpuyard.findings import GpuyardError
+from gpuyard.plan.artifacts import Artifacts
+from gpuyard.plan.model import Plan
+from gpuyard.provider import inventory
+
+
+def clean_cluster(control: JobControl, plan: Plan, cache: bool, dry_run: bool) -> tuple[list[str], list[str]]:
+    """What was removed, and what a live run holds."""
+    name, artifacts = control.cluster.name, Artifacts()
+    places: dict[str, inventory.Place]
+    if isinstance(control, BatchControl):
+        places = {name: control.queue}
+    elif isinstance(control, PodmanJobs):
+        places = {f"{name}/{host.name}": host for host in control.hosts.values()}
+    else:
+        return [], []
+    # What the stack file asks for stays too: an `up` may be making it just now.
+    keep = {
+        made.id for workload in plan.workloads if workload.cluster.name == name for made in artifacts.of(workload).all
+    }
+    removed, held = [], []
+    for title, place in places.items():
+        found = inventory.unused(place, str(plan.identity), keep)
+        layers = shell.quote(f"{place.folder}/{layout.CACHE}")
+        has_cache = cache and place.transport.run(f"[ -d {layers} ]").status == 0
+        if not dry_run:
+            inventory.discard(place, found.free)
+            if has_cache and (result := place.transport.run(f"rm -rf {layers}")).status:
+                raise GpuyardError(f"The cache can't be removed: {result.tail()}", "Check your rights there.")
+        removed += [f"{title}:{path}" for path in (*found.free.values(), *[layout.CACHE] * has_cache)]
+        held += [f"{title}:{path}" for path in found.held.values()]
+    return removed, held
