@@ -59,6 +59,12 @@ class JobControl(ABC):
     def confirm_current(self, job: Job) -> None:
         """Raises if the job on the cluster is behind the stack file, or lacks something that it needs."""
 
+    def behind(self, job: Job) -> GpuyardError:
+        """What `confirm_current` raises."""
+        syncs = job.spec.code and self.cluster.spec.kind != "kubernetes"
+        fix = self.run_up + (f" If only its code has changed, `gpuyard sync {job.name}` is enough." if syncs else "")
+        return GpuyardError(f"{job.subject} on the cluster is behind the stack file, or was edited.", fix)
+
     @abstractmethod
     def submit(self, job: Job) -> str:
         """The run's id."""

@@ -10,6 +10,7 @@ RUNS = ".gpuyard/runs"
 """A folder for each job, with a file for each thing that happened to a run."""
 LIVE = ".gpuyard/live"
 """What the nodes of a running job share. It holds a notebook's token, so it is private."""
+VOLUMES = "volumes"
 BUILDS = ".gpuyard/builds"
 
 

@@ -6,6 +6,8 @@ from gpuyard.backends.batch import checks as batch_checks
 from gpuyard.backends.batch import script
 from gpuyard.backends.kubernetes import checks as kubernetes_checks
 from gpuyard.backends.kubernetes import manifests
+from gpuyard.backends.podman import checks as podman_checks
+from gpuyard.backends.podman import script as podman_script
 from gpuyard.findings import InputError, errors_in, in_file_order
 from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import Plan
@@ -17,7 +19,7 @@ def checked_plan(file: StackFile) -> Plan:
     """The plan, with every finding: the file's, the site's rules', and each back end's."""
     plan = make_plan(file)
     findings = [*plan.findings, *rules.check_plan(plan)]
-    for back_end in (checks, kubernetes_checks, batch_checks):
+    for back_end in (checks, kubernetes_checks, batch_checks, podman_checks):
         findings += back_end.check(plan)
     plan.findings = in_file_order(findings)
     return plan
@@ -37,4 +39,9 @@ def render_offline(plan: Plan) -> dict[str, str]:
     for job in (job for job in plan.jobs if job.cluster.spec.is_batch):
         folder = layout.stand_in(job.cluster.spec.dir)
         files[f"{job.cluster.name}/{job.name}.sh"] = script.render(job, artifacts.of(job), folder)
+    for workload in (*plan.jobs_on("podman"), *plan.servers_on("podman")):
+        facts = podman_script.stand_ins(workload)
+        for rank in range(len(facts)):
+            name = f"{workload.cluster.name}/{workload.name}{f'.{rank}' if rank else ''}.sh"
+            files[name] = podman_script.render(workload, artifacts.of(workload), facts, rank)
     return files

@@ -8,6 +8,7 @@ from typing import Literal
 RunState = Literal["queued", "running", "succeeded", "failed", "cancelled", "stopped", "unknown"]
 LIVE_STATES = ("queued", "running")
 TIME_LIMIT = "it reached its time limit"
+PARENT_FAILED = "it never ran: the job that it comes after did not succeed"
 _LONGEST_PAUSE_S = 15
 
 

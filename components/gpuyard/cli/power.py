@@ -11,7 +11,7 @@ from gpuyard.plan.model import AnyWorkload, Job
 
 def _chosen(session: Session, names: Sequence[str] | None) -> list[AnyWorkload]:
     """By default, no job: starting one spends allocation."""
-    chosen = [session.one(name) for name in names] if names else [*session.servers]
+    chosen: list[AnyWorkload] = [session.one(name) for name in names] if names else [*session.servers]
     if not chosen:
         session.raise_errors()
         raise GpuyardError("The stack has no service or notebook that `up` starts.", "Name a workload.")

@@ -1,12 +1,14 @@
-"""What a job needs on shared storage. Each is named by a hash of its inputs and its stack, and never changes."""
+"""What a workload needs on a cluster. Each is named by a hash of its inputs and its stack, and never changes."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 from gpuyard.plan import build_inputs
 from gpuyard.plan.build_inputs import short_hash
-from gpuyard.plan.model import BuiltImage, Identity, ImageFile, Job, PulledImage
+from gpuyard.plan.model import AnyWorkload, BuiltImage, Identity, ImageFile, Job, PulledImage
+from gpuyard.spec.workloads import Server
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,12 @@ class Needs:
     venv: Artifact | None = None
     code: Artifact | None = None
     secrets: Artifact | None = None
+    image: Artifact | None = None
+    """In a host's Podman store."""
 
     @property
     def all(self) -> list[Artifact]:
-        return [artifact for artifact in (self.sif, self.venv, self.code, self.secrets) if artifact]
+        return [artifact for artifact in (self.sif, self.image, self.venv, self.code, self.secrets) if artifact]
 
 
 def secrets_id(stack: str, path: str) -> str:
@@ -51,22 +55,27 @@ class Artifacts:
         self._image_hashes: dict[str, str] = {}
         self._code_hashes: dict[Path, str] = {}
 
-    def of(self, job: Job) -> Needs:
-        sif = self._sif(job)
-        secrets = f"secrets/{job.name}.env"
+    def of(self, workload: AnyWorkload) -> Needs:
+        cluster, path = workload.cluster.spec, f"secrets/{workload.name}.env"
+        if cluster.kind == "kubernetes":
+            return Needs(code=self._code(workload))
+        has_token = cluster.kind == "podman" and workload.request.kind == "notebook"
+        secrets = Artifact(path, secrets_id(str(workload.identity), path), path)
+        sif = self._image(workload, "sif", "images/{}-{}.sif") if cluster.is_batch else None
         return Needs(
             sif=sif,
-            venv=self._venv(job, sif),
-            code=self._code(job),
-            secrets=Artifact(secrets, secrets_id(str(job.identity), secrets), secrets) if job.spec.secrets else None,
+            image=None if cluster.is_batch else self._image(workload, "podman", "podman/{}:{}"),
+            venv=self._venv(cast(Job, workload), sif) if cluster.is_batch else None,
+            code=self._code(workload),
+            secrets=secrets if workload.spec.secrets or has_token else None,
         )
 
-    def _sif(self, job: Job) -> Artifact | None:
-        image = job.image
+    def _image(self, workload: AnyWorkload, form: str, path: str) -> Artifact | None:
+        image = workload.image
         if isinstance(image, ImageFile):
             return None
         if isinstance(image, PulledImage):
-            name, content = str(image.reference), job.cluster.spec.platform
+            name, content = str(image.reference), workload.cluster.spec.platform
             slug = _slug(f"{image.reference.path.rpartition('/')[2]}-{image.reference.tag or ''}")
         else:
             recipe = image.recipe if isinstance(image, BuiltImage) else image
@@ -74,8 +83,8 @@ class Artifacts:
             if name not in self._image_hashes:
                 self._image_hashes[name] = build_inputs.inputs_hash(recipe.spec, recipe.root)
             content = f"{recipe.platform} {self._image_hashes[name]}"
-        made = short_hash(str(job.identity), "sif", name, content)
-        return Artifact(name, made, f"images/{slug}-{made}.sif")
+        made = short_hash(str(workload.identity), form, name, content)
+        return Artifact(name, made, path.format(slug if form == "sif" else re.sub(r"[\W_]+", "-", slug).lower(), made))
 
     def _venv(self, job: Job, sif: Artifact | None) -> Artifact | None:
         if job.spec.venv is None:
@@ -85,14 +94,21 @@ class Artifacts:
         made = short_hash(str(job.identity), "venv", image, job.spec.venv.pip, requirements.named, requirements.texts)
         return Artifact(made, made, f"venvs/{made}")
 
-    def _code(self, job: Job) -> Artifact | None:
-        if job.spec.code is None:
-            return None
+    def code_version(self, workload: AnyWorkload) -> str:
         from gpuyard.plan.code import read_tree
 
-        folder = build_inputs.local_path(job.root, job.spec.code)
+        folder = build_inputs.local_path(workload.root, str(workload.spec.code))
         if folder not in self._code_hashes:
-            self._code_hashes[folder] = read_tree(folder, job.root).hash
-        name = str(Path(job.spec.code))
-        made = short_hash(str(job.identity), "code", name, self._code_hashes[folder])
+            self._code_hashes[folder] = read_tree(folder, workload.root).hash
+        return self._code_hashes[folder]
+
+    def _code(self, workload: AnyWorkload) -> Artifact | None:
+        """A job's is a snapshot. A server's is one folder, which changes under it."""
+        if workload.spec.code is None:
+            return None
+        if isinstance(workload.spec, Server):
+            made = short_hash(str(workload.identity), "live code", workload.name)
+            return Artifact(workload.name, made, f"code/{workload.name}.live-{made}")
+        name = str(Path(workload.spec.code))
+        made = short_hash(str(workload.identity), "code", name, self.code_version(workload))
         return Artifact(name, made, f"code/{_slug(Path(name).name) or 'project'}-{made}")

@@ -25,6 +25,13 @@ class Tree:
     """Relative paths, each with `file SUM`, `program SUM` or `link TARGET`."""
 
     @property
+    def manifest(self) -> dict[str, str]:
+        """For each that is no link, its line as sha256sum prints it."""
+        return {
+            name: f"{kind.split()[1]}  ./{name}" for name, kind in self.files.items() if not kind.startswith("link")
+        }
+
+    @property
     def hash(self) -> str:
         return short_hash(self.files)
 

@@ -15,7 +15,7 @@ In = TypeVar("In", bound=ArtifactInputs)
 
 def tidy_up(call: Call, folder: str, stack: str, only: str | None = None) -> None:
     """For a delete, which comes after that of the scripts. A script that is still there has a new owner."""
-    queue = call.cluster.queue(folder)
+    queue = call.cluster.place(folder)
     found = inventory.unused(queue, stack, keep=())
     inventory.discard(queue, {made: path for made, path in found.free.items() if only in (None, made)})
     if only in found.held:
@@ -54,7 +54,7 @@ class Tidy(Lifecycle[TidyInputs, State]):
     inputs, state = TidyInputs, State
 
     def create(self, inputs: TidyInputs) -> State:
-        inventory.discard(self.cluster.queue(inputs.folder), self._free(inputs))
+        inventory.discard(self.cluster.place(inputs.folder), self._free(inputs))
         return State()
 
     def read(self, inputs: TidyInputs, state: State) -> tuple[TidyInputs, State]:
@@ -62,4 +62,4 @@ class Tidy(Lifecycle[TidyInputs, State]):
 
     def _free(self, inputs: TidyInputs) -> dict[str, str]:
         # A removed job's script is deleted after this, and its own artifacts with it.
-        return inventory.unused(self.cluster.queue(inputs.folder), inputs.stack, inputs.keep).free
+        return inventory.unused(self.cluster.place(inputs.folder), inputs.stack, inputs.keep).free

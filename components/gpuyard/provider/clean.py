@@ -3,7 +3,9 @@
 from gpuyard import shell
 from gpuyard.backends import layout
 from gpuyard.backends.batch.control import BatchControl
+from gpuyard.backends.batch.queue import Queue
 from gpuyard.backends.control import JobControl
+from gpuyard.backends.podman.host import Place
 from gpuyard.backends.podman.job_control import PodmanJobs
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.artifacts import Artifacts
@@ -14,11 +16,11 @@ from gpuyard.provider import inventory
 def clean_cluster(control: JobControl, plan: Plan, cache: bool, dry_run: bool) -> tuple[list[str], list[str]]:
     """What was removed, and what a live run holds."""
     name, artifacts = control.cluster.name, Artifacts()
-    places: dict[str, inventory.Place]
+    places: dict[str, Queue | Place]
     if isinstance(control, BatchControl):
         places = {name: control.queue}
     elif isinstance(control, PodmanJobs):
-        places = {f"{name}/{host.name}": host for host in control.hosts.values()}
+        places = {f"{name}/{host.name}": host.place for host in control.hosts.values()}
     else:
         return [], []
     # What the stack file asks for stays too: an `up` may be making it just now.

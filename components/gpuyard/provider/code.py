@@ -24,9 +24,7 @@ class Code(Artifact[CodeInputs, State]):
     def send(self, inputs: CodeInputs, root: Path) -> int:
         """Returns how many files had to travel."""
         tree = read_tree(local_path(root, inputs.source), root)
-        lines = {
-            name: f"{kind.split()[1]}  ./{name}" for name, kind in tree.files.items() if not kind.startswith("link")
-        }
+        lines = tree.manifest
         self.claim(inputs)
         base, *found = self.run(inputs, shell.join(["nearest_snapshot", inputs.path])).text.splitlines() or [""]
         present = set(found)

@@ -28,5 +28,5 @@ class Folder(Lifecycle[FolderInputs, FolderState]):
         inner = [
             f".gpuyard/{name}" for name in ("owners/jobs", "owners/secrets", "owners", "made", "builds", "live", "")
         ]
-        ours = (*inner, "jobs", "secrets", "images", "venvs", "code")
+        ours = (*inner, "jobs", "secrets", "images", "venvs", "code", "podman")
         self.cluster.transport.run(f"rmdir {shell.join(posixpath.join(state.path, name) for name in ours)}")

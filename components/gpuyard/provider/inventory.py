@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from gpuyard import shell
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.backends.batch.scheduler import tag_parts
+from gpuyard.backends.podman.host import Place
 from gpuyard.backends.run import LIVE_STATES
 from gpuyard.findings import GpuyardError
 from gpuyard.provider.storage import shell_library
@@ -25,7 +26,7 @@ class Unused:
     """Those that a queued or running job needs, or might need, if the scheduler doesn't answer."""
 
 
-def unused(queue: Queue, stack: str, keep: Collection[str]) -> Unused:
+def unused(queue: Queue | Place, stack: str, keep: Collection[str]) -> Unused:
     """What the stack made, other than `keep` and what the job scripts on the cluster name."""
     script = f"[ -d {shell.quote(queue.folder)} ] || exit 0\n{in_folder(queue.folder, 'inventory')}"
     result = queue.transport.run(script)
@@ -43,7 +44,7 @@ def unused(queue: Queue, stack: str, keep: Collection[str]) -> Unused:
     return Unused({k: v for k, v in found.items() if k not in needed}, {k: v for k, v in found.items() if k in needed})
 
 
-def discard(queue: Queue, paths: dict[str, str]) -> None:
+def discard(queue: Queue | Place, paths: dict[str, str]) -> None:
     calls = " &&\n".join(shell.join(["discard", *item]) for item in paths.items())
     if paths and (result := queue.transport.run(in_folder(queue.folder, calls))).status:
         cause = f"Unused files in {queue.folder} can't be removed: {result.tail()}"

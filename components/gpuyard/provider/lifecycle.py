@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.backends.kubernetes.kubectl import Kubectl
+from gpuyard.backends.podman.host import Place
 from gpuyard.backends.schedulers import SCHEDULERS
 from gpuyard.provider.schema import Inputs, Settings, State
 from gpuyard.provider.storage import Storage
@@ -33,12 +34,16 @@ class Cluster:
     @property
     def storage(self) -> Storage:
         with self._lock:
-            self._storage = self._storage or Storage(connect(Host.of(self.keys)))
+            self._storage = self._storage or Storage(connect(self.host))
             return self._storage
 
     @property
     def transport(self) -> Transport:
         return self.storage.transport
+
+    @property
+    def host(self) -> Host:
+        return Host(**self.settings.login) if self.settings.login else Host.of(self.keys)
 
     @cached_property
     def keys(self) -> BatchKeys:
@@ -46,7 +51,7 @@ class Cluster:
 
     def builder(self, build_on: str | None) -> Transport:
         """This machine, or the host that builds for it, with one login for all of its builds."""
-        if build_on and build_on == self.settings.batch.get("ssh"):
+        if build_on and build_on in (self.settings.batch.get("ssh"), self.settings.login.get("address")):
             return self.transport
         with self._lock:
             address = build_on or "local"
@@ -55,6 +60,9 @@ class Cluster:
 
     def queue(self, folder: str) -> Queue:
         return Queue(self.transport, SCHEDULERS[str(self.settings.kind)], folder)
+
+    def place(self, folder: str) -> Queue | Place:
+        return Place(self.transport, folder) if self.settings.kind == "podman" else self.queue(folder)
 
     def kubectl(self, namespace: str | None = None) -> Kubectl:
         return Kubectl(self.settings.context, namespace)

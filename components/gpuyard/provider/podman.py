@@ -59,6 +59,19 @@ class Podman:
             raise GpuyardError(f"{name} can't be pushed:\n{error.cause}", fix) from None
         return self._shop.run("cat digest")[-1]
 
+    def fetch(self, reference: str, name: str) -> None:
+        """Gives an image that name. One that the store has already, as the user's own builds are, isn't pulled."""
+        self._step = "pulling"
+        pull = shell.join(["podman", "pull", _AUTH, *self._tls(reference), reference])
+        # With only our name, it frees its room when that goes.
+        script = f"""if podman image exists {reference}; then podman tag {reference} {name}
+else {pull} && podman tag {reference} {name} && {{ podman untag {name} {reference} 2>/dev/null || true; }}; fi"""
+        try:
+            self._shop.run(script)
+        except ToolError as error:
+            cause = f"{reference} can't be pulled on {self._shop.machine}:\n{error.cause}"
+            raise GpuyardError(cause, "Check its name and tag, and its registry's login.") from None
+
     def save(self, name: str, file: str) -> None:
         self._step = "saving"
         self._run("save", "--format=docker-archive", f"--output={file}", name)

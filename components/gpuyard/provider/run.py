@@ -4,8 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from gpuyard.backends.batch.runs import Runs
+from gpuyard.backends.podman import runs as podman
+from gpuyard.backends.podman.hosts import Hosts
 from gpuyard.provider.lifecycle import Lifecycle
 from gpuyard.provider.schema import RunInputs, RunState
+from gpuyard.spec.cluster import Cluster
 
 
 class Run(Lifecycle[RunInputs, RunState]):
@@ -17,4 +20,12 @@ class Run(Lifecycle[RunInputs, RunState]):
         self.call.warn(f"`up` will submit `{values['job']}`, which spends allocation.")
 
     def create(self, inputs: RunInputs) -> RunState:
+        if self.cluster.settings.podman:
+            hosts = Hosts(Cluster.model_validate(self.cluster.settings.podman))
+            machines = [hosts[name] for name in inputs.hosts]
+            return RunState(
+                run=podman.Runs(hosts).submit(
+                    inputs.job, machines, inputs.after | {inputs.job: inputs.key}, inputs.version
+                )
+            )
         return RunState(run=Runs(self.cluster.queue(inputs.folder)).submit(inputs.job, inputs.after, inputs.version))

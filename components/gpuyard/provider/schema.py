@@ -49,6 +49,10 @@ class Settings(Stored):
     kind: str | None = None
     batch: dict[str, Any] = {}
     """The keys of the cluster that say how to log in and how to find its container runtime."""
+    login: dict[str, Any] = {}
+    """Of one Podman host."""
+    podman: dict[str, Any] = {}
+    """The keys of a Podman cluster that say how to reach all its hosts."""
     context: str | None = None
     registries: dict[str, RegistryAccess] = {}
 
@@ -131,6 +135,57 @@ class CodeInputs(ArtifactInputs):
     source: str
 
 
+class LiveCodeInputs(CodeInputs):
+    token = "gpuyard:storage:LiveCode"
+    version: str
+
+
+class MachineInputs(FolderInputs):
+    token = "gpuyard:podman:Machine"
+    not_compared = ("lines",)
+    name: str
+    address: str | None = None
+    gpus: list[int] | None = None
+    gpu_kind: str
+    asks: list[dict[str, Any]] = []
+    lines: list[dict[str, Any]] = []
+    """Where each of the asks is written."""
+    has_peers: bool = False
+    limits: list[str] = []
+    """The cgroup controllers that its workloads' keys call for."""
+
+
+class MachineState(FolderState):
+    facts: dict[str, Any]
+
+
+class HostImageInputs(ArtifactInputs):
+    token = "gpuyard:podman:Image"
+    not_compared = ("reference", "registry", "recipe")
+    platform: str
+    reference: str | None = None
+    registry: str | None = None
+    recipe: dict[str, Any] | None = None
+
+
+class ContainerInputs(Inputs):
+    token = "gpuyard:podman:Container"
+    replaced_by = ("name", "folder")
+    not_compared = ("declared", "timeout_s")
+    host: str
+    folder: str
+    stack: str
+    workload: str
+    name: str
+    version: str
+    secrets_version: str = ""
+    probe: dict[str, Any]
+    condition: str = "running"
+    declared: list[str] = []
+    """The stack's other servers on the host. Pulumi deletes last, so the rest are stopped to make room."""
+    timeout_s: int
+
+
 class TidyInputs(Inputs):
     token = "gpuyard:storage:Tidy"
     folder: str
@@ -146,6 +201,8 @@ class RunInputs(Inputs):
     version: str
     after: dict[str, str] = {}
     """The names and run keys of the jobs that it waits for."""
+    key: str = ""
+    hosts: list[str] = []
 
 
 class RunState(State):

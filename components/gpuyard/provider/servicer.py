@@ -14,7 +14,23 @@ from google.protobuf.struct_pb2 import Struct
 from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, plugin_pb2, provider_pb2, provider_pb2_grpc
 
 from gpuyard.findings import GpuyardError
-from gpuyard.provider import artifact, code, file, folder, image, kubernetes, run, sif, token, venv, wire
+from gpuyard.provider import (
+    artifact,
+    code,
+    container,
+    file,
+    folder,
+    host_image,
+    image,
+    kubernetes,
+    live_code,
+    machine,
+    run,
+    sif,
+    token,
+    venv,
+    wire,
+)
 from gpuyard.provider.lifecycle import Call, Cluster, Lifecycle
 from gpuyard.provider.schema import STATE_FORMAT, Inputs, Settings, State
 from gpuyard.remote.local import stop_children
@@ -27,7 +43,11 @@ _KINDS: list[type[AnyLifecycle]] = [
     sif.Sif,
     venv.Venv,
     code.Code,
+    live_code.LiveCode,
     artifact.Tidy,
+    machine.Machine,
+    host_image.HostImage,
+    container.Container,
     run.Run,
     image.Image,
     image.Digest,
@@ -71,7 +91,9 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
 
     def Configure(self, request: Any, context: Any) -> Any:
         values = wire.decode(request.args).values
-        structured = {key: json.loads(values[key]) for key in ("registries", "batch") if key in values}
+        structured = {
+            key: json.loads(values[key]) for key in ("registries", "batch", "login", "podman") if key in values
+        }
         self._cluster = Cluster(Settings(**values | structured))
         return provider_pb2.ConfigureResponse(acceptSecrets=True, supportsPreview=True)
 

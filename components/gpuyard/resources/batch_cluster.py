@@ -1,107 +1,73 @@
 """A cluster with a login node and shared storage, and the artifacts that its jobs share."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import pulumi
 
+from gpuyard.backends import layout
 from gpuyard.backends.batch import build_job, script
 from gpuyard.plan import images
-from gpuyard.plan.artifacts import Artifact, Artifacts, Needs
+from gpuyard.plan.artifacts import Artifact, Needs, run_key
 from gpuyard.plan.build_inputs import definition_of
-from gpuyard.plan.model import BuiltImage, Job, Plan, PulledImage, Recipe
+from gpuyard.plan.model import BuiltImage, Job, PulledImage, Recipe
 from gpuyard.provider import schema
-from gpuyard.provider.schema import Inputs, State
-from gpuyard.resources.image import Image
-from gpuyard.resources.plugin import PluginResource, Provider
-from gpuyard.resources.registries import Registries
-from gpuyard.spec.cluster import Cluster
-from gpuyard.spec.stack import Entry
+from gpuyard.provider.schema import State
+from gpuyard.resources.cluster import ClusterResources, DeclaredJob, typed_request, version_of
+from gpuyard.resources.folder import Folder
+from gpuyard.resources.plugin import Provider
 
 _PROVIDER_KEYS = {"ssh", "jump", "transport", "kerberos", "modules", "purge_modules", "runtime", "automount"}
 
 
-class BatchCluster:
-    def __init__(
-        self, cluster: Entry[Cluster], plan: Plan, registries: Registries, pushed: Mapping[str, Image]
-    ) -> None:
-        self.name, self._spec, self._plan, self._pushed = cluster.name, cluster.spec, plan, pushed
-        keys = cluster.spec.model_dump(mode="json", include=_PROVIDER_KEYS, exclude_defaults=True)
+class BatchCluster(ClusterResources):
+    @cached_property
+    def folder(self) -> Folder:
+        keys = self.spec.model_dump(mode="json", include=_PROVIDER_KEYS, exclude_defaults=True)
+        registries = self.shared.registries
         logins = registries.setting() if registries.access else None
-        self.provider = Provider(cluster.name, kind=cluster.spec.kind, batch=json.dumps(keys), registries=logins)
-        self._stack = str(plan.identity)
-        inputs = {"host": cluster.spec.ssh, "dir": cluster.spec.dir, "stack": self._stack}
-        self.folder: pulumi.Output[str] = self.declare(
-            cluster.name, (schema.FolderInputs, schema.FolderState), inputs
-        ).output("path")
-        # With the host among its inputs, a file is written again when the address changes.
-        self._place = {"host": cluster.spec.ssh, "folder": self.folder, "stack": self._stack}
-        self.artifacts = Artifacts()
-        self._made: dict[str, pulumi.Resource] = {}
+        provider = Provider(self.name, kind=self.spec.kind, batch=json.dumps(keys), registries=logins)
+        inputs = {"host": self.spec.ssh, "dir": self.spec.dir, "stack": str(self.shared.plan.identity)}
+        return Folder(self.name, provider, (schema.FolderInputs, schema.FolderState), inputs)
 
-    def declare(
-        self,
-        name: str,
-        kind: tuple[type[Inputs], type[State]],
-        inputs: Mapping[str, Any],
-        parent: pulumi.Resource | None = None,
-        after: Sequence[pulumi.Resource] = (),
-    ) -> PluginResource:
-        return PluginResource(
-            name, kind, inputs, pulumi.ResourceOptions(parent=parent, provider=self.provider, depends_on=after)
-        )
+    def job(self, job: Job, parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]) -> DeclaredJob:
+        folder, needs = self.folder, self.shared.artifacts.of(job)
+        sif = folder.once(needs.sif, (schema.SifInputs, schema.SifState), lambda made: self._sif_inputs(job, made))
+        first = sif + folder.once(needs.code, (schema.CodeInputs, State), lambda made: {"source": made.name})
+        first += folder.once(needs.venv, (schema.VenvInputs, State), lambda _: self._venv_inputs(job, needs), sif)
+        if needs.secrets:
+            values = pulumi.Output.secret(script.secrets_file(job.secret_values(self.shared.secrets)))
+            first.append(folder.file(needs.secrets.path, values, parent, private=True))
+        text = folder.path.apply(lambda path: script.render(job, needs, path))
+        folder.scripts.append(file := folder.file(layout.script(job.name), text, parent, first, **typed_request(job)))
+        run = None
+        if job.spec.submit == "on-change":
+            after = {name: run_key(job.identity, name) for name in job.spec.after}
+            inputs = {"folder": folder.path, "job": job.name, "version": version_of(text, *parent_runs), "after": after}
+            run = folder.declare(job.full_name, (schema.RunInputs, schema.RunState), inputs, parent, [file]).output(
+                "run"
+            )
+        return DeclaredJob(pulumi.Output.concat(folder.path, "/", layout.script(job.name)), run)
 
-    def file(
-        self,
-        path: str,
-        content: pulumi.Input[str],
-        parent: pulumi.Resource,
-        after: Sequence[pulumi.Resource] = (),
-        **more: Any,
-    ) -> PluginResource:
-        inputs = self._place | {"path": path, "content": content} | more
-        return self.declare(f"{path}@{self.name}", (schema.FileInputs, schema.FileState), inputs, parent, after)
-
-    def provide(self, job: Job, needs: Needs) -> list[pulumi.Resource]:
-        """The job's image, virtualenv and code. Each is declared once, whichever jobs use it."""
-        sif = self._once(needs.sif, (schema.SifInputs, schema.SifState), lambda made: self._sif_inputs(job, made))
-        code = self._once(needs.code, (schema.CodeInputs, State), lambda made: {"source": made.name})
-        venv = self._once(needs.venv, (schema.VenvInputs, State), lambda _: self._venv_inputs(job, needs), sif)
-        return [*sif, *code, *venv]
-
-    def tidy(self, scripts: Sequence[pulumi.Resource]) -> None:
-        inputs = {"folder": self.folder, "stack": self._stack, "keep": sorted(self._made)}
-        self.declare(self.name, (schema.TidyInputs, State), inputs, after=scripts)
-
-    def _once(
-        self,
-        artifact: Artifact | None,
-        kind: tuple[type[Inputs], type[State]],
-        own_inputs: Callable[[Artifact], Mapping[str, Any]],
-        after: Sequence[pulumi.Resource] = (),
-    ) -> list[pulumi.Resource]:
-        if artifact is None:
-            return []
-        if artifact.id not in self._made:
-            inputs = {**self._place, "path": artifact.path, "artifact": artifact.id, **own_inputs(artifact)}
-            self._made[artifact.id] = self.declare(f"{artifact.name}@{self.name}", kind, inputs, after=after)
-        return [self._made[artifact.id]]
+    def finish(self) -> None:
+        self.folder.tidy()
 
     def _sif_inputs(self, job: Job, sif: Artifact) -> dict[str, Any]:
         image = job.image
-        way = self._spec.sif.pull if isinstance(image, PulledImage) else self._spec.sif.build
-        inputs: dict[str, Any] = {"way": way, "platform": self._spec.platform}
+        way = self.spec.sif.pull if isinstance(image, PulledImage) else self.spec.sif.build
+        inputs: dict[str, Any] = {"way": way, "platform": self.spec.platform}
         if way == "job":
-            inputs["job"] = self.folder.apply(lambda folder: build_job.describe(job, sif, folder))
+            inputs["job"] = self.folder.path.apply(lambda folder: build_job.describe(job, sif, folder))
         if isinstance(image, PulledImage):
             registry = image.registry and image.registry.name
             return inputs | {"reference": str(image.reference), "registry": registry, "build_on": image.build_on}
         if isinstance(image, BuiltImage):
-            return inputs | {"reference": self._pushed[image.name].reference, "registry": image.registry.name}
+            return inputs | {"reference": self.shared.images[image.name].reference, "registry": image.registry.name}
         assert isinstance(image, Recipe)
         base = definition_of(image.spec, image.root).base if image.spec.definition else None
-        holder = images.registry_holding(self._plan.stack, base, self._spec.registry) if base else None
+        holder = images.registry_holding(self.shared.plan.stack, base, self.spec.registry) if base else None
         own = {"recipe": image.stored(), "platform": image.platform, "build_on": image.spec.build_on}
         return inputs | own | {"registry": holder and holder.name}
 

@@ -7,28 +7,35 @@ from typing import Any
 
 import pulumi
 
-from gpuyard.backends.kubernetes import container, preflight
+from gpuyard.backends.kubernetes import container, names, preflight
 from gpuyard.backends.kubernetes.kubectl import Kubectl
 from gpuyard.backends.kubernetes.manifests import Known, Manifest
 from gpuyard.findings import Finding
-from gpuyard.plan.model import Plan
+from gpuyard.plan.model import Job, Server
 from gpuyard.provider.schema import ApiServerInputs, ApiServerState
+from gpuyard.resources.cluster import ClusterResources, DeclaredJob, Shared
+from gpuyard.resources.kubernetes_server import ServerObjects
 from gpuyard.resources.plugin import PluginResource, Provider
-from gpuyard.resources.registries import Registries
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
 
 
-class KubernetesCluster:
-    """Declares nothing until a workload needs it, so that every cluster can be surveyed first."""
-
-    def __init__(self, cluster: Entry[Cluster]) -> None:
-        self.name = cluster.name
+class KubernetesCluster(ClusterResources):
+    def __init__(self, cluster: Entry[Cluster], shared: Shared) -> None:
+        super().__init__(cluster, shared)
         self.context = cluster.spec.context
         self.namespace = cluster.spec.namespace or Kubectl(self.context).resolved_namespace()
         self.retired: list[str] = []
 
-    def survey(self, plan: Plan, registries: Registries) -> list[Finding]:
+    def job(self, job: Job, parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]) -> DeclaredJob:
+        raise NotImplementedError
+
+    def server(self, server: Server, parent: pulumi.Resource) -> str | None:
+        ServerObjects(server, self, parent)
+        return names.url(server)
+
+    def survey(self) -> list[Finding]:
+        plan, registries = self.shared.plan, self.shared.registries
         servers = [
             (
                 s,

@@ -2,18 +2,21 @@
 
 import json
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from typing import Any
 
 import pulumi
 
 from gpuyard.backends.render import checked_plan
 from gpuyard.findings import Finding, GpuyardError, InputError, errors_in
-from gpuyard.plan.model import BuiltImage, Plan
-from gpuyard.plan.order import parents_first
+from gpuyard.plan.model import Plan
+from gpuyard.plan.order import parents_first, parents_of
 from gpuyard.resources.batch_cluster import BatchCluster
+from gpuyard.resources.cluster import ClusterResources, Shared
 from gpuyard.resources.image import Image
 from gpuyard.resources.job import Job
 from gpuyard.resources.kubernetes_cluster import KubernetesCluster
+from gpuyard.resources.podman_cluster import PodmanCluster
 from gpuyard.resources.registries import Registries
 from gpuyard.resources.secrets import read_secrets
 from gpuyard.resources.server import Notebook, Service
@@ -24,6 +27,12 @@ from gpuyard.spec.text_file import shown
 
 # Tells Pulumi that the program has already said what is wrong.
 _ALREADY_REPORTED = 32
+_KINDS: dict[str, type[ClusterResources]] = {
+    "kubernetes": KubernetesCluster,
+    "slurm": BatchCluster,
+    "pbs": BatchCluster,
+    "podman": PodmanCluster,
+}
 
 
 def declare_stack() -> None:
@@ -58,39 +67,28 @@ def _confirm_same_config(plan: Plan) -> None:
 
 def _declare(plan: Plan) -> None:
     secrets = read_secrets(plan)
-    registries = Registries(plan, secrets)
-    kubernetes = {
-        name: KubernetesCluster(plan.stack.clusters[name]) for name in sorted({s.cluster.name for s in plan.servers})
-    }
-    _report(finding for cluster in kubernetes.values() for finding in cluster.survey(plan, registries))
+    shared = Shared(plan, Registries(plan, secrets), secrets, {})
+    used = {workload.cluster.name: workload.cluster for workload in plan.workloads}
+    clusters = {name: _KINDS[entry.spec.kind](entry, shared) for name, entry in sorted(used.items())}
+    _report(finding for cluster in clusters.values() for finding in cluster.survey())
 
-    images = {name: Image(image, plan.identity, registries) for name, image in plan.images.items()}
-    jobs = _declare_jobs(plan, registries, images, secrets)
+    shared.images.update({name: Image(image, plan.identity, shared.registries) for name, image in plan.images.items()})
+    jobs: dict[str, Job] = {}
+    for job in parents_first(plan.jobs):
+        jobs[job.full_name] = Job(job, clusters[job.cluster.name], [jobs[parent] for parent in parents_of(job)])
     urls = {}
     for server in plan.servers:
         component = Notebook if server.request.kind == "notebook" else Service
-        image = images[server.image.name] if isinstance(server.image, BuiltImage) else None
-        urls[server.name] = component(server, kubernetes[server.cluster.name], image, registries, secrets).url
-    outputs = {
-        "images": {name: image.reference for name, image in images.items()},
-        "urls": {name: url for name, url in urls.items() if url},
-        "scripts": {name: job.script for name, job in jobs.items()},
-        "runs": {name: job.run_id for name, job in jobs.items() if job.run_id is not None},
-        "costs": {w.name: f"at most {cost} a run" for w in plan.workloads if (cost := cost_of(w))},
+        urls[server.shown_name] = component(server, clusters[server.cluster.name]).url
+    for cluster in clusters.values():
+        cluster.finish()
+    outputs: dict[str, dict[str, Any]] = {
+        "images": {name: image.reference for name, image in shared.images.items()},
+        "urls": urls,
+        "scripts": {job.shown_name: jobs[job.full_name].script for job in plan.jobs},
+        "runs": {job.shown_name: jobs[job.full_name].run_id for job in plan.jobs},
+        "costs": {w.shown_name: f"at most {cost} a run" for w in plan.workloads if (cost := cost_of(w))},
     }
     for name, values in outputs.items():
-        if values:
-            pulumi.export(name, values)
-
-
-def _declare_jobs(
-    plan: Plan, registries: Registries, images: Mapping[str, Image], secrets: Mapping[str, str]
-) -> dict[str, Job]:
-    jobs: dict[str, Job] = {}
-    for name in sorted({job.cluster.name for job in plan.jobs}):
-        cluster = BatchCluster(plan.stack.clusters[name], plan, registries, images)
-        here = parents_first(job for job in plan.jobs if job.cluster.name == name)
-        for job in here:
-            jobs[job.name] = Job(job, cluster, secrets, [jobs[parent] for parent in job.spec.after])
-        cluster.tidy([jobs[job.name].file for job in here])
-    return jobs
+        if known := {key: value for key, value in values.items() if value is not None}:
+            pulumi.export(name, known)

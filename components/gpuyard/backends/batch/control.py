@@ -64,12 +64,7 @@ class BatchControl(JobControl):
         if there is None:
             raise GpuyardError(f"{job.subject} has no script on the cluster.", self.run_up)
         if there != self.script_of(job):
-            fix = self.run_up + (
-                f" If only its code has changed, `gpuyard sync {job.name}` is enough." if job.spec.code else ""
-            )
-            raise GpuyardError(
-                f"The script of {job.subject} on the cluster is behind the stack file, or was edited.", fix
-            )
+            raise self.behind(job)
         self.confirm_needs(job)
 
     def confirm_needs(self, job: Job) -> None:

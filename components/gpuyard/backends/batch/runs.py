@@ -1,7 +1,7 @@
 """The runs of a stack's jobs on one cluster: finding, submitting and cancelling them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 from gpuyard import shell
 from gpuyard.backends import layout
@@ -12,11 +12,12 @@ from gpuyard.backends.control import parents_to_wait_for
 from gpuyard.backends.run import LIVE_STATES, Run
 from gpuyard.findings import GpuyardError
 
+PRINT_NOTES = "find . -type f -name '*@*' -exec grep '' /dev/null {} +"
 _MOST_IDS = 500
 _END_OF_QUEUE = "\x1f"
 
 
-def _note(name: str, run_id: str, event: str, words: str = "") -> str:
+def note(name: str, run_id: str, event: str, words: str = "") -> str:
     """Shell, in the stack's folder. `run_id` is a quoted word."""
     folder = f"{layout.RUNS}/{name}"
     return f'mkdir -p {folder} && echo "$(date +%s) {words}" >{folder}/{run_id}@{event}'
@@ -31,7 +32,7 @@ class Runs:
     def find(self, keys: Mapping[str, str]) -> list[Run]:
         """Of the jobs with these names and run keys, oldest first. The queue is read once, however many there are."""
         place = shell.quote(f"{self.queue.folder}/{layout.RUNS}")
-        notes_query = f"(cd {place} && find . -type f -name '*@*' -exec grep '' /dev/null {{}} +) 2>/dev/null"
+        notes_query = f"(cd {place} && {PRINT_NOTES}) 2>/dev/null"
         # The queue comes first: a run that ends in between has then left its note.
         result = self.queue.ask(
             f"({self.queue.scheduler.live_query()})\nstatus=$?\nprintf '{_END_OF_QUEUE}'\n{notes_query}\nexit $status"
@@ -39,7 +40,7 @@ class Runs:
         self.outage = self.queue.silence(result) if result.status else None
         listing, _, written = result.text.partition(_END_OF_QUEUE)
         seen = [] if self.outage else self.queue.scheduler.read_live(listing)
-        notes = _read_notes(written, keys)
+        notes = read_notes(written, keys)
         names = {key: name for name, key in keys.items()}
         restarts = {job_id for found in notes.values() for job_id in found.scheduler_ids[1:]}
         for sighting in seen:
@@ -75,7 +76,7 @@ class Runs:
         """`parents` has the names and run keys of its `after`. With a `version`, that one is submitted only once."""
         marker = f"{layout.RUNS}/{name}/version"
         before = f"mkdir -p {layout.LOGS}"
-        then = _note(name, '"$id"', "submitted")
+        then = note(name, '"$id"', "submitted")
         if version:
             before += f'\n{{ read -r was id <{marker}; }} 2>/dev/null && [ "$was" = {version} ] && echo "$id" && exit'
             then += f'\necho "{version} $id" >{marker}'
@@ -91,13 +92,13 @@ class Runs:
 
     def cancel(self, run: Run, event: str = "cancelled") -> None:
         cancel = self.queue.scheduler.cancel(run.scheduler_ids[-1:])
-        note = _note(run.name, shell.quote(run.id), event)
-        result = self.queue.ask(f"({cancel}) && cd {shell.quote(self.queue.folder)} && {note}")
+        noted = note(run.name, shell.quote(run.id), event)
+        result = self.queue.ask(f"({cancel}) && cd {shell.quote(self.queue.folder)} && {noted}")
         if result.status:
             raise GpuyardError(f"{run.name}@{run.id} can't be cancelled: {result.tail(2)}", "Try again in a moment.")
 
 
-def _read_notes(text: str, names: Mapping[str, str]) -> dict[tuple[str, str], Notes]:
+def read_notes(text: str, names: Container[str]) -> dict[tuple[str, str], Notes]:
     notes: dict[tuple[str, str], Notes] = {}
     for match in re.finditer(r"(?m)^\./([^/]+)/([^/]+)@([\w.]+):(\d+) ?(.*)$", text):
         name, run_id, event, time, words = match.groups()

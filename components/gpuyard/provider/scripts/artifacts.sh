@@ -13,7 +13,7 @@ inventory() {
         [ ! -f "$record" ] || printf 'made\t%s\t%s\n' "${record##*/}" "$(paste -s "$record")"
     done
     for script in jobs/*.sh; do
-        [ ! -f "$script" ] || sed -n '/^#[SP].*gpuyard-/s/^/script /p' "$script" || return
+        [ ! -f "$script" ] || sed -n '/^#.*gpuyard-[0-9a-f]/s/^/script /p' "$script" || return
     done
 }
 
@@ -22,6 +22,7 @@ discard() {
     case $2 in
     code/?*) discard_code "$2" ;;
     secrets/?*) rm -f "$2" ".gpuyard/owners/$2" ;;
+    podman/?*) ! podman image exists "localhost/gpuyard/${2#*/}" || podman rmi "localhost/gpuyard/${2#*/}" >/dev/null ;;
     images/?* | venvs/?*) rm -rf "$2" ;;
     esac && rm -rf "$2.part" ".gpuyard/builds/$1" && rm -f ".gpuyard/made/$1"
 }

@@ -41,12 +41,38 @@ mend_snapshot() {
     done && mv .gpuyard-links .gpuyard-manifest "$target"
 }
 
+# live_listing PATH: a server's folder of code. Its version, then the lines of its manifest whose files are there.
+live_listing() {
+    cd "$1" 2>/dev/null && [ -f .gpuyard-version ] || return 0
+    cat .gpuyard-version
+    while IFS= read -r line; do if [ -e "${line#*  }" ]; then printf '%s\n' "$line"; else echo missing; fi; done <.gpuyard-manifest
+}
+
+as_it_was_sent() { (cd "$target" && printf '%s\0' "$1" | sums | grep -qsFxf .gpuyard-manifest); }
+
+# update_live PATH, with a tar of the changed files and the lists on its input. Prints the backups that it makes.
+update_live() {
+    target=$PWD/$1 part=$PWD/$1.part
+    trap 'rm -rf "$part"' EXIT
+    rm -rf "$part" && mkdir -p "$part" "$target" && cd "$part" && tar -xmof - || return
+    while IFS= read -r file; do ! as_it_was_sent "$file" || rm "$target/$file"; done <.gpuyard-removed
+    find . ! -type d ! -name '.gpuyard-*' | while IFS= read -r file; do
+        old=$target/${file#./}
+        if [ -e "$old" ] && [ ! -L "$old" ] && ! cmp -s "$file" "$old" && ! as_it_was_sent "$file"; then
+            backup=$old.edited-$(date +%Y%m%d-%H%M%S)
+            mv "$old" "$backup" && echo "$backup" || exit
+        fi
+        [ ! -L "$old" ] || rm "$old"
+        mkdir -p "${old%/*}" && mv -f "$file" "$old" || exit
+    done && mv .gpuyard-links .gpuyard-manifest .gpuyard-version "$target"
+}
+
 # Whatever a job wrote or changed in a snapshot stays.
 discard_code() (
     cd "$1" 2>/dev/null && [ -f .gpuyard-manifest ] || exit 0
     unchanged | cut -c 67- | tr '\n' '\0' | xargs -0 rm -f
     while IFS= read -r link; do [ ! -L "$link" ] || rm "$link"; done <.gpuyard-links
-    rm .gpuyard-manifest .gpuyard-links
+    rm -f .gpuyard-manifest .gpuyard-links .gpuyard-version
     find . -name __pycache__ -type d -prune -exec rm -rf {} +
     cd .. && find "${1##*/}" -depth -type d -exec rmdir {} + 2>/dev/null
     exit 0

@@ -1,0 +1,1 @@
+"""Machines that are reached over SSH and have rootless Podman, and no scheduler."""

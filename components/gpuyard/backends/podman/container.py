@@ -1,0 +1,108 @@
+"""A server's container on one host: how it is doing, and starting it."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from gpuyard import shell
+from gpuyard.backends import layout
+from gpuyard.backends.podman.host import Place
+from gpuyard.findings import GpuyardError
+from gpuyard.spec.units import format_duration
+
+Condition = Literal["running", "stopped", "idle", "crashed", "removed", "changed", "foreign"]
+_SETTLING_S = 2
+
+
+@dataclass(frozen=True)
+class Probe:
+    """How to tell that it answers."""
+
+    port: int | None = None
+    path: str | None = None
+    is_notebook: bool = False
+
+    def shell(self) -> str:
+        """Prints an HTTP status, or 200 for an open port. Podman's own listener closes a connection at once."""
+        if not self.port:
+            return "echo 200"
+        connect = f"exec 3<>/dev/tcp/127.0.0.1/{self.port} || exit"
+        if path := "/api/kernels" if self.is_notebook else self.path:
+            ask = f"printf 'GET %s HTTP/1.0\\r\\nHost: localhost\\r\\n\\r\\n' {shell.quote(path)} >&3"
+            return f"({connect}; {ask}; read -t 5 -r _ status _ <&3; echo $status) 2>/dev/null"
+        return f"({connect}; read -t 1 -n 1 <&3; [ $? = 1 ] || echo 200) 2>/dev/null"
+
+
+@dataclass(frozen=True)
+class Container:
+    place: Place
+    workload: str
+    name: str
+    stack: str
+
+    @property
+    def live(self) -> str:
+        return shell.quote(f"{self.place.folder}/{layout.LIVE}/{self.workload}")
+
+    def condition(self) -> tuple[Condition, str, int | None]:
+        """With its id, and its exit status if it has ended."""
+        fields = '{{.Id}} {{.State.Status}} {{.State.ExitCode}} {{index .Config.Labels "gpuyard.stack"}}'
+        result = self.place.ask(
+            f"podman container exists {self.name}; case $? in 0 | 1) ;; *) exit 1 ;; esac\n"
+            f"echo $(podman container inspect --format {shell.quote(fields)} {self.name} 2>/dev/null)\n"
+            f"cd {self.live} 2>/dev/null && echo $(ls) $(cat container 2>/dev/null); exit 0"
+        )
+        if result.status:
+            cause = f"Podman on {self.place.transport.address} does not answer: {result.tail(2)}"
+            raise GpuyardError(cause, "Try `podman ps` there.")
+        seen, _, marks = result.text.partition("\n")
+        identifier, status, code, stack = [*seen.split(" ", 3), "", "", ""][:4]
+        if identifier and stack != self.stack:
+            return "foreign", identifier, None
+        if status == "running":
+            return "running" if identifier in marks.split() else "changed", identifier, None
+        if "stopped" in marks.split() or "idle" in marks.split():
+            return "stopped" if "stopped" in marks.split() else "idle", identifier, None
+        return ("crashed", identifier, int(code)) if identifier else ("removed", "", None)
+
+    def foreign(self) -> GpuyardError:
+        cause = f"The container {self.name} on {self.place.transport.address} exists, and this stack didn't make it."
+        return GpuyardError(f"{cause} It was left alone.", "Rename the workload, or set `gpuyard:owner`.")
+
+    def do(self, action: Literal["start", "stop"]) -> None:
+        result = self.place.ask(f"bash {shell.quote(f'{self.place.folder}/{layout.script(self.workload)}')} {action}")
+        if result.status:
+            cause = f"`{self.name}` can't {action} on {self.place.transport.address}: {result.tail(4)}"
+            raise GpuyardError(cause, "Stop what holds its GPUs or its port, or check its image and `mounts`.")
+
+    def wait(self, probe: Probe, timeout_s: int, report: Callable[[str], None]) -> None:
+        started = time.monotonic()
+        while True:
+            status = self.place.ask(probe.shell()).text.strip()
+            condition, _, code = self.condition()
+            waited = time.monotonic() - started
+            if condition != "running":
+                cause = f"`{self.name}` can't start: it exited with status {code}. The end of its log:\n{self._log()}"
+                raise GpuyardError(cause, "Mend its command or its image. A notebook's image needs JupyterLab.")
+            if probe.is_notebook and status == "200":
+                self.place.ask(f"podman rm --force --time 0 {self.name}")
+                fix = "Remove the setting that empties the token, from `run` or from the image's Jupyter configuration."
+                raise GpuyardError(f"`{self.name}` was removed: Jupyter answers without its token.", fix)
+            if (status == "403" if probe.is_notebook else status[:1] in ("2", "3")) and waited >= _SETTLING_S:
+                return
+            if waited > timeout_s:
+                cause = f"`{self.name}` doesn't answer on port {probe.port} after {format_duration(timeout_s)}."
+                raise GpuyardError(cause, "See `gpuyard logs`. It must listen on 0.0.0.0. Or raise `start_timeout`.")
+            report("waiting for it to answer")
+            time.sleep(1)
+
+    def _log(self) -> str:
+        """With its secrets hidden, on the host."""
+        file = shell.quote(f"{self.place.folder}/secrets/{self.workload}.env")
+        return self.place.ask(
+            f"""log=$(podman logs --tail 15 {self.name} 2>&1)
+[ ! -f {file} ] || . {file}
+for name in $(sed -n 's/^export \\([A-Za-z0-9_]*\\)=.*/\\1/p' {file}); do log=${{log//"${{!name}}"/[secret]}}; done
+printf %s "$log\""""
+        ).text

@@ -1,0 +1,53 @@
+"""A server's folder of code, which changes while it runs. A file that was edited there stays until it changes here."""
+
+from pathlib import Path
+
+from gpuyard import shell
+from gpuyard.plan.build_inputs import local_path
+from gpuyard.plan.code import read_tree
+from gpuyard.provider import inventory
+from gpuyard.provider.artifact import Artifact
+from gpuyard.provider.schema import LiveCodeInputs, State
+from gpuyard.remote import archive
+
+
+class LiveCode(Artifact[LiveCodeInputs, State]):
+    inputs, state = LiveCodeInputs, State
+
+    def _listing(self, inputs: LiveCodeInputs) -> tuple[str, set[str]]:
+        version, *lines = self.run(inputs, shell.join(["live_listing", inputs.path])).text.splitlines() or [""]
+        return version, set(lines)
+
+    def is_intact(self, inputs: LiveCodeInputs, state: State) -> bool:
+        version, lines = self._listing(inputs)
+        return version == inputs.version and "missing" not in lines
+
+    def read(self, inputs: LiveCodeInputs, state: State) -> tuple[LiveCodeInputs, State]:
+        """`gpuyard sync` may have sent a later version."""
+        version, lines = self._listing(inputs)
+        return inputs.model_copy(update={"version": version, "intact": "missing" not in lines}), state
+
+    def create(self, inputs: LiveCodeInputs) -> State:
+        self.send(inputs, Path.cwd())
+        return State()
+
+    def send(self, inputs: LiveCodeInputs, root: Path) -> int:
+        """Returns how many files had to travel."""
+        tree, (_, there) = read_tree(local_path(root, inputs.source), root), self._listing(inputs)
+        self.claim(inputs)
+        lines = tree.manifest
+        travelling = [name for name in tree.files if lines.get(name) not in there]
+        lists = {
+            "manifest": lines.values(),
+            "links": (f"./{name}" for name in tree.files.keys() - lines.keys()),
+            "removed": (line[66:] for line in there - {"missing"} if line[68:] not in tree.files),
+            "version": [tree.hash],
+        }
+        files: dict[str, Path | str] = {f".gpuyard-{k}": "".join(f"{line}\n" for line in v) for k, v in lists.items()}
+        files |= {name: tree.folder / name for name in travelling}
+        script = inventory.in_folder(inputs.folder, shell.join(["update_live", inputs.path]))
+        if (result := self.cluster.transport.run(script, feed=archive.pack(files))).status:
+            raise self.cannot_write(inputs, result)
+        for backup in result.text.splitlines():
+            self.call.warn(f"A file of the code was also changed on {inputs.host}. That version is kept as {backup}")
+        return sum(name in lines for name in travelling)

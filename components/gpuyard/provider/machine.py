@@ -1,0 +1,78 @@
+"""A Podman host: the stack's folder there, and whether it has what the stack asks of it."""
+
+from dataclasses import asdict
+
+from gpuyard import shell
+from gpuyard.backends.podman import checks, host, persistence
+from gpuyard.findings import GpuyardError, InputError, errors_in
+from gpuyard.provider.folder import Folder
+from gpuyard.provider.lifecycle import Lifecycle
+from gpuyard.provider.schema import MachineInputs, MachineState
+
+
+class Machine(Lifecycle[MachineInputs, MachineState]):
+    inputs, state = MachineInputs, MachineState
+
+    def preview(self, inputs: MachineInputs, state: MachineState | None) -> MachineState:
+        return self._accepted(inputs, may_change=False)
+
+    def create(self, inputs: MachineInputs) -> MachineState:
+        return self._accepted(inputs, may_change=True)
+
+    def read(self, inputs: MachineInputs, state: MachineState) -> tuple[MachineInputs, MachineState]:
+        machine = self._machine(inputs)
+        present = machine.place.ask(f"[ -d {shell.quote(machine.place.folder)}/logs ]").status == 0
+        now = _state(machine.survey())
+        # A host that has changed, as by losing a GPU, is checked again.
+        return inputs.model_copy(update={"present": present and now.facts == state.facts}), now
+
+    def delete(self, inputs: MachineInputs, state: MachineState) -> None:
+        self.cluster.transport.run(f"rm -f {shell.quote(state.path)}/.gpuyard/host")
+        Folder(self.call).delete(inputs, state)
+
+    def _machine(self, inputs: MachineInputs) -> host.Machine:
+        reached = (inputs.name, self.cluster.host, self.cluster.transport)
+        return host.Machine(*reached, inputs.dir, inputs.address, inputs.gpus, inputs.gpu_kind)
+
+    def _accepted(self, inputs: MachineInputs, may_change: bool) -> MachineState:
+        machine = self._machine(inputs)
+        survey = machine.survey()
+        self._check(inputs, survey)
+        if may_change:
+            Folder(self.call).create(inputs)
+        self._confirm_own_folder(machine, survey.hostname, may_change)
+        if warning := persistence.lasting_warning(machine.place, inputs.name, may_change):
+            self.call.warn(warning)
+        return _state(survey)
+
+    def _check(self, inputs: MachineInputs, survey: host.Survey) -> None:
+        if inputs.asks and not survey.has_cdi:
+            cause = f"{inputs.name} has no CDI specification of {inputs.gpu_kind}, so no container can have a GPU."
+            fix = "Ask its administrator to run `nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`."
+            raise GpuyardError(cause, fix)
+        if inputs.has_peers and not survey.has_python:
+            raise GpuyardError(f"A job of several nodes needs python3 on {inputs.name}.", "Install it there.")
+        asks = [checks.Ask(**ask, **place) for ask, place in zip(inputs.asks, inputs.lines, strict=True)]
+        findings = list(checks.too_many_gpus(asks, inputs.name, len(survey.facts.gpus)))
+        if errors := errors_in(findings):
+            raise InputError(*errors)
+        for finding in findings if inputs.gpus is None else ():
+            self.call.warn(str(finding))
+        if unenforced := [name for name in inputs.limits if name not in survey.facts.limits]:
+            cause = (
+                f"Rootless Podman on {inputs.name} can't limit {' or '.join(unenforced)}, so those keys have no effect."
+            )
+            self.call.warn(f"{cause}\n  fix: Ask its administrator to delegate those cgroup v2 controllers to users.")
+
+    def _confirm_own_folder(self, machine: host.Machine, hostname: str, may_change: bool) -> None:
+        """Workstations often share their home folders, and each needs scripts and notes of its own."""
+        mark = shell.quote(f"{machine.place.folder}/.gpuyard/host")
+        claim = f'mkdir -p "$(dirname {mark})" && (set -C; uname -n >{mark}) 2>/dev/null' if may_change else ""
+        if (owner := machine.transport.run(f"{claim}\ncat {mark}").text.strip()) not in ("", hostname):
+            cause = f"{machine.place.folder} on {machine.name} is also the folder of the host {owner}."
+            raise GpuyardError(cause, f"Give each host a `dir` of its own. If it was only renamed, remove {mark}.")
+
+
+def _state(survey: host.Survey) -> MachineState:
+    facts = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(survey.facts).items()}
+    return MachineState(path=survey.facts.folder, facts=facts)

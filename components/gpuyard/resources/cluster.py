@@ -1,0 +1,72 @@
+"""What the components need of a kind of cluster."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+
+import pulumi
+
+from gpuyard.findings import Finding
+from gpuyard.plan.artifacts import Artifacts
+from gpuyard.plan.build_inputs import short_hash
+from gpuyard.plan.model import AnyWorkload, Job, Plan, Server
+from gpuyard.resources.image import Image
+from gpuyard.resources.registries import Registries
+from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.stack import Entry
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What all of a stack's workloads draw on."""
+
+    plan: Plan
+    registries: Registries
+    secrets: Mapping[str, str]
+    images: dict[str, Image]
+    """By name, once they are declared."""
+    artifacts: Artifacts = field(default_factory=Artifacts)
+
+
+@dataclass(frozen=True)
+class DeclaredJob:
+    script: pulumi.Output[str] | None
+    """Its path on the cluster."""
+    run_id: pulumi.Output[str] | None
+
+
+class ClusterResources(ABC):
+    """Making one declares nothing, so that every cluster can be surveyed first."""
+
+    def __init__(self, cluster: Entry[Cluster], shared: Shared) -> None:
+        self.name, self.spec, self.shared = cluster.name, cluster.spec, shared
+
+    def survey(self) -> list[Finding]:
+        """What the cluster itself has against the plan."""
+        return []
+
+    def aliases(self, workload: AnyWorkload) -> list[pulumi.Alias]:
+        """The names that its component had before."""
+        return []
+
+    @abstractmethod
+    def job(self, job: Job, parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]) -> DeclaredJob:
+        """`parent_runs` are the runs that `up` submits of the jobs that it comes after."""
+
+    def server(self, server: Server, parent: pulumi.Resource) -> pulumi.Input[str] | None:
+        """Its URL, without the token. None if it is reached only through `gpuyard open`."""
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Once all its workloads are declared."""
+        return
+
+
+def typed_request(workload: AnyWorkload) -> dict[str, object]:
+    """Inputs of a script's resource, so that a policy needn't parse its text."""
+    request = {key: value for key, value in asdict(workload.request).items() if value is not None}
+    return {"cluster": workload.cluster.name, "request": request}
+
+
+def version_of(*parts: pulumi.Input[str]) -> pulumi.Output[str]:
+    return pulumi.Output.all(*parts).apply(short_hash)
