@@ -4,6 +4,7 @@ import secrets
 import pytest
 
 from tests.support.lab import Namespace, ssh
+from tests.support.pbs import pbs  # noqa: F401
 from tests.support.project import Project
 
 
