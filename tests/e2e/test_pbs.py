@@ -19,6 +19,7 @@ from tests.support.project import Project
 TOP = f"/work/alice/t{secrets.token_hex(4)}"
 HOME = f'{TOP}/it\'s "50%" #1'
 CATALOGUE = f"{TOP}/PyTorch:24.04-py3.SIF"
+LIVE = ("queued", "running")
 SECRET = "s3cret's $(x)\n,two"
 
 MEET = """
@@ -40,7 +41,7 @@ json.dump({"env": dict(env), "host": socket.gethostname(), "heard": heard}, open
 SAVE_WHEN_STOPPED = """
 import os, signal, socket, time
 def save(*_):
-    time.sleep(1)
+    time.sleep(2)
     open(f"{os.environ['SCRATCHDIR']}/last-words-of-{socket.gethostname()}", "w").close()
     os._exit(0)
 signal.signal(signal.SIGTERM, save)
@@ -50,6 +51,7 @@ time.sleep(300)
 SAVE_WHEN_WARNED = """
 import os, signal, sys, time
 def save(*_):
+    time.sleep(3 * int(os.environ["NODE_RANK"]))
     print("warned in", os.environ["RESTART_COUNT"], "of", os.environ["RUN_ID"], "on", os.uname().nodename)
     sys.exit(9)
 signal.signal(signal.SIGUSR2, save)
@@ -91,19 +93,12 @@ JOBS = {
     "inside": {"gpus": 1, "scratch": "1GB", **VALUED},
     "refused": {"queue": "nosuch"},
     "vanishes": {"time": "100h"},
-    "totals": {"cluster": "totals", "gpus": 1, "cpus": 2, "run": 'echo "$NCPUS CPUs"'},
+    "totals": {"cluster": "totals", "image": CATALOGUE, "gpus": 1, "cpus": 2, "run": 'echo "$NCPUS CPUs"'},
 }
 STARTED_AT_ONCE = (
-    "restarts",
-    "overrun",
-    "nodes",
-    "ranks",
-    "one-fails",
-    "stopped",
-    "stuck",
-    "sweep",
-    "points",
-    "totals",
+    ("child", "parent", "orphan", "never", "talks"),
+    ("overrun", "nodes", "one-fails", "stuck", "points"),
+    ("stopped", "sweep", "ranks", "totals"),
 )
 
 
@@ -122,24 +117,27 @@ def stack(tmp_path_factory):
     project.up()
     yield project
     for found in json.loads(project.gpuyard("status", "--json").stdout)["runs"]:
-        if found["state"] in ("queued", "running"):
+        if found["state"] in LIVE:
             project.gpuyard("cancel", found["name"], "--all", check=False)
     ssh(f"chmod -R u+rwx {TOP}; rm -rf {TOP}", check=False)
 
 
 @pytest.fixture(scope="module")
 def ids(stack):
-    with ThreadPoolExecutor(2) as pool:
-        halves = pool.map(lambda names: submit(stack, *names), (STARTED_AT_ONCE[::2], STARTED_AT_ONCE[1::2]))
-    return {name: found["id"] for half in halves for name, found in half.items()}
+    answers = together(stack, *(("submit", "--json", *names) for names in STARTED_AT_ONCE))
+    assert not any(done.returncode for done in answers), [done.said for done in answers]
+    # After the rush, so that it has set its handler before the warning comes.
+    answers.append(stack.gpuyard("submit", "--json", "restarts"))
+    return {name: found["id"] for done in answers for name, found in by_name(done).items()}
+
+
+def together(stack, *commands):
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(lambda words: stack.gpuyard(*words, check=False), commands))
 
 
 def by_name(done):
     return {found["name"]: found for found in json.loads(done.stdout)["runs"]}
-
-
-def submit(stack, *arguments, check=True):
-    return by_name(stack.gpuyard("submit", "--json", *arguments, check=check))
 
 
 def status(stack, *names):
@@ -150,10 +148,16 @@ def verdict(found):
     return found["state"], found["exit_code"], found["reason"]
 
 
+ENDINGS = {}
+
+
 def ended(stack, name):
+    """Of a job that runs once. One `status` answers for all that have ended by then."""
+
     def probe():
-        found = status(stack, name)[name]
-        return found["state"] not in ("queued", "running") and verdict(found)
+        if name not in ENDINGS:
+            ENDINGS.update({job: verdict(found) for job, found in status(stack).items() if found["state"] not in LIVE})
+        return ENDINGS.get(name)
 
     return eventually(probe, 120)
 
@@ -176,8 +180,7 @@ def test_a_run_of_an_image_whose_path_has_a_colon(stack, ids):
     assert "rank 0, local 0\n" in stack.gpuyard("logs", f"hello@{done.stdout.partition('.')[0]}").stdout
 
 
-def test_logs_follow_a_run_to_its_end(stack):
-    submit(stack, "talks")
+def test_logs_follow_a_run_to_its_end(stack, ids):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(["gpuyard", "logs", "-f", "talks"], cwd=stack.folder, env=stack.env, **pipes) as follower:
         # This reads up to that line, which must come while the job waits.
@@ -248,17 +251,15 @@ def test_job_wide_totals_under_singularity_3(stack, ids):
     assert "2 CPUs\n" in ssh(f"cat {TOP}/totals/logs/{ids['totals']}.OU")
 
 
-def test_why_jobs_wait_and_what_becomes_of_those_after_them(stack):
-    submit(stack, "child", "parent", "orphan", "never")
+def test_why_jobs_wait_and_what_becomes_of_those_after_them(stack, ids):
     now = status(stack)
     assert verdict(now["child"]) == ("queued", None, "waiting for the job that it comes after")
     assert now["never"]["reason"].startswith("Can Never Run: Insufficient amount of resource: gpu_cap (sm_90 != ")
     at_home("touch parent-may-end")
     stack.gpuyard("cancel", "never")
     assert ended(stack, "child") == ("succeeded", 0, None)
-    now = status(stack)
-    assert verdict(now["never"]) == ("cancelled", None, None)
-    assert verdict(now["orphan"]) == ("cancelled", None, "it never ran: the job that it comes after did not succeed")
+    assert ended(stack, "never") == ("cancelled", None, None)
+    assert ended(stack, "orphan") == ("cancelled", None, "it never ran: the job that it comes after did not succeed")
 
 
 def test_the_warning_reaches_python_on_both_nodes_and_restarts_are_bounded(stack, ids):
@@ -299,44 +300,43 @@ def test_a_shell_on_a_terminal(stack):
 
 
 def test_a_job_that_is_refused_or_vanishes_leaves_no_run(stack):
-    for name, cause in (("refused", "qsub: Unknown queue"), ("vanishes", "vanished: no queue takes its time")):
-        done = stack.gpuyard("submit", name, check=False)
+    answers = together(stack, ("submit", "refused"), ("submit", "vanishes"), ("exec", "refused", "--", "true"))
+    for done, cause in zip(answers[:2], ("qsub: Unknown queue", "vanished: no queue takes its time"), strict=True):
         assert (done.returncode, done.stdout, cause in done.stderr) == (1, "", True), done.said
+    assert (answers[2].returncode, answers[2].stderr.splitlines()[-1]) == (170, "qsub: Unknown queue")
     assert status(stack, "refused", "vanishes") == {}
 
 
 def test_without_history_a_run_keeps_its_status(stack):
     with fault(stack, "history-off"):
-        assert verdict(submit(stack, "exits", "--wait", check=False)["exits"]) == ("failed", 3, None)
-        assert "vanished" in stack.gpuyard("submit", "vanishes", check=False).stderr
+        exits, vanishes = together(stack, ("submit", "exits", "--wait", "--json"), ("submit", "vanishes"))
+    assert (exits.returncode, verdict(by_name(exits)["exits"])) == (1, ("failed", 3, None))
+    assert (vanishes.returncode, "vanished" in vanishes.stderr) == (1, True)
 
 
 def test_a_server_that_is_down_says_nothing_about_a_job(stack):
-    submit(stack, "never")
+    stack.gpuyard("submit", "never")
     with fault(stack, "server-down"):
-        answers = [stack.gpuyard(*words, check=False) for words in (("status", "--json"), ("submit", "hello"))]
-        answers.append(stack.gpuyard("cancel", "never", check=False))
+        answers = together(stack, ("status", "--json"), ("submit", "hello"), ("cancel", "never"))
     assert [(done.returncode, "cannot connect to server" in done.stderr) for done in answers] == [(1, True)] * 3
     assert verdict(by_name(answers[0])["never"]) == ("unknown", None, "the scheduler does not answer")
     assert stack.gpuyard("cancel", "never").stdout.startswith("Cancelled never@")
 
 
-def test_every_kind_of_script_passes_shellcheck(project):
+def test_every_kind_of_script_passes_shellcheck(tmp_path):
     shapes = [{}, {"nodes": 2}, *({"nodes": n, "gpus": g, "launch": "per-gpu"} for n, g in ((1, 1), (1, 2), (2, 2)))]
     everything = {"scratch": "1GB", "setup": "true", "teardown": "true", "mounts": ["/a:/b"], **VALUED}
     extras = [{}, everything | {"requeue": 2}, everything | {"array": 2, "sweep": {"A": [1, 2]}}]
     small = {"cluster": "meta", "image": SIF, "memory": "1GB", "time": "1h"}
     jobs = {f"j{m}{n}": small | a | b | {"run": "true"} for m, a in enumerate(shapes) for n, b in enumerate(extras)}
     jobs["plain"] = jobs["j11"] | {"cluster": "plain"}
-    project.declare(
-        clusters={
-            "meta": {"site": "metacentrum", "ssh": "gpuyard-lab"},
-            "plain": {"kind": "pbs", "ssh": "gpuyard-lab"},
-        },
-        jobs=jobs,
-        notebooks={"lab": small | {"mail": "alice@example.org"}},
-    )
-    project.gpuyard("render", "--out", "out")
-    scripts = list(project.folder.glob("out/*/*.sh"))
+    config = {
+        "gpuyard:clusters": {"meta": {"site": "metacentrum"}, "plain": {"kind": "pbs", "ssh": "gpuyard-lab"}},
+        "gpuyard:jobs": jobs,
+        "gpuyard:notebooks": {"lab": small | {"mail": "alice@example.org"}},
+    }
+    (tmp_path / "stack.yaml").write_text(json.dumps({"config": config}))
+    run("gpuyard", "render", "stack.yaml", "--out", "out", cwd=tmp_path)
+    scripts = list(tmp_path.glob("out/*/*.sh"))
     assert len(scripts) == len(jobs) + 1
     run("shellcheck", *scripts)
