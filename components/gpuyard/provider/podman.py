@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from gpuyard import shell
@@ -61,7 +62,12 @@ class Podman:
 
     def save(self, name: str, file: str) -> None:
         self._step = "saving"
-        self._run("save", "--format=docker-archive", f"--output={file}", name)
+        try:
+            self._run("save", "--format=docker-archive", f"--output={file}", name)
+        finally:
+            # Its layers stay for the next build, until `podman image prune`.
+            with suppress(ToolError):
+                self._run("untag", name, name)
 
     def _from_dockerfile(self, image: Image, root: Path) -> list[str]:
         context = build_inputs.context_of(image, root)

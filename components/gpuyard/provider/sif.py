@@ -53,11 +53,16 @@ class Sif(Artifact[SifInputs, SifState]):
                 {"upload": self._by_upload, "login": self._on_login_node, "job": self._in_a_job}[inputs.way](inputs)
             except ToolError as error:
                 fix = "Check the image's name, its registry's login, and your quota."
+                if inputs.recipe and "definition" in inputs.recipe:
+                    fix = "Mend the step that failed. If %post can't start, build on a host that allows fakeroot."
                 raise GpuyardError(f"The SIF can't be built. The end of its log:\n{error.cause}", fix) from None
+        # A build job may have ended while no `up` was waiting for it.
+        self.run(inputs, f"rm -rf {layout.BUILDS}/{inputs.artifact}")
         return SifState(size=self._size(inputs) or 0)
 
     def _size(self, inputs: SifInputs) -> int | None:
-        result = self.run(inputs, f"wc -c <{shell.quote(inputs.path)}")
+        # Listing the folder makes NFS notice a file that another node wrote.
+        result = self.run(inputs, f"ls images >/dev/null && wc -c <{shell.quote(inputs.path)}")
         return None if result.status else int(result.text)
 
     def _by_upload(self, inputs: SifInputs) -> None:
@@ -150,8 +155,8 @@ class Sif(Artifact[SifInputs, SifState]):
                 self.call.progress(f"build job {job_id} is {seen.state}" + (f": {seen.reason}" if seen.reason else ""))
                 time.sleep(1)
             pause = min(pause * 1.2, _LONGEST_POLL_S)
-        self.run(inputs, f"rm -rf {shell.quote(staging)}")
         if self._size(inputs) is None:
+            self.run(inputs, f"rm -rf {shell.quote(staging)}")
             pattern = queue.scheduler.log_pattern(f"build-{inputs.artifact}", job_id)
             log = self.run(inputs, f"cd {layout.LOGS} && cat {pattern} | tail -n {LOG_LINES_SHOWN}").text
             raise ToolError(log.splitlines() or [f"The build job {job_id} ended, and left no log."])
@@ -167,7 +172,7 @@ class Sif(Artifact[SifInputs, SifState]):
                 "#!/bin/bash -l",
                 inputs.job["directives"],
                 f"cd {folder} || exit",
-                f"scratch={inputs.job['scratch']}/build",
+                f"scratch={inputs.job['scratch']}",
                 """trap 'rm -rf login.env "$scratch"' EXIT""",
                 """trap 'trap "" TERM; exit 143' TERM""",
                 self._on_cluster(inputs, shop, '"$scratch"'),

@@ -7,6 +7,7 @@ from gpuyard.backends.batch import layout
 from gpuyard.backends.batch.script import runtime_preamble
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.build_inputs import requirements_of
+from gpuyard.provider import inventory
 from gpuyard.provider.artifact import Artifact
 from gpuyard.provider.schema import State, VenvInputs
 from gpuyard.provider.workshop import ToolError, workshop
@@ -32,7 +33,13 @@ class Venv(Artifact[VenvInputs, State]):
     inputs, state = VenvInputs, State
 
     def is_intact(self, inputs: VenvInputs, state: State) -> bool:
-        return self.run(inputs, f"[ -f {inputs.path}/{_COMPLETE} ] && [ -d {inputs.path}/site-packages ]").status == 0
+        lines = [f"[ -d {inputs.path}/site-packages ] && made_on=$(cat {inputs.path}/{_COMPLETE}) || exit"]
+        # The name of a SIF that we made says what is in it. Any other file may be replaced under its name.
+        if not inputs.image.startswith("$GPUYARD_DIR/"):
+            image = shell.path(inputs.image)
+            lines += [*self._automounts(), f'[ ! -f {image} ] || [ "$({_identity(image)})" = "$made_on" ]']
+        script = inventory.in_folder(inputs.folder, "\n".join(lines))
+        return self.cluster.transport.run(script, login=_has_site_variable(inputs.image)).status == 0
 
     def create(self, inputs: VenvInputs) -> State:
         if self.is_intact(inputs, State()):
@@ -55,15 +62,30 @@ class Venv(Artifact[VenvInputs, State]):
 
     def _script(self, inputs: VenvInputs, shop: str, packages: list[str]) -> str:
         """A virtualenv can't be moved, so it is made in place and marked when it is complete."""
-        venv = f"{inputs.folder}/{inputs.path}"
+        venv, image = f"{inputs.folder}/{inputs.path}", shell.path(inputs.image)
         inside = shell.join(["/bin/sh", f"{shop}/make.sh", venv, shop, *packages])
         return "\n".join(
             [
                 f"GPUYARD_DIR={shell.quote(inputs.folder)} venv={shell.quote(venv)}",
                 *runtime_preamble(self.cluster.keys, inputs.modules),
-                *(f"ls {shell.path(path)} >/dev/null" for path in self.cluster.keys.automount),
+                *self._automounts(),
                 'rm -rf "$venv"',
-                f'"$GPUYARD_RUNTIME" exec --bind "$GPUYARD_DIR" {shell.path(inputs.image)} {inside} &&',
-                f'    touch "$venv/{_COMPLETE}" || {{ rm -rf "$venv"; exit 1; }}',
+                f'"$GPUYARD_RUNTIME" exec --bind "$GPUYARD_DIR" {image} {inside} &&',
+                f'    {_identity(image)} >"$venv/{_COMPLETE}" || {{ rm -rf "$venv"; exit 1; }}',
             ]
         )
+
+    def _automounts(self) -> list[str]:
+        return [f"ls {shell.path(path)} >/dev/null" for path in self.cluster.keys.automount]
+
+
+def _identity(image: str) -> str:
+    """A SIF's header holds an id of its own, so gigabytes needn't be read."""
+    return f"head -c 4096 {image} | cksum"
+
+
+def _has_site_variable(path: str) -> bool:
+    """Only a login shell, which is slow to start, has those."""
+    return any(
+        isinstance(part, shell.Variable) and part.name not in ("HOME", "GPUYARD_DIR") for part in shell.path_parts(path)
+    )

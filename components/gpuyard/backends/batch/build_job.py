@@ -21,4 +21,6 @@ def describe(job: Job, sif: Artifact, folder: str) -> dict[str, str]:
     spec = workloads.Job.model_construct(image="", scratch=size.scratch)
     build = replace(job, name=f"build-{sif.id}", spec=spec, request=complete(asked, cluster), notebook=None)
     directives = SCHEDULERS[cluster.kind].directives(build, folder, make_tag(sif.id))
-    return {"directives": "\n".join(directives), "scratch": scratch_folder(cluster.scratch, sif.id)}
+    # The job removes it, which it may not do to a folder that the site made.
+    scratch = scratch_folder(cluster.scratch, sif.id) + ("/build" if cluster.scratch.variable else "")
+    return {"directives": "\n".join(directives), "scratch": scratch}
