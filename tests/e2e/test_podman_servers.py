@@ -1,0 +1,178 @@
+"""The shipped `onprem` stack on the lab's Podman hosts, with a service beside it. The tests follow each other."""
+
+import json
+import os
+import random
+import shutil
+
+import pytest
+import requests
+import yaml
+
+from tests.support import browser
+from tests.support.lab import BASE_IMAGE, REPOSITORY, eventually, run, ssh
+from tests.support.logins import own_login
+from tests.support.podman_hosts import HOSTS, IMAGE, containers, own_corner
+from tests.support.project import Project
+
+PORT = random.randrange(10000, 19000)
+WEB = {"image": IMAGE, "gpus": 2, "port": PORT + 1, "ready": "/", "run": f"exec python3 -m http.server {PORT + 1}"}
+CELL = {"cell_type": "code", "id": "a", "metadata": {}, "source": "print(6 * 7)", "outputs": [], "execution_count": None}
+NOTEBOOK = {"nbformat": 4, "nbformat_minor": 5, "metadata": {}, "cells": [CELL]}
+CODE = "examples/onprem/my_project"
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    with own_corner() as (owner, folder):
+        project = Project(tmp_path_factory.mktemp("onprem") / "project")
+        project.owner, project.dir = owner, folder
+        shutil.copytree(REPOSITORY / "examples/onprem", project.folder / "examples/onprem")
+        project.write(f"{CODE}/answer.ipynb", json.dumps(NOTEBOOK))
+        shipped = yaml.safe_load((REPOSITORY / "stacks/Pulumi.onprem.yaml").read_text())["config"]
+        notebook = shipped["gpuyard:notebooks"]["my-project"] | {"image": BASE_IMAGE, "port": PORT}
+        hosts = [{"ssh": host, "gpus": 6} for host in HOSTS]
+        project.declare(
+            owner=owner,
+            registries={"lab": {"url": "localhost:5000", "username": "lab", "password_secret": "LAB_REGISTRY_PASSWORD"}},
+            clusters={"office": shipped["gpuyard:clusters"]["office"] | {"hosts": hosts, "dir": folder}},
+            notebooks={"my-project": notebook, "forgotten": {"image": BASE_IMAGE, "port": PORT + 2, "idle_timeout": "10s"}},
+            services={"web": WEB},
+        )
+        project.said = project.up().said
+        yield project
+
+
+def inside(stack, name, script, *options):
+    return stack.gpuyard("exec", name, *options, "--", "sh", "-c", script).stdout
+
+
+def answers_from(host, port):
+    return ssh(f"(: </dev/tcp/node1/{port}) 2>/dev/null && echo yes || echo no", host) == "yes\n"
+
+
+def test_each_node_has_a_container_with_its_own_gpus_and_variables(stack, tmp_path):
+    assert containers(stack.owner, "node2") == ["my-project-1"]
+    lines = inside(stack, "my-project", 'echo $NODE_RANK $MASTER_ADDR $WORLD_SIZE $NCCL_IB_DISABLE "$NCCL_SOCKET_IFNAME" *.py', "--all")
+    assert sorted(lines.splitlines()) == [f"[node{n + 1}] {n} node1 2 1 ^lo,docker,virbr train.py" for n in (0, 1)]
+    ours, theirs = (set(inside(stack, name, "echo /dev/nvidia?").split()) for name in ("my-project", "web"))
+    assert (len(ours), len(theirs), ours & theirs) == (1, 2, set())
+    assert int(inside(stack, "web", "df -m /dev/shm").split()[-5]) > 64
+    assert "don't return after a reboot" in stack.said
+    stack.gpuyard("render", "--out", tmp_path)
+    run("shellcheck", *tmp_path.glob("office/*.sh"))
+
+
+def test_jupyterlab_is_behind_the_tunnel_and_its_token(stack):
+    with stack.in_background("open", "my-project") as opened:
+        url = opened.stdout.readline().strip()
+        assert browser.run_cell(url, "import os; print(os.getcwd())") == "/workspace/my_project"
+        assert requests.get(url.partition("lab?")[0] + "api/kernels").status_code == 403
+    token = url.partition("token=")[2]
+    assert token not in stack.stored_text() + ssh(f"cat {stack.dir}/jobs/*; ps -eww -o args", "node1")
+    assert [answers_from("node2", port) for port in (PORT, PORT + 1)] == [False, False]
+    with stack.in_background("open", "web") as opened:
+        assert "Directory listing" in requests.get(opened.stdout.readline().strip()).text
+    assert "GET / " in stack.gpuyard("logs", "web").stdout
+
+
+def test_a_notebook_file_can_be_the_thing_to_run(stack):
+    stack.gpuyard("exec", "my-project", "--", "answer.ipynb")
+    ran = json.loads(ssh(f"cat {stack.dir}/results/my-project/answer.*.ipynb", "node1"))
+    assert ran["cells"][0]["outputs"][0]["text"] == ["42\n"]
+
+
+def test_sync_watch_reaches_every_running_container_and_keeps_what_was_edited_there(stack):
+    inside(stack, "my-project", "echo theirs >>train.py; echo theirs >>answer.ipynb; echo mine >/workspace/notes")
+    with stack.in_background("sync", "--watch") as watching:
+        assert watching.stdout.readline() == "my-project: up to date.\n"
+        stack.write(f"{CODE}/train.py", "print('saved')\n")
+        assert watching.stdout.readline() == "my-project: sent 1 file.\n"
+    assert stack.gpuyard("exec", "my-project", "--all", "--", "train.py").stdout.count("] saved") == 2
+    assert inside(stack, "my-project", "tail -qc7 train.py.edited-* answer.ipynb") == "theirs\ntheirs\n"
+
+
+def test_what_is_stopped_or_idle_frees_its_gpus_and_is_no_drift(stack):
+    stack.gpuyard("stop", "my-project")
+    assert stack.run_once("forgotten", "stopped")["reason"] == "it was idle"
+    assert [containers(stack.owner, host) for host in HOSTS] == [["web-0"], []]
+    assert stack.up().steps == []
+    assert "Run `gpuyard start my-project`" in stack.gpuyard("open", "my-project", check=False).said
+    stack.gpuyard("start", "my-project")
+    assert inside(stack, "my-project", "cat /workspace/notes") == "mine\n"
+
+
+def test_a_crashed_removed_or_changed_container_is_drift(stack):
+    ssh(f"podman kill {stack.owner}-web-0", "node1")
+    name = f"{stack.owner}-my-project-1"
+    label = f"gpuyard.stack={stack.owner}/gpuyard/dev"
+    ssh(f"podman rm -ft0 {name}; podman run -d --name {name} --label {label} --stop-signal KILL {IMAGE} sleep 500", "node2")
+    ssh(f"podman rm -ft0 {stack.owner}-my-project-0", "node1")
+    assert [(found["state"], found["exit_code"]) for found in stack.runs("web")] == [("failed", 137)]
+    outcome = stack.up("--diff")
+    assert {kind for _, kind, _ in outcome.steps} == {"Container"}
+    assert all(f'"{was}" => "running"' in outcome.said for was in ("crashed", "removed", "changed"))
+    assert inside(stack, "my-project", "cat /workspace/notes") == "mine\n"
+
+
+def test_too_many_gpus_and_someone_elses_container_are_refused_in_preview(stack):
+    ssh(f"podman create --name {stack.owner}-theirs-0 {IMAGE} true", "node2")
+    stack.declare(services={"web": WEB, "theirs": {"image": IMAGE, "hosts": "node2", "run": "sleep 500"}})
+    assert "this stack didn't make it. It was left alone." in stack.preview(fails=True).said
+    hosts = stack.config["clusters"]["office"]["hosts"]
+    stack.config["clusters"]["office"]["hosts"] = HOSTS
+    stack.declare(services={"web": WEB | {"gpus": 8}})
+    said = stack.preview(fails=True).said
+    stack.config["clusters"]["office"]["hosts"] = hosts
+    assert f"yaml:{stack.line_of('gpus: 8')}: error [host-gpus] service `web` asks for 8 GPUs on node1, which has 8" in said
+
+
+def test_renames_lose_nothing_and_a_service_that_cannot_start_fails_up(stack):
+    stack.env["API_KEY"] = "marker-of-a-secret"
+    broken = {"image": IMAGE, "secrets": "API_KEY", "run": 'echo "no such key $API_KEY"; exit 3'}
+    notebooks = {"my-project": stack.config["notebooks"]["my-project"]}
+    stack.declare(notebooks=notebooks, services={"web": WEB, "broken": broken})
+    said = stack.up(fails=True).said
+    assert ("exited with status 3" in said, "no such key [secret]" in said) == (True, True)
+    stack.declare(clusters={"renamed": stack.config["clusters"]["office"]}, services={"site": WEB | {"public": True}})
+    stack.up()
+    assert containers(stack.owner) == ["my-project-0", "site-0"]
+    assert (stack.outputs()["urls"], answers_from("node2", PORT + 1)) == ({"site": f"http://node1:{PORT + 1}/"}, True)
+    assert inside(stack, "my-project", "cat /workspace/notes") == "mine\n"
+    stack.destroy()
+    assert [containers(stack.owner, host) for host in HOSTS] == [[], []]
+    assert ssh(f"cat {stack.dir}/volumes/my-project/notes", "node1") == "mine\n"
+
+
+def test_where_systemd_allows_it_a_container_lingers_and_returns_after_a_reboot(project, tmp_path):
+    """The lab has no systemd, so two functions stand in for it, and the test starts the unit's command."""
+    with own_corner() as (owner, folder):
+        systemd = f"""export XDG_CONFIG_HOME={folder}-config; mkdir -p $XDG_CONFIG_HOME
+loginctl() {{ case $* in *enable*) echo yes >$XDG_CONFIG_HOME/linger ;; *) cat $XDG_CONFIG_HOME/linger 2>/dev/null || echo no ;; esac; }}
+systemctl() {{ echo "$*" >>$XDG_CONFIG_HOME/calls; }}
+export -f loginctl systemctl"""
+        with own_login(tmp_path, systemd, host="node2") as config:
+            project.env["GPUYARD_SSH_CONFIG"] = config
+            cluster = {"kind": "podman", "hosts": "relayed", "dir": f"{folder}/50% a"}
+            project.declare(owner=owner, clusters={"office": cluster}, services={"box": {"image": IMAGE, "run": "exec sleep 500"}})
+            assert "reboot" not in project.up().said
+            unit = f"gpuyard-{owner}-box-0.service"
+            assert ssh(f"cd {folder}-config; cat linger calls", "node2") == f"yes\n--user enable {unit}\n"
+            boot = f"eval \"$(sed -n 's/%%/%/g; s/^ExecStart=//p' {folder}-config/systemd/user/{unit})\""
+            ssh(f"podman kill {owner}-box-0; {boot}", "node2")
+            assert project.runs()[0]["state"] == "running"
+            project.gpuyard("stop")
+            ssh(f"{boot}; rm -r {folder}-config", "node2")
+            assert containers(owner, "node2") == []
+
+
+def test_a_single_workstation_needs_no_login(project, tmp_path, unique):
+    image = f"localhost/{unique}:1"
+    run("podman", "import", os.environ["LAB_HPC_DIR"] + "/images/python.tar", image)
+    cluster = {"kind": "podman", "hosts": "local", "dir": str(tmp_path / "yard")}
+    project.declare(owner=unique, clusters={"here": cluster}, jobs={"hello": {"image": image, "run": "echo $MASTER_ADDR"}})
+    project.up()
+    project.submit("hello")
+    assert project.gpuyard("logs", "-f", "hello").stdout == "127.0.0.1\n"
+    project.destroy()
+    run("podman", "rmi", image)
