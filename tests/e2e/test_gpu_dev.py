@@ -175,7 +175,7 @@ def test_destroy_leaves_logs_and_the_volume_and_a_later_up_finds_it(dev):
     assert dev.namespace.names() == ["PersistentVolumeClaim/explore"]
     assert tags(dev.image) == []
     assert ssh(f"ls {dev.dir}/logs") == logs != ""
-    assert ssh(f"cd {dev.dir}; find . -name '*.sh' -o -name .gpuyard") == ""
+    assert ssh(f"cd {dev.dir}; find . -name '*.sh' -o -name owners") == ""
     dev.project.up()
     assert in_notebook(dev, "cat notes") == "precious\n"
 

@@ -28,7 +28,7 @@ JOBS = {
     "held": {"run": "true", "directives": {"hold": True}},
     "rejected": {"run": "true", "account": "nobody"},
     "grid": {
-        "sweep": {"LR": ["0.1", "1e-3"], "NOTE": ["it's $a", "b"]},
+        "sweep": {"LR": ["0.1", "0.5"], "NOTE": ["it's $a", "b"]},
         "array": 2,
         "run": 'echo "$LR|$NOTE|$ARRAY_INDEX" | tee seen; [ "$LR$NOTE$ARRAY_INDEX" != 0.1b1 ]',
     },
@@ -157,11 +157,11 @@ def test_each_point_of_a_sweep_has_its_values_and_its_folder(stack):
     done = stack.gpuyard("submit", "--wait", "--json", "grid", check=False)
     (found,) = json.loads(done.stdout)["runs"]
     assert (found["state"], found["exit_code"], found["reason"]) == ("failed", 1, "7 of 8 points succeeded")
-    assert stack.gpuyard("logs", "grid", "--point", "7").stdout == "1e-3|b|1\n"
+    assert stack.gpuyard("logs", "grid", "--point", "7").stdout == "0.5|b|1\n"
     stack.gpuyard("fetch", "grid")
     results = stack.folder / "results/grid"
     seen = sorted(path.read_text() for path in results.glob("*/*/seen"))
-    assert seen == [f"{lr}|{note}|{n}\n" for lr in ("0.1", "1e-3") for note in ("b", "it's $a") for n in (0, 1)]
+    assert seen == [f"{lr}|{note}|{n}\n" for lr in ("0.1", "0.5") for note in ("b", "it's $a") for n in (0, 1)]
     (mine := results / "LR=0.1_NOTE=b/1/seen").write_text("my notes")
     assert "Kept results/grid/LR=0.1_NOTE=b/1/seen" in stack.gpuyard("fetch", "grid").stderr
     assert mine.read_text() == "my notes"

@@ -11,6 +11,7 @@ from gpuyard.backends.batch import layout
 from gpuyard.cli import options
 from gpuyard.cli.session import Session, say
 from gpuyard.findings import GpuyardError
+from gpuyard.spec.text_file import shown
 
 
 def sync(names: options.Names = None, stack: options.Stack = None) -> None:
@@ -39,7 +40,7 @@ def fetch(
     control, target = session.control(job.cluster.name), out or Path(layout.results(name))
     fetched = results.fetch(control.transport, control.output_folder(job), target)
     for path in fetched.kept:
-        say(f"Kept {path}, which is newer than the cluster's. Remove it to fetch that one.")
+        say(f"Kept {shown(path)}, which is newer than the cluster's. Remove it to fetch that one.")
     for skipped in fetched.skipped:
         say(f"Left out {skipped}, which leads out of the folder or is no file.")
     print(f"Fetched {fetched.files} file{'s' * (fetched.files != 1)} to {target}.")

@@ -35,9 +35,9 @@ def secrets_id(stack: str, path: str) -> str:
     return short_hash(stack, path)
 
 
-def run_key(identity: Identity, name: str) -> str:
-    """Tells this job's runs from the user's others of the same name."""
-    return short_hash(str(identity), "job", name)
+def run_key(identity: Identity, name: str, folder: str = "") -> str:
+    """Tells this job's runs from the user's others of the same name. One scheduler may serve several folders."""
+    return short_hash(str(identity), "job", name, folder)
 
 
 def _slug(text: str) -> str:

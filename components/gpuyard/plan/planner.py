@@ -90,8 +90,8 @@ def _keep_notebook(plan: Plan, notebook: Workload[workloads.Notebook]) -> None:
         plan.servers.append(notebook)
         return
     shared = {key: value for key, value in notebook.spec if key in workloads.Job.model_fields}
-    as_job: dict[str, Any] = vars(notebook) | {"spec": workloads.Job.model_construct(**shared)}
-    plan.jobs.append(Workload(**as_job | {"notebook": notebook.spec}))
+    as_job: dict[str, Any] = {"spec": workloads.Job.model_construct(**shared), "notebook": notebook.spec}
+    plan.jobs.append(Workload(**vars(notebook) | as_job))
 
 
 def _request(spec: workloads.Workload, kind: WorkloadKind, cluster: Cluster) -> Request:

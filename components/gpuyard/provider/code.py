@@ -47,4 +47,4 @@ class Code(Artifact[CodeInputs, State]):
             raise self.cannot_write(inputs, result)
         for backup in result.text.splitlines():
             self.call.warn(f"A file of the code was changed on the cluster. That version is kept as {backup}")
-        return len(travelling)
+        return sum(name in lines for name in travelling)

@@ -48,7 +48,7 @@ class Job(pulumi.ComponentResource):
                 "version": pulumi.Output.all(text, *(p.run_id for p in parents if p.run_id is not None)).apply(
                     short_hash
                 ),
-                "after": {name: run_key(job.identity, name) for name in job.spec.after},
+                "after": {name: run_key(job.identity, name, job.cluster.spec.dir) for name in job.spec.after},
             }
             self.run_id = cluster.declare(job.name, (RunInputs, RunState), inputs, self, [self.file]).output("run")
         self.register_outputs({})

@@ -38,7 +38,7 @@ class BatchControl:
         return Runs(self.queue)
 
     def keys(self, names: Sequence[str]) -> dict[str, str]:
-        return {name: run_key(self.identity, name) for name in names}
+        return {name: run_key(self.identity, name, self.cluster.spec.dir) for name in names}
 
     def runs_of(self, *names: str) -> list[Run]:
         return self.runs.find(self.keys(names))

@@ -70,7 +70,9 @@ def image_path(job: Job, needs: Needs) -> str:
 
 
 def tag_of(job: Job, needs: Needs, key: str | None = None) -> str:
-    return make_tag(key or run_key(job.identity, job.name), (artifact.id for artifact in needs.all))
+    return make_tag(
+        key or run_key(job.identity, job.name, job.cluster.spec.dir), (artifact.id for artifact in needs.all)
+    )
 
 
 def render(job: Job, needs: Needs, folder: str, interactive: bool = False) -> str:
