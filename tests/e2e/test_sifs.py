@@ -10,8 +10,8 @@ from base64 import b64encode
 
 import pytest
 
-from tests.support.lab import SIF, eventually, run, ssh
 from tests.support.hosts import able_to_run_post, own_folder, private_registry, small_disk
+from tests.support.lab import SIF, eventually, run, ssh
 from tests.support.processes import argument_lists
 from tests.support.project import Project
 from tests.support.shipped import shipped_stack
@@ -56,7 +56,9 @@ def lab(top):
 
 
 def new_project(tmp_path_factory):
-    return Project(tmp_path_factory.mktemp("sifs") / "project", older_cli=True)
+    project = Project(tmp_path_factory.mktemp("sifs") / "project", older_cli=True)
+    project.env["APPTAINER_CACHEDIR"] = str(project.folder.parent / "cache")
+    return project
 
 
 def latest(project, name):
@@ -75,7 +77,7 @@ def twcc(tmp_path_factory, top, lab):
     project.write("examples/twcc/horovod.def", DEFINITION.format(base=base))
     project.write("examples/twcc/notes/origin.txt", "copied")
     stack["clusters"]["old"] = stack["clusters"]["twcc"] | {"modules": ["singularity/3.8.3"]}
-    stack["clusters"]["old"] |= {"dir": f"{top}/old", "registry": "lab", "sif": {"build": "login"}}
+    stack["clusters"]["old"] |= {"dir": f"{top}/old's", "registry": "lab", "sif": {"build": "login"}}
     # Root can't run %post where it lacks CAP_SYS_RESOURCE, so alice does.
     stack["images"]["horovod"]["build_on"] = "node2"
     stack["images"]["here"] = {"from": base, "commands": ["echo by Podman here >/made"]}
@@ -116,9 +118,10 @@ def test_a_reference_is_pulled_on_the_login_node(twcc, top):
     assert ssh(f"find {top}/twcc/.gpuyard/cache -type f")
 
 
-def test_podmans_image_is_converted_here_and_uploaded(twcc):
+def test_podmans_image_is_converted_here_and_uploaded(twcc, top):
     assert "by Podman here" in twcc.gpuyard("logs", "here").stdout
-    assert "gpuyard-sif" not in run("podman", "images").stdout
+    tag = ssh(f"ls {top}/twcc/images/here-*").strip().removesuffix(".sif").rpartition("-")[2]
+    assert tag not in run("podman", "images").stdout
 
 
 def test_build_on_pushes_an_image_that_singularity_3_pulls(twcc, lab):
@@ -131,11 +134,11 @@ def test_build_on_pushes_an_image_that_singularity_3_pulls(twcc, lab):
 def test_a_second_up_changes_nothing_and_nothing_is_left_over(twcc, top):
     assert twcc.up().steps == []
     assert leftovers(top) == []
-    assert ssh("find /var/tmp -maxdepth 1 -name 'gpuyard-*'", host="node2") == ""
+    assert ssh("find /var/tmp -name horovod.def", host="node2") == ""
 
 
 def test_a_deleted_and_a_truncated_sif_are_made_again(twcc, top, lab):
-    ssh(f"rm {top}/twcc/images/base-*; truncate -s 100K {top}/old/images/there-*")
+    ssh(f"rm {top}/twcc/images/base-*; truncate -s 100K {top}/old*/images/there-*")
     assert twcc.up().steps == [("update", "Sif", f"{lab['url']}/base:1@twcc"), ("update", "Sif", "there@old")]
     twcc.gpuyard("submit", "--wait", "pulled", "there")
     assert "by Podman" in twcc.gpuyard("logs", "there").stdout

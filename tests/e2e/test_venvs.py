@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from tests.support import packages
-from tests.support.lab import run, ssh
 from tests.support.hosts import copy_to, own_folder
+from tests.support.lab import run, ssh
 from tests.support.project import Project
 from tests.support.shipped import shipped_stack
 

@@ -1,5 +1,6 @@
 """A SIF on a cluster: built elsewhere and uploaded, built on the login node, or built in a job."""
 
+import secrets
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from gpuyard.provider.podman import Podman
 from gpuyard.provider.schema import SifInputs, SifState
 from gpuyard.provider.storage import shell_library
 from gpuyard.provider.upload import upload
-from gpuyard.provider.workshop import LOG_LINES_SHOWN, ToolError, Workshop, workshop
+from gpuyard.provider.workshop import LOG_LINES_SHOWN, ToolError, Workshop, build_folder, remove, workshop
 from gpuyard.remote.registry import is_loopback
 from gpuyard.spec.images import Image, Reference
 
@@ -57,7 +58,7 @@ class Sif(Artifact[SifInputs, SifState]):
                     fix = "Mend the step that failed. If %post can't start, build on a host that allows fakeroot."
                 raise GpuyardError(f"The SIF can't be built. The end of its log:\n{error.cause}", fix) from None
         # A build job may have ended while no `up` was waiting for it.
-        self.run(inputs, f"rm -rf {layout.BUILDS}/{inputs.artifact}")
+        remove(self.cluster.transport, build_folder(inputs))
         return SifState(size=self._size(inputs) or 0)
 
     def _size(self, inputs: SifInputs) -> int | None:
@@ -84,7 +85,7 @@ class Sif(Artifact[SifInputs, SifState]):
             raise GpuyardError(f"The cluster needs a SIF for {platform}, and {shop.machine} is {machine}.", fix)
 
     def _on_login_node(self, inputs: SifInputs) -> None:
-        with workshop(self.cluster.transport, self.call.progress, f"{inputs.folder}/{layout.BUILDS}") as shop:
+        with workshop(self.cluster.transport, self.call.progress, build_folder(inputs)) as shop:
             shop.run(self._on_cluster(inputs, shop, '"$PWD/tmp"'))
 
     def _on_cluster(self, inputs: SifInputs, shop: Workshop, temporary: str) -> str:
@@ -117,7 +118,8 @@ class Sif(Artifact[SifInputs, SifState]):
             folder, _, name = f"files/{definition.name}".rpartition("/")
             return folder, f"./{name}"
         podman = Podman(podman_shop, self.cluster.settings.registries)
-        name = f"localhost/gpuyard-sif:{inputs.artifact}"
+        # Two clusters may be building the same image.
+        name = f"localhost/gpuyard-sif:{inputs.artifact}-{secrets.token_hex(4)}"
         podman.build(image, Path.cwd(), inputs.platform, name, {})
         podman.save(name, "image.tar")
         if podman_shop is not shop:
@@ -142,7 +144,7 @@ class Sif(Artifact[SifInputs, SifState]):
     def _in_a_job(self, inputs: SifInputs) -> None:
         """The job outlives an interrupted `up`, and the next one finds it by its tag."""
         queue = self.cluster.queue(inputs.folder)
-        staging = f"{inputs.folder}/{layout.BUILDS}/{inputs.artifact}"
+        staging = build_folder(inputs)
 
         def ours() -> Sighting | None:
             live = (seen for seen in queue.known_sightings() if seen.state in LIVE_STATES)
@@ -156,7 +158,7 @@ class Sif(Artifact[SifInputs, SifState]):
                 time.sleep(1)
             pause = min(pause * 1.2, _LONGEST_POLL_S)
         if self._size(inputs) is None:
-            self.run(inputs, f"rm -rf {shell.quote(staging)}")
+            remove(self.cluster.transport, staging)
             pattern = queue.scheduler.log_pattern(f"build-{inputs.artifact}", job_id)
             log = self.run(inputs, f"cd {layout.LOGS} && cat {pattern} | tail -n {LOG_LINES_SHOWN}").text
             raise ToolError(log.splitlines() or [f"The build job {job_id} ended, and left no log."])
@@ -180,7 +182,7 @@ class Sif(Artifact[SifInputs, SifState]):
             shop.put({"build.sh": "\n".join(lines) + "\n"})
             return self.cluster.queue(inputs.folder).submit(f"{staging}/build.sh")
         except GpuyardError:
-            self.run(inputs, f"rm -rf {folder}")
+            remove(self.cluster.transport, staging)
             raise
 
 

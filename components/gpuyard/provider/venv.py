@@ -3,14 +3,13 @@
 from pathlib import Path
 
 from gpuyard import shell
-from gpuyard.backends.batch import layout
 from gpuyard.backends.batch.script import runtime_preamble
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.build_inputs import requirements_of
 from gpuyard.provider import inventory
 from gpuyard.provider.artifact import Artifact
 from gpuyard.provider.schema import State, VenvInputs
-from gpuyard.provider.workshop import ToolError, workshop
+from gpuyard.provider.workshop import ToolError, build_folder, workshop
 
 _COMPLETE = ".gpuyard-complete"
 # $1 is the virtualenv, $2 the workshop, and the rest is for pip. The image's own pip does the installing, and the
@@ -47,7 +46,7 @@ class Venv(Artifact[VenvInputs, State]):
         self.claim(inputs)
         requirements = requirements_of(inputs.requirements, Path.cwd())
         packages = [*(f"--requirement=requirements/{name}" for name in requirements.named), *inputs.pip]
-        with workshop(self.cluster.transport, self.call.progress, f"{inputs.folder}/{layout.BUILDS}") as shop:
+        with workshop(self.cluster.transport, self.call.progress, build_folder(inputs)) as shop:
             shop.put(
                 {f"requirements/{name}": text for name, text in requirements.texts.items()} | {"make.sh": _IN_THE_IMAGE}
             )

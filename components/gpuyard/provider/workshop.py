@@ -8,11 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpuyard import shell
+from gpuyard.backends.batch import layout
 from gpuyard.findings import GpuyardError
+from gpuyard.provider.schema import ArtifactInputs
 from gpuyard.remote import archive
 from gpuyard.remote.transport import Transport
 
 LOG_LINES_SHOWN = 30
+# Apptainer says this of every link that it unpacks, which would push the cause out of a log's end.
+_NOISE = re.compile(r"ignoring \(usually\) harmless EPERM")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -51,7 +55,8 @@ class Workshop:
             nonlocal unfinished
             *lines, unfinished = re.split(rb"[\r\n]", unfinished + chunk)
             for line in filter(None, (_COLOUR.sub("", raw.decode(errors="replace")).rstrip() for raw in lines)):
-                log.append(line)
+                if not _NOISE.search(line):
+                    log.append(line)
                 (progress or self.progress)(line)
 
         whole = f"exec 2>&1 </dev/null\ncd {shell.quote(self.path)} || exit\n{script}"
@@ -64,7 +69,10 @@ class Workshop:
 
 @contextmanager
 def workshop(transport: Transport, progress: Callable[[str], None], below: str | None = None) -> Iterator[Workshop]:
-    """By default in /var/tmp, since /tmp is often too small for an image."""
+    """By default in /var/tmp, since /tmp is often too small for an image.
+
+    `below` is this build's own, and goes too, with whatever an `up` that was killed left there.
+    """
     parent = shell.quote(below) if below else '"${TMPDIR:-/var/tmp}"'
     made = transport.run(f"mkdir -p {parent} && mktemp -d {parent}/gpuyard-XXXXXX")
     if made.status:
@@ -74,4 +82,14 @@ def workshop(transport: Transport, progress: Callable[[str], None], below: str |
         yield Workshop(transport, path, progress)
     finally:
         with suppress(GpuyardError):
-            transport.run(f"chmod -R u+rwX {shell.quote(path)}; rm -rf {shell.quote(path)}")
+            remove(transport, below or path)
+
+
+def remove(transport: Transport, folder: str) -> None:
+    """An unpacked image has folders that even their owner may not write to."""
+    transport.run(f"chmod -R u+rwX {shell.quote(folder)}; rm -rf {shell.quote(folder)}")
+
+
+def build_folder(inputs: ArtifactInputs) -> str:
+    """On the cluster. `gpuyard clean` removes it with its artifact."""
+    return f"{inputs.folder}/{layout.BUILDS}/{inputs.artifact}"

@@ -1,10 +1,18 @@
 # shellcheck shell=sh
 # build_sif OUTPUT CACHE TEMPORARY FOLDER ARGUMENT...: in a workshop, with GPUYARD_RUNTIME set.
 build_sif() (
-    output=$1
-    mkdir -p "$2" "$3" || exit
+    output=$1 temporary=$3
+    mkdir -p "$2" "$temporary" || exit
+    # Both runtimes paste this path into a script of their own, unquoted, and follow any link to it.
+    case $temporary in
+    *[\'\"\`\(\)\&\;\|\<\>]*)
+        temporary=$(mktemp -d /var/tmp/gpuyard-XXXXXX) || exit
+        trap 'chmod -R u+rwX "$temporary"; rm -rf "$temporary"' EXIT
+        ;;
+    esac
     # A build overflows /tmp and a home folder's quota.
-    export APPTAINER_CACHEDIR="$2" SINGULARITY_CACHEDIR="$2" APPTAINER_TMPDIR="$3" SINGULARITY_TMPDIR="$3" TMPDIR="$3"
+    export APPTAINER_CACHEDIR="$2" SINGULARITY_CACHEDIR="$2"
+    export APPTAINER_TMPDIR="$temporary" SINGULARITY_TMPDIR="$temporary" TMPDIR="$temporary"
     # The login is in a private file, which goes as soon as it has been read.
     # shellcheck source=/dev/null
     [ ! -f login.env ] || { . ./login.env && rm login.env; } || exit
