@@ -42,7 +42,10 @@ class Artifact(Lifecycle[In, Out]):
             raise self.cannot_write(inputs, result)
 
     def cannot_write(self, inputs: In, result: Result) -> GpuyardError:
-        cause = f"{inputs.folder}/{inputs.path} on {inputs.host} can't be written: {result.tail(2)}"
+        # This is all that tar and dash say of it.
+        is_full = "Wrote only" in result.errors or "I/O error" in result.errors
+        said = "No space left on the disk, or in your quota." if is_full else result.tail(2)
+        cause = f"{inputs.folder}/{inputs.path} on {inputs.host} can't be written: {said}"
         return GpuyardError(
             cause, "Check your quota and your rights there. `gpuyard clean --cache` may free some room."
         )

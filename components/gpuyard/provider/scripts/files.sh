@@ -47,7 +47,8 @@ put() {
     new=${file%/*}/.${file##*/}.$6.part new_record=${record%/*}/.${record##*/}.$6.part
     trap 'rm -f "$new" "$new_record"' EXIT
     rm -f "$new"
-    printf %s "$7" >"$new" && printf '%s\n' "$4" "$5" "$6" "$(checksum "$new")" >"$new_record" || return
+    # Through cat, which says why a write failed. dash's printf doesn't.
+    printf %s "$7" | cat >"$new" && printf '%s\n' "$4" "$5" "$6" "$(checksum "$new")" | cat >"$new_record" || return
     keep_if_edited || return
     # The record goes first: a file without one would be taken for someone else's.
     if [ -n "$its_stack" ]; then
