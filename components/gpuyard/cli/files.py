@@ -12,6 +12,7 @@ from gpuyard.cli.session import Session, say
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.remote.transport import UnreachableError
+from gpuyard.spec.text_file import shown
 
 
 def sync(
@@ -56,7 +57,7 @@ def fetch(
     job, target = session.job(name), out or Path(layout.results(name))
     fetched = session.control(job.cluster).fetch(job, target)
     for path in fetched.kept:
-        say(f"Kept {path}, which is newer than the cluster's. Remove it to fetch that one.")
+        say(f"Kept {shown(path)}, which is newer than the cluster's. Remove it to fetch that one.")
     for skipped in fetched.skipped:
         say(f"Left out {skipped}, which leads out of the folder or is no file.")
     print(f"Fetched {fetched.files} file{'s' * (fetched.files != 1)} to {target}.")

@@ -44,7 +44,7 @@ class BatchCluster(ClusterResources):
         folder.scripts.append(file := folder.file(layout.script(job.name), text, parent, first, **typed_request(job)))
         run = None
         if job.spec.submit == "on-change":
-            after = {name: run_key(job.identity, name) for name in job.spec.after}
+            after = {name: run_key(job.identity, name, self.spec.dir) for name in job.spec.after}
             inputs = {"folder": folder.path, "job": job.name, "version": version_of(text, *parent_runs), "after": after}
             run = folder.declare(job.full_name, (schema.RunInputs, schema.RunState), inputs, parent, [file]).output(
                 "run"
