@@ -1,5 +1,7 @@
 """The offline face of all back ends: checking a stack file, and the text that it would put on clusters."""
 
+from collections.abc import Sequence
+
 from gpuyard import rules
 from gpuyard.backends import checks, layout
 from gpuyard.backends.batch import checks as batch_checks
@@ -13,11 +15,12 @@ from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import Plan
 from gpuyard.plan.planner import make_plan
 from gpuyard.spec.project import StackFile
+from gpuyard.spec.written_in_python import Call
 
 
-def checked_plan(file: StackFile) -> Plan:
+def checked_plan(file: StackFile, calls: Sequence[Call] | None = None) -> Plan:
     """The plan, with every finding: the file's, the site's rules', and each back end's."""
-    plan = make_plan(file)
+    plan = make_plan(file, calls)
     findings = [*plan.findings, *rules.check_plan(plan)]
     for back_end in (checks, kubernetes_checks, batch_checks, podman_checks):
         findings += back_end.check(plan)

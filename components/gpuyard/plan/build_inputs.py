@@ -15,7 +15,7 @@ from gpuyard.spec.images import Image, Reference
 from gpuyard.spec.text_file import read_text, shown
 
 # A project's own folders hold state and keys, and change with every `up`.
-PRIVATE_FOLDERS = (".state", ".lab", ".venv")
+PRIVATE_FOLDERS = (".state", ".lab", ".venv", ".gpuyard")
 _INCLUDED_REQUIREMENTS = re.compile(r"^[ \t]*(?:-[rc][ \t]*|--(?:requirement|constraint)[ \t=]+)(\S+)", re.M)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from gpuyard.findings import Finding, Origin
 from gpuyard.spec import workloads
@@ -122,8 +122,8 @@ class Workload(Generic[W]):
     """Where its paths on this machine start."""
     notebook: workloads.Notebook | None = None
     """What the user wrote, for a job that runs a notebook."""
-    file_secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """The values of those `secrets` that its .env files hold."""
+    own_secrets: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The values of those `secrets` that its .env files hold, or that a program gave it as Pulumi Outputs."""
 
     @property
     def subject(self) -> str:
@@ -138,8 +138,8 @@ class Workload(Generic[W]):
     def shown_name(self) -> str:
         return self.full_name if self.spec.cluster[1:] else self.name
 
-    def secret_values(self, of_the_stack: Mapping[str, str]) -> dict[str, str]:
-        return {name: self.file_secrets.get(name) or of_the_stack[name] for name in self.spec.secrets}
+    def secret_values(self, of_the_stack: Mapping[str, str]) -> dict[str, Any]:
+        return {name: self.own_secrets.get(name) or of_the_stack[name] for name in self.spec.secrets}
 
 
 Job = Workload[workloads.Job]

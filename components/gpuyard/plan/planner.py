@@ -1,6 +1,6 @@
 """Joining each workload to its cluster, its image and its volumes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -25,13 +25,14 @@ from gpuyard.spec.cluster import Cluster, Volume
 from gpuyard.spec.project import StackFile
 from gpuyard.spec.scheduled import Scheduled
 from gpuyard.spec.stack import Entry, read_stack
+from gpuyard.spec.written_in_python import Call
 
 W = TypeVar("W", bound=workloads.Workload)
 
 
-def make_plan(file: StackFile) -> Plan:
+def make_plan(file: StackFile, calls: Sequence[Call] | None = None) -> Plan:
     """Goes on past every fault, so the plan is fit to render only if its findings hold no error."""
-    stack = read_stack(file, sites.read_cluster)
+    stack = read_stack(file, sites.read_cluster, calls)
     plan = Plan(stack, Identity(file.project, file.name, stack.owner), findings=list(stack.findings))
     for cluster in stack.clusters.values():
         if cluster.spec.registry:
@@ -57,16 +58,18 @@ def _reporting(plan: Plan) -> Iterator[None]:
 
 
 def _add(plan: Plan, entry: Entry[W], kind: WorkloadKind, keep: Callable[[Workload[W]], None]) -> None:
-    for index, name in enumerate(dict.fromkeys(entry.spec.cluster or [None])):
+    names: Sequence[str | None] = entry.spec.cluster or [None]
+    for name in dict.fromkeys(names):
         with _reporting(plan):
-            origin = entry.origin.at("cluster", index)
+            origin = entry.origin.at("cluster", names.index(name))
             cluster = look_up(plan.stack.clusters, "cluster", name, origin, f"{kind} `{entry.name}`")
             keep(planned(plan, entry, kind, cluster))
 
 
 def planned(plan: Plan, entry: Entry[W], kind: WorkloadKind, cluster: Entry[Cluster]) -> Workload[W]:
     """Its faults are added to the plan's findings."""
-    spec, origin, subject, root = entry.spec, entry.origin, f"{kind} `{entry.name}`", plan.stack.file.root
+    spec, origin, root = entry.spec, entry.origin, plan.stack.file.root
+    subject = f"{kind} `{entry.name}`" + (f" on `{cluster.name}`" if spec.cluster[1:] else "")
     image: ImageSource = ImageFile("")
     with _reporting(plan):
         image = images.resolve(plan.stack, cluster, spec.image, origin.at("image"), subject)
@@ -89,7 +92,7 @@ def planned(plan: Plan, entry: Entry[W], kind: WorkloadKind, cluster: Entry[Clus
         env=variables.plain,
         mounts=tuple(mounts),
         root=root,
-        file_secrets=variables.secret,
+        own_secrets=variables.secret,
     )
 
 

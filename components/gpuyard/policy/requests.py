@@ -9,7 +9,7 @@ from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.quantities import parse_quantity
 from gpuyard.plan.model import Request
 from gpuyard.plan.requests import complete
-from gpuyard.policy.sites import rules_for
+from gpuyard.policy.sites import note_cluster, rules_for
 from gpuyard.provider.schema import FileInputs
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.units import whole_if_possible
@@ -20,7 +20,9 @@ Properties = Mapping[str, Any]
 
 def requests_of(kind: str, props: Properties, config: Mapping[str, object]) -> Iterator[tuple[Request, Cluster]]:
     """Touches no input that it doesn't need: in a preview, reading an unknown one skips the policy."""
-    if kind == FileInputs.token and props.get("request"):
+    if kind.startswith("gpuyard:index:") and props.get("declared_on"):
+        note_cluster(props["declared_on"], props["rules"])
+    elif kind == FileInputs.token and props.get("request"):
         asked: Properties = {
             k: whole_if_possible(v) if isinstance(v, float) else v for k, v in props["request"].items()
         }

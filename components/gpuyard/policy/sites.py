@@ -8,10 +8,18 @@ from pathlib import Path
 import pulumi
 
 from gpuyard import sites
-from gpuyard.findings import Origin
+from gpuyard.findings import InputError, Origin
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.include import PREFIX, with_includes
 from gpuyard.spec.project import Project
+
+_of_the_program: dict[str, Cluster] = {}
+
+
+def note_cluster(name: str, rules: str) -> None:
+    """One of a Python program. A workload's component carries its rules, and is judged before its children are."""
+    if name not in _of_the_program:
+        _of_the_program[name] = sites.read_cluster(name, json.loads(rules), Origin(), _project_root()).spec
 
 
 def _project_root() -> Path:
@@ -28,7 +36,11 @@ def _setting(key: str) -> object:
 @cache
 def _declared() -> dict[str, Cluster]:
     own = {key: _setting(key) for key in (f"{PREFIX}clusters", f"{PREFIX}include")}
-    clusters = with_includes(own, Origin(), _project_root()).values.get(f"{PREFIX}clusters") or {}
+    config = with_includes(own, Origin(), _project_root())
+    # The file that can't be read may be the one with the rules.
+    if config.findings:
+        raise InputError(*config.findings)
+    clusters = config.values.get(f"{PREFIX}clusters") or {}
     return {name: sites.read_cluster(name, data, Origin(), _project_root()).spec for name, data in clusters.items()}
 
 
@@ -43,7 +55,7 @@ def rules_for(config: Mapping[str, object], cluster: str | None, namespace: str 
     A Deployment that gpuyard didn't make names no cluster, so it gets those that may be in its namespace.
     """
     enforced = [_enforced(str(config["site"]))] if config.get("site") else []
-    if cluster in _declared():
-        return [*enforced, _declared()[cluster]]
+    if named := [known[cluster] for known in (_declared(), _of_the_program) if cluster in known]:
+        return enforced + named
     kubernetes = [spec for spec in _declared().values() if spec.kind == "kubernetes"]
     return enforced + [spec for spec in kubernetes if namespace is None or spec.namespace in (None, namespace)]

@@ -18,6 +18,7 @@ from gpuyard.provider.schema import State
 from gpuyard.resources.cluster import ClusterResources, DeclaredJob, typed_request, version_of
 from gpuyard.resources.folder import Folder
 from gpuyard.resources.plugin import Provider
+from gpuyard.resources.secrets import as_secret_file
 
 _PROVIDER_KEYS = {"ssh", "jump", "transport", "kerberos", "modules", "purge_modules", "runtime", "automount"}
 
@@ -38,7 +39,7 @@ class BatchCluster(ClusterResources):
         first = sif + folder.once(needs.code, (schema.CodeInputs, State), lambda made: {"source": made.name})
         first += folder.once(needs.venv, (schema.VenvInputs, State), lambda _: self._venv_inputs(job, needs), sif)
         if needs.secrets:
-            values = pulumi.Output.secret(script.secrets_file(job.secret_values(self.shared.secrets)))
+            values = as_secret_file(job.secret_values(self.shared.secrets))
             first.append(folder.file(needs.secrets.path, values, parent, private=True))
         text = folder.path.apply(lambda path: script.render(job, needs, path))
         folder.scripts.append(file := folder.file(layout.script(job.name), text, parent, first, **typed_request(job)))

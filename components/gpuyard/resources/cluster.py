@@ -10,7 +10,7 @@ from gpuyard.findings import Finding
 from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.build_inputs import short_hash
 from gpuyard.plan.model import AnyWorkload, Job, Plan, Server
-from gpuyard.resources.image import Image
+from gpuyard.resources.image import PushedImage
 from gpuyard.resources.registries import Registries
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
@@ -23,7 +23,7 @@ class Shared:
     plan: Plan
     registries: Registries
     secrets: Mapping[str, str]
-    images: dict[str, Image]
+    images: dict[str, PushedImage]
     """By name, once they are declared."""
     artifacts: Artifacts = field(default_factory=Artifacts)
 

@@ -1,4 +1,4 @@
-"""The Image component."""
+"""An image in a registry, and its component."""
 
 import pulumi
 
@@ -10,18 +10,18 @@ from gpuyard.resources.registries import Registries
 
 
 class Image(pulumi.ComponentResource):
-    """An image that is built and pushed whenever its inputs change."""
+    """Of a stack file."""
 
     TYPE = "gpuyard:index:Image"
 
-    def __init__(
-        self,
-        image: BuiltImage,
-        identity: Identity,
-        registries: Registries,
-        opts: pulumi.ResourceOptions | None = None,
-    ) -> None:
-        super().__init__(self.TYPE, image.name, None, opts)
+    def __init__(self, image: BuiltImage) -> None:
+        super().__init__(self.TYPE, image.name)
+
+
+class PushedImage:
+    """It is built and pushed whenever its inputs change."""
+
+    def __init__(self, image: BuiltImage, identity: Identity, registries: Registries, parent: pulumi.Resource) -> None:
         recipe = image.recipe
         content = inputs_hash(recipe.spec, recipe.root)
         inputs = {
@@ -32,9 +32,8 @@ class Image(pulumi.ComponentResource):
             "recipe": recipe.stored(),
             "stack": str(identity),
         }
-        options = pulumi.ResourceOptions(parent=self, provider=registries.provider)
+        options = pulumi.ResourceOptions(parent=parent, provider=registries.provider)
         pushed = PluginResource(image.name, (ImageInputs, ImageState), inputs, options)
         self.digest: pulumi.Output[str] = pushed.output("digest")
         self.reference: pulumi.Output[str] = pushed.output("reference")
         """The repository with the digest."""
-        self.register_outputs({})

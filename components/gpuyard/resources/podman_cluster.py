@@ -20,6 +20,7 @@ from gpuyard.remote.host import Host
 from gpuyard.resources.cluster import ClusterResources, DeclaredJob, typed_request, version_of
 from gpuyard.resources.folder import Folder
 from gpuyard.resources.plugin import PluginResource, Provider
+from gpuyard.resources.secrets import as_secret_file
 from gpuyard.spec import workloads
 from gpuyard.spec.podman import PodmanHost
 
@@ -102,7 +103,7 @@ class PodmanCluster(ClusterResources):
         return {"platform": image.platform, "recipe": image.stored()}
 
     def job(self, job: Job, parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]) -> DeclaredJob:
-        made = self._scripts(job, parent, pulumi.Output.secret(secrets_file(job.secret_values(self.shared.secrets))))
+        made = self._scripts(job, parent, as_secret_file(job.secret_values(self.shared.secrets)))
         first, text, _ = made[0]
         run = None
         if job.spec.submit == "on-change":

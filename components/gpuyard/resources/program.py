@@ -1,19 +1,21 @@
-"""From the selected stack's file to its resources."""
+"""From the selected stack's file, and what a Python program adds to it, to its resources."""
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
+from weakref import WeakSet
 
 import pulumi
 
 from gpuyard.backends.render import checked_plan
 from gpuyard.findings import Finding, GpuyardError, InputError, errors_in
-from gpuyard.plan.model import Plan
+from gpuyard.plan.model import Plan, W, Workload
 from gpuyard.plan.order import parents_first, parents_of
 from gpuyard.resources.batch_cluster import BatchCluster
-from gpuyard.resources.cluster import ClusterResources, Shared
-from gpuyard.resources.image import Image
+from gpuyard.resources.cluster import ClusterResources, DeclaredJob, Shared
+from gpuyard.resources.image import Image, PushedImage
 from gpuyard.resources.job import Job
 from gpuyard.resources.kubernetes_cluster import KubernetesCluster
 from gpuyard.resources.podman_cluster import PodmanCluster
@@ -22,8 +24,9 @@ from gpuyard.resources.secrets import read_secrets
 from gpuyard.resources.server import Notebook, Service
 from gpuyard.rules.cost import cost_of
 from gpuyard.spec.include import PREFIX, SHARED_SECTIONS
-from gpuyard.spec.project import find_stack
+from gpuyard.spec.project import StackFile, find_stack
 from gpuyard.spec.text_file import shown
+from gpuyard.spec.written_in_python import Call, write_record
 
 # Tells Pulumi that the program has already said what is wrong.
 _ALREADY_REPORTED = 32
@@ -33,18 +36,72 @@ _KINDS: dict[str, type[ClusterResources]] = {
     "pbs": BatchCluster,
     "podman": PodmanCluster,
 }
+# Their root resources. Under the Automation API, one process runs many programs.
+_declared_stacks: WeakSet[pulumi.Resource] = WeakSet()
+
+
+@dataclass
+class Program:
+    """What a Python program adds to the stack file. Its workloads go by their full names."""
+
+    calls: list[Call] = field(default_factory=list)
+    images: dict[str, pulumi.ComponentResource] = field(default_factory=dict)
+    workloads: dict[str, pulumi.ComponentResource] = field(default_factory=dict)
+    secrets: dict[str, dict[str, pulumi.Output[str]]] = field(default_factory=dict)
+    passwords: dict[str, pulumi.Output[str]] = field(default_factory=dict)
+    reworded: Callable[[Finding], Finding] = lambda finding: finding
+
+
+@dataclass
+class Declared:
+    images: dict[str, PushedImage]
+    jobs: dict[str, DeclaredJob] = field(default_factory=dict)
+    urls: dict[str, pulumi.Input[str] | None] = field(default_factory=dict)
+
+    def pushed(self, image: str) -> PushedImage | None:
+        """Of one that goes to several registries or platforms, the first by name."""
+        return next((self.images[name] for name in sorted(self.images) if name.startswith(f"{image}@")), None)
 
 
 def declare_stack() -> None:
-    """The whole of a project's program. Nothing is declared until the stack has passed every rule."""
+    """The whole of a project's program."""
     try:
-        plan = checked_plan(find_stack(pulumi.get_stack()))
-        _report(plan.findings)
-        _confirm_same_config(plan)
-        _declare(plan)
+        declare(find_stack(pulumi.get_stack()), Program())
     except GpuyardError as error:
         pulumi.log.error(str(error))
         sys.exit(_ALREADY_REPORTED)
+
+
+def declare(file: StackFile, program: Program) -> Declared:
+    """Nothing reaches a cluster until the whole stack has passed every rule."""
+    _only_once()
+    plan = checked_plan(file, program.calls)
+    _report(map(program.reworded, plan.findings))
+    _confirm_same_config(plan)
+    plan.jobs = [_with_secrets(job, program) for job in plan.jobs]
+    plan.servers = [_with_secrets(server, program) for server in plan.servers]
+    secrets = read_secrets(plan, program.passwords)
+    shared = Shared(plan, Registries(plan, secrets, program.passwords), secrets, {})
+    used = {workload.cluster.name: workload.cluster for workload in plan.workloads}
+    clusters = {name: _KINDS[entry.spec.kind](entry, shared) for name, entry in sorted(used.items())}
+    _report(program.reworded(finding) for cluster in clusters.values() for finding in cluster.survey())
+    declared = _resources(shared, clusters, program)
+    _show(plan, declared, program)
+    if not pulumi.runtime.is_dry_run():
+        try:
+            write_record(file, program.calls)
+        except GpuyardError as error:
+            pulumi.log.warn(str(error))
+    return declared
+
+
+def _only_once() -> None:
+    """A second plan would take the first one's containers and images for leftovers."""
+    if (root := pulumi.runtime.get_root_resource()) in _declared_stacks:
+        fix = "Put everything in one `with gpuyard.stack():`. It declares the stack file too."
+        raise GpuyardError("This program declares its GPU work twice.", fix)
+    if root:
+        _declared_stacks.add(root)
 
 
 def _report(findings: Iterable[Finding]) -> None:
@@ -65,30 +122,53 @@ def _confirm_same_config(plan: Plan) -> None:
             raise GpuyardError(cause, "Write it in that file: --config-file and environments are not read.")
 
 
-def _declare(plan: Plan) -> None:
-    secrets = read_secrets(plan)
-    shared = Shared(plan, Registries(plan, secrets), secrets, {})
-    used = {workload.cluster.name: workload.cluster for workload in plan.workloads}
-    clusters = {name: _KINDS[entry.spec.kind](entry, shared) for name, entry in sorted(used.items())}
-    _report(finding for cluster in clusters.values() for finding in cluster.survey())
+def _with_secrets(workload: Workload[W], program: Program) -> Workload[W]:
+    return replace(workload, own_secrets={**workload.own_secrets, **program.secrets.get(workload.full_name, {})})
 
-    shared.images.update({name: Image(image, plan.identity, shared.registries) for name, image in plan.images.items()})
-    jobs: dict[str, Job] = {}
+
+def _resources(shared: Shared, clusters: dict[str, ClusterResources], program: Program) -> Declared:
+    plan, declared = shared.plan, Declared(shared.images)
+    components = [*program.images.values(), *program.workloads.values()]
+
+    def new(component: pulumi.ComponentResource) -> pulumi.ComponentResource:
+        components.append(component)
+        return component
+
+    for name, image in plan.images.items():
+        parent = program.images.get(image.recipe.name) or new(Image(image))
+        shared.images[name] = PushedImage(image, plan.identity, shared.registries, parent)
     for job in parents_first(plan.jobs):
-        jobs[job.full_name] = Job(job, clusters[job.cluster.name], [jobs[parent] for parent in parents_of(job)])
-    urls = {}
+        cluster = clusters[job.cluster.name]
+        parent = program.workloads.get(job.full_name) or new(Job(job, cluster))
+        runs = [run for name in parents_of(job) if (run := declared.jobs[name].run_id) is not None]
+        declared.jobs[job.full_name] = cluster.job(job, parent, runs)
     for server in plan.servers:
-        component = Notebook if server.request.kind == "notebook" else Service
-        urls[server.shown_name] = component(server, clusters[server.cluster.name]).url
+        cluster, kind = clusters[server.cluster.name], Notebook if server.request.kind == "notebook" else Service
+        parent = program.workloads.get(server.full_name) or new(kind(server, cluster))
+        declared.urls[server.full_name] = cluster.server(server, parent)
     for cluster in clusters.values():
         cluster.finish()
-    outputs: dict[str, dict[str, Any]] = {
-        "images": {name: image.reference for name, image in shared.images.items()},
-        "urls": urls,
-        "scripts": {job.shown_name: jobs[job.full_name].script for job in plan.jobs},
-        "runs": {job.shown_name: jobs[job.full_name].run_id for job in plan.jobs},
-        "costs": {w.shown_name: f"at most {cost} a run" for w in plan.workloads if (cost := cost_of(w))},
-    }
+    for component in components:
+        component.register_outputs({})
+    return declared
+
+
+def _show(plan: Plan, declared: Declared, program: Program) -> None:
+    """Only what the stack file declares is exported: a program chooses its own outputs."""
+    outputs: dict[str, dict[str, Any]] = {name: {} for name in ("images", "urls", "scripts", "runs", "costs")}
+    for name, image in plan.images.items():
+        if image.recipe.name not in program.images:
+            outputs["images"][name] = declared.images[name].reference
+    for workload in plan.workloads:
+        cost = (amount := cost_of(workload)) and f"at most {amount} a run"
+        if component := program.workloads.get(workload.full_name):
+            if cost:
+                pulumi.log.info(f"It costs {cost}.", component)
+            continue
+        name = workload.shown_name
+        outputs["costs"][name], outputs["urls"][name] = cost, declared.urls.get(workload.full_name)
+        if job := declared.jobs.get(workload.full_name):
+            outputs["scripts"][name], outputs["runs"][name] = job.script, job.run_id
     for name, values in outputs.items():
         if known := {key: value for key, value in values.items() if value is not None}:
             pulumi.export(name, known)

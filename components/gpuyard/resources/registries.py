@@ -9,11 +9,14 @@ import pulumi
 from gpuyard.plan.model import BuiltImage, ImageSource, Plan, PulledImage
 from gpuyard.provider.schema import RegistryAccess
 from gpuyard.resources.plugin import Provider
+from gpuyard.resources.secrets import resolved
 from gpuyard.spec.images import DOCKER_HUB
 
 
 class Registries:
-    def __init__(self, plan: Plan, secrets: Mapping[str, str]) -> None:
+    def __init__(self, plan: Plan, secrets: Mapping[str, str], passwords: Mapping[str, pulumi.Output[str]]) -> None:
+        """`passwords` are those that a program gave, by registry."""
+        self._passwords = dict(passwords)
         self.access = {
             entry.name: RegistryAccess(
                 url=entry.spec.url,
@@ -26,8 +29,21 @@ class Registries:
 
     def setting(self) -> pulumi.Output[str]:
         """As a provider takes them."""
-        values = {name: access.model_dump(exclude_defaults=True) for name, access in self.access.items()}
-        return pulumi.Output.secret(json.dumps(values, sort_keys=True))
+
+        def text(known: Mapping[str, RegistryAccess]) -> str:
+            values = {name: access.model_dump(exclude_defaults=True) for name, access in known.items()}
+            return json.dumps(values, sort_keys=True)
+
+        return pulumi.Output.secret(self._with_passwords(*self.access).apply(text))
+
+    def _with_passwords(self, *names: str) -> pulumi.Output[dict[str, RegistryAccess]]:
+        def filled(given: Mapping[str, str]) -> dict[str, RegistryAccess]:
+            return {
+                name: self.access[name].model_copy(update={"password": given[name]} if name in given else {})
+                for name in names
+            }
+
+        return resolved({name: self._passwords[name] for name in names if name in self._passwords}).apply(filled)
 
     @cached_property
     def provider(self) -> Provider:
@@ -39,8 +55,13 @@ class Registries:
         if not isinstance(image, BuiltImage | PulledImage) or image.registry is None or image.registry.spec.pull_secret:
             return None
         repository = image.repository if isinstance(image, BuiltImage) else image.reference.repository
-        if login := self.access[image.registry.name].login(repository):
-            host = image.registry.spec.host
-            key = "https://index.docker.io/v1/" if host == DOCKER_HUB else host
-            return pulumi.Output.secret(json.dumps({"auths": {key: login.entry()}}))
-        return None
+        name, host = image.registry.name, image.registry.spec.host
+        if name not in self._passwords and not self.access[name].login(repository):
+            return None
+
+        def text(known: Mapping[str, RegistryAccess]) -> str:
+            login = known[name].login(repository)
+            assert login
+            return json.dumps({"auths": {"https://index.docker.io/v1/" if host == DOCKER_HUB else host: login.entry()}})
+
+        return pulumi.Output.secret(self._with_passwords(name).apply(text))

@@ -2,30 +2,32 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
+from typing import cast
 
 import pulumi
 
+from gpuyard.backends.batch.script import secrets_file
 from gpuyard.findings import InputError, Origin
 from gpuyard.plan.model import Plan
 from gpuyard.spec.include import PREFIX
 
 
-def _needed(plan: Plan) -> Iterator[tuple[str, Origin]]:
+def _needed(plan: Plan, have_passwords: Collection[str]) -> Iterator[tuple[str, Origin]]:
     for workload in plan.workloads:
         for index, name in enumerate(workload.spec.secrets):
-            if name not in workload.file_secrets:
+            if name not in workload.own_secrets:
                 yield name, workload.origin.at("secrets", index)
     for registry in plan.registries_in_use():
-        if registry.spec.password_secret:
+        if registry.spec.password_secret and registry.name not in have_passwords:
             yield registry.spec.password_secret, registry.origin.at("password_secret")
 
 
-def read_secrets(plan: Plan) -> dict[str, str]:
+def read_secrets(plan: Plan, have_passwords: Collection[str]) -> dict[str, str]:
     """Plain values. Whoever hands one to a resource wraps it with `Output.secret`."""
     stored = json.loads(pulumi.runtime.get_config(f"{PREFIX}secrets") or "{}") or {}
     values, missing = {}, []
-    for name, origin in _needed(plan):
+    for name, origin in _needed(plan, have_passwords):
         if value := stored.get(name) or os.environ.get(name):
             values[name] = str(value)
         else:
@@ -34,3 +36,12 @@ def read_secrets(plan: Plan) -> dict[str, str]:
     if missing:
         raise InputError(*missing)
     return values
+
+
+def resolved(values: Mapping[str, pulumi.Input[str]]) -> pulumi.Output[dict[str, str]]:
+    return cast("pulumi.Output[dict[str, str]]", pulumi.Output.from_input(dict(values)))
+
+
+def as_secret_file(values: Mapping[str, pulumi.Input[str]]) -> pulumi.Output[str]:
+    """The text of a workload's file of secrets."""
+    return pulumi.Output.secret(resolved(values).apply(secrets_file))

@@ -1,7 +1,8 @@
-"""Reading a .env file as people write them."""
+"""Reading .env files as people write them."""
 
 import io
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,36 +10,49 @@ from gpuyard import shell
 from gpuyard.findings import Finding, InputError
 from gpuyard.spec.text_file import read_text, shown
 
+_REFERENCE = re.compile(rf"\\(?P<dollar>\$)|\$\{{(?P<braced>{shell.NAME})\}}|\$(?P<bare>{shell.NAME})")
+Parts = tuple[str | shell.Variable, ...]
+
 
 @dataclass(frozen=True)
 class Setting:
     text: str
-    """As it stands between the quotes."""
-    value: str
-    """As `env` would have it."""
+    """With nothing expanded."""
+    parts: Parts
     file: str
     line: int
 
+    @property
+    def value(self) -> str:
+        """As `env` would have it."""
+        return "".join(f"${{{p.name}}}" if isinstance(p, shell.Variable) else shell.as_value(p) for p in self.parts)
 
-def read_env_file(path: Path) -> dict[str, Setting]:
-    """No message shows a value, which may be a secret."""
+
+def read_env_file(path: Path, earlier: Mapping[str, Setting]) -> dict[str, Setting]:
+    """Laid over the `earlier` files' settings. No message shows a value, which may be a secret."""
     from dotenv.parser import parse_stream
 
-    settings, faults = {}, []
-    for found in parse_stream(io.StringIO(read_text(path).replace("\xa0", " "))):
-        written = found.original.string
-        line = found.original.line + written[: len(written) - len(written.lstrip())].count("\n")
+    settings, faults = dict(earlier), []
+    for found in parse_stream(io.StringIO(read_text(path))):
         if found.key is None and not found.error:
             continue
-        is_literal = written.partition("=")[2].lstrip().startswith("'")
-        if found.value is None or "\0" in found.value or not re.fullmatch(shell.NAME, found.key or ""):
+        written, name, text = found.original.string, found.key or "", found.value
+        line = found.original.line + written[: len(written) - len(written.lstrip())].count("\n")
+        after_sign = written.partition("=")[2]
+        quote = after_sign.lstrip()[:1]
+        if text is not None and re.match(r"\s+#", after_sign):
+            text = ""
+        if text is None or "\0" in text or not re.fullmatch(shell.NAME, name):
             cause, fix = "This line is not NAME=value.", "Check its quotes, or start it with #."
-        elif not is_literal and re.search(r"(?<!\\)\$(\(|\{\w+[^\w}])", found.value):
-            cause = f"{found.key} has a command or a default value, and a .env file is not run."
+        elif quote != "'" and re.search(r"(?<!\\)\$(\(|\{\w+[^\w}])", text):
+            cause = f"{name} has a command or a default value, and a .env file is not run."
             fix = "Write the value out, or put it in single quotes to keep it as text."
+        elif quote == "'":
+            settings[name] = Setting(text, (text,), shown(path), line)
+            continue
         else:
-            value = shell.as_value(found.value) if is_literal else _expanding(found.value)
-            settings[str(found.key)] = Setting(found.value, value, shown(path), line)
+            parts = _parts(re.sub(r"^~(?=/|$)", "${HOME}", text) if quote == "~" else text, name, settings.get(name))
+            settings[name] = Setting(text.replace("\\$", "$"), parts, shown(path), line)
             continue
         faults.append(Finding("syntax", "error", shown(path), line, cause, fix))
     if faults:
@@ -46,6 +60,14 @@ def read_env_file(path: Path) -> dict[str, Setting]:
     return settings
 
 
-def _expanding(text: str) -> str:
-    pieces = [re.sub(rf"\$({shell.NAME})", r"${\1}", piece) for piece in text.split("\\$")]
-    return "$".join(piece if n == 0 or not piece.startswith("{") else f"${piece}" for n, piece in enumerate(pieces))
+def _parts(text: str, name: str, before: Setting | None) -> Parts:
+    """`before` is what the variable was set to further up, which `PATH=$PATH:/more` adds to."""
+    parts: list[str | shell.Variable] = []
+    pending, position = "", 0
+    for match in _REFERENCE.finditer(text):
+        pending += text[position : match.start()] + (match["dollar"] or "")
+        position = match.end()
+        if referred := match["braced"] or match["bare"]:
+            parts += [pending, *(before.parts if before and referred == name else [shell.Variable(referred)])]
+            pending = ""
+    return (*parts, pending + text[position:])

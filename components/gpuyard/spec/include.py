@@ -1,5 +1,6 @@
 """`gpuyard:include`: files of clusters, registries, images and workloads that several stacks share."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,7 +43,7 @@ def _add(
     names = values.get(_INCLUDE) or []
     for index, name in enumerate(names if isinstance(names, list) else [names]):
         origin = Origin(locations, (_INCLUDE, index))
-        path = (root / Path(str(name)).expanduser()).resolve()
+        path = Path(os.path.realpath(root / os.path.expanduser(str(name))))  # noqa: PTH111 - an unknown ~user raises
         try:
             if not isinstance(name, str) or not path.is_file():
                 fix = "List files. Their paths start from the project's folder, where Pulumi.yaml is."
@@ -57,7 +58,14 @@ def _add(
             config.findings += error.findings
     # `pulumi config set` rewrites an empty section as "".
     config.values = merged(config.values, {key: value for key, value in values.items() if value != ""})
-    config.locations |= locations
+    # A list is replaced whole, and the lines of its items go with it.
+    kept = {path: place for path, place in config.locations.items() if _holder(path) not in locations}
+    config.locations = kept | locations
+
+
+def _holder(path: KeyPath) -> KeyPath | None:
+    """The list that this is in."""
+    return next((path[:depth] for depth, key in enumerate(path) if isinstance(key, int)), None)
 
 
 def _read(path: Path, findings: list[Finding]) -> tuple[dict[str, Any], dict[KeyPath, Location]]:
@@ -66,13 +74,20 @@ def _read(path: Path, findings: list[Finding]) -> tuple[dict[str, Any], dict[Key
     findings += document.findings
     data, origin = document.data or {}, document.origin
     if isinstance(data, dict) and "config" in data:
+        for key in data:
+            if key.removeprefix(PREFIX) in (*SHARED_SECTIONS, "include"):
+                fix = "Put it below `config:`, indented."
+                findings.append(origin.at(key).error("unknown-key", f"`{key}` is misplaced.", fix))
         data, origin = data["config"] or {}, origin.at("config")
     if not isinstance(data, dict):
         raise InputError(origin.error("invalid-value", "The file should be a mapping.", "Start it with `jobs:`."))
     values = {}
     for key, value in data.items():
         name = key.removeprefix(PREFIX)
-        if name in (*SHARED_SECTIONS, "include"):
+        if PREFIX + name in values:
+            cause = f"The file has both `{name}` and `{PREFIX}{name}`."
+            findings.append(origin.at(key).error("duplicate-key", cause, "Keep one of the two."))
+        elif name in (*SHARED_SECTIONS, "include"):
             values[PREFIX + name] = value
         else:
             own = name in ("secrets", "owner")

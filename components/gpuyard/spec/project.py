@@ -11,6 +11,8 @@ from gpuyard.spec.text_file import shown
 from gpuyard.spec.yaml_file import read_yaml
 
 _SUFFIXES = (".yaml", ".yml")
+RECORDS = ".gpuyard"
+"""The project's folder for what a Python program declared."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,11 @@ class Project:
 
     def stack_files(self) -> dict[str, Path]:
         found = sorted(self.stack_folder.glob(f"Pulumi.*{self.file.suffix}"))
-        return {path.stem.removeprefix("Pulumi."): path for path in found}
+        recorded = {path.stem: self.file_of(path.stem) for path in (self.file.parent / RECORDS).glob("*.json")}
+        return recorded | {path.stem.removeprefix("Pulumi."): path for path in found}
+
+    def file_of(self, stack: str) -> Path:
+        return self.stack_folder / f"Pulumi.{stack}{self.file.suffix}"
 
     def stack(self, name: str | None) -> StackFile:
         files = self.stack_files()
@@ -53,7 +59,7 @@ class Project:
             raise GpuyardError("No stack is selected.", fix)
         name = name.rpartition("/")[2]
         if name not in files:
-            expected = shown(self.stack_folder / f"Pulumi.{name}{self.file.suffix}")
+            expected = shown(self.file_of(name))
             raise GpuyardError(f"The stack `{name}` has no file {expected}.", suggest(name, files, "Or write it."))
         return StackFile(files[name], self.file.parent, self.name, name)
 
@@ -71,6 +77,14 @@ class Project:
         selected: dict[str, str] = note.get("stacks") or {"": note.get("stack", "")}
         only = next(iter(selected.values())) if len(set(selected.values())) == 1 else None
         return selected.get(os.environ.get("PULUMI_BACKEND_URL") or self.backend, only) or None
+
+
+def stack_of_program(project_name: str, name: str) -> StackFile:
+    """A Python program needs no stack file, and one under the Automation API has no project's folder either."""
+    project = Project.around(Path.cwd())
+    if project and project.name == project_name:
+        return StackFile(project.file_of(name), project.file.parent, project_name, name)
+    return StackFile(Path.cwd() / f"Pulumi.{project_name}.{name}.yaml", Path.cwd(), project_name, name)
 
 
 def find_stack(name: str | None = None, file: Path | None = None) -> StackFile:

@@ -1,7 +1,7 @@
 """Reading a stack file into models. A faulty entry is reported and left out, so that all are checked."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -14,7 +14,8 @@ from gpuyard.spec.include import PREFIX, SHARED_SECTIONS, with_includes
 from gpuyard.spec.project import StackFile
 from gpuyard.spec.validation import M, validate
 from gpuyard.spec.workloads import Job, Notebook, Service
-from gpuyard.spec.yaml_file import read_yaml
+from gpuyard.spec.written_in_python import Call, read_record
+from gpuyard.spec.yaml_file import Document, read_yaml
 
 T = TypeVar("T")
 _SECTIONS = (*SHARED_SECTIONS, "secrets", "owner", "include")
@@ -58,15 +59,21 @@ def _is_ours(path: KeyPath) -> bool:
     return len(path) > 1 and path[0] == "config" and str(path[1]).startswith(PREFIX)
 
 
-def read_stack(file: StackFile, read_cluster: ClusterReader) -> Stack:
+def read_stack(file: StackFile, read_cluster: ClusterReader, calls: Sequence[Call] | None = None) -> Stack:
+    """`calls` are what a running program adds to the file. Outside one, they are those of its last `up`."""
     stack = Stack(file)
     try:
-        document = read_yaml(file.path, _is_ours)
+        if calls is None and (calls := read_record(file)):
+            cause = "What this program declares is taken as it was at the last `pulumi up`."
+            fix = "To check it as it is now, run `pulumi preview`."
+            stack.findings.append(Finding("recorded-program", "warning", calls[0].file, None, cause, fix))
+        needs_no_file = calls and not file.path.exists()
+        document = Document(None, Origin(), []) if needs_no_file else read_yaml(file.path, _is_ours)
     except InputError as error:
         stack.findings += error.findings
         return stack
     stack.findings += document.findings
-    reader = _Reader(stack, document.data, document.origin)
+    reader = _Reader(stack, document.data, document.origin, calls or ())
     stack.owner = reader.owner()
     stack.clusters = reader.section("clusters", lambda name, data, origin: read_cluster(name, data, origin, file.root))
     stack.registries = reader.section("registries", _reads(Registry, "registry"))
@@ -90,8 +97,8 @@ def _read_secret(name: str, data: object, origin: Origin) -> Entry[None]:
 
 
 class _Reader:
-    def __init__(self, stack: Stack, data: object, origin: Origin) -> None:
-        self.findings = stack.findings
+    def __init__(self, stack: Stack, data: object, origin: Origin, calls: Sequence[Call]) -> None:
+        self.findings, self.calls = stack.findings, calls
         self.origin = origin.at("config")
         top = self.mapping(data, origin, "The file")
         self.config = self.mapping(top.get("config"), self.origin, "`config`")
@@ -137,17 +144,27 @@ class _Reader:
         origin = self.origin.at(PREFIX + key)
         entries = self.mapping(self.config.get(PREFIX + key), origin, f"`{PREFIX}{key}`")
         section: Section[T] = Section()
-        section.written = tuple(entries)
+        written = {name: (name, data, origin.at(name)) for name, data in entries.items()}
+        for call in (call for call in self.calls if call.section == key):
+            if call.name in entries:
+                first = origin.at(call.name).location
+                cause = f"`{call.name}` is declared already, at {first.file}:{first.line}."
+                self.findings.append(call.origin.error("duplicate-name", cause, "Keep one of the two."))
+            else:
+                # In a program, one name can have other keys on each cluster.
+                place = f"@{call.keys['cluster']}" if "cluster" in call.keys else ""
+                written[call.name + place] = (call.name, call.keys, call.origin)
+        section.written = tuple(name for name, _, _ in written.values())
         pattern, fix = naming
-        for name, data in entries.items():
+        for slot, (name, data, origin) in written.items():
             named_well = re.fullmatch(pattern, name, re.ASCII)
             if not named_well:
-                self.findings.append(origin.at(name).error("invalid-name", f"`{name}` can't be a name.", fix))
+                self.findings.append(origin.error("invalid-name", f"`{name}` can't be a name.", fix))
             try:
-                entry = read(name, data, origin.at(name))
+                entry = read(name, data, origin)
             except InputError as error:
                 self.findings += error.findings
             else:
                 if named_well:
-                    section[name] = entry
+                    section[slot] = entry
         return section
