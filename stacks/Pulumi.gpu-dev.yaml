@@ -15,6 +15,7 @@ config:
       site: twcc # the lab's Slurm has TWCC's nodes and partitions
       ssh: gpuyard-lab
       account: lab
+    office: {kind: podman, hosts: [node1, node2]}
   gpuyard:registries:
     lab: {url: "localhost:5000/gpu-dev", username: lab, password_secret: LAB_REGISTRY_PASSWORD}
   gpuyard:images:
@@ -38,3 +39,9 @@ config:
       time: 10m
       launch: per-gpu
       run: echo "rank $RANK of $WORLD_SIZE on $(hostname), in $SINGULARITY_NAME"
+    nodes:
+      cluster: office
+      image: localhost/python:latest
+      nodes: 2
+      gpus: 2
+      run: echo "node $NODE_RANK of $NNODES has" /dev/nvidia?

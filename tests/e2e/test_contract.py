@@ -64,7 +64,9 @@ def stack(tmp_path_factory):
         job = {"cluster": KINDS, "image": image, "nodes": 2, "memory": "256MB", "time": "10m"}
         project.declare(
             owner=owner,
-            registries={"lab": {"url": "localhost:5000", "username": "lab", "password_secret": "LAB_REGISTRY_PASSWORD"}},
+            registries={
+                "lab": {"url": "localhost:5000", "username": "lab", "password_secret": "LAB_REGISTRY_PASSWORD"}
+            },
             clusters={
                 "kubernetes": {"kind": "kubernetes", "namespace": owner},
                 "slurm": {"kind": "slurm", "ssh": "gpuyard-lab", "dir": f"{folder}/slurm", "modules": "singularity"},
@@ -89,7 +91,9 @@ def on(request):
 def test_ranks_on_two_nodes_meet_and_compute_the_same_sum(stack, on):
     run_id = stack.submit("sum", *on)
     followed = stack.gpuyard("logs", "-f", "sum", *on)
-    reports = sorted(map(json.loads, re.findall(r"report (\{.*\})", followed.stdout)), key=lambda report: report["RANK"])
+    reports = sorted(
+        map(json.loads, re.findall(r"report (\{.*\})", followed.stdout)), key=lambda report: report["RANK"]
+    )
     hosts = [report.pop("host") for report in reports]
     assert reports == [
         {"RANK": str(rank), "LOCAL_RANK": str(rank % 2), "NODE_RANK": str(rank // 2), "PET_NODE_RANK": str(rank // 2)}
@@ -132,5 +136,7 @@ def test_one_table_has_every_cluster_and_one_that_is_down_hides_no_other(stack, 
     stack.save()
     done = stack.gpuyard("status", "sum", check=False)
     rows = [row.split() for row in done.stdout.splitlines()[1:]]
-    assert [(row[1], row[3]) for row in rows] == [(kind, "unknown" if kind == "slurm" else "succeeded") for kind in KINDS]
+    assert [(row[1], row[3]) for row in rows] == [
+        (kind, "unknown" if kind == "slurm" else "succeeded") for kind in KINDS
+    ]
     assert (done.returncode, "cluster `slurm`: relayed does not answer" in done.stderr) == (1, True)

@@ -70,7 +70,7 @@ def test_deleted_things_come_back_and_unreadable_ones_are_not_taken_for_deleted(
     stack.up()
     ssh(f"cd {folder}; rm jobs/train.sh; rmdir logs; chmod 644 secrets/train.env")
     outcome = stack.up("--diff")
-    assert [name for _, _, name in outcome.steps] == ["jobs/train.sh", "secrets/train.env", "hpc"]
+    assert [name for _, _, name in outcome.steps] == ["jobs/train.sh@hpc", "secrets/train.env@hpc", "hpc"]
     assert (
         ssh(f"cd {folder}; stat -c %a secrets secrets/train.env; ls -d logs jobs/*")
         == "700\n600\njobs/train.sh\nlogs\n"

@@ -1,7 +1,7 @@
 """The shipped gpu-dev stack, from its first `up` to a `destroy` and back. The tests follow each other."""
 
 import json
-import secrets
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -10,18 +10,24 @@ import yaml
 
 from tests.support import browser
 from tests.support.lab import REPOSITORY, Namespace, eventually, registry, run, ssh, tags, through_ingress
+from tests.support.podman_hosts import own_corner
 from tests.support.project import Project
 
 
 def deployed(folder, older_cli):
     """Only the places differ from the shipped file, so that this can run beside a user's own demo."""
-    name = f"t{secrets.token_hex(4)}"
+    with own_corner() as (name, on_hosts):
+        yield from _deployed(folder, older_cli, name, on_hosts)
+
+
+def _deployed(folder, older_cli, name, on_hosts):
     project, namespace = Project(folder, "gpu-dev", older_cli), Namespace(name)
     shutil.copytree(REPOSITORY / "examples/notebook", folder / "examples/notebook")
     shipped = yaml.safe_load((REPOSITORY / "stacks/Pulumi.gpu-dev.yaml").read_text())["config"]
     config = {key.removeprefix("gpuyard:"): value for key, value in shipped.items()}
     config["clusters"]["kube"] |= {"namespace": name, "domain": f"{name}.localhost"}
     config["clusters"]["hpc"]["dir"] = f"~/{name}"
+    config["clusters"]["office"]["dir"] = on_hosts
     config["registries"]["lab"]["url"] = f"localhost:5000/{name}"
     project.declare(**config)
     yield SimpleNamespace(project=project, namespace=namespace, dir=f"/home/alice/{name}", image=f"{name}/workbench")
@@ -124,6 +130,14 @@ def test_the_script_runs_16_ranks_in_a_container_when_handed_to_sbatch(dev):
     assert sorted(lines) == sorted(f"rank {n} of 16 on gn{n // 8 + 1}, in python.sif" for n in range(16))
 
 
+def test_the_podman_hosts_run_their_job(dev):
+    dev.project.submit("nodes")
+    assert re.findall(r"node (\d) of 2 has /dev/nvidia\d /dev", dev.project.gpuyard("logs", "-f", "nodes").stdout) in (
+        ["0", "1"],
+        ["1", "0"],
+    )
+
+
 def test_a_second_up_changes_nothing(dev):
     before = (url(dev), dev.namespace.pod("explore")["metadata"]["uid"], ssh(f"stat -c %y {dev.dir}/jobs/*"))
     assert dev.project.up("--expect-no-changes").steps == []
@@ -146,9 +160,9 @@ def test_editing_the_context_rebuilds_and_rolls_and_nothing_else(dev):
     before = url(dev)
     dev.project.write("examples/notebook/welcome.py", 'MESSAGE = "Edited"\n')
     assert dev.project.up().steps == [
-        ("update", "Deployment", "explore"),
+        ("update", "Deployment", "explore@kube"),
         ("update", "Image", "workbench@lab"),
-        ("update", "Rollout", "explore"),
+        ("update", "Rollout", "explore@kube"),
     ]
     assert in_notebook(dev, "python -c 'import welcome; print(welcome.MESSAGE)'; cat notes") == "Edited\nprecious\n"
     assert url(dev) == before

@@ -86,7 +86,9 @@ def test_a_run_waits_for_gpus_and_keeps_the_code_it_was_submitted_with(stack):
     stack.submit("greedy")
     eventually(lambda: stack.gpuyard("logs", "greedy").stdout == "/dev/nvidia6 /dev/nvidia7\n")
     stack.submit("patient")
-    eventually(lambda: stack.runs("patient")[0]["reason"] == f"waiting for GPUs on node1, held by {stack.owner}-greedy-0")
+    eventually(
+        lambda: stack.runs("patient")[0]["reason"] == f"waiting for GPUs on node1, held by {stack.owner}-greedy-0"
+    )
     stack.write("src/main.py", "print('version 2')")
     assert stack.gpuyard("sync").stdout == "patient: sent 1 file.\n"
     assert "Kept office/node1:code/src-" in stack.gpuyard("clean").stdout
@@ -106,7 +108,10 @@ def test_a_run_waits_for_gpus_and_keeps_the_code_it_was_submitted_with(stack):
 def test_a_container_that_is_killed_on_one_host_ends_the_other(stack):
     stack.submit("lost")
     eventually(lambda: stack.gpuyard("logs", "lost").stdout.count("asleep") == 2)
-    assert stack.gpuyard("exec", "lost", "--node", "1", "--", "sh", "-c", "echo $NODE_RANK $MASTER_ADDR").stdout == "1 node1\n"
+    assert (
+        stack.gpuyard("exec", "lost", "--node", "1", "--", "sh", "-c", "echo $NODE_RANK $MASTER_ADDR").stdout
+        == "1 node1\n"
+    )
     ssh(f"podman kill {stack.owner}-lost-1", "node2")
     assert stack.run_once("lost", "failed")["reason"] == "node 1 (two) failed with status 137"
     assert containers(stack.owner) == []

@@ -17,7 +17,14 @@ from tests.support.project import Project
 
 PORT = random.randrange(10000, 19000)
 WEB = {"image": IMAGE, "gpus": 2, "port": PORT + 1, "ready": "/", "run": f"exec python3 -m http.server {PORT + 1}"}
-CELL = {"cell_type": "code", "id": "a", "metadata": {}, "source": "print(6 * 7)", "outputs": [], "execution_count": None}
+CELL = {
+    "cell_type": "code",
+    "id": "a",
+    "metadata": {},
+    "source": "print(6 * 7)",
+    "outputs": [],
+    "execution_count": None,
+}
 NOTEBOOK = {"nbformat": 4, "nbformat_minor": 5, "metadata": {}, "cells": [CELL]}
 CODE = "examples/onprem/my_project"
 
@@ -34,9 +41,14 @@ def stack(tmp_path_factory):
         hosts = [{"ssh": host, "gpus": 6} for host in HOSTS]
         project.declare(
             owner=owner,
-            registries={"lab": {"url": "localhost:5000", "username": "lab", "password_secret": "LAB_REGISTRY_PASSWORD"}},
+            registries={
+                "lab": {"url": "localhost:5000", "username": "lab", "password_secret": "LAB_REGISTRY_PASSWORD"}
+            },
             clusters={"office": shipped["gpuyard:clusters"]["office"] | {"hosts": hosts, "dir": folder}},
-            notebooks={"my-project": notebook, "forgotten": {"image": BASE_IMAGE, "port": PORT + 2, "idle_timeout": "10s"}},
+            notebooks={
+                "my-project": notebook,
+                "forgotten": {"image": BASE_IMAGE, "port": PORT + 2, "idle_timeout": "10s"},
+            },
             services={"web": WEB},
         )
         project.said = project.up().said
@@ -53,7 +65,12 @@ def answers_from(host, port):
 
 def test_each_node_has_a_container_with_its_own_gpus_and_variables(stack, tmp_path):
     assert containers(stack.owner, "node2") == ["my-project-1"]
-    lines = inside(stack, "my-project", 'echo $NODE_RANK $MASTER_ADDR $WORLD_SIZE $NCCL_IB_DISABLE "$NCCL_SOCKET_IFNAME" *.py', "--all")
+    lines = inside(
+        stack,
+        "my-project",
+        'echo $NODE_RANK $MASTER_ADDR $WORLD_SIZE $NCCL_IB_DISABLE "$NCCL_SOCKET_IFNAME" *.py',
+        "--all",
+    )
     assert sorted(lines.splitlines()) == [f"[node{n + 1}] {n} node1 2 1 ^lo,docker,virbr train.py" for n in (0, 1)]
     ours, theirs = (set(inside(stack, name, "echo /dev/nvidia?").split()) for name in ("my-project", "web"))
     assert (len(ours), len(theirs), ours & theirs) == (1, 2, set())
@@ -106,7 +123,10 @@ def test_a_crashed_removed_or_changed_container_is_drift(stack):
     ssh(f"podman kill {stack.owner}-web-0", "node1")
     name = f"{stack.owner}-my-project-1"
     label = f"gpuyard.stack={stack.owner}/gpuyard/dev"
-    ssh(f"podman rm -ft0 {name}; podman run -d --name {name} --label {label} --stop-signal KILL {IMAGE} sleep 500", "node2")
+    ssh(
+        f"podman rm -ft0 {name}; podman run -d --name {name} --label {label} --stop-signal KILL {IMAGE} sleep 500",
+        "node2",
+    )
     ssh(f"podman rm -ft0 {stack.owner}-my-project-0", "node1")
     assert [(found["state"], found["exit_code"]) for found in stack.runs("web")] == [("failed", 137)]
     outcome = stack.up("--diff")
@@ -124,7 +144,10 @@ def test_too_many_gpus_and_someone_elses_container_are_refused_in_preview(stack)
     stack.declare(services={"web": WEB | {"gpus": 8}})
     said = stack.preview(fails=True).said
     stack.config["clusters"]["office"]["hosts"] = hosts
-    assert f"yaml:{stack.line_of('gpus: 8')}: error [host-gpus] service `web` asks for 8 GPUs on node1, which has 8" in said
+    assert (
+        f"yaml:{stack.line_of('gpus: 8')}: error [host-gpus] service `web` asks for 8 GPUs on node1, which has 8"
+        in said
+    )
 
 
 def test_renames_lose_nothing_and_a_service_that_cannot_start_fails_up(stack):
@@ -154,7 +177,9 @@ export -f loginctl systemctl"""
         with own_login(tmp_path, systemd, host="node2") as config:
             project.env["GPUYARD_SSH_CONFIG"] = config
             cluster = {"kind": "podman", "hosts": "relayed", "dir": f"{folder}/50% a"}
-            project.declare(owner=owner, clusters={"office": cluster}, services={"box": {"image": IMAGE, "run": "exec sleep 500"}})
+            project.declare(
+                owner=owner, clusters={"office": cluster}, services={"box": {"image": IMAGE, "run": "exec sleep 500"}}
+            )
             assert "reboot" not in project.up().said
             unit = f"gpuyard-{owner}-box-0.service"
             assert ssh(f"cd {folder}-config; cat linger calls", "node2") == f"yes\n--user enable {unit}\n"
@@ -170,7 +195,9 @@ def test_a_single_workstation_needs_no_login(project, tmp_path, unique):
     image = f"localhost/{unique}:1"
     run("podman", "import", os.environ["LAB_HPC_DIR"] + "/images/python.tar", image)
     cluster = {"kind": "podman", "hosts": "local", "dir": str(tmp_path / "yard")}
-    project.declare(owner=unique, clusters={"here": cluster}, jobs={"hello": {"image": image, "run": "echo $MASTER_ADDR"}})
+    project.declare(
+        owner=unique, clusters={"here": cluster}, jobs={"hello": {"image": image, "run": "echo $MASTER_ADDR"}}
+    )
     project.up()
     project.submit("hello")
     assert project.gpuyard("logs", "-f", "hello").stdout == "127.0.0.1\n"

@@ -51,6 +51,6 @@ def test_it_enforces_its_own_site_on_a_stack_that_declares_no_rules(project, kub
     project.gpuyard("check")
     config = project.write("twcc.json", json.dumps({"site-rules": {"site": "twcc"}}))
     said = project.pulumi("up", "--yes", "--policy-pack", "policies", "--policy-pack-config", config, check=False).said
-    assert "[cpus-per-gpu] jobs/train.sh asks for 5 CPUs with 1 GPU" in said
-    assert "[cpus-per-gpu] web asks for 5 CPUs with 1 GPU" in said
+    assert "[cpus-per-gpu] jobs/train.sh@hpc asks for 5 CPUs with 1 GPU" in said
+    assert "[cpus-per-gpu] web@kube asks for 5 CPUs with 1 GPU" in said
     assert (namespace.names(), ssh(f"ls {folder} 2>/dev/null || true")) == ([], "")

@@ -174,8 +174,8 @@ def test_a_full_disk_and_failed_builds_say_why_and_leave_nothing_half_written(tm
         assert ssh(f"find {disk}/images {disk}/code {disk}/jobs -mindepth 1") == ""
     for message in (
         r"images/whole-\w+\.sif can't be uploaded.*No space left on device",
-        r"code/src-\w+ on .* can't be written.*(No space left on device)",
-        r"jobs/script\.sh on .* can't be written.*(No space left on device)",
+        r"code/src-\w+ on .* can't be written.*No space left",
+        r"jobs/script\.sh on .* can't be written.*No space left",
     ):
         assert re.search(message, said), said
     assert (" 1100\n" in said, "exit status 3" in said, "manifest unknown" in said) == (True, True, True), said

@@ -21,7 +21,9 @@ Things to try next:
   gpuyard check
   gpuyard logs explore
   gpuyard shell explore
-  ssh -F "\$GPUYARD_SSH_CONFIG" gpuyard-lab sbatch gpuyard/jobs/ranks.sh
+  gpuyard submit ranks nodes    # on Slurm, and on the two Podman hosts
+  gpuyard logs -f ranks
+  gpuyard status
   pulumi preview --diff --policy-pack policies    # after editing stacks/Pulumi.gpu-dev.yaml
   make down                 # stops the lab
 END

@@ -8,5 +8,6 @@ k8s_running || hpc_running || trap '"$LAB/lab" down' EXIT
 (
     # shellcheck source=/dev/null
     source "$CLIENT/env"
+    unset PYTHONDONTWRITEBYTECODE # the tests start Python thousands of times
     "$@"
 )

@@ -29,4 +29,6 @@ def own_corner():
 
 
 def containers(owner, host="node1"):
-    return sorted(ssh(f"podman ps --filter name=^{owner}- --format '{{{{.Names}}}}'", host).replace(f"{owner}-", "").split())
+    return sorted(
+        ssh(f"podman ps --filter name=^{owner}- --format '{{{{.Names}}}}'", host).replace(f"{owner}-", "").split()
+    )

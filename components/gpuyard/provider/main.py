@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-import time
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 # gRPC would log about every child process that the plugin starts.
@@ -22,8 +22,9 @@ def main() -> None:
     addresses = [argument for argument in sys.argv[1:] if ":" in argument and not argument.startswith("-")]
     if not addresses:
         sys.exit("pulumi-resource-gpuyard is a plugin: Pulumi starts it. The command for people is `gpuyard`.")
-    # Ctrl-C reaches the whole process group. Pulumi decides what it means, and tells us.
-    signal.signal(signal.SIGINT, lambda *_: None)
+    # This is how Pulumi says that it is done with us. It would wait 5 s, and then kill.
+    done = threading.Event()
+    signal.signal(signal.SIGINT, lambda *_: done.set())
     server = grpc.server(ThreadPoolExecutor(256), options=[("grpc.max_receive_message_length", _LARGEST_MESSAGE)])
     provider_pb2_grpc.add_ResourceProviderServicer_to_server(Servicer(addresses[-1]), server)
     port = server.add_insecure_port("127.0.0.1:0")
@@ -31,7 +32,7 @@ def main() -> None:
     print(port, flush=True)
     # A Pulumi that is killed leaves its plugins running.
     parent = os.getppid()
-    while os.getppid() == parent:
-        time.sleep(0.5)
+    while os.getppid() == parent and not done.wait(0.5):
+        continue
     stop_children()
-    os._exit(1)
+    os._exit(0)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpuyard import shell
-from gpuyard.backends.batch import layout
+from gpuyard.backends import layout
 from gpuyard.findings import GpuyardError
 from gpuyard.provider.schema import ArtifactInputs
 from gpuyard.remote import archive
