@@ -48,6 +48,7 @@ def test_the_json_report_of_a_file_outside_any_project(tmp_path):
             {"name": "a", "cluster": "t", "queue": "gp1d", "nodes": 1, "gpus": 1, "cpus": 5, "memory_mib": 92160}
             | {"time_s": 7200, "cost": {"amount": 116, "unit": "NTD"}}
         ],
+        "waivers": [],
     }
     assert gpuyard("render", "mine.yaml", "--out", "out", cwd=tmp_path).returncode == 1
     assert not (tmp_path / "out").exists()

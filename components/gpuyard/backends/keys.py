@@ -9,12 +9,13 @@ from gpuyard.spec.batch import BatchKeys
 from gpuyard.spec.cluster import Cluster, Kind, KubernetesKeys
 from gpuyard.spec.stack import Entry
 
+_OF_DIRECTIVES = {"requires", "refuses"}
 _SSH_KEYS = {"dir", "jump", "transport", "kerberos"}
 _FOREIGN_CLUSTER_KEYS: dict[Kind, set[str]] = {
-    "kubernetes": {*BatchKeys.model_fields, "queues", "needs_account", "hosts"},
+    "kubernetes": {*BatchKeys.model_fields, "queues", "needs_account", "hosts", *_OF_DIRECTIVES},
     "slurm": {*KubernetesKeys.model_fields, "pbs", "hosts"},
-    "pbs": {*KubernetesKeys.model_fields, "cpus_directive", "hosts"},
-    "podman": {*KubernetesKeys.model_fields, *BatchKeys.model_fields, "queues", "needs_account"}
+    "pbs": {*KubernetesKeys.model_fields, "cpus_directive", "gpus_directive", "queue_directive", "hosts"},
+    "podman": {*KubernetesKeys.model_fields, *BatchKeys.model_fields, "queues", "needs_account", *_OF_DIRECTIVES}
     - {*_SSH_KEYS, "gpu_resource"},
 }
 
@@ -34,7 +35,7 @@ _IF_ALONE = "Remove it, unless another cluster needs it."
 GAPS = [
     Gap("hosts", "kubernetes slurm pbs", "warning", _IF_ALONE),
     Gap("shm_size", "slurm pbs", "warning", "The job has the node's /dev/shm. " + _IF_ALONE),
-    Gap("gpu_memory", "slurm kubernetes podman", "warning", "Name a model, as in `gpus: A100:1`, or a host."),
+    Gap("gpu_memory", "kubernetes podman", "warning", "Name a model, as in `gpus: A100:1`, or a host."),
     Gap("account modules mail directives", "kubernetes podman", "warning", _IF_ALONE),
     Gap("queue", "podman", "warning", _IF_ALONE),
     Gap("queue", "kubernetes", "warning", _IF_ALONE, ("notebook",)),

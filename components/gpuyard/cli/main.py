@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from gpuyard.cli import access, files, offline, power, runs, status
+from gpuyard.cli import access, files, offline, power, runs, sites, status
 from gpuyard.findings import GpuyardError, InputError
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 _COMMANDS: dict[str, Callable[..., None]] = {
     "check": offline.check,
     "render": offline.render,
+    "sites": sites.sites,
     "submit": runs.submit,
     "status": status.status,
     "logs": runs.logs,

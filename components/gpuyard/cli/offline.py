@@ -14,6 +14,7 @@ from gpuyard.cli.table import table
 from gpuyard.findings import GpuyardError, errors_in
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.rules.cost import cost_of
+from gpuyard.rules.waivers import waivers_of
 from gpuyard.spec.project import find_stack
 from gpuyard.spec.text_file import shown
 from gpuyard.spec.units import format_duration, format_memory
@@ -25,6 +26,7 @@ def check(file: options.File = None, stack: options.Stack = None, as_json: optio
     errors = len(errors_in(plan.findings))
     if as_json:
         report = {"findings": list(map(asdict, plan.findings)), "workloads": list(map(_fields, plan.workloads))}
+        report["waivers"] = list(map(asdict, waivers_of(plan)))
         print(json.dumps(report, indent=2))
     else:
         header = ("NAME", "CLUSTER", "QUEUE", "NODES", "GPUS", "CPUS", "MEMORY", "TIME", "COST")

@@ -167,7 +167,7 @@ def describe(path: Path) -> str:
 
 def inputs_hash(image: Image, root: Path) -> str:
     # Defaults are left out, so that a key added by a later release rebuilds nothing.
-    places = {"dockerfile", "context", "requirements", "definition", "registry", "platform", "build_on"}
+    places = {"dockerfile", "context", "requirements", "definition", "registry", "platform", "build_on", "cuda"}
     keys = image.model_dump(mode="json", exclude_defaults=True, exclude=places)
     try:
         if image.definition:

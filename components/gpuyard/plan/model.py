@@ -1,6 +1,6 @@
 """The plan: every workload with its values decided, ready for the rules and the renderers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
@@ -43,6 +43,17 @@ class Request:
     time_s: int | None = None
     queue: str | None = None
     account: str | None = None
+    gpu_memory_mib: int | None = None
+    points: int = 1
+    restarts: int = 0
+    directives: Mapping[str, str | bool] = field(default_factory=dict)
+    """Its own. `false` removes one of the cluster's."""
+    uses: Sequence[str] = ()
+    """The features that a site may lack."""
+    mounts: Sequence[str] = ()
+    image: str | None = None
+    """What its image is or is built on: a reference, or a SIF's path."""
+    cuda: str | None = None
 
 
 @dataclass(frozen=True)

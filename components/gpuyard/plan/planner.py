@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from gpuyard import sites
 from gpuyard.findings import InputError, Origin, suggest
 from gpuyard.plan import images, requests
+from gpuyard.plan.asked import request_of
 from gpuyard.plan.model import (
     BuiltImage,
     Identity,
@@ -14,7 +15,6 @@ from gpuyard.plan.model import (
     ImageSource,
     Mount,
     Plan,
-    Request,
     Workload,
     WorkloadKind,
 )
@@ -23,7 +23,6 @@ from gpuyard.plan.variables import variables_of
 from gpuyard.spec import workloads
 from gpuyard.spec.cluster import Cluster, Volume
 from gpuyard.spec.project import StackFile
-from gpuyard.spec.scheduled import Scheduled
 from gpuyard.spec.stack import Entry, read_stack
 from gpuyard.spec.written_in_python import Call
 
@@ -87,7 +86,7 @@ def planned(plan: Plan, entry: Entry[W], kind: WorkloadKind, cluster: Entry[Clus
         origin=origin,
         identity=plan.identity,
         cluster=cluster,
-        request=requests.complete(_request(spec, kind, cluster.spec), cluster.spec),
+        request=requests.complete(request_of(spec, kind, cluster.spec, image, mounts), cluster.spec),
         image=image,
         env=variables.plain,
         mounts=tuple(mounts),
@@ -104,22 +103,6 @@ def _keep_notebook(plan: Plan, notebook: Workload[workloads.Notebook]) -> None:
     shared = {key: value for key, value in notebook.spec if key in workloads.Job.model_fields}
     as_job: dict[str, Any] = {"spec": workloads.Job.model_construct(**shared), "notebook": notebook.spec}
     plan.jobs.append(Workload(**vars(notebook) | as_job))
-
-
-def _request(spec: workloads.Workload, kind: WorkloadKind, cluster: Cluster) -> Request:
-    scheduled = spec if isinstance(spec, Scheduled) and (kind == "job" or cluster.is_batch) else Scheduled()
-    nodes = getattr(spec, "nodes", 1) * getattr(spec, "replicas", 1)
-    return Request(
-        kind=kind,
-        nodes=nodes,
-        gpus=spec.gpus.count,
-        gpu_model=spec.gpus.model,
-        cpus=spec.cpus,
-        memory_mib=spec.memory,
-        time_s=scheduled.time,
-        queue=None if cluster.kind == "podman" else scheduled.queue,
-        account=scheduled.account or cluster.account,
-    )
 
 
 def _mount(mount: workloads.Mount, cluster: Cluster, origin: Origin, subject: str) -> Mount:

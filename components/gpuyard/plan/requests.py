@@ -6,28 +6,46 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from gpuyard.plan.model import Job, Request
-from gpuyard.spec.limits import Limits, Node, Queue
+from gpuyard.spec.limits import Limits, Queue
 from gpuyard.spec.units import whole_if_possible
 
-Amount = Literal["time", "nodes", "gpus", "cpus", "memory"]
+Amount = Literal["time", "nodes", "gpus", "cpus", "memory", "gpu_memory"]
 
 
 @dataclass(frozen=True)
 class Excess:
+    """An amount on the wrong side of a limit, which may be a lower one."""
+
     key: Amount
     asked: float
     limit: float
+    fact: str = ""
+    """The queue's or the ratio's key that sets the limit."""
 
 
 def excesses(request: Request, queue: Queue) -> list[Excess]:
-    amounts: list[tuple[Amount, float | None, float | None]] = [
-        ("time", request.time_s, queue.max_time),
-        ("nodes", request.nodes, queue.max_nodes),
-        ("gpus", request.gpus, queue.node.gpus),
-        ("cpus", request.cpus, queue.node.cpus),
-        ("memory", request.memory_mib, queue.node.memory),
+    sized = "by_size" if queue.by_size else ""
+    ceilings: list[tuple[Amount, float | None, float | None, str]] = [
+        ("time", request.time_s, queue.time_limit(request.nodes), sized or "max_time"),
+        ("nodes", request.nodes, queue.most_nodes, "max_nodes" if queue.max_nodes else sized),
+        ("gpus", request.gpus, queue.node.gpus, "node.gpus"),
+        ("gpus", request.gpus * request.nodes, queue.max_gpus, "max_gpus"),
+        ("cpus", request.cpus, queue.node.cpus, "node.cpus"),
+        ("memory", request.memory_mib, queue.node.memory, "node.memory"),
+        ("gpu_memory", request.gpu_memory_mib, queue.node.gpu_memory, "node.gpu_memory"),
     ]
-    return [Excess(key, asked, limit) for key, asked, limit in amounts if asked and limit is not None and asked > limit]
+    floors: list[tuple[Amount, float | None, float | None, str]] = [
+        ("time", request.time_s, queue.min_time, "min_time"),
+        ("nodes", request.nodes, queue.min_nodes, "min_nodes"),
+    ]
+    return [
+        *(
+            Excess(key, asked, top, fact)
+            for key, asked, top, fact in ceilings
+            if asked and top is not None and asked > top
+        ),
+        *(Excess(key, asked, least, fact) for key, asked, least, fact in floors if asked and least and asked < least),
+    ]
 
 
 def same_model(one: str, other: str) -> bool:
@@ -57,9 +75,9 @@ def _distance(request: Request, limits: Limits) -> tuple[float, ...]:
     over = excesses(request, queue)
     wrong_hardware = lacks_model(request, queue) or (request.gpus > 0 and queue.node.gpus == 0)
     ratio = limits.ratio_in(request.queue)
-    breaks_ratio = bool(ratio and ratio.rule != "charged" and ratio_excesses(request, limits))
+    breaks_ratio = any(ratio and ratio.rule_for(e.key) != "charged" for e in ratio_excesses(request, limits))
     idles_gpus = request.gpus == 0 and bool(queue.node.gpus)
-    how_far = sum(excess.asked / (excess.limit or 1) for excess in over)
+    how_far = sum(max(excess.asked, excess.limit) / (min(excess.asked, excess.limit) or 1) for excess in over)
     return (wrong_hardware, len(over), how_far, breaks_ratio, idles_gpus)
 
 
@@ -71,18 +89,24 @@ def ratio_excesses(request: Request, limits: Limits) -> list[Excess]:
     found = []
     if ratio.cpus and request.cpus:
         share = whole_if_possible(ratio.cpus * request.gpus)
-        if request.cpus > share or (ratio.rule == "exact" and request.cpus < share):
-            found.append(Excess("cpus", request.cpus, share))
+        if request.cpus > max(share, 1) or (ratio.rule == "exact" and request.cpus < share):
+            found.append(Excess("cpus", request.cpus, share, "cpus" if request.cpus > share else "rule"))
     if ratio.memory and request.memory_mib and request.memory_mib > ratio.memory * request.gpus:
-        found.append(Excess("memory", request.memory_mib, ratio.memory * request.gpus))
+        found.append(Excess("memory", request.memory_mib, ratio.memory * request.gpus, "memory"))
     return found
 
 
+def cpus_for_memory(request: Request, limits: Limits) -> int | None:
+    """Where memory comes only with CPUs, how many that takes. Each GPU gets as many as the next."""
+    each = limits.queue_or_cluster(request.queue).memory_per_cpu
+    if not (limits.assigns_memory and each and request.memory_mib):
+        return None
+    return math.ceil(request.memory_mib / each / (request.gpus or 1)) * (request.gpus or 1)
+
+
 def _filled(request: Request, limits: Limits) -> Request:
-    queue = limits.queues.get(request.queue or "")
-    node = queue.node if queue else Node()
-    ratio = limits.ratio_in(request.queue)
-    cpus, memory = request.cpus, request.memory_mib
+    queue, ratio = limits.queue_or_cluster(request.queue), limits.ratio_in(request.queue)
+    node, cpus, memory = queue.node, request.cpus, request.memory_mib
     if ratio and request.gpus:
         if cpus is None and ratio.cpus:
             cpus = whole_if_possible(ratio.cpus * request.gpus)
@@ -92,11 +116,22 @@ def _filled(request: Request, limits: Limits) -> Request:
                 cpus = max(1, math.floor(cpus))
         if memory is None and ratio.memory:
             memory = min(ratio.memory * request.gpus, node.memory or ratio.memory * request.gpus)
-    if memory is None and cpus and queue and queue.memory_per_cpu:
+    if request.cpus is None and (needed := cpus_for_memory(request, limits)):
+        cpus = min(max(cpus or 0, needed), node.cpus or math.inf)
+    if memory is None and cpus and queue.memory_per_cpu:
         memory = math.ceil(queue.memory_per_cpu * cpus)
         memory = min(memory, node.memory or memory)
-    time_s = request.time_s or (queue.max_time if queue else None)
-    return replace(request, cpus=cpus, memory_mib=memory, time_s=time_s)
+    account = request.account
+    if account and queue.account_suffix and queue.account_suffix[0] not in account:
+        account += queue.account_suffix
+    time_s = request.time_s or queue.time_limit(request.nodes)
+    return replace(request, cpus=cpus, memory_mib=memory, time_s=time_s, account=account)
+
+
+def scheduler_queue(job: Job) -> str | None:
+    """The name that the scheduler is given, if any."""
+    name = job.cluster.spec.queue_or_cluster(job.request.queue).name or job.request.queue
+    return None if name == "none" else name
 
 
 def tasks_per_node(job: Job) -> int:

@@ -20,7 +20,17 @@ from gpuyard.resources.folder import Folder
 from gpuyard.resources.plugin import Provider
 from gpuyard.resources.secrets import as_secret_file
 
-_PROVIDER_KEYS = {"ssh", "jump", "transport", "kerberos", "modules", "purge_modules", "runtime", "automount"}
+_PROVIDER_KEYS = {
+    "ssh",
+    "jump",
+    "transport",
+    "kerberos",
+    "modules",
+    "module_paths",
+    "purge_modules",
+    "runtime",
+    "automount",
+}
 
 
 class BatchCluster(ClusterResources):

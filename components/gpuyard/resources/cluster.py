@@ -64,7 +64,7 @@ class ClusterResources(ABC):
 
 def typed_request(workload: AnyWorkload) -> dict[str, object]:
     """Inputs of a script's resource, so that a policy needn't parse its text."""
-    request = {key: value for key, value in asdict(workload.request).items() if value is not None}
+    request = {key: value for key, value in asdict(workload.request).items() if value not in (None, [], (), {})}
     return {"cluster": workload.cluster.name, "request": request}
 
 

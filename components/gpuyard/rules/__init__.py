@@ -1,41 +1,74 @@
 """The rules of a site. The program, `gpuyard check` and the policy pack all apply these."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from gpuyard.findings import Finding
+from gpuyard.findings import Finding, Origin
 from gpuyard.plan.model import AnyWorkload, Plan, Request
-from gpuyard.rules import queues, ratios, traps
+from gpuyard.rules import hygiene, queues, ratios, site, totals, waivers
 from gpuyard.rules.violation import RULES, Violation
-from gpuyard.spec.limits import Limits
+from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.units import format_duration
 from gpuyard.spec.workloads import Job
 
-__all__ = ["RULES", "Violation", "check_plan", "check_request"]
+__all__ = ["RULES", "Violation", "check_plan", "check_request", "weighed"]
+_OF_A_REQUEST = (ratios, queues, site)
 
 
-def check_request(request: Request, limits: Limits) -> list[Violation]:
-    return [*ratios.check(request, limits), *queues.check(request, limits)]
+def check_request(request: Request, cluster: Cluster) -> list[Violation]:
+    return [weighed(found, cluster) for rules in _OF_A_REQUEST for found in rules.check(request, cluster)]
+
+
+def weighed(found: Violation, cluster: Cluster) -> Violation:
+    """A fact that is second-hand never raises an error."""
+    if not found.fact or cluster.is_confirmed(found.fact):
+        return found
+    return replace(found, message=f"{found.message} This fact is second-hand, so check it.", only_warns=True)
 
 
 def check_plan(plan: Plan) -> Iterator[Finding]:
-    for job in plan.jobs:
-        yield from traps.check(job)
+    used: set[tuple[str, str]] = set()
+    for workload, found in _violations(plan):
+        own, cluster = workload.spec.waive, workload.cluster
+        owner = f"{workload.request.kind} `{workload.name}`" if found.rule in own else f"cluster `{cluster.name}`"
+        used.add((owner, found.rule))
+        found = waivers.waived(found, cluster.spec.waive | own)
+        yield _origin(workload, found).finding(
+            found.rule, found.severity, f"{workload.subject} {found.message}", found.fix
+        )
+    yield from waivers.idle(plan, used)
     first_of_name: dict[str, AnyWorkload] = {}
     for workload in plan.workloads:
-        for found in check_request(workload.request, workload.cluster.spec):
-            message = f"{workload.subject} {found.message}"
-            yield workload.origin.at(found.key).finding(found.rule, found.severity, message, found.fix)
-        yield from _unstated_time(workload)
         if (first := first_of_name.setdefault(workload.name, workload)).request.kind != workload.request.kind:
             cause = f"{workload.subject} has the name of the {first.request.kind} on line {first.origin.location.line}."
             yield workload.origin.error("duplicate-name", cause, "Rename one: commands find workloads by name.")
 
 
-def _unstated_time(workload: AnyWorkload) -> Iterator[Finding]:
+def _violations(plan: Plan) -> Iterator[tuple[AnyWorkload, Violation]]:
+    for workload in plan.workloads:
+        own = (*check_request(workload.request, workload.cluster.spec), *hygiene.check(workload), *_no_time(workload))
+        yield from ((workload, found) for found in own)
+    for name, cluster in plan.stack.clusters.items():
+        here = [workload for workload in plan.workloads if workload.cluster.name == name]
+        yield from ((workload, weighed(found, cluster.spec)) for workload, found in totals.check(cluster.spec, here))
+
+
+def _origin(workload: AnyWorkload, found: Violation) -> Origin:
+    """A directive or a variable that the workload only inherits is pointed at where the cluster has it."""
+    key, _, name = found.key.partition(".")
+    if key == "array" and getattr(workload.spec, "sweep", None):
+        key = "sweep"
+    for owner in (workload, workload.cluster) if name and key != "image" else ():
+        for written in getattr(owner.spec, key):
+            if written.lstrip("-") == name.lstrip("-"):
+                return owner.origin.at(key, written)
+    return workload.origin.at(key)
+
+
+def _no_time(workload: AnyWorkload) -> Iterator[Violation]:
     spec, request = workload.spec, workload.request
     if isinstance(spec, Job) and spec.time is None and spec.queue is None and request.time_s:
-        cause = (
-            f"{workload.subject} gives no time, so it goes to `{request.queue}` "
-            f"and is stopped after {format_duration(request.time_s)}."
+        message = (
+            f"gives no time, so it goes to `{request.queue}` and is stopped after {format_duration(request.time_s)}."
         )
-        yield workload.origin.warning("missing-time", cause, "Add `time:` with the longest it may run.")
+        yield Violation("missing-time", "time", message, "Add `time:` with the longest it may run.")

@@ -1,9 +1,12 @@
 """The most that a workload can cost."""
 
+import math
 from dataclasses import dataclass
 
-from gpuyard.plan.model import AnyWorkload
-from gpuyard.spec.workloads import Job
+from gpuyard.plan.directives import is_exclusive
+from gpuyard.plan.model import AnyWorkload, Request
+from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.limits import Charging
 
 
 @dataclass(frozen=True)
@@ -16,11 +19,43 @@ class Cost:
 
 
 def cost_of(workload: AnyWorkload) -> Cost | None:
-    """Arrays, sweeps and restarts multiplied out. None where the site has no price, or the workload no time limit."""
-    request, charging = workload.request, workload.cluster.spec.charging
+    return price(workload.request, workload.cluster.spec)
+
+
+def price(request: Request, cluster: Cluster) -> Cost | None:
+    """Arrays, sweeps and restarts multiplied out. None where the site has no price, or the request no time limit."""
+    charging = charging_of(request, cluster)
     if charging is None or request.time_s is None:
         return None
-    spec = workload.spec
-    starts = spec.points * (1 + (spec.requeue.max if spec.requeue else 0)) if isinstance(spec, Job) else 1
-    gpu_hours = starts * request.nodes * request.gpus * request.time_s / 3600
-    return Cost(round(gpu_hours * charging.per_gpu_hour, 2), charging.unit)
+    if (rate := charging.per_gpu_hour if charging.per_cpu_hour is None else charging.per_cpu_hour) is None:
+        return None
+    if charging.discount and request.nodes >= charging.discount.from_nodes:
+        rate *= charging.discount.factor
+    hours = request.points * (1 + request.restarts) * max(request.time_s, charging.min_time or 0) / 3600
+    return Cost(round(rate * hours * request.nodes * charged_shares(request, cluster), 2), charging.unit)
+
+
+def charging_of(request: Request, cluster: Cluster) -> Charging | None:
+    return cluster.queue_or_cluster(request.queue).charging or cluster.charging
+
+
+def holds_whole_nodes(request: Request, cluster: Cluster) -> bool:
+    queue = cluster.queue_or_cluster(request.queue)
+    nodes = request.nodes * math.ceil(max(request.gpus, 1) / (queue.node.gpus or request.gpus or 1))
+    return nodes >= (queue.whole_nodes_from or math.inf) or is_exclusive(request, cluster)
+
+
+def charged_shares(request: Request, cluster: Cluster) -> float:
+    """The GPUs that it pays for on each node; in a CPU queue, the CPUs."""
+    node, ratio = cluster.queue_or_cluster(request.queue).node, cluster.ratio_in(request.queue)
+    charging = charging_of(request, cluster) or Charging(unit="GPUs", round_up=True)
+    by_cpu = charging.per_cpu_hour is not None
+    own, of_a_node = (request.cpus or 1, node.cpus) if by_cpu else (request.gpus, node.gpus)
+    if of_a_node and holds_whole_nodes(request, cluster):
+        return math.ceil(max(own, 1) / of_a_node) * of_a_node
+    shares = []
+    for key, asked in (("cpus", request.cpus), ("memory", request.memory_mib)):
+        is_charged = ratio and not by_cpu and ratio.rule_for(key) == "charged"
+        if asked and (each := getattr(charging, key) or (is_charged and getattr(ratio, key))):
+            shares.append(math.ceil(asked / each) if charging.round_up else asked / each)
+    return float(max([own, *shares]))

@@ -1,39 +1,67 @@
 """A request against its queue: time, nodes, and the size of a node."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatch
 
 from gpuyard.findings import suggest
 from gpuyard.plan.model import Request
-from gpuyard.plan.requests import excesses, fits, lacks_model
+from gpuyard.plan.requests import Excess, excesses, fits, lacks_model
 from gpuyard.rules.violation import Violation, as_written, in_words
 from gpuyard.spec.limits import Limits
 
-_RULE = {"time": "queue-time", "nodes": "queue-nodes"}
+_RULE = {"time": "queue-time", "nodes": "queue-nodes", "gpu_memory": "gpu-memory"}
 
 
 def check(request: Request, limits: Limits) -> Iterator[Violation]:
+    yield from _account_and_memory(request, limits)
+    name = request.queue if limits.queues else None
+    if name and name not in limits.queues:
+        message = f"names the queue `{name}`, which the site doesn't have."
+        yield Violation("unknown-queue", "queue", message, suggest(name, limits.queues), "queues")
+        return
+    queue, where = limits.queue_or_cluster(name), f"`{name}`" if name else "the cluster"
+    below = f"queues.{name}." if name else ""
+    others = [other for other, q in limits.queues.items() if q.automatic and other != name and fits(request, q)]
+    or_move = f", or `queue: {others[0]}`" if others else ""
+    for excess in excesses(request, queue):
+        rule, key, message, fix = _explained(excess, request, where)
+        yield Violation(rule, key, message, fix.replace("{or}", or_move), below + excess.fact)
+    if lacks_model(request, queue):
+        message = f"asks for {request.gpu_model} GPUs, but {where} has {queue.node.gpu_model}."
+        yield Violation("gpu-model", "gpus", message, f"Set `gpus: {request.gpus}`{or_move}.", f"{below}node.gpu_model")
+    if name and queue.node.gpus and not request.gpus and not limits.min_gpus:
+        without = [other for other in others if not limits.queues[other].node.gpus]
+        fix = "Set `gpus: 1`" + (f", or `queue: {without[0]}`." if without else ".")
+        message = f"asks for no GPU in {where}, a queue for GPU work."
+        yield Violation("gpu-queue", "gpus", message, fix, f"{below}node.gpus", only_warns=not without)
+
+
+def _account_and_memory(request: Request, limits: Limits) -> Iterator[Violation]:
+    like = f", like {limits.account_form}" if limits.account_form else ""
+    fix = f"Add `account:` with your project's id{like}, to the cluster or the job."
     if limits.needs_account and not request.account:
-        fix = "Add `account:` with your project's id, to the cluster or the job."
-        yield Violation("missing-account", "account", "names no account, and the site requires one.", fix)
+        yield Violation(
+            "missing-account", "account", "names no account, and the site requires one.", fix, "needs_account"
+        )
+    elif request.account and not fnmatch(request.account, limits.account_form or "*"):
+        message = f"names the account `{request.account}`, which is not in the site's form."
+        yield Violation("missing-account", "account", message, fix.replace("Add", "Write"), "account_form")
     if limits.default_memory and request.memory_mib is None:
         message = f"asks for no memory, so the site gives it {as_written('memory', limits.default_memory)}."
         yield Violation("missing-memory", "memory", message, "Add `memory:`, such as 16GB.")
-    if request.queue is None or not limits.queues:
-        return
-    if request.queue not in limits.queues:
-        message = f"names the queue `{request.queue}`, which the site doesn't have."
-        yield Violation("unknown-queue", "queue", message, suggest(request.queue, limits.queues))
-        return
-    queue = limits.queues[request.queue]
-    other = next((name for name, q in limits.queues.items() if q.automatic and fits(request, q)), None)
-    or_move = f", or `queue: {other}`" if other else ""
-    for excess in excesses(request, queue):
-        key = excess.key
-        has = f"`{request.queue}` allows at most" if key in _RULE else f"a node of `{request.queue}` has"
-        message = f"asks for {in_words(key, excess.asked)}, but {has} {in_words(key, excess.limit)}."
-        per_node = " It counts for each node; `nodes` multiplies it." if key not in _RULE and excess.limit else ""
-        fix = f"Set `{key}: {as_written(key, excess.limit)}`{or_move}.{per_node}"
-        yield Violation(_RULE.get(key, "node-size"), key, message, fix)
-    if lacks_model(request, queue):
-        message = f"asks for {request.gpu_model} GPUs, but `{request.queue}` has {queue.node.gpu_model}."
-        yield Violation("gpu-model", "gpus", message, f"Set `gpus: {request.gpus}`{or_move}.")
+
+
+def _explained(excess: Excess, request: Request, where: str) -> tuple[str, str, str, str]:
+    """A rule, a key, a message, and a fix with a place for another queue."""
+    key, asked, limit = excess.key, in_words(excess.key, excess.asked), in_words(excess.key, excess.limit)
+    fix = f"Set `{key}: {as_written(key, excess.limit)}`{{or}}."
+    if excess.fact == "max_gpus":
+        nodes = int(excess.limit) // request.gpus
+        fix = f"Set `nodes: {nodes}`{{or}}." if nodes else f"Set `gpus: {int(excess.limit) // request.nodes}`{{or}}."
+        return "queue-gpus", "nodes" if nodes else "gpus", f"asks for {asked} in all, but {where} allows {limit}.", fix
+    if excess.fact.startswith("node."):
+        per_node = " It counts for each node; `nodes` multiplies it." * bool(excess.limit and key != "gpu_memory")
+        return _RULE.get(key, "node-size"), key, f"asks for {asked}, but a node of {where} has {limit}.", fix + per_node
+    demand = "requires at least" if excess.asked < excess.limit else "allows at most"
+    size = f" on {in_words('nodes', request.nodes)}" if (key, excess.fact) == ("time", "by_size") else ""
+    return _RULE[key], key, f"asks for {asked}, but {where} {demand} {limit}{size}.", fix

@@ -8,18 +8,33 @@ from gpuyard.spec.units import format_duration, format_memory, whole_if_possible
 
 # Users and scripts refer to these names, so they never change.
 RULES: dict[str, tuple[Severity, str]] = {
-    "cpus-per-gpu": ("error", "CPUs stay within the site's share for each GPU."),
+    "cpus-per-gpu": ("error", "CPUs stay within the site's share for each GPU, or match it where that is exact."),
     "memory-per-gpu": ("error", "Memory stays within the site's share for each GPU."),
+    "memory-per-cpu": ("error", "Where memory comes only with CPUs, there are enough of them."),
     "charged-ratio": ("warning", "The site allows more than a GPU's share, and charges for it."),
+    "whole-nodes": ("warning", "A job that holds and pays for whole nodes uses all their GPUs."),
     "min-gpus": ("error", "A job asks for at least as many GPUs as the site requires."),
-    "missing-account": ("error", "A job names who pays, where the site requires that."),
+    "missing-account": ("error", "A job names who pays, in the site's form, where the site requires that."),
     "missing-memory": ("warning", "A job asks for memory, where the site's default is too little to work with."),
+    "missing-time": ("warning", "A job that leaves the queue to gpuyard gives its time."),
     "unknown-queue": ("error", "The queue exists."),
-    "queue-time": ("error", "The time is within the queue's limit."),
-    "queue-nodes": ("error", "The number of nodes is within the queue's limit."),
-    "node-size": ("error", "The GPUs, CPUs and memory fit on one of the queue's nodes."),
-    "site-trap": ("error", "No directive is one that the site accepts and never satisfies. Some only warn."),
-    "gpu-model": ("error", "The queue has the GPU model that is asked for."),
+    "queue-time": ("error", "The time is within the queue's limits for a job of that size."),
+    "queue-nodes": ("error", "The number of nodes is within the queue's limits."),
+    "queue-gpus": ("error", "The GPUs of all nodes together are within the queue's limit."),
+    "gpu-queue": ("error", "A job in a GPU queue asks for a GPU. It only warns if the site has no other queue."),
+    "node-size": ("error", "The GPUs, CPUs and memory fit on one node."),
+    "gpu-model": ("error", "The site has the GPU model that is asked for."),
+    "gpu-memory": ("error", "The site has GPUs with that much memory."),
+    "required-directive": ("error", "The directives that the site or the queue needs are there, and unchanged."),
+    "site-trap": ("error", "No directive is one that the site forbids or never satisfies. Some only warn."),
+    "site-lacks": ("error", "The workload needs nothing that can't work at the site, or is banned there."),
+    "quota": ("error", "What `up` starts fits the cluster's quota. With jobs that are only declared, it warns."),
+    "gpus-per-user": ("error", "The same for the GPUs that one user may hold."),
+    "jobs-per-user": ("error", "The same for the jobs that one user may have in a queue, counting each point."),
+    "budget": ("error", "The same for the cluster's `budget`."),
+    "token-in-env": ("error", "No token is typed into `env`. A name that only sounds like one warns."),
+    "moving-tag": ("warning", "An image is named by a version, and not by a tag such as `latest`."),
+    "no-tls": ("warning", "A notebook's address has TLS."),
 }
 
 
@@ -27,25 +42,28 @@ RULES: dict[str, tuple[Severity, str]] = {
 class Violation:
     rule: str
     key: str
-    """The stack file's key that is at fault."""
+    """The stack file's key that is at fault, dotted if it is below another."""
     message: str
     """Follows the workload's name: "asks for ..."."""
     fix: str
+    fact: str = ""
+    """The cluster's key that it rests on, dotted."""
+    only_warns: bool = False
 
     @property
     def severity(self) -> Severity:
-        return RULES[self.rule][0]
+        return "warning" if self.only_warns else RULES[self.rule][0]
 
 
 def as_written(key: Amount, amount: float) -> str:
     """An amount as a stack file takes it."""
     if key == "time":
         return format_duration(int(amount))
-    return format_memory(int(amount)) if key == "memory" else str(whole_if_possible(amount))
+    return format_memory(int(amount)) if key.endswith("memory") else str(whole_if_possible(amount))
 
 
 def in_words(key: Amount, amount: float) -> str:
     noun = {"nodes": " node", "gpus": " GPU", "cpus": " CPU"}.get(key)
     if noun:
         return as_written(key, amount) + noun + ("" if amount == 1 else "s")
-    return as_written(key, amount) + (" of memory" if key == "memory" else "")
+    return as_written(key, amount) + {"memory": " of memory", "gpu_memory": " of GPU memory"}.get(key, "")

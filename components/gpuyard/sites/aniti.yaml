@@ -17,7 +17,7 @@ queues:
     node: {gpus: 0, cpus: 72, memory: 368GB}
   GPU-Nodes:
     max_nodes: 3
-    node: {gpus: 3, gpu_model: Quadro RTX 8000}
+    node: {gpus: 3, gpu_model: Quadro RTX 8000, gpu_memory: 48GB}
     memory_per_cpu: 10240MB
     directives: {gres-flags: enforce-binding}
 

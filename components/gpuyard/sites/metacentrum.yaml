@@ -11,6 +11,7 @@ automount: [/cvmfs/singularity.metacentrum.cz]
 
 # There is no `queues`: a job that names none is routed by its time and its GPUs. No ratio is published.
 pbs: {dialect: select, gpu_memory: gpu_mem}
+node: {gpus: 8}
 default_memory: 400MB
 scratch: {resource: scratch_local, variable: SCRATCHDIR, clean: clean_scratch}
 # A front end is too small for a build.

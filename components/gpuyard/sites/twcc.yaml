@@ -12,6 +12,7 @@ runtime: singularity
 sif: {build: upload, pull: login}
 
 min_gpus: 1
+gpus_per_user: 40
 per_gpu: {cpus: 4, memory: 90GB, rule: cap}
 # The site's 90 GB is decimal, so --mem=90G would be more than it allows.
 assigns_memory: true
@@ -19,12 +20,13 @@ assigns_memory: true
 queues:
   gtest:
     max_time: 30m
-    node: &node {gpus: 8, gpu_model: V100, cpus: 32, memory: 720GB}
-  gp1d: {max_time: 24h, node: *node}
-  gp2d: {max_time: 48h, node: *node}
-  gp4d: {max_time: 96h, node: *node}
+    max_jobs: 5
+    node: &node {gpus: 8, gpu_model: V100, gpu_memory: 32GB, cpus: 32, memory: 720GB}
+  gp1d: {max_time: 24h, max_jobs: 20, node: *node}
+  gp2d: {max_time: 48h, max_jobs: 20, node: *node}
+  gp4d: {max_time: 96h, max_jobs: 20, node: *node}
   # Only for industrial and personal projects.
-  express: {max_time: 96h, node: *node, automatic: false}
+  express: {max_time: 96h, max_jobs: 20, gpus_per_user: 256, node: *node, automatic: false}
 
 # The list price of 2022, before tax.
 charging: {unit: NTD, per_gpu_hour: 58}

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from gpuyard.spec.base import ClusterPath, Line, Lines, Model, SshAddress, Text, VariableName
-from gpuyard.spec.limits import DirectiveName, Directives, Word
+from gpuyard.spec.base import ClusterPath, Line, Lines, Model, SshAddress, VariableName
+from gpuyard.spec.limits import Directives, Word
 from gpuyard.spec.units import Cpus, Duration, Memory
 
 SifWay = Literal["upload", "login", "job"]
@@ -35,14 +35,6 @@ class Pbs(Model):
     gpu_model: Word | None = Field(None, description="The resource that selects a GPU model.")
 
 
-class Refusal(Model):
-    directive: DirectiveName = Field(description="A directive that the site accepts and never satisfies.")
-    values: Line = Field("*", description="Which of its values, as a pattern like cuda*.")
-    severity: Literal["error", "warning"] = Field("error", description="A fact that is unconfirmed only warns.")
-    reason: Text = Field(description="What happens.")
-    fix: Text = Field(description="What to write.")
-
-
 class BatchKeys(Model):
     ssh: SshAddress | None = Field(None, description="The login node, or `local`.")
     jump: SshAddress | None = Field(None, description="A host to reach it through.")
@@ -53,13 +45,17 @@ class BatchKeys(Model):
     dir: ClusterPath = Field("~/gpuyard", description="The stack's folder, on storage that all nodes see.")
     account: Word | None = Field(None, description="Who pays, unless a job says otherwise.")
     modules: Lines = Field((), description="Environment modules that every job loads.")
+    module_paths: Lines = Field((), description="Folders for `module use`.")
     purge_modules: bool = Field(False, description="Unload all modules first.")
     runtime: Literal["apptainer", "singularity"] | None = Field(None, description="By default, whichever the node has.")
+    gpu_flag: Literal["nv", "rocm"] = Field("nv", description="The runtime's option for GPUs: `rocm` for AMD's.")
+    runtime_options: Lines = Field((), description="More of its options, in which variables expand as in paths.")
     automount: Annotated[tuple[ClusterPath, ...], Field(description="Folders that appear only once listed.")] = ()
     sif: Sifs = Field(default_factory=Sifs, description="How images get there: `upload`, `login` or `job`.")
     scratch: Scratch = Field(default_factory=Scratch, description="A node's own disk.")
     directives: Directives = Field({}, description="Directives that every job needs.")
-    refuses: tuple[Refusal, ...] = Field((), description="Directives that are traps at this site.")
+    queue_directive: Literal["partition", "qos"] = Field("partition", description="How a Slurm job names its queue.")
+    gpus_directive: Literal["gres", "gpus-per-node"] = Field("gres", description="How it asks for its GPUs.")
     cpus_directive: Literal["cpus-per-task", "cpus-per-gpu"] = Field(
         "cpus-per-task", description="How a Slurm job with GPUs asks for its CPUs."
     )

@@ -19,7 +19,7 @@ from gpuyard.spec.base import (
     matching,
 )
 from gpuyard.spec.batch import BatchKeys
-from gpuyard.spec.limits import Limits, Word
+from gpuyard.spec.limits import Limits, Waivers, Word
 from gpuyard.spec.podman import PodmanKeys
 
 Kind = Literal["kubernetes", "slurm", "pbs", "podman"]
@@ -104,6 +104,7 @@ class Cluster(KubernetesKeys, BatchKeys, PodmanKeys, Limits):
     volumes: dict[Word, Volume] = Field({}, description="Storage that workloads can mount by name.")
     images: dict[Line, Line] = Field({}, description="The site's catalogue: names for images it provides.")
     gpu_types: dict[Line, Word] = Field({}, description="The site's own word for each GPU model.")
+    waive: Waivers = Field({}, description="Rules that don't hold for its workloads, each with the reason.")
     env: Env = Field({}, description="Variables for every workload.")
 
     @property

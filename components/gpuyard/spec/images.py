@@ -19,7 +19,7 @@ from gpuyard.spec.base import (
     VariableName,
     matching,
 )
-from gpuyard.spec.limits import Word
+from gpuyard.spec.limits import Version, Word
 
 DOCKER_HUB = "docker.io"
 _HOST = r"(?:localhost|[\w-]+(?:\.[\w-]+)+)(?::\d+)?|[\w-]+:\d+"
@@ -110,6 +110,7 @@ class Image(Model):
     build_args: dict[VariableName, Text] = Field({}, description="Values for the Dockerfile's ARG lines.")
     definition: Line | None = Field(None, description="An Apptainer or Singularity definition file.")
     build_on: SshAddress | None = Field(None, description="An SSH host that builds it, if this machine can't.")
+    cuda: Version | None = Field(None, description="Its CUDA version, where that of its base is not known.")
     platform: Platform | None = Field(None, description="By default, the cluster's.")
     registry: Line | None = Field(None, description="Where it is pushed; by default, the cluster's registry.")
 

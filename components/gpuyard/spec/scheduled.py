@@ -47,7 +47,7 @@ class Scheduled(Model):
     time: Duration | None = Field(None, description="The time limit; by default, the queue's.")
     queue: Word | None = Field(None, description="By default, the first one that it fits.")
     account: Word | None = Field(None, description="Who pays; by default, the cluster's account.")
-    gpu_memory: Memory | None = Field(None, description="The least memory of each GPU, on PBS.")
+    gpu_memory: Memory | None = Field(None, description="The least memory of each GPU.")
     scratch: Memory | None = Field(None, description="Disk on each node, at SCRATCHDIR. It is copied to OUTPUT_DIR.")
     venv: Annotated[Venv, short_for("pip")] | None = Field(None, description="Packages on top of the image's.")
     pythonpath: Lines = Field((), description="Folders before the image's PYTHONPATH: on the cluster, or in `code`.")

@@ -21,6 +21,7 @@ _SYNONYMS = {
     "run": ["command", "cmd", "script"],
     "env": ["environment"],
     "mounts": ["binds", "bind", "volumes"],
+    "waive": ["waiver", "waivers"],
     "mail": ["mail_user", "email"],
     "after": ["dependency", "depends_on"],
     "account": ["project"],

@@ -22,6 +22,7 @@ from gpuyard.spec.base import (
     Whole,
     matching,
 )
+from gpuyard.spec.limits import Version, Waivers
 from gpuyard.spec.scheduled import Requeue, Scheduled, short_for
 from gpuyard.spec.units import Cpus, Duration, GpuRequest, Gpus, Memory
 
@@ -69,6 +70,8 @@ class Workload(Model):
     env_file: Lines = Field((), description=".env files on this machine. `env` wins over them.")
     code: Line | None = Field(None, description="A folder of this machine, kept in step. It starts there.")
     shm_size: Memory | None = Field(None, description="The size of /dev/shm, which counts as memory.")
+    cuda: Version | None = Field(None, description="The image's CUDA version, where its name doesn't tell.")
+    waive: Waivers = Field({}, description="Rules that don't hold for it, each with the reason.")
     secrets: Annotated[tuple[VariableName, ...], OneOrMore] = Field(
         (), description="Secrets, given as variables of the same names."
     )

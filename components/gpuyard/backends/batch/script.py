@@ -20,12 +20,13 @@ def secrets_file(values: Mapping[str, str]) -> str:
     return "".join(f"export {name}={shell.quote(value)}\n" for name, value in sorted(values.items()))
 
 
-def runtime_preamble(cluster: BatchKeys, more_modules: Sequence[str] = ()) -> list[str]:
+def runtime_preamble(cluster: BatchKeys, more_modules: Sequence[str] = (), first: Sequence[str] = ()) -> list[str]:
     """Lines that set GPUYARD_RUNTIME. They come before `set -e`, which sites' module scripts don't survive."""
-    modules = [*cluster.modules, *more_modules]
+    modules = [*first, *cluster.modules, *more_modules]
     search = " || ".join(f"command -v {name}" for name in ([cluster.runtime] if cluster.runtime else _RUNTIMES))
     return [
         *(["module purge"] if cluster.purge_modules else []),
+        *([f"module use {shell.join(cluster.module_paths)}"] if cluster.module_paths else []),
         *([f"module load {shell.join(modules)} || exit"] if modules else []),
         f"GPUYARD_RUNTIME=$({search}) ||",
         """    { echo "gpuyard: no container runtime on PATH. Check the cluster's 'modules'." >&2; exit 127; }""",
@@ -55,7 +56,8 @@ def tag_of(job: Job, needs: Needs, key: str | None = None) -> str:
 
 def render(job: Job, needs: Needs, folder: str, interactive: bool = False) -> str:
     """`folder` is the cluster's `dir`, expanded."""
-    scheduler, tag = SCHEDULERS[job.cluster.spec.kind], tag_of(job, needs)
+    cluster = job.cluster.spec
+    scheduler, tag = SCHEDULERS[cluster.kind], tag_of(job, needs)
     return filled(
         scheduler.template,
         job=job,
@@ -65,7 +67,7 @@ def render(job: Job, needs: Needs, folder: str, interactive: bool = False) -> st
         tag=tag,
         interactive=interactive,
         directives=[] if interactive else scheduler.directives(job, folder, tag),
-        preamble=runtime_preamble(job.cluster.spec, job.spec.modules),
+        preamble=runtime_preamble(cluster, job.spec.modules, cluster.queue_or_cluster(job.request.queue).modules),
         image=shell.path(image_path(job, needs)),
         scratch=scratch_folder(job.cluster.spec.scratch, "${GPUYARD_LIVE##*/}"),
         command=command(job, needs),

@@ -7,6 +7,7 @@ from gpuyard.backends import layout
 from gpuyard.backends.gpu_types import site_word
 from gpuyard.plan.directives import passed_through
 from gpuyard.plan.model import Job
+from gpuyard.plan.requests import scheduler_queue
 from gpuyard.spec.limits import Directives
 from gpuyard.spec.units import format_clock
 
@@ -39,7 +40,7 @@ def _of_a_node(job: Job, times: int) -> Directives:
         "ncpus": str(int(request.cpus or 1) * times),
         "mem": None if cluster.assigns_memory else _size((request.memory_mib or 0) * times),
         "ngpus": str(request.gpus * times) if request.gpus else None,
-        cluster.pbs.gpu_memory: _size(job.spec.gpu_memory),
+        cluster.pbs.gpu_memory: None if queue and queue.node.gpu_memory else _size(job.spec.gpu_memory),
         cluster.pbs.gpu_model: (site_word(job) or request.gpu_model) if needs_model else None,
         cluster.scratch.resource: _size((job.spec.scratch or 0) * times),
     }
@@ -64,7 +65,7 @@ def resources(job: Job) -> list[Option]:
     if request.time_s:
         wide["walltime"] = format_clock(request.time_s)
     select = ":".join([f"select={request.nodes}", *(_pair(name, value) for name, value in chunk.items())])
-    named = [(settings.account_option, request.account), ("q", request.queue)]
+    named = [(settings.account_option, request.account), ("q", scheduler_queue(job))]
     return [
         *((flag, value) for flag, value in named if value),
         *([("l", select)] if chunked else []),

@@ -10,12 +10,20 @@ from gpuyard.plan.model import Job, Plan
 _OPTIONS_OF_KEY = {
     "account": ["account"],
     "array": ["array"],
-    "cpus": ["cpus-per-task", "cpus-per-gpu", "mincpus"],
-    "gpus": ["gpus", "gpus-per-node", "gpus-per-task", "gpus-per-socket", "tres-per-task"],
-    "launch": ["ntasks", "ntasks-per-node", "tasks-per-node", "ntasks-per-gpu"],
-    "memory": ["mem", "mem-per-cpu", "mem-per-gpu"],
+    "cpus": ["cpus-per-task", "cpus-per-gpu", "mincpus", "cores-per-socket", "extra-node-info", "cpus-per-tres"],
+    "gpus": [
+        "gpus",
+        "gpus-per-node",
+        "gpus-per-task",
+        "gpus-per-socket",
+        "tres-per-task",
+        "tres-per-node",
+        "tres-per-job",
+    ],
+    "launch": ["ntasks", "ntasks-per-node", "tasks-per-node", "ntasks-per-gpu", "ntasks-per-socket"],
+    "memory": ["mem", "mem-per-cpu", "mem-per-gpu", "mem-per-tres"],
     "nodes": ["nodes"],
-    "queue": ["partition"],
+    "queue": ["partition", "clusters"],
     "time": ["time"],
     "workdir": ["chdir"],
 }
@@ -29,6 +37,18 @@ def check(plan: Plan) -> Iterator[Finding]:
     for job in plan.jobs:
         if job.cluster.spec.kind == "slurm":
             yield from _uneven_cpus(job)
+            yield from _of_the_site(job)
+
+
+def _of_the_site(job: Job) -> Iterator[Finding]:
+    cluster = job.cluster.spec
+    for name in directives.passed_through(job):
+        if cluster.queue_directive == "qos" and directives.stands_for(name, "qos", "slurm"):
+            fix = "Use the key `queue`, which the site's rules can check."
+            yield job.origin.at("directives", name).error("reserved-directive", "Here the QOS is the queue.", fix)
+    if job.spec.gpu_memory and not cluster.queue_or_cluster(job.request.queue).node.gpu_memory:
+        cause = f"{job.subject}: `gpu_memory` has no effect, since Slurm can't select by it and no queue gives its own."
+        yield job.origin.at("gpu_memory").warning("unsupported", cause, "Name a model, as in `gpus: A100:1`.")
 
 
 def _uneven_cpus(job: Job) -> Iterator[Finding]:

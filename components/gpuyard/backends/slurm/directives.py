@@ -6,7 +6,7 @@ from gpuyard.backends import layout
 from gpuyard.backends.gpu_types import site_word
 from gpuyard.plan.directives import passed_through
 from gpuyard.plan.model import Job
-from gpuyard.plan.requests import tasks_per_node
+from gpuyard.plan.requests import scheduler_queue, tasks_per_node
 from gpuyard.spec.limits import Directives
 from gpuyard.spec.units import format_clock
 
@@ -21,26 +21,35 @@ def cpu_option(job: Job) -> Directives:
     return {"cpus-per-task": str(cpus // tasks_per_node(job))}
 
 
-def _gpu_gres(job: Job) -> str | None:
+def _gpus(job: Job) -> str | None:
+    """As [type:]count."""
     request = job.request
-    queue = job.cluster.spec.queues.get(request.queue or "")
     # Where all of a queue's GPUs are that model, there is no need to guess the site's word for it.
-    guess = None if queue and queue.node.gpu_model else (request.gpu_model or "").lower().replace(" ", "_")
-    return ":".join(filter(None, ("gpu", site_word(job) or guess, str(request.gpus)))) if request.gpus else None
+    is_known = job.cluster.spec.queue_or_cluster(request.queue).node.gpu_model
+    guess = None if is_known else (request.gpu_model or "").lower().replace(" ", "_")
+    return ":".join(filter(None, (site_word(job) or guess, str(request.gpus)))) if request.gpus else None
+
+
+def _memory(job: Job) -> str | None:
+    mib, node = job.request.memory_mib, job.cluster.spec.queue_or_cluster(job.request.queue).node
+    if job.cluster.spec.assigns_memory or not mib:
+        return None
+    return "0" if node.memory_is_installed and mib == node.memory else f"{mib}M" if mib % 1024 else f"{mib // 1024}G"
 
 
 def resources(job: Job) -> Directives:
-    request, extra = job.request, passed_through(job)
-    memory = None if job.cluster.spec.assigns_memory else request.memory_mib
+    request, cluster, extra, gpus = job.request, job.cluster.spec, passed_through(job), _gpus(job)
+    as_gres = gpus and cluster.gpus_directive == "gres"
     options = {
         "account": request.account,
-        "partition": request.queue,
+        cluster.queue_directive: scheduler_queue(job),
         "nodes": str(request.nodes),
         "ntasks-per-node": str(tasks_per_node(job)),
         **cpu_option(job),
-        "gres": ",".join(filter(None, (_gpu_gres(job), str(extra.pop("gres", ""))))),
-        "mem": (f"{memory}M" if memory % 1024 else f"{memory // 1024}G") if memory else None,
-        job.cluster.spec.scratch.resource or "": f"{job.spec.scratch}M" if job.spec.scratch else None,
+        "gres": ",".join(filter(None, (f"gpu:{gpus}" if as_gres else None, str(extra.pop("gres", ""))))),
+        "gpus-per-node": None if as_gres else gpus,
+        "mem": _memory(job),
+        cluster.scratch.resource or "": f"{job.spec.scratch}M" if job.spec.scratch else None,
         "time": format_clock(request.time_s) if request.time_s else None,
     }
     return {name: value for name, value in options.items() if name and value} | extra

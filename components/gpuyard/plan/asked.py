@@ -1,0 +1,62 @@
+"""What a workload asks for as it is written, in the plain terms that the rules read."""
+
+import re
+from collections.abc import Sequence
+
+from gpuyard.plan.model import BuiltImage, ImageFile, ImageSource, Mount, PulledImage, Request, WorkloadKind
+from gpuyard.spec import workloads
+from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.limits import Feature
+from gpuyard.spec.scheduled import Scheduled
+
+_SLEEPS_ON = re.compile(r"\bsleep\s+inf|(^|[\s;&|])(sleep\s+\S+|tail\s+-f\s+/dev/null)[\s;]*\Z")
+
+
+def ends_in_sleep(command: str) -> bool:
+    return bool(_SLEEPS_ON.search(command))
+
+
+def request_of(
+    spec: workloads.Workload, kind: WorkloadKind, cluster: Cluster, image: ImageSource, mounts: Sequence[Mount]
+) -> Request:
+    scheduled = spec if isinstance(spec, Scheduled) and (kind == "job" or cluster.is_batch) else Scheduled()
+    job = spec if isinstance(spec, workloads.Job) else None
+    uses: dict[Feature, object] = {
+        "arrays": job and job.points > 1,
+        "notebooks": kind == "notebook",
+        "ports": job and job.ports,
+        "venvs": scheduled.venv,
+        "own_images": not isinstance(image, ImageFile),
+        "gpu_servers": not job and spec.gpus.count,
+        "sleeping_jobs": job and ends_in_sleep(spec.run or " ".join(spec.args or ())),
+    }
+    base, cuda = _origin_of(image)
+    return Request(
+        kind=kind,
+        nodes=getattr(spec, "nodes", 1) * getattr(spec, "replicas", 1),
+        gpus=spec.gpus.count,
+        gpu_model=spec.gpus.model,
+        cpus=spec.cpus,
+        memory_mib=spec.memory,
+        time_s=scheduled.time,
+        queue=None if cluster.kind == "podman" else scheduled.queue,
+        account=scheduled.account or cluster.account,
+        gpu_memory_mib=scheduled.gpu_memory,
+        points=job.points if job else 1,
+        restarts=job.requeue.max if job and job.requeue else 0,
+        directives=scheduled.directives if cluster.is_batch else {},
+        uses=[feature for feature, is_used in uses.items() if is_used],
+        mounts=[mount.path for mount in mounts if mount.volume.path],
+        image=base,
+        cuda=spec.cuda or cuda,
+    )
+
+
+def _origin_of(image: ImageSource) -> tuple[str | None, str | None]:
+    """What it is built on, and the CUDA version that it declares."""
+    if isinstance(image, ImageFile):
+        return image.path or None, None
+    if isinstance(image, PulledImage):
+        return str(image.reference), None
+    recipe = image.recipe if isinstance(image, BuiltImage) else image
+    return recipe.spec.base, recipe.spec.cuda

@@ -1,0 +1,67 @@
+"""What works, and will be regretted."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from gpuyard import shell
+from gpuyard.plan.model import AnyWorkload, BuiltImage, Recipe
+from gpuyard.plan.variables import sounds_secret
+from gpuyard.rules.violation import Violation
+from gpuyard.spec.images import Reference
+from gpuyard.spec.include import PREFIX
+from gpuyard.spec.workloads import Notebook
+
+_TOKEN = re.compile(
+    r"(?<![\w-])(hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|sk-[\w-]{20,}"
+    r"|nvapi-[\w-]{20,}|AKIA[A-Z0-9]{16}|xox[abp]-[\w-]{16,})|-----BEGIN [A-Z ]*PRIVATE KEY|://[^/\s:@$]+:[^/\s@$]+@"
+)
+_MOVING_TAGS = ("latest", "main", "master", "nightly", "stable", "edge", "dev", "devel")
+_NOT_SECRET = re.compile(r"(?i)|true|false|yes|no|none|\d{1,3}|[/~].*")
+
+
+def without_tokens(text: str) -> str:
+    return _TOKEN.sub("[token]", text)
+
+
+def check(workload: AnyWorkload) -> Iterator[Violation]:
+    yield from typed_tokens(workload.env, "env")
+    image = workload.image.recipe if isinstance(workload.image, BuiltImage) else workload.image
+    if isinstance(image, Recipe):
+        yield from typed_tokens(image.spec.build_env | image.spec.build_args, "image")
+    yield from moving_tag(workload.request.image or "")
+    yield from _plain_http(workload)
+
+
+def typed_tokens(variables: Mapping[str, str], key: str) -> Iterator[Violation]:
+    """No message shows the value."""
+    for name, value in variables.items():
+        is_token = bool(_TOKEN.search(value))
+        if is_token or (sounds_secret(name) and not shell.references(value) and not _NOT_SECRET.fullmatch(value)):
+            place = (
+                "its image's build, which keeps it in the layers" if key == "image" else "scripts, diffs and the state"
+            )
+            message = f"has {'a token' if is_token else 'what may be a token'} in {name}, for all to see in {place}."
+            fix = f"List {name} under `secrets`, and run `pulumi config set --secret --path {PREFIX}secrets.{name}`."
+            fix = "Fetch what needs it when the workload runs, with `secrets`." if key == "image" else fix
+            yield Violation("token-in-env", f"{key}.{name}", message, fix, only_warns=not is_token)
+
+
+def moving_tag(image: str) -> Iterator[Violation]:
+    reference = None if image.startswith(("/", "~", "$")) else Reference.parse(image)
+    # What is only in a host's own store changes only when its user changes it.
+    tag = str(reference.tag) if reference and reference.host != "localhost" and not reference.digest else ""
+    if set(re.split(r"[-_.]", tag)) & set(_MOVING_TAGS) and not re.search(r"\d\.\d", tag):
+        message = f"is on {reference}, a tag that moves, so two runs may not have the same software."
+        yield Violation("moving-tag", "image", message, "Name a version or a digest.")
+
+
+def _plain_http(workload: AnyWorkload) -> Iterator[Violation]:
+    spec, cluster = workload.spec, workload.cluster.spec
+    if not isinstance(spec, Notebook) or not spec.public:
+        return
+    message = "has an address without TLS, so its token, which guards a shell, crosses the network in clear text."
+    if cluster.kind == "podman" and "public" in spec.model_fields_set:
+        yield Violation("no-tls", "public", message, "Set `public: false`, and use `gpuyard open`.")
+    elif cluster.domain and cluster.domain.rpartition(".")[2] != "localhost" and not cluster.ingress.secure:
+        fix = "Set `public: false` and use `gpuyard open`, or add `ingress: {tls: true}` to the cluster."
+        yield Violation("no-tls", "public", message, fix)
