@@ -3,10 +3,7 @@
 import secrets
 import shutil
 
-import pytest
-
 from tests.support.lab import REPOSITORY, SIF, eventually, ssh, through_ingress
-from tests.support.project import Project
 
 EXAMPLE = REPOSITORY / "examples/python"
 
@@ -66,9 +63,7 @@ with gpuyard.stack():
 """
 
 
-@pytest.mark.parametrize("older_cli", [False, True])
-def test_the_pack_knows_the_clusters_of_a_program_and_of_an_include(tmp_path, older_cli, folder):
-    project = Project(tmp_path / "project", older_cli=older_cli)
+def test_the_pack_knows_the_clusters_of_a_program_and_of_an_include(project, folder):
     project.write("team.yaml", f"clusters:\n  hpc: {{site: twcc, ssh: gpuyard-lab, account: lab, dir: {folder}}}\n")
     project.declare(include=["team.yaml"])
     project.write("__main__.py", UNCHECKED.format(folder=folder, image=SIF))

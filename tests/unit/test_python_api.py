@@ -85,6 +85,17 @@ def test_the_docs_name_all_that_is_public():
     assert [name for name in gpuyard.__all__ if f"`{getattr(gpuyard, name).__name__}" not in page] == []
 
 
+def test_the_program_in_the_docs_runs(run):
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    Path("docs.py").write_text(page.partition("```python\n")[2].partition("```")[0])
+
+    def program():
+        pulumi.runtime.set_all_config({"gpuyard:hf_token": "x"})
+        runpy.run_path("docs.py")
+
+    assert Resources().run(program).exports == {name: f"/folder/jobs/{name}.sh" for name in ("train-0.1", "train-0.01")}
+
+
 def test_the_commands_start_without_pulumi():
     code = "import sys, gpuyard, gpuyard.cli.main; print([name for name in sys.modules if name.startswith('pulumi')])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
@@ -122,17 +133,20 @@ def test_outputs_and_a_name_on_two_clusters(run):
     assert resources.exports == {"all": ["sha256:1", "http://lab.x.org/", None, "/folder/jobs/a.sh", "17"]}
     assert resources.inputs["Ingress", "lab@kube"]["spec"]["ingressClassName"] == "nginx"
     assert '"password": "pw"' in resources.inputs["gpuyard", "gpuyard:registries"]["registries"]["value"]
-    assert "bWU6cHc=" in json.dumps(resources.inputs["Secret", "lab.pull@kube"])
+    assert "bWU6cHc=" in json.dumps(resources.inputs["Secret", "lab@kube.pull"])
 
 
 def test_each_workload_has_its_own_value_of_a_secret(run):
     inputs = run("""
         office = gpuyard.Cluster("office", kind="podman", hosts=["h"])
         gpuyard.Job("a", cluster=hpc, secrets={"KEY": "first-value"}, **small)
+        kube = gpuyard.Cluster("kube", kind="kubernetes", namespace="n")
+        gpuyard.Job("a", cluster=kube, image="python:3", run="x", secrets={"KEY": pulumi.Output.concat("third-value")})
         gpuyard.Job("b", cluster=office, image="python:3", run="x", secrets={"KEY": pulumi.Output.concat("second-value")})
     """).inputs
     assert "first-value" in inputs["File", "secrets/a.env@hpc"]["content"]["value"]
     assert "second-value" in inputs["File", "secrets/b.env@office/h"]["content"]["value"]
+    assert "third-value" in str(inputs["Secret", "a@kube"]["stringData"])
     everything = str(inputs) + Path(".gpuyard/dev.json").read_text()
     assert (everything.count("first-value"), everything.count("second-value")) == (1, 1)
 

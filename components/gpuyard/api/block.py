@@ -71,6 +71,7 @@ def stack() -> Iterator[None]:
         # Or else whatever waits for an output would wait for ever.
         if block:
             block.declared.set_exception(failure)
+            block.declared.exception()  # It is raised below, so asyncio needn't report it.
         if failure is error:
             raise
         raise failure from None
