@@ -57,7 +57,7 @@ def test_variables_secrets_and_mounts_arrive_as_written(stack, kube, namespace):
     assert stack.preview().steps == []
 
     stack.set_secret("HF_TOKEN", "two")
-    assert ("replace", "Deployment", "jupyter") in stack.preview().steps
+    assert ("replace", "Deployment", "jupyter@kube") in stack.preview().steps
     stack.up()
     assert inside("echo $HF_TOKEN") == "two\n"
     stack.destroy()
@@ -86,6 +86,10 @@ def test_a_private_service_is_forwarded_and_a_dashboards_change_is_taken_back(st
     with pytest.raises(requests.ConnectionError):
         requests.get(url)
     assert "GET / HTTP" in stack.gpuyard("logs", "llm").stdout
+    first, second = sorted(pod["metadata"]["name"] for pod in namespace.get("pods")["items"])
+    everywhere = stack.gpuyard("exec", "llm", "--all", "--", "uname", "-n").stdout
+    assert sorted(everywhere.splitlines()) == [f"[node 0] {first}", f"[node 1] {second}"]
+    assert stack.gpuyard("exec", "llm", "--node", "1", "--", "uname", "-n").stdout == f"{second}\n"
 
     edit = {"metadata": {"name": "llm", "annotations": {"dashboard/note": "hi"}}, "spec": {"replicas": 1}}
     apply = ("apply", "--server-side", "--force-conflicts", "--field-manager=dashboard", "-f", "-")
@@ -139,7 +143,13 @@ def test_it_works_in_the_contexts_own_namespace_with_no_other_rights(stack, name
     stack.declare(clusters={"kube": {"kind": "kubernetes"}}, services={"web": WEB})
     stack.up()
 
+    pod = namespace.pod("web")["metadata"]["uid"]
     stack.declare(clusters={"renamed": {"kind": "kubernetes"}})
     stack.up()
+    assert namespace.pod("web")["metadata"]["uid"] == pod
     assert admin("-n", namespace.name, "get", "deployment", "web", "-o", "jsonpath={.status.readyReplicas}") == "1"
     assert stack.preview().steps == []
+
+    clusters = {"renamed": {"kind": "kubernetes"}, "twin": {"kind": "kubernetes", "namespace": namespace.name}}
+    stack.declare(clusters=clusters, services={"web": WEB | {"cluster": ["renamed", "twin"]}})
+    assert "`web` is on `renamed` and `twin`, which are one namespace" in stack.preview(fails=True).said

@@ -14,7 +14,7 @@ def objects(plan):
 
 def test_a_notebook_has_a_token_a_volume_and_its_sites_ratio(one_server):
     made = objects(one_server("gpus: 2", "gpu_resource: amd.com/gpu, per_gpu: {cpus: 8, memory: 512GB}"))
-    assert list(made) == ["Secret", "PersistentVolumeClaim", "Deployment", "Service"]
+    assert list(made) == ["Secret", "PersistentVolumeClaim", "ConfigMap", "Deployment", "Service"]
     assert made["Secret"]["stringData"] == {"JUPYTER_TOKEN": "<secret>"}
     (container,) = made["Deployment"]["spec"]["template"]["spec"]["containers"]
     assert container["resources"]["limits"] == {"cpu": "16", "memory": "1Ti", "amd.com/gpu": "2"}
@@ -60,7 +60,17 @@ def test_an_existing_pull_secret_is_used_and_no_login_is_copied(plan_of):
         ({"section": "services", "keys": "public: true"}, "has no domain"),
         ({"section": "services", "keys": "replicas: 2, storage: 1GB"}, "can't share a volume"),
         ({"section": "services", "keys": "args: [a], env: {P: '${PATH}'}"}, "only `run` has a shell"),
-        ({"section": "jobs", "keys": "run: x"}, "jobs don't run on Kubernetes"),
+        ({"keys": "run: x, idle_timeout: 1h"}, "only a JupyterLab that gpuyard starts"),
+        ({"section": "jobs", "keys": "run: x", "name": "a" * 47}, "at most 46"),
+        ({"section": "jobs", "keys": "run: x, output: /tmp/out"}, "would go with the pod"),
+        ({"section": "jobs", "keys": "run: x, output: ~/out"}, "can't expand"),
+        ({"section": "jobs", "keys": "run: x, output: /d/out, mounts: ['/a:/d:ro']"}, "read-only"),
+        ({"section": "jobs", "keys": "run: x, env: {OUTPUT_DIR: /a}"}, "Use `output`"),
+        ({"section": "jobs", "keys": "run: x, array: 1001"}, "1000 is the most"),
+        ({"section": "jobs", "keys": "run: x, queue: a/b"}, "Kueue"),
+        ({"section": "jobs", "keys": "run: x, nodes: 2", "cluster": "results: {access: ReadWriteOnce}"}, "can't share"),
+        ({"section": "jobs", "keys": "args: [x], scratch: 1GB"}, "needs a shell"),
+        ({"section": "jobs", "keys": "args: [x], gpus: 2, launch: per-gpu"}, "needs a shell"),
     ],
 )
 def test_what_kubernetes_cannot_do_is_refused(one_server, options, said):

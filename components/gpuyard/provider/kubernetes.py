@@ -1,11 +1,22 @@
-"""The two resources that stand before and after a cluster's objects, which pulumi-kubernetes makes."""
+"""The resources that stand before and after a cluster's objects, which pulumi-kubernetes makes."""
 
 import os
+from collections.abc import Mapping
+from typing import Any
 
 from gpuyard.backends.kubernetes import names, ownership, rollout
+from gpuyard.backends.kubernetes.runs import Runs
 from gpuyard.findings import GpuyardError
-from gpuyard.provider.lifecycle import Lifecycle
-from gpuyard.provider.schema import ApiServerInputs, ApiServerState, RolloutInputs, State
+from gpuyard.provider.lifecycle import Cluster, Lifecycle
+from gpuyard.provider.schema import (
+    ApiServerInputs,
+    ApiServerState,
+    GuardInputs,
+    KubernetesRunInputs,
+    RolloutInputs,
+    RunState,
+    State,
+)
 
 MOVED_VARIABLE = "GPUYARD_NEW_API_SERVER"
 
@@ -41,7 +52,7 @@ class Rollout(Lifecycle[RolloutInputs, State]):
         return State()
 
     def update(self, inputs: RolloutInputs, old: RolloutInputs, state: State) -> State:
-        self._refuse_foreign(old, [address for address in old.objects if address not in inputs.objects])
+        _refuse_foreign(self.cluster, old, old.deployment, staying=inputs.objects)
         return self.create(inputs)
 
     def read(self, inputs: RolloutInputs, state: State) -> tuple[RolloutInputs, State]:
@@ -50,15 +61,48 @@ class Rollout(Lifecycle[RolloutInputs, State]):
         return inputs.model_copy(update=actual), state
 
     def delete(self, inputs: RolloutInputs, state: State) -> None:
-        self._refuse_foreign(inputs, inputs.objects)
+        _refuse_foreign(self.cluster, inputs, inputs.deployment, staying=[])
 
-    def _refuse_foreign(self, inputs: RolloutInputs, addresses: list[str]) -> None:
-        found = ownership.existing(self.cluster.kubectl(inputs.namespace), addresses)
-        if strangers := ownership.foreign(found, inputs.stack_label):
-            kinds = ",".join(sorted({address.partition("/")[0] for address in inputs.objects}))
-            ours = f"{names.STACK_LABEL}={inputs.stack_label},{names.INSTANCE_LABEL}={inputs.deployment}"
-            fix = (
-                f"Ask its owner to move it. Or remove only what is yours, with `kubectl -n {inputs.namespace} delete "
-                f"{kinds} -l {ours}`, and forget the workload with `pulumi state delete --target-dependents URN`."
-            )
-            raise GpuyardError(f"Nothing of `{inputs.deployment}` was deleted: {ownership.describe(strangers)}.", fix)
+
+class Guard(Lifecycle[GuardInputs, State]):
+    """Deleted before a job's objects, it makes sure that they are still the stack's."""
+
+    inputs, state = GuardInputs, State
+
+    def create(self, inputs: GuardInputs) -> State:
+        return State()
+
+    def update(self, inputs: GuardInputs, old: GuardInputs, state: State) -> State:
+        _refuse_foreign(self.cluster, old, old.instance, staying=inputs.objects)
+        return state
+
+    def delete(self, inputs: GuardInputs, state: State) -> None:
+        _refuse_foreign(self.cluster, inputs, inputs.instance, staying=[])
+
+
+class Run(Lifecycle[KubernetesRunInputs, RunState]):
+    """`submit: on-change`. Deleting it cancels nothing: a run is the user's."""
+
+    inputs, state = KubernetesRunInputs, RunState
+
+    def announce(self, values: Mapping[str, Any]) -> None:
+        self.call.warn(f"`up` will submit `{values['job']}`, which spends allocation.")
+
+    def create(self, inputs: KubernetesRunInputs) -> RunState:
+        kubectl = self.cluster.kubectl(inputs.namespace)
+        for cron_job in kubectl.get(f"cronjob/{inputs.cron_job}"):
+            return RunState(run=Runs(kubectl, inputs.stack_label).submit(cron_job, inputs.version))
+        raise GpuyardError(f"The CronJob `{inputs.cron_job}` is gone.", "Run `pulumi up` again, with its refresh.")
+
+
+def _refuse_foreign(cluster: Cluster, inputs: RolloutInputs | GuardInputs, name: str, staying: list[str]) -> None:
+    going = [address for address in inputs.objects if address not in staying]
+    found = ownership.existing(cluster.kubectl(inputs.namespace), going)
+    if strangers := ownership.foreign(found, inputs.stack_label):
+        kinds = ",".join(sorted({address.partition("/")[0] for address in inputs.objects}))
+        ours = f"{names.STACK_LABEL}={inputs.stack_label},{names.INSTANCE_LABEL}={name}"
+        fix = (
+            f"Ask its owner to move it. Or remove only what is yours, with `kubectl -n {inputs.namespace} delete "
+            f"{kinds} -l {ours}`, and forget the workload with `pulumi state delete --target-dependents URN`."
+        )
+        raise GpuyardError(f"Nothing of `{name}` was deleted: {ownership.describe(strangers)}.", fix)

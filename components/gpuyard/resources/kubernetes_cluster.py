@@ -1,23 +1,31 @@
 """A namespace of a Kubernetes cluster. Its SDK is slow to import, so only this file does, and late."""
 
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import pulumi
 
-from gpuyard.backends.kubernetes import container, names, preflight
+from gpuyard.backends.kubernetes import checks, code, job_manifests, manifests, names, objects, preflight
 from gpuyard.backends.kubernetes.kubectl import Kubectl
-from gpuyard.backends.kubernetes.manifests import Known, Manifest
+from gpuyard.backends.kubernetes.objects import Known, Manifest
 from gpuyard.findings import Finding
-from gpuyard.plan.model import Job, Server
-from gpuyard.provider.schema import ApiServerInputs, ApiServerState
+from gpuyard.plan.model import AnyWorkload, Job, Server
+from gpuyard.provider.schema import ApiServerInputs, ApiServerState, CodeTidyInputs, State
 from gpuyard.resources.cluster import ClusterResources, DeclaredJob, Shared
-from gpuyard.resources.kubernetes_server import ServerObjects
+from gpuyard.resources.kubernetes_job import declare_job
+from gpuyard.resources.kubernetes_server import declare_server
 from gpuyard.resources.plugin import PluginResource, Provider
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
+
+
+def _place(cluster: Cluster) -> Hashable:
+    kubectl = Kubectl(cluster.context, cluster.namespace)
+    return kubectl.server(), kubectl.resolved_namespace()
 
 
 class KubernetesCluster(ClusterResources):
@@ -25,40 +33,84 @@ class KubernetesCluster(ClusterResources):
         super().__init__(cluster, shared)
         self.context = cluster.spec.context
         self.namespace = cluster.spec.namespace or Kubectl(self.context).resolved_namespace()
-        self.retired: list[str] = []
+        self.seen = preflight.Survey()
+        self.users_of_code: list[pulumi.Resource] = []
+        self._workloads = [workload for workload in shared.plan.workloads if workload.cluster.name == self.name]
+        self._results: pulumi.Resource | None = None
 
     def job(self, job: Job, parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]) -> DeclaredJob:
-        raise NotImplementedError
+        return declare_job(job, self, parent, parent_runs)
 
     def server(self, server: Server, parent: pulumi.Resource) -> str | None:
-        ServerObjects(server, self, parent)
+        declare_server(server, self, parent)
         return names.url(server)
 
+    def finish(self) -> None:
+        if any(workload.spec.code or workload.request.kind == "job" for workload in self._workloads):
+            plan = self.shared.plan
+            place = {"namespace": self.namespace, "stack_label": names.stack_label(plan.identity)}
+            inputs = place | {"keep": code.names_in(plan, self.shared.artifacts)}
+            options = self._renamed(provider=self.provider, depends_on=self.users_of_code)
+            PluginResource(self.name, (CodeTidyInputs, State), inputs, options)
+
+    def results(self, job: Job) -> pulumi.Resource:
+        if self._results is None:
+            self._results = self.declare(self.name, job_manifests.results_claim(job, self.namespace), self._renamed())
+        return self._results
+
     def survey(self) -> list[Finding]:
-        plan, registries = self.shared.plan, self.shared.registries
-        servers = [
-            (
-                s,
-                Known(
-                    self.namespace, "", dict.fromkeys(container.secret_names(s), ""), registries.pull_config(s.image)
-                ),
-            )
-            for s in plan.servers
-            if s.cluster.name == self.name
-        ]
-        found = preflight.survey(Kubectl(self.context, self.namespace), plan, servers)
-        self.retired = found.retired
-        return found.findings
+        plan = self.shared.plan
+
+        def known(workload: AnyWorkload) -> Known:
+            login = self.shared.registries.pull_config(workload.image)
+            stand_ins = objects.stand_ins(workload, self.shared.artifacts)
+            return replace(stand_ins, namespace=self.namespace, pull_config=login)
+
+        declared: list[tuple[AnyWorkload, Manifest]] = []
+        for server in (server for server in plan.servers if server.cluster.name == self.name):
+            declared += [(server, manifest) for manifest in manifests.every_object(server, known(server))]
+        for job in (job for job in plan.jobs if job.cluster.name == self.name):
+            declared += [(job, manifest) for manifest in job_manifests.every_object(job, known(job))]
+        self.seen = preflight.survey(Kubectl(self.context, self.namespace), plan, declared)
+        return [*self._overlaps(), *self.seen.findings]
+
+    def _overlaps(self) -> list[Finding]:
+        """Two contexts can lead to one namespace, which only the kubeconfig tells."""
+        everywhere = [w for w in self.shared.plan.workloads if w.cluster.spec.kind == "kubernetes"]
+        twins = [w for w in everywhere if sum(other.name == w.name for other in everywhere) > 1]
+        is_first = bool(twins) and twins[0].cluster.name == self.name
+        return list(checks.twice_in_a_namespace(twins, _place)) if is_first else []
+
+    def aliases(self, workload: AnyWorkload) -> list[pulumi.Alias]:
+        """Under a new name, Pulumi would take over its objects, and then delete them as the old name's."""
+        own = [other for other in self.shared.plan.workloads if other.name == workload.name]
+        labelled = self.seen.clusters.get(workload.name, set())
+        former = [f"{workload.name}@{name}" for name in sorted(labelled - {other.cluster.name for other in own})]
+        # State from before a workload could be on several clusters has its bare name.
+        return [pulumi.Alias(name=name) for name in former + [workload.name] * bool(labelled)]
+
+    @cached_property
+    def _former_names(self) -> list[str]:
+        """If a cluster was split in two, the first takes its name."""
+        labelled = {name for each in self.seen.clusters.values() for name in each}
+        former = labelled - self.shared.plan.stack.clusters.keys() - self.shared.taken_names
+        self.shared.taken_names.update(former)
+        return sorted(former)
+
+    def _renamed(self, **options: Any) -> pulumi.ResourceOptions:
+        """For what is named after the cluster. With another provider, each object would be replaced."""
+        aliases = [pulumi.Alias(name=name) for name in self._former_names]
+        return pulumi.ResourceOptions(aliases=aliases, **options)
 
     @cached_property
     def provider(self) -> Provider:
-        return Provider(self.name, context=self.context)
+        return Provider(self.name, self._renamed(), context=self.context)
 
     @cached_property
     def _kubernetes(self) -> pulumi.ProviderResource:
         import pulumi_kubernetes
 
-        options = pulumi.ResourceOptions(provider=self.provider)
+        options = self._renamed(provider=self.provider)
         api_server = PluginResource(self.name, (ApiServerInputs, ApiServerState), {}, options)
         # The SDK would copy this machine's KUBECONFIG into the state. The plugin reads the variable itself.
         kubeconfig = os.environ.pop("KUBECONFIG", None)
@@ -67,41 +119,29 @@ class KubernetesCluster(ClusterResources):
             self.name,
             context=self.context,
             cluster_identifier="gpuyard",
-            opts=pulumi.ResourceOptions(depends_on=[api_server]),
+            opts=self._renamed(depends_on=[api_server]),
         )
         if kubeconfig is not None:
             os.environ["KUBECONFIG"] = kubeconfig
         return provider
 
-    def declare(
-        self, name: str, manifest: Manifest, parent: pulumi.Resource, after: Sequence[pulumi.Resource] = ()
-    ) -> Any:
+    def declare(self, name: str, manifest: Manifest, options: pulumi.ResourceOptions) -> Any:
         import pulumi_kubernetes as k8s
 
         kind = manifest["kind"]
         is_volume = kind == "PersistentVolumeClaim"
         opts = pulumi.ResourceOptions(
-            parent=parent,
             provider=self._kubernetes,
-            depends_on=after,
             retain_on_delete=is_volume or None,
             # Names are fixed, so a replacement that was made first would be deleted as the old one.
             delete_before_replace=True,
             # The class of an existing volume can't change; a new `storage_class` is for new volumes.
             ignore_changes=["spec.storageClassName"] if is_volume else None,
-        )
-        metadata = manifest["metadata"]
-        if kind == "Secret":
-            return k8s.core.v1.Secret(
-                name, metadata=metadata, type=manifest["type"], string_data=manifest["stringData"], opts=opts
-            )
+        ).merge(options)
         if kind == "HTTPRoute":
             return k8s.apiextensions.CustomResource(
-                name, manifest["apiVersion"], kind, manifest["spec"], metadata, opts
+                name, manifest["apiVersion"], kind, manifest["spec"], manifest["metadata"], opts
             )
-        modules: Mapping[str, Any] = {
-            "v1": k8s.core.v1,
-            "apps/v1": k8s.apps.v1,
-            "networking.k8s.io/v1": k8s.networking.v1,
-        }
-        return getattr(modules[manifest["apiVersion"]], kind)(name, metadata=metadata, spec=manifest["spec"], opts=opts)
+        group = manifest["apiVersion"].rpartition("/")[0].partition(".")[0] or "core"
+        fields = {re.sub("([A-Z])", r"_\1", key).lower(): value for key, value in manifest.items()}
+        return getattr(getattr(k8s, group).v1, kind)(name, opts=opts, **fields)

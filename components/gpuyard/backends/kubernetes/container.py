@@ -1,12 +1,15 @@
-"""A server's container: its command, variables, resources and probes."""
+"""A container's variables and resources, and a server's command and probes."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from gpuyard import shell
-from gpuyard.backends.kubernetes import names
-from gpuyard.plan.model import Server
+from gpuyard.backends import in_container
+from gpuyard.backends.kubernetes import code, names
+from gpuyard.plan.model import AnyWorkload, Server
 from gpuyard.spec.workloads import Notebook, Service
 
 DEFAULT_WORKDIR = "/workspace"
@@ -30,80 +33,103 @@ def literal(text: str) -> str:
     return re.sub(r"\$(?=[$(]|\Z)", "$$", text)
 
 
+def agent(*arguments: str) -> list[str]:
+    """The command that runs pod_agent.py."""
+    return ["python3", "-c", Path(__file__).with_name("pod_agent.py").read_text(), *arguments]
+
+
 @dataclass(frozen=True)
 class Environment:
-    declared: dict[str, str]
+    declared: list[dict[str, Any]]
     """In order, as the pod's spec holds them."""
     late: dict[str, str]
     """Those that refer to the image's own variables, which only a shell in the container can see."""
 
 
-def secret_names(server: Server) -> list[str]:
-    token = [names.TOKEN_VARIABLE] if isinstance(server.spec, Notebook) else []
-    return sorted({*server.spec.secrets, *token})
+def secret_names(workload: AnyWorkload) -> list[str]:
+    token = [names.TOKEN_VARIABLE] if isinstance(workload.spec, Notebook) else []
+    return sorted({*workload.spec.secrets, *token})
 
 
-def environment(server: Server) -> Environment:
-    env = dict(server.env)
-    if not server.request.gpus:
+def environment(workload: AnyWorkload, given: Mapping[str, dict[str, Any]] | None = None) -> Environment:
+    """`given` are gpuyard's own variables, each with a `value` or a `valueFrom`. The workload's can refer to them."""
+    env, late, declared = dict(workload.env), {}, dict(given or {})
+    if workload.spec.code:
+        declared["CODE_DIR"] = {"value": code.FOLDER}
+    if not workload.request.gpus:
         # NGC images set this to `all`, which shows every GPU of the node to a pod that holds none.
         env["NVIDIA_VISIBLE_DEVICES"] = "void"
-    found = Environment({}, {})
+    for name in secret_names(workload):
+        declared[name] = {"valueFrom": {"secretKeyRef": {"name": names.secret_name(workload), "key": name}}}
     for name in shell.in_export_order(env):
-        if shell.references(env[name]) - {*found.declared, *secret_names(server)}:
-            found.late[name] = env[name]
+        referred = shell.references(env[name])
+        if referred - declared.keys() or referred & late.keys() or (referred and name in declared):
+            late[name] = env[name]
             continue
         parts = shell.value_parts(env[name])
-        found.declared[name] = "".join(
-            f"$({part.name})" if isinstance(part, shell.Variable) else literal(part) for part in parts
-        )
-    return found
+        value = "".join(f"$({part.name})" if isinstance(part, shell.Variable) else literal(part) for part in parts)
+        declared[name] = {"value": value or None}
+    return Environment([{"name": name, **source} for name, source in declared.items()], late)
+
+
+def idle_timeout(server: Server) -> int | None:
+    return server.spec.idle_timeout if isinstance(server.spec, Notebook) else None
 
 
 def script(server: Server) -> str | None:
     """None where the image's own entry point is started."""
     if server.spec.run or server.spec.args is not None or not isinstance(server.spec, Notebook):
-        return server.spec.run
-    return f"exec jupyter lab --ip=0.0.0.0 --port={server.spec.port} --no-browser --allow-root"
+        return server.spec.run and in_container.runnable(server.spec.run)
+    if not idle_timeout(server):
+        return f"exec jupyter lab --ip=0.0.0.0 --port={server.spec.port} --no-browser --allow-root"
+    name = names.object_name(server)
+    lines = [
+        'export GPUYARD_LIVE="$(mktemp -d)"',
+        in_container.jupyter(idle_timeout(server), port=server.spec.port),
+        f'[ ! -e "$GPUYARD_LIVE/idle" ] || exec {shell.join(agent("stop", name, names.power_name(name)))}',
+    ]
+    return "\n".join(lines)
 
 
-def workdir(server: Server) -> str | None:
-    return server.spec.workdir or (DEFAULT_WORKDIR if server.spec.storage else None)
+def storage_path(server: Server) -> str | None:
+    return (server.spec.workdir or DEFAULT_WORKDIR) if server.spec.storage else None
 
 
-def container(server: Server, image: object, volume_mounts: list[dict[str, Any]]) -> dict[str, Any]:
-    env = environment(server)
-    secret = names.object_name(server)
-    run = script(server)
-    command = [*shell.RUN_SCRIPT, "\n".join([*shell.exports(env.late), run])] if run else []
+def _workdir(server: Server) -> str | None:
+    # What is saved in the copy of the code goes with the pod, so a notebook starts on its volume.
+    keeps_files = isinstance(server.spec, Notebook) and server.spec.storage
+    return server.spec.workdir or (code.FOLDER if server.spec.code and not keeps_files else storage_path(server))
+
+
+def container(server: Server, image: object) -> dict[str, Any]:
+    env, command = environment(server), []
+    if run := script(server):
+        text = "\n".join([*shell.exports(env.late), run])
+        command = in_container.supervised(text) if idle_timeout(server) else [*shell.RUN_SCRIPT, text]
     return {
         "name": names.CONTAINER,
         "image": image,
         "command": [literal(word) for word in command],
         "args": [literal(word) for word in server.spec.args or ()],
-        "workingDir": workdir(server),
-        "env": [
-            *({"name": n, "valueFrom": {"secretKeyRef": {"name": secret, "key": n}}} for n in secret_names(server)),
-            *({"name": name, "value": value or None} for name, value in env.declared.items()),
-        ],
+        "workingDir": _workdir(server),
+        "env": env.declared,
         "ports": [{"name": "http", "containerPort": server.spec.port}],
-        "resources": {"requests": _amounts(server), "limits": _amounts(server)},
-        "volumeMounts": volume_mounts,
+        "resources": {"requests": amounts(server), "limits": amounts(server)},
         **_probes(server),
     }
 
 
-def _amounts(server: Server) -> dict[str, str]:
+def amounts(workload: AnyWorkload) -> dict[str, str]:
     """In the form that the API server gives back, so that a refresh finds no difference."""
-    request, amounts = server.request, {}
+    request, found = workload.request, {}
     if request.cpus:
         millis = round(request.cpus * 1000)
-        amounts["cpu"] = f"{millis}m" if millis % 1000 else str(millis // 1000)
+        found["cpu"] = f"{millis}m" if millis % 1000 else str(millis // 1000)
     if request.memory_mib:
-        amounts["memory"] = quantity(request.memory_mib)
+        found["memory"] = quantity(request.memory_mib)
     if request.gpus:
-        amounts[server.cluster.spec.gpu_resource] = str(request.gpus)
-    return amounts
+        found[workload.cluster.spec.gpu_resource] = str(request.gpus)
+    return found
 
 
 def quantity(mib: int) -> str:

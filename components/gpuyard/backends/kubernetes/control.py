@@ -1,19 +1,16 @@
-"""Reaching a service or a notebook that is running: its address, its log and a shell."""
+"""A service or a notebook as the commands use it: its address, its log, a shell, and stopping it."""
 
 import base64
 import os
-import re
-import subprocess
-import threading
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from urllib.parse import quote
 
 from gpuyard import shell
+from gpuyard.backends import in_container
 from gpuyard.backends.control import ServerControl, Visit
-from gpuyard.backends.kubernetes import container, names, ownership, rollout
-from gpuyard.backends.kubernetes.kubectl import Kubectl
+from gpuyard.backends.kubernetes import container, names, ownership, rollout, sessions
+from gpuyard.backends.kubernetes.kubectl import Kubectl, selector_text
 from gpuyard.backends.run import Run
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.model import Server
@@ -33,13 +30,27 @@ class _Deployed:
             raise GpuyardError(f"{server.subject}: {ownership.describe(strangers)}.", "Check the stack's name.")
         self.seen = seen
 
-    def _pod(self) -> str:
+    def pods(self) -> list[str]:
+        """Those that run come first, and then by name, so that a replica keeps its number."""
+        if self.seen.stopped and not self.seen.pods:
+            raise GpuyardError(f"{self.server.subject} is stopped.", f"Run `gpuyard start {self.server.name}`.")
         if not self.seen.pods:
             raise GpuyardError(f"{self.server.subject} has no pod.", f"{self._run_up} It starts it, or says why not.")
-        running_first = sorted(self.seen.pods, key=lambda pod: pod["status"].get("phase") != "Running")
-        return str(running_first[0]["metadata"]["name"])
+        ordered = sorted((pod["status"].get("phase") != "Running", pod["metadata"]["name"]) for pod in self.seen.pods)
+        return [name for _, name in ordered]
 
-    def _token_query(self) -> str:
+    def mark(self, stopped: bool) -> None:
+        change = names.STOPPED_ANNOTATION + ("=command" if stopped else "-")
+        marker = f"configmap/{names.power_name(self.name)}"
+        found = self.kubectl.get(marker)
+        if not found or ownership.foreign(found, names.stack_label(self.server.identity)):
+            raise GpuyardError(f"{self.server.subject} lacks its {marker}.", self._run_up)
+        self.kubectl.run("annotate", "--overwrite", marker, change)
+
+    def scale(self, replicas: int) -> None:
+        self.kubectl.run("scale", f"deployment/{self.name}", f"--replicas={replicas}")
+
+    def token_query(self) -> str:
         if not isinstance(self.server.spec, Notebook):
             return ""
         secrets = self.kubectl.get(f"secret/{self.name}")
@@ -48,26 +59,9 @@ class _Deployed:
         return f"lab?token={quote(base64.b64decode(secrets[0]['data'][names.TOKEN_VARIABLE]), safe='')}"
 
     def public_url(self) -> str | None:
-        self._pod()
+        self.pods()
         address = names.url(self.server)
-        return address + self._token_query() if address else None
-
-    @contextmanager
-    def forwarded(self, local_port: int) -> Iterator[tuple[str, "subprocess.Popen[str]"]]:
-        """A URL on loopback, for as long as the context lasts. Port 0 takes a free one."""
-        ports = f"{local_port or ''}:{self.server.spec.port}"
-        command = self.kubectl.command("port-forward", "--address=127.0.0.1", f"pod/{self._pod()}", ports)
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as forwarder:
-            try:
-                assert forwarder.stdout
-                said = forwarder.stdout.readline()
-                if not (listening := re.match(r"Forwarding from (127\.0\.0\.1:\d+)", said)):
-                    raise GpuyardError(f"The port can't be forwarded: {said.strip()}", "Try another `--port`.")
-                # kubectl prints a line for each connection, and stalls if no one reads them.
-                threading.Thread(target=deque, args=(forwarder.stdout, 0), daemon=True).start()
-                yield f"http://{listening[1]}/{self._token_query()}", forwarder
-            finally:
-                forwarder.terminate()
+        return address + self.token_query() if address else None
 
     def logs_command(self, follow: bool, tail: int | None) -> list[str]:
         options = [f"--container={names.CONTAINER}", f"--tail={-1 if tail is None else tail}", f"--follow={follow}"]
@@ -76,14 +70,7 @@ class _Deployed:
             return self.kubectl.command(
                 "logs", everyone, "--prefix", f"--max-log-requests={len(self.seen.pods)}", *options
             )
-        return self.kubectl.command("logs", self._pod(), *options)
-
-    def exec_command(self, words: Sequence[str], terminal: bool) -> list[str]:
-        """With no words, a shell. Either way with the variables that the server itself has."""
-        start = 'exec "$@"' if words else 'exec "$(command -v bash || echo sh)"'
-        script = "\n".join([*shell.exports(container.environment(self.server).late), start])
-        options = ["--stdin", *(["--tty"] if terminal else []), f"--container={names.CONTAINER}"]
-        return self.kubectl.command("exec", *options, self._pod(), "--", "/bin/sh", "-c", script, "sh", *words)
+        return self.kubectl.command("logs", self.pods()[0], *options)
 
 
 class KubernetesServer(ServerControl):
@@ -97,8 +84,11 @@ class KubernetesServer(ServerControl):
         if seen is None or ownership.foreign([seen.deployment], names.stack_label(server.identity)):
             return None
         pod = seen.pods[0]["metadata"]["name"] if seen.pods else ""
+        if not seen.deployment["spec"]["replicas"]:
+            reasons = {"idle": "it was idle", None: "it is scaled to 0"}
+            return Run(server.name, "", "stopped", reasons.get(seen.stopped))
         if seen.is_ready:
-            return Run(server.name, pod, "running") if pod else Run(server.name, "", "stopped", "it is scaled to 0")
+            return Run(server.name, pod, "running")
         obstacle = rollout.find_obstacle(kubectl, seen)
         return Run(
             server.name, pod, "queued" if obstacle.patience_s is None else "failed", obstacle.cause.splitlines()[0]
@@ -110,11 +100,28 @@ class KubernetesServer(ServerControl):
         if not (forward or local_port) and (url := deployed.public_url()):
             yield url, None
             return
-        with deployed.forwarded(local_port) as (url, forwarder):
-            yield url, forwarder.wait
+        pod = deployed.pods()[0]
+        with sessions.forwarded(deployed.kubectl, pod, self.server.spec.port, local_port) as (port, forwarder):
+            yield f"http://127.0.0.1:{port}/{deployed.token_query()}", forwarder.wait
 
     def show_log(self, follow: bool, tail: int | None) -> int:
         os.execvp("kubectl", _Deployed(self.server).logs_command(follow, tail))
 
     def visit(self, visit: Visit) -> int:
-        os.execvp("kubectl", _Deployed(self.server).exec_command(visit.words, visit.terminal))
+        deployed = _Deployed(self.server)
+        script = [*shell.exports(container.environment(self.server).late), in_container.visiting(visit.words)]
+        return sessions.enter(deployed.kubectl, dict(enumerate(deployed.pods())), visit, "\n".join(script))
+
+    def stop(self) -> None:
+        deployed = _Deployed(self.server)
+        deployed.mark(stopped=True)
+        deployed.scale(0)
+        # Its GPUs are free only once its pods are gone.
+        with suppress(GpuyardError):
+            deployed.kubectl.run("wait", "pods", "--for=delete", selector_text(names.selector(deployed.name)))
+
+    def start(self, report: Callable[[str], None]) -> None:
+        deployed = _Deployed(self.server)
+        deployed.mark(stopped=False)
+        deployed.scale(self.server.request.nodes)
+        rollout.wait(deployed.kubectl, deployed.name, self.server.spec.start_timeout, (), report)

@@ -14,6 +14,10 @@ REQUEST_TIMEOUT_S = 20
 KubernetesObject = dict[str, Any]
 
 
+class AlreadyExistsError(GpuyardError):
+    pass
+
+
 def selector_text(labels: dict[str, str]) -> str:
     return "--selector=" + ",".join(f"{name}={value}" for name, value in labels.items())
 
@@ -30,13 +34,15 @@ class Kubectl:
         scope = {"context": self.context, "namespace": self.namespace}
         return ["kubectl", *(f"--{name}={value}" for name, value in scope.items() if value), *arguments]
 
-    def run(self, *arguments: str) -> str:
+    def run(self, *arguments: str, feed: str = "") -> str:
         command = self.command(f"--request-timeout={REQUEST_TIMEOUT_S}s", *arguments)
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", check=False)
+        done = subprocess.run(command, input=feed, capture_output=True, errors="replace", check=False)
         if done.returncode == 0:
             return done.stdout
         said = (done.stderr.strip().splitlines() or ["kubectl failed"])[-1]
-        if "from server" in said or "doesn't have a resource type" in said:
+        if "(AlreadyExists)" in said:
+            raise AlreadyExistsError(f"Kubernetes says: {said}", "Remove that object, if it is yours.")
+        if any(sign in done.stderr for sign in ("from server", "doesn't have a resource type", " is invalid")):
             fix = "Check the cluster's `namespace` and `ingress` keys, and your rights there."
             raise GpuyardError(f"Kubernetes says: {said}", fix)
         fix = "Check KUBECONFIG, the cluster's `context`, and your network or VPN."
@@ -46,6 +52,15 @@ class Kubectl:
         """What doesn't exist is left out."""
         found = json.loads(self.run("get", "--ignore-not-found", "--output=json", *arguments) or '{"items": []}')
         return list(found.get("items", [found]))
+
+    def create(self, *manifests: KubernetesObject) -> list[KubernetesObject]:
+        """In order. Gives each one's `metadata`, as the API server has completed it."""
+        if not manifests:
+            return []
+        listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests})
+        # The API server validates too, and kubectl's own check would download its whole schema.
+        options = ("--filename=-", "--validate=false", '--output=jsonpath={.metadata}{"\\n"}')
+        return [{"metadata": json.loads(line)} for line in self.run("create", *options, feed=listed).splitlines()]
 
     @cached_property
     def _settings(self) -> KubernetesObject:

@@ -10,6 +10,14 @@ CLUSTER_LABEL = "gpuyard/cluster"
 WORKLOAD_LABEL = "gpuyard/workload"
 INSTANCE_LABEL = "app.kubernetes.io/instance"
 MANAGER_LABEL = "app.kubernetes.io/managed-by"
+ROLE_LABEL = "gpuyard/role"
+RUN_LABEL = "gpuyard/run"
+POINT_LABEL = "gpuyard/point"
+QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+JOB_LABEL = "batch.kubernetes.io/job-name"
+RANK_ANNOTATION = "batch.kubernetes.io/job-completion-index"
+STOPPED_ANNOTATION = "gpuyard/stopped"
+CANCELLED_ANNOTATION = "gpuyard/cancelled"
 CONTAINER = "main"
 TOKEN_VARIABLE = "JUPYTER_TOKEN"
 
@@ -18,9 +26,27 @@ def object_name(workload: AnyWorkload) -> str:
     return workload.identity.prefixed(workload.name)
 
 
+def secret_name(workload: AnyWorkload) -> str:
+    # No workload's name has a dot. A job that becomes a service must not delete the service's Secret.
+    return object_name(workload) + ".job" * (workload.request.kind == "job")
+
+
 def pull_secret_name(workload: AnyWorkload) -> str:
-    # No workload's name has a dot, so this can't be another one's Secret.
-    return f"{object_name(workload)}.pull"
+    return f"{secret_name(workload)}.pull"
+
+
+def power_name(deployment: str) -> str:
+    """Of the ConfigMap that says that it was stopped, and of the account that its pod does that with."""
+    return f"{deployment}.power"
+
+
+def nodes_name(job: AnyWorkload) -> str:
+    """Of its headless Service."""
+    return f"{object_name(job)}-nodes"
+
+
+def results_name(identity: Identity) -> str:
+    return f"results.{short_hash(str(identity))[:6]}"
 
 
 def claim_name(server: Server) -> str:
@@ -40,11 +66,14 @@ def selector(name: str) -> dict[str, str]:
     return {"gpuyard/app": name}
 
 
+def stack_labels(stack: str) -> dict[str, str]:
+    return {MANAGER_LABEL: "gpuyard", STACK_LABEL: stack}
+
+
 def labels(workload: AnyWorkload) -> dict[str, str]:
     return {
         INSTANCE_LABEL: object_name(workload),
-        MANAGER_LABEL: "gpuyard",
-        STACK_LABEL: stack_label(workload.identity),
+        **stack_labels(stack_label(workload.identity)),
         CLUSTER_LABEL: label_value(workload.cluster.name),
         WORKLOAD_LABEL: workload.name,
     }

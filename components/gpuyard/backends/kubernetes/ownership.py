@@ -17,6 +17,11 @@ def label(found: KubernetesObject, name: str) -> str | None:
     return None if value is None else str(value)
 
 
+def annotation(found: KubernetesObject, name: str) -> str | None:
+    value = found["metadata"].get("annotations", {}).get(name)
+    return None if value is None else str(value)
+
+
 def foreign(found: Iterable[KubernetesObject], stack_label: str) -> list[KubernetesObject]:
     return [item for item in found if label(item, names.STACK_LABEL) != stack_label]
 

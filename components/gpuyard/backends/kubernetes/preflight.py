@@ -1,69 +1,97 @@
 """Looking at a namespace before anything in it is changed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from gpuyard.backends.kubernetes import container, manifests, names, ownership
+from gpuyard.backends.kubernetes import names, ownership
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject, selector_text
+from gpuyard.backends.kubernetes.objects import Manifest
 from gpuyard.backends.kubernetes.quantities import parse_quantity
-from gpuyard.findings import Finding
-from gpuyard.plan.model import Plan, Server
+from gpuyard.backends.kubernetes.run_state import runs_in
+from gpuyard.findings import Finding, Origin
+from gpuyard.plan.model import AnyWorkload, Plan
 
 
-@dataclass(frozen=True)
+@dataclass
 class Survey:
-    findings: list[Finding]
-    retired: list[str]
+    findings: list[Finding] = field(default_factory=list)
+    retired: list[str] = field(default_factory=list)
     """The stack's Deployments that it no longer declares."""
+    stopped: set[str] = field(default_factory=set)
+    """The workloads that have the marker."""
+    clusters: dict[str, set[str]] = field(default_factory=dict)
+    """By workload: what the stack called the cluster when it last wrote the workload's objects."""
 
 
-def survey(kubectl: Kubectl, plan: Plan, servers: Sequence[tuple[Server, manifests.Known]]) -> Survey:
-    stack_label = names.stack_label(plan.identity)
-    wanted = {ownership.address(o): server for server, known in servers for o in manifests.every_object(server, known)}
-    findings = []
+def survey(kubectl: Kubectl, plan: Plan, declared: Sequence[tuple[AnyWorkload, Manifest]]) -> Survey:
+    stack_label, seen = names.stack_label(plan.identity), Survey()
+    wanted = {ownership.address(manifest): (workload, manifest) for workload, manifest in declared}
     for found in ownership.existing(kubectl, list(wanted)):
-        server = wanted[ownership.address(found)]
+        workload, manifest = wanted[ownership.address(found)]
         if ownership.foreign([found], stack_label):
-            cause = f"{server.subject}: {ownership.describe([found])}. It was left alone."
+            cause = f"{workload.subject}: {ownership.describe([found])}. It was left alone."
             fix = (
                 "Rename the workload, or set `gpuyard:owner` to give your names a prefix. If the object is yours, "
                 f"hand it over: kubectl -n {kubectl.namespace} label --overwrite {ownership.address(found)} "
                 f"{names.STACK_LABEL}={stack_label}"
             )
-            findings.append(server.origin.error("not-ours", cause, fix))
-        elif found["kind"] == "PersistentVolumeClaim":
-            findings += _shrunk(server, found)
-    ours = kubectl.get("deployments,persistentvolumeclaims", selector_text({names.STACK_LABEL: stack_label}))
-    declared = {names.object_name(server) for server in plan.servers}
-    retired = [
-        o["metadata"]["name"] for o in ours if o["kind"] == "Deployment" and o["metadata"]["name"] not in declared
-    ]
-    claims = [found for found in ours if found["kind"] == "PersistentVolumeClaim"]
-    return Survey([*findings, *_unused_claims(kubectl, plan, servers[0][0], claims)], retired)
+            seen.findings.append(workload.origin.error("not-ours", cause, fix))
+            continue
+        if found["kind"] == "PersistentVolumeClaim":
+            seen.findings += _unchangeable(workload, found, manifest)
+        elif cluster := ownership.label(found, names.CLUSTER_LABEL):
+            seen.clusters.setdefault(workload.name, set()).add(cluster)
+        if ownership.annotation(found, names.STOPPED_ANNOTATION):
+            seen.stopped.add(workload.name)
+    ours = kubectl.get("deployments,persistentvolumeclaims,jobs,pods", selector_text({names.STACK_LABEL: stack_label}))
+    servers = {names.object_name(server) for server in plan.servers}
+    seen.retired = [name for o in ours if o["kind"] == "Deployment" and (name := o["metadata"]["name"]) not in servers]
+    claims, origin = [o for o in ours if o["kind"] == "PersistentVolumeClaim"], declared[0][0].cluster.origin
+    seen.findings += [*_unused_claims(kubectl, plan, origin, claims), *_orphans(kubectl, plan, origin, ours)]
+    return seen
 
 
 def _size(claim: KubernetesObject) -> str:
     return str(claim["spec"]["resources"]["requests"]["storage"])
 
 
-def _shrunk(server: Server, claim: KubernetesObject) -> Iterator[Finding]:
-    assert server.spec.storage
-    if parse_quantity(container.quantity(server.spec.storage.size)) < parse_quantity(_size(claim)):
-        cause = f"{server.subject} has a volume of {_size(claim)} already, and a volume can't shrink."
-        yield server.origin.at("storage").error("volume-size", cause, f"Set its size to {_size(claim)}.")
+def _unchangeable(workload: AnyWorkload, claim: KubernetesObject, wanted: Manifest) -> Iterator[Finding]:
+    is_job = workload.request.kind == "job"
+    origin = workload.cluster.origin.at("results") if is_job else workload.origin.at("storage")
+    if parse_quantity(_size(wanted)) < parse_quantity(_size(claim)):
+        cause = f"{workload.subject} has a volume of {_size(claim)} already, and a volume can't shrink."
+        yield origin.error("volume-size", cause, f"Set its size to {_size(claim)}.")
+    spec, asked, metadata = claim["spec"], wanted["spec"], claim["metadata"]
+    # A new class is for new volumes, but a claim that no class has served is of no use as it is.
+    is_unserved = claim["status"].get("phase") == "Pending"
+    other_class = is_unserved and asked.get("storageClassName") not in (None, spec.get("storageClassName"))
+    if is_job and (spec["accessModes"] != asked["accessModes"] or other_class):
+        cause = f"The volume `{metadata['name']}` exists, and its access mode and class can't change."
+        delete = f"kubectl -n {metadata['namespace']} delete pvc {metadata['name']}"
+        yield origin.error("volume-kind", cause, f"Undo the change. Or fetch what it holds, and then: {delete}")
 
 
-def _unused_claims(
-    kubectl: Kubectl, plan: Plan, any_server: Server, claims: list[KubernetesObject]
-) -> Iterator[Finding]:
+def _unused_claims(kubectl: Kubectl, plan: Plan, origin: Origin, claims: list[KubernetesObject]) -> Iterator[Finding]:
     used = {names.claim_name(server) for server in plan.servers if server.spec.storage}
-    used |= {mount.volume.claim for server in plan.servers for mount in server.mounts if mount.volume.claim}
+    used |= {mount.volume.claim for workload in plan.workloads for mount in workload.mounts if mount.volume.claim}
     for claim in claims:
-        if (name := claim["metadata"]["name"]) not in used:
+        if (name := claim["metadata"]["name"]) not in (*used, names.results_name(plan.identity)):
             former = name.removeprefix(plan.identity.prefixed(""))
             cause = f"The volume `{name}` keeps the files of a workload that is no longer in the stack."
             fix = (
                 f"To go on with them, give a notebook `storage: {{size: {_size(claim)}, of: {former}}}`. "
                 f"To delete them for good: kubectl -n {kubectl.namespace} delete pvc {name}"
             )
-            yield any_server.cluster.origin.warning("unused-volume", cause, fix)
+            yield origin.warning("unused-volume", cause, fix)
+
+
+def _orphans(kubectl: Kubectl, plan: Plan, origin: Origin, ours: list[KubernetesObject]) -> Iterator[Finding]:
+    declared = {job.name for job in plan.jobs}
+    for run in runs_in(ours):
+        if run.name not in declared and (state := run.verdict()).is_live:
+            cause = f"{run.name}@{run.id} is {state.state}, and its job is no longer in the stack."
+            fix = (
+                "A run that has started goes on. One that waits loses its Secrets and its Service. "
+                f"To end it: kubectl -n {kubectl.namespace} delete job {' '.join(state.scheduler_ids)}"
+            )
+            yield origin.warning("orphaned-run", cause, fix)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from gpuyard.backends.kubernetes import container, names
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject, selector_text
+from gpuyard.backends.kubernetes.ownership import annotation
 from gpuyard.findings import GpuyardError
 from gpuyard.spec.units import format_duration
 
@@ -33,6 +34,8 @@ class Observation:
     replica_set: KubernetesObject | None
     pods: list[KubernetesObject]
     """Those of the current template that are not being deleted."""
+    stopped: str | None = None
+    """Its marker: `command` or `idle`."""
 
     @property
     def generation(self) -> int:
@@ -45,7 +48,7 @@ class Observation:
 
 
 def observe(kubectl: Kubectl, name: str) -> Observation | None:
-    found = kubectl.get("deployments,replicasets,pods", selector_text({names.INSTANCE_LABEL: name}))
+    found = kubectl.get("deployments,replicasets,pods,configmaps", selector_text({names.INSTANCE_LABEL: name}))
     deployment = next((o for o in found if o["kind"] == "Deployment" and o["metadata"]["name"] == name), None)
     if deployment is None:
         return None
@@ -58,12 +61,14 @@ def observe(kubectl: Kubectl, name: str) -> Observation | None:
             and not item["metadata"].get("deletionTimestamp")
         ]
 
+    markers = (annotation(item, names.STOPPED_ANNOTATION) for item in found if item["kind"] == "ConfigMap")
+    stopped = next(filter(None, markers), None)
     revision = deployment["metadata"].get("annotations", {}).get(_REVISION)
     current = next((s for s in children(deployment) if s["metadata"]["annotations"].get(_REVISION) == revision), None)
     seen = deployment.get("status", {}).get("observedGeneration") == deployment["metadata"]["generation"]
     if not seen or current is None or not _same_template(deployment, current):
-        return Observation(deployment, None, [])
-    return Observation(deployment, current, children(current))
+        return Observation(deployment, None, [], stopped)
+    return Observation(deployment, current, children(current), stopped)
 
 
 def _same_template(deployment: KubernetesObject, replica_set: KubernetesObject) -> bool:
@@ -119,7 +124,11 @@ def _condition(item: KubernetesObject, kind: str) -> KubernetesObject:
 
 
 def _container(pod: KubernetesObject) -> KubernetesObject:
+    """The one that keeps it from being ready."""
+    unprepared = [status for status in pod.get("status", {}).get("initContainerStatuses", []) if not status["ready"]]
     statuses = pod.get("status", {}).get("containerStatuses", [])
+    if unprepared:
+        return dict(unprepared[0])
     return next((status for status in statuses if status["name"] == names.CONTAINER), {})
 
 

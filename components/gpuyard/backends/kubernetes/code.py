@@ -1,0 +1,61 @@
+"""A `code:` folder as the archive that one ConfigMap holds."""
+
+import io
+import tarfile
+from pathlib import Path
+
+from gpuyard.findings import GpuyardError
+from gpuyard.plan.artifacts import Artifacts
+from gpuyard.plan.build_inputs import short_hash
+from gpuyard.plan.model import AnyWorkload, Plan
+from gpuyard.spec.text_file import shown
+
+LIMIT_BYTES = 1024**2
+"""Kubernetes' own, for a ConfigMap."""
+FOLDER = "/gpuyard/code"
+PACKED = "/gpuyard/packed"
+KEY = "code.tar.gz"
+UNPACK = f"mkdir -p {FOLDER}\ntar -xzmof {PACKED}/{KEY} -C {FOLDER}"
+
+
+def name_of(workload: AnyWorkload, artifacts: Artifacts) -> str | None:
+    """By its contents, so a run that waits keeps the code that it was submitted with."""
+    return workload.spec.code and f"code.{short_hash(str(workload.identity), artifacts.code_version(workload))}"
+
+
+def names_in(plan: Plan, artifacts: Artifacts) -> list[str]:
+    """Of all its Kubernetes clusters, since two of them may be one namespace."""
+    found = (name_of(workload, artifacts) for workload in plan.workloads if workload.cluster.spec.kind == "kubernetes")
+    return sorted(set(filter(None, found)))
+
+
+class _BoundedBuffer(io.BytesIO):
+    def write(self, data: object) -> int:
+        assert isinstance(data, bytes)
+        if self.tell() + len(data) > LIMIT_BYTES:
+            raise OverflowError
+        return super().write(data)
+
+
+def pack(folder: Path, root: Path) -> bytes:
+    """Gives up at the limit, so that a data set in the folder is not compressed first."""
+    from gpuyard.plan.code import read_tree
+
+    files, buffer = read_tree(folder, root).files, _BoundedBuffer()
+    try:
+        with tarfile.open(fileobj=buffer, mode="w:gz", format=tarfile.GNU_FORMAT) as archive:
+            for name in files:
+                archive.add(folder / name, name, filter=_anonymous)
+    except OverflowError:
+        largest = max(files, key=lambda name: (folder / name).lstat().st_size)
+        cause = f"{shown(folder)} is over 1 MiB when compressed, the most that a ConfigMap holds."
+        fix = f"List large files such as {largest} in .gitignore, and put them in the image or on a volume."
+        raise GpuyardError(cause, fix) from None
+    return buffer.getvalue()
+
+
+def _anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+    entry.mode = 0o755 if entry.mode & 0o100 else 0o644
+    entry.uid = entry.gid = 0
+    entry.uname = entry.gname = ""
+    return entry

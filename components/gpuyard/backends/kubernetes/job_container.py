@@ -1,0 +1,107 @@
+"""A job's container: what it can rely on, and the shell around its command."""
+
+from pathlib import PurePosixPath
+
+from gpuyard import shell
+from gpuyard.backends import in_container
+from gpuyard.backends.kubernetes import code, container, names, pod
+from gpuyard.backends.kubernetes.objects import Manifest
+from gpuyard.backends.kubernetes.recipe import Recipe
+from gpuyard.backends.templates import filled
+from gpuyard.plan import sweeps
+from gpuyard.plan.model import Job, Mount
+
+RESULTS = "/results"
+SCRATCH = f"{pod.OWN_FOLDER}/scratch"
+NOTES = ".gpuyard"
+"""In a job's output: what its nodes tell each other, and their logs."""
+MASTER_PORT = 29500
+
+
+def output_of(job: Job) -> str:
+    return str(PurePosixPath(job.spec.output or f"{RESULTS}/{job.name}"))
+
+
+def output_mount(job: Job) -> Mount | None:
+    holding = [mount for mount in job.mounts if PurePosixPath(output_of(job)).is_relative_to(mount.target)]
+    return max(holding, key=lambda mount: len(mount.target), default=None)
+
+
+def uses_results_volume(job: Job) -> bool:
+    return output_mount(job) is None and PurePosixPath(output_of(job)).is_relative_to(RESULTS)
+
+
+def recipe_of(job: Job) -> Recipe:
+    return Recipe(
+        output=output_of(job),
+        axes=sweeps.axes(job.spec),
+        array=job.spec.array,
+        after=list(job.spec.after),
+        helper_image=job.cluster.spec.helper_image,
+    )
+
+
+def _from_the_pod(path: str) -> Manifest:
+    return {"valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": path}}}
+
+
+def environment(job: Job) -> container.Environment:
+    """With the values of the first point. `submit` puts in those of each, and the run's number."""
+    nodes, gpus = job.request.nodes, job.request.gpus
+    own_name = _from_the_pod(f"metadata.labels['{names.JOB_LABEL}']")
+    of_the_pod = {
+        "GPUYARD_JOB": own_name,
+        "GPUYARD_UID": _from_the_pod("metadata.labels['batch.kubernetes.io/controller-uid']"),
+        "GPUYARD_NODE": _from_the_pod("spec.nodeName"),
+        "NODE_RANK": _from_the_pod(f"metadata.annotations['{names.RANK_ANNOTATION}']"),
+        "RUN_ID": own_name,
+    }
+    values = {
+        "RESTART_COUNT": 0,
+        "MASTER_ADDR": f"$(GPUYARD_JOB)-0.{names.nodes_name(job)}" if nodes > 1 else "127.0.0.1",
+        "MASTER_PORT": MASTER_PORT,
+        "NNODES": nodes,
+        "GPUS_PER_NODE": gpus,
+        "WORLD_SIZE": nodes * (gpus or 1),
+        **{f"PET_{name}": f"$({name})" for name in ("MASTER_ADDR", "MASTER_PORT", "NNODES", "NODE_RANK")},
+        "PET_NPROC_PER_NODE": gpus or 1,
+        **{name: container.literal(value) for name, value in recipe_of(job).variables(0).items()},
+    }
+    if nodes > 1:
+        values["GPUYARD_NOTES"] = f"{container.literal(output_of(job))}/{NOTES}/$(GPUYARD_UID)"
+    if job.spec.scratch:
+        values |= {"SCRATCHDIR": SCRATCH, "TMPDIR": f"{SCRATCH}/tmp"}
+    return container.environment(job, of_the_pod | {name: {"value": str(v) or None} for name, v in values.items()})
+
+
+def entered(job: Job, command: str) -> str:
+    """Shell that runs the command in the job's folder, with the variables that a pod's spec can't hold."""
+    folder = shell.path(job.spec.workdir or ("$CODE_DIR" if job.spec.code else "$OUTPUT_DIR"))
+    late = [*shell.exports(environment(job).late), *in_container.python_path(job.spec.pythonpath)]
+    return "\n".join([*late, f"cd {folder}", command])
+
+
+def script(job: Job, template: str) -> str:
+    values = {"service": names.nodes_name(job), "own": pod.OWN_FOLDER, "unpack": code.UNPACK}
+    return filled(template, job=job, several=job.request.nodes > 1, patience=pod.GRACE_S - 2, **values)
+
+
+def main(job: Job, image: object) -> Manifest:
+    command, folder = [], None
+    if job.spec.run:
+        ranks = job.request.gpus if job.spec.launch == "per-gpu" else 0
+        tasks = in_container.supervised(entered(job, in_container.runnable(job.spec.run)), ranks)
+        command = ["/bin/sh", "-ec", script(job, "pod_job.sh.j2"), "gpuyard", *tasks]
+    else:
+        folder = job.spec.workdir or (code.FOLDER if job.spec.code else recipe_of(job).variables(0)["OUTPUT_DIR"])
+    disk = {"ephemeral-storage": container.quantity(job.spec.scratch)} if job.spec.scratch else {}
+    return {
+        "name": names.CONTAINER,
+        "image": image,
+        "command": [container.literal(word) for word in command],
+        "args": [container.literal(word) for word in job.spec.args or ()],
+        "workingDir": folder,
+        "env": environment(job).declared,
+        "ports": [{"containerPort": port} for port in dict.fromkeys(job.spec.ports)],
+        "resources": {"requests": container.amounts(job) | disk, "limits": container.amounts(job)},
+    }

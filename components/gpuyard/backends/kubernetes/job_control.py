@@ -1,0 +1,160 @@
+"""A stack's jobs in one namespace, as the commands use them."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from gpuyard import shell
+from gpuyard.backends import in_container, results
+from gpuyard.backends.control import JobControl, LogReader, Visit, Write
+from gpuyard.backends.kubernetes import (
+    code,
+    job_container,
+    job_manifests,
+    names,
+    objects,
+    ownership,
+    sessions,
+    visitors,
+)
+from gpuyard.backends.kubernetes.code_store import CodeStore
+from gpuyard.backends.kubernetes.container import literal
+from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject
+from gpuyard.backends.kubernetes.logs import PodLogReader
+from gpuyard.backends.kubernetes.recipe import Recipe
+from gpuyard.backends.kubernetes.run_state import rank_of
+from gpuyard.backends.kubernetes.runs import Runs
+from gpuyard.backends.results import Fetched
+from gpuyard.backends.run import Run
+from gpuyard.findings import GpuyardError
+from gpuyard.plan.artifacts import Artifacts
+from gpuyard.plan.model import Identity, Job, Plan
+from gpuyard.remote.transport import UnreachableError
+from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.stack import Entry
+
+_PREPARED = "/dev/shm/gpuyard-prepared"
+
+
+class KubernetesJobs(JobControl):
+    def __init__(self, cluster: Entry[Cluster], identity: Identity) -> None:
+        super().__init__(cluster, identity)
+        self._kubectl = Kubectl(cluster.spec.context, cluster.spec.namespace)
+        self._runs = Runs(self._kubectl, names.stack_label(identity))
+        self._artifacts = Artifacts()
+        self._confirmed: dict[str, KubernetesObject] = {}
+
+    def runs_of(self, *names: str) -> list[Run]:
+        return self._runs.judged(self._runs.observe(*names))
+
+    def refreshed(self, run: Run) -> Run | None:
+        try:
+            seen = self._runs.observe_one(run)
+        except UnreachableError:
+            return None
+        return self._runs.judged([seen])[0] if seen else Run(run.name, run.id, "unknown", "its Job was deleted")
+
+    def _cron_job(self, job: Job) -> KubernetesObject:
+        found = self._kubectl.get(f"cronjob/{names.object_name(job)}")
+        if not found:
+            raise GpuyardError(f"{job.subject} is not on the cluster.", self.run_up)
+        if strangers := ownership.foreign(found, self._runs.stack_label):
+            raise GpuyardError(f"{job.subject}: {ownership.describe(strangers)}.", "Check the stack's name.")
+        return found[0]
+
+    def confirm_current(self, job: Job) -> None:
+        there = self._cron_job(job)
+        image = ownership.annotation(there, job_manifests.IMAGE_ANNOTATION)
+        known = replace(objects.stand_ins(job, self._artifacts), image=image, pull_config=None, namespace=None)
+        *needs, wanted = job_manifests.every_object(job, known, job_manifests.version(job, self._artifacts))
+        if not _holds(there, wanted):
+            raise self.behind(job)
+        needed = [*map(ownership.address, needs), *([f"configmap/{known.code}"] if known.code else [])]
+        needed += [f"persistentvolumeclaim/{mount.volume.claim}" for mount in job.mounts if mount.volume.claim]
+        present = self._kubectl.run("get", "--ignore-not-found", "--output=name", *needed).split() if needed else []
+        if missing := [address for address in needed if address not in present]:
+            fix = f"{self.run_up} The claims in the cluster's `volumes` are yours to make."
+            raise GpuyardError(f"{job.subject} needs {missing[0]}, which is not on the cluster.", fix)
+        self._confirmed[job.name] = there
+
+    def submit(self, job: Job) -> str:
+        return self._runs.submit(self._confirmed.pop(job.name, None) or self._cron_job(job))
+
+    def cancel(self, run: Run) -> None:
+        self._runs.cancel(run)
+
+    def log_reader(self, write: Write, point: int | None, tail: int | None) -> LogReader:
+        return PodLogReader(self._runs, self.cluster.spec.helper_image, write, point, tail)
+
+    def _pods(self, run: Run) -> dict[int, str]:
+        """By rank, of the first point that is running."""
+        seen = self._runs.observe_one(run)
+        pods = next((point.running for point in seen.points if point.running), []) if seen else []
+        if not pods:
+            raise GpuyardError(f"`{run.name}@{run.id}` has no pod that is running.", "See `gpuyard status`.")
+        return {rank_of(pod): pod["metadata"]["name"] for pod in pods}
+
+    def visit(self, job: Job, visit: Visit, within: Run | None) -> int:
+        script = job_container.entered(job, in_container.visiting(visit.words))
+        if within:
+            return sessions.enter(self._kubectl, self._pods(within), visit, script)
+        self.confirm_current(job)
+        print(f"Asking {self.cluster.name} for a pod like one of `{job.name}`.", file=sys.stderr)
+        pod = _alone(job, _pod_of(self._confirmed[job.name]))
+        with visitors.started(self._runs, names.object_name(job), pod, job.request.queue) as name:
+            ready = f"until [ -e {_PREPARED} ]; do sleep 0.2; done"
+            return sessions.enter(self._kubectl, {0: name}, visit, f"{visitors.ARRIVE}\n{ready}\n{script}")
+
+    @contextmanager
+    def forwarded(self, run: Run, port: int, local_port: int) -> Iterator[int]:
+        pods = self._pods(run)
+        with sessions.forwarded(self._kubectl, pods[min(pods)], port, local_port) as (near, _):
+            yield near
+
+    def fetch(self, job: Job, target: Path) -> Fetched:
+        folder, there = job_container.output_of(job), self._cron_job(job)
+        if Recipe.of(there).output != folder:
+            raise self.behind(job)
+        near = next(filter(None, (run.verdict().node for run in self._runs.observe(job.name))), None)
+        pod = visitors.reader_pod(_pod_of(there), self.cluster.spec.helper_image, folder, near)
+        script = f"cd {shell.quote(folder)}\nexec tar -cf - --exclude=./{job_container.NOTES} ."
+        chunks = visitors.output_of(self._runs, names.object_name(job), pod, script)
+        return results.unpack(chunks, target)
+
+    def clean(self, plan: Plan, dry_run: bool) -> tuple[list[str], list[str]]:
+        """The code that was removed, and that which a live run holds."""
+        store = CodeStore(self._kubectl, self._runs.stack_label)
+        found = store.unused(code.names_in(plan, self._artifacts))
+        if not dry_run:
+            store.remove(found.free)
+        place = f"{self.cluster.name}:configmap/"
+        return [place + name for name in found.free], [place + name for name in found.held]
+
+
+def _pod_of(cron_job: KubernetesObject) -> KubernetesObject:
+    return dict(cron_job["spec"]["jobTemplate"]["spec"]["template"]["spec"])
+
+
+def _alone(job: Job, pod: KubernetesObject) -> KubernetesObject:
+    """The job's pod as a run of one node, which waits for a visitor."""
+    single = replace(job, request=replace(job.request, nodes=1))
+    script = f"{job_container.script(single, 'pod_prepare.sh.j2')}\n: >{_PREPARED}\n{visitors.STAY}"
+    env = [
+        {"name": "NODE_RANK", "value": "0"} if variable["name"] == "NODE_RANK" else variable
+        for variable in job_container.environment(single).declared
+    ]
+    main = {key: value for key, value in pod["containers"][0].items() if key not in ("args", "workingDir")}
+    main |= {"command": ["/bin/sh", "-ec", literal(script)], "env": env}
+    own = {"containers": [main], "initContainers": None, "subdomain": None, "activeDeadlineSeconds": job.request.time_s}
+    return dict(objects.without_blanks(pod | own))
+
+
+def _holds(live: object, wanted: object) -> bool:
+    """Whether all that was declared is there. The API server and its webhooks add more."""
+    if isinstance(wanted, dict):
+        return isinstance(live, dict) and all(_holds(live.get(key), value) for key, value in wanted.items())
+    if isinstance(wanted, list) and isinstance(wanted[0], dict):
+        return isinstance(live, list) and all(any(_holds(there, item) for there in live) for item in wanted)
+    return live == wanted

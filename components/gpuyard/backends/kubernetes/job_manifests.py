@@ -1,0 +1,95 @@
+"""A job as Kubernetes objects: a CronJob that never fires, from which runs are made."""
+
+from dataclasses import replace
+
+from gpuyard.backends.kubernetes import container, job_container, names, objects, pod, recipe
+from gpuyard.backends.kubernetes.objects import Known, Manifest, finished
+from gpuyard.plan import build_inputs
+from gpuyard.plan.artifacts import Artifacts
+from gpuyard.plan.model import BuiltImage, Job
+
+VERSION_ANNOTATION = "gpuyard/version"
+IMAGE_ANNOTATION = "gpuyard/image"
+_NEVER = "0 0 31 2 *"
+_COPY_OUT_S = 300
+
+
+def results_claim(job: Job, namespace: str | None) -> Manifest:
+    """One for all the stack's jobs, so that a job can read what the one before it wrote."""
+    cluster = job.cluster.spec
+    wanted = cluster.results
+    claim = objects.claim(wanted.size, wanted.storage_class or cluster.storage_class, wanted.access)
+    labels = names.stack_labels(names.stack_label(job.identity))
+    return objects.for_pulumi(names.results_name(job.identity), namespace, labels, claim)
+
+
+def supports(job: Job, known: Known) -> dict[str, Manifest]:
+    made = objects.secrets(job, known)
+    if job.request.nodes > 1:
+        spec = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": _selector(job)}
+        service = {"apiVersion": "v1", "kind": "Service", "spec": spec}
+        made["service"] = finished(job, known, names.nodes_name(job), service)
+    return made
+
+
+def _selector(job: Job) -> dict[str, str]:
+    return {names.INSTANCE_LABEL: names.object_name(job), names.ROLE_LABEL: "node"}
+
+
+def version(job: Job, artifacts: Artifacts) -> str:
+    """Of all that the stack file says about it. It can be worked out offline."""
+    known, image = replace(objects.stand_ins(job, artifacts), pull_config=None), job.image
+    built = isinstance(image, BuiltImage) and build_inputs.inputs_hash(image.recipe.spec, image.recipe.root)
+    return build_inputs.short_hash(_job_template(job, known), job_container.recipe_of(job).stored(), built)
+
+
+def cron_job(job: Job, known: Known, of_version: str) -> Manifest:
+    annotations = {
+        VERSION_ANNOTATION: of_version,
+        IMAGE_ANNOTATION: known.image,
+        recipe.ANNOTATION: job_container.recipe_of(job).stored(),
+    }
+    spec = {"schedule": _NEVER, "suspend": True, "jobTemplate": _job_template(job, known)}
+    body = {"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"annotations": annotations}, "spec": spec}
+    return finished(job, known, names.object_name(job), body)
+
+
+def _job_template(job: Job, known: Known) -> Manifest:
+    labels = names.labels(job) | _selector(job)
+    # A run is the same run under another name of its cluster.
+    del labels[names.CLUSTER_LABEL]
+    spec = {
+        "completionMode": "Indexed",
+        "completions": job.request.nodes,
+        "parallelism": job.request.nodes,
+        # The first node that fails ends the Job, which stops the others.
+        "backoffLimit": 0,
+        "template": {"metadata": {"labels": labels}, "spec": pod_of(job, known)},
+    }
+    return {"metadata": {"labels": labels | {names.QUEUE_LABEL: job.request.queue}}, "spec": spec}
+
+
+def pod_of(job: Job, known: Known) -> Manifest:
+    own = []
+    if job_container.uses_results_volume(job):
+        own.append(pod.Attached(pod.claimed(names.results_name(job.identity)), job_container.RESULTS))
+    if job.spec.scratch:
+        disk = {"emptyDir": {"sizeLimit": container.quantity(job.spec.scratch)}}
+        own.append(pod.Attached(disk, job_container.SCRATCH))
+    preparation = None if job.spec.run else job_container.script(job, "pod_prepare.sh.j2")
+    return pod.spec(job, known, job_container.main(job, known.image), own, preparation) | {
+        "restartPolicy": "Never",
+        "subdomain": names.nodes_name(job) if job.request.nodes > 1 else None,
+        # A Job's own deadline would count the wait for a node. `run` has a shell, which keeps the time itself.
+        "activeDeadlineSeconds": None if job.spec.run else job.request.time_s,
+        "terminationGracePeriodSeconds": _COPY_OUT_S if job.spec.scratch else pod.GRACE_S,
+    }
+
+
+def every_object(job: Job, known: Known, of_version: str = "") -> list[Manifest]:
+    volume = [results_claim(job, known.namespace)] if job_container.uses_results_volume(job) else []
+    return [*volume, *supports(job, known).values(), cron_job(job, known, of_version)]
+
+
+def offline_yaml(job: Job, artifacts: Artifacts) -> str:
+    return objects.as_yaml(every_object(job, objects.stand_ins(job, artifacts), version(job, artifacts)))

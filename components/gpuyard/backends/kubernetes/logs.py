@@ -1,0 +1,126 @@
+"""Reading a run's log from its pods as it grows, and from the job's output where a pod is gone."""
+
+import subprocess
+from collections import Counter
+from dataclasses import dataclass, field
+
+from gpuyard import shell
+from gpuyard.backends.control import LogReader, Write
+from gpuyard.backends.kubernetes import names, visitors
+from gpuyard.backends.kubernetes.kubectl import REQUEST_TIMEOUT_S, KubernetesObject
+from gpuyard.backends.kubernetes.run_state import Point, has_log, phase_of, rank_of
+from gpuyard.backends.kubernetes.runs import Runs
+from gpuyard.backends.run import Run
+from gpuyard.remote.transport import UnreachableError
+
+_SECOND = slice(0, len("2000-01-01T00:00:00"))
+
+
+@dataclass
+class Position:
+    """Kubernetes gives a log from a whole second on, so that second's lines come again."""
+
+    second: bytes = b""
+    lines_of_that_second: Counter[bytes] = field(default_factory=Counter)
+    count: int = 0
+    is_at_end: bool = False
+
+    def news(self, stamped: list[bytes]) -> list[bytes]:
+        new = []
+        for line in stamped:
+            if self.lines_of_that_second[line]:
+                self.lines_of_that_second[line] -= 1
+            elif line[_SECOND] >= self.second:
+                new.append(line.partition(b" ")[2])
+        self.second = max([self.second, *(line[_SECOND] for line in stamped)])
+        self.lines_of_that_second = Counter(line for line in stamped if line[_SECOND] == self.second)
+        self.count += len(new)
+        return new
+
+
+def _lines(text: bytes, with_unfinished: bool = True) -> list[bytes]:
+    # Not splitlines: a progress bar's carriage returns end no line.
+    *whole, rest = text.split(b"\n")
+    return [line + b"\n" for line in whole] + ([rest] if rest and with_unfinished else [])
+
+
+class PodLogReader(LogReader):
+    """Where a run has several pods, a line says which one follows."""
+
+    def __init__(self, runs: Runs, helper_image: str | None, write: Write, point: int | None, tail: int | None) -> None:
+        self._runs, self._helper_image, self._write, self._point, self._tail = runs, helper_image, write, point, tail
+        self._positions: dict[tuple[int, int], Position] = {}
+        self._last_title = ""
+
+    @property
+    def found_any(self) -> bool:
+        return bool(self._positions)
+
+    def read(self, run: Run) -> bool:
+        try:
+            seen = self._runs.observe_one(run)
+        except UnreachableError:
+            if run.is_live:
+                return False
+            raise
+        grew = False
+        for point in seen.points if seen else ():
+            if self._point not in (None, point.number):
+                continue
+            news = {rank_of(pod): self._of_pod(point, pod) for pod in point.pods if has_log(pod)}
+            for rank, lines in ({} if run.is_live else self._saved(point)).items():
+                news[rank] = news.get(rank, []) + lines
+            for rank, lines in sorted(news.items()):
+                parts = [f"point {point.number}"] * bool(seen and seen.points[1:]) + [f"node {rank}"] * (
+                    point.nodes > 1
+                )
+                grew |= self._show(", ".join(parts), lines)
+        self._tail = None
+        return grew
+
+    def _show(self, title: str, lines: list[bytes]) -> bool:
+        lines = lines if self._tail is None else lines[max(len(lines) - self._tail, 0) :]
+        if lines and title != self._last_title:
+            self._write(f"==> {title} <==\n".encode())
+            self._last_title = title
+        self._write(b"".join(lines))
+        return bool(lines)
+
+    def _of_pod(self, point: Point, pod: KubernetesObject) -> list[bytes]:
+        position = self._positions.setdefault((point.number, rank_of(pod)), Position())
+        if position.is_at_end:
+            return []
+        since = [f"--since-time={position.second.decode()}Z"] if position.second else []
+        options = [f"--container={names.CONTAINER}", "--timestamps", f"--request-timeout={6 * REQUEST_TIMEOUT_S}s"]
+        command = self._runs.kubectl.command("logs", pod["metadata"]["name"], *options, *since)
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        # For a container that it has removed, the kubelet answers with a sentence.
+        if done.returncode or (done.stdout and not done.stdout[:4].isdigit()):
+            return []
+        position.is_at_end = phase_of(pod) in ("Succeeded", "Failed")
+        return position.news(_lines(done.stdout, position.is_at_end))
+
+    def _saved(self, point: Point) -> dict[int, list[bytes]]:
+        """The rest of each log that can't be had from a pod. Only `run` on several nodes keeps a copy."""
+        pod, status = point.job["spec"]["template"]["spec"], point.job["status"]
+        main = pod["containers"][0]
+        notes = next((variable["value"] for variable in main["env"] if variable["name"] == "GPUYARD_NOTES"), None)
+        positions = {rank: self._positions.get((point.number, rank), Position()) for rank in range(point.nodes)}
+        missing = [rank for rank, position in positions.items() if not position.is_at_end]
+        # One that was cancelled while it waited has no log, and may have no volume or image to read one with.
+        ran = (status.get("failed") or status.get("succeeded")) and point.job["spec"]["parallelism"]
+        if not (missing and notes and ran and main.get("command")):
+            return {}
+        folder = notes.replace("$(GPUYARD_UID)", point.job["metadata"]["uid"])
+        files = {rank: shell.quote(f"{folder}/{rank}.log") for rank in missing}
+        script = "\n".join(
+            f"[ ! -e {file} ] || sed -n '{positions[rank].count + 1},$s/^/{rank} /p' {file} | awk 1"
+            for rank, file in files.items()
+        )
+        reader = visitors.reader_pod(pod, self._helper_image, folder, None)
+        saved: dict[int, list[bytes]] = {}
+        for line in _lines(b"".join(visitors.output_of(self._runs, point.name, reader, script))):
+            rank, _, text = line.partition(b" ")
+            saved.setdefault(int(rank), []).append(text)
+            self._positions.setdefault((point.number, int(rank)), Position())
+        return saved

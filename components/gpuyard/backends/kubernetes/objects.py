@@ -1,0 +1,127 @@
+"""What the manifests of every workload share."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from gpuyard.backends.kubernetes import code, container, names
+from gpuyard.plan.artifacts import Artifacts
+from gpuyard.plan.model import AnyWorkload, BuiltImage, PulledImage
+from gpuyard.spec.images import Registry
+
+Manifest = dict[str, Any]
+_RBAC = "rbac.authorization.k8s.io"
+
+
+@dataclass(frozen=True)
+class Known:
+    """What only `up` learns. Values are placed and never read, so they may be Pulumi's outputs."""
+
+    namespace: str | None
+    image: object
+    secrets: Mapping[str, object]
+    pull_config: object | None
+    """The contents of a pull secret, if one is to be made."""
+    code: str | None = None
+    """The name of its ConfigMap."""
+
+
+def registry_of(workload: AnyWorkload) -> Registry | None:
+    image = workload.image
+    return image.registry.spec if isinstance(image, BuiltImage | PulledImage) and image.registry else None
+
+
+def stand_ins(workload: AnyWorkload, artifacts: Artifacts) -> Known:
+    image, registry = workload.image, registry_of(workload)
+    assert isinstance(image, BuiltImage | PulledImage)
+    reference = image.repository if isinstance(image, BuiltImage) else str(image.reference)
+    pinned = isinstance(image, PulledImage) and image.reference.digest
+    return Known(
+        namespace=workload.cluster.spec.namespace,
+        image=reference if pinned else f"{reference}@sha256:<known-after-up>",
+        secrets=dict.fromkeys(container.secret_names(workload), "<secret>"),
+        pull_config="<secret>" if registry and not registry.pull_secret else None,
+        code=code.name_of(workload, artifacts),
+    )
+
+
+class _Readable(yaml.SafeDumper):
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
+def as_yaml(manifests: Iterable[Manifest]) -> str:
+    header = "# Rendered by gpuyard, for reading. Values in <angle brackets> are stand-ins.\n"
+    return header + yaml.dump_all(manifests, Dumper=_Readable, sort_keys=False, allow_unicode=True)
+
+
+def secrets(workload: AnyWorkload, known: Known) -> dict[str, Manifest]:
+    """By role."""
+
+    def secret(name: str, kind: str, data: Mapping[str, object]) -> Manifest:
+        body = {"apiVersion": "v1", "kind": "Secret", "type": kind, "stringData": dict(data)}
+        return finished(workload, known, name, body)
+
+    made = {"secret": secret(names.secret_name(workload), "Opaque", known.secrets)} if known.secrets else {}
+    if known.pull_config is not None:
+        login = {".dockerconfigjson": known.pull_config}
+        made["pull"] = secret(names.pull_secret_name(workload), "kubernetes.io/dockerconfigjson", login)
+    return made
+
+
+def claim(size_mib: int, storage_class: str | None, access: str) -> Manifest:
+    size = {"requests": {"storage": container.quantity(size_mib)}}
+    spec = {"accessModes": [access], "storageClassName": storage_class, "resources": size}
+    return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "spec": spec}
+
+
+def right(verbs: str, group: str, resource: str, of: Iterable[str]) -> Manifest:
+    return {"apiGroups": [group], "resources": [resource], "resourceNames": list(of), "verbs": verbs.split()}
+
+
+def account(name: str, namespace: str | None, rights: list[Manifest]) -> dict[str, Manifest]:
+    """A ServiceAccount that has these rights alone. All three objects still need the name."""
+    binding = {
+        "roleRef": {"apiGroup": _RBAC, "kind": "Role", "name": name},
+        "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": namespace}],
+    }
+    return {
+        "account": {"apiVersion": "v1", "kind": "ServiceAccount"},
+        "role": {"apiVersion": f"{_RBAC}/v1", "kind": "Role", "rules": rights},
+        "binding": {"apiVersion": f"{_RBAC}/v1", "kind": "RoleBinding", **binding},
+    }
+
+
+def finished(workload: AnyWorkload, known: Known, name: str, body: Manifest) -> Manifest:
+    return for_pulumi(name, known.namespace, names.labels(workload), body)
+
+
+def for_pulumi(name: str, namespace: str | None, labels: Mapping[str, str], body: Manifest) -> Manifest:
+    # Pulumi's own waits are slow or blind to the cause, so our Rollout resource does the waiting. A Deployment
+    # gets a condition that always holds, since skipAwait would also not wait for its deletion.
+    no_wait = ("waitFor", "jsonpath={.metadata.name}") if body["kind"] == "Deployment" else ("skipAwait", "true")
+    annotations = {
+        f"pulumi.com/{no_wait[0]}": no_wait[1],
+        # Takes back a field that was changed in a dashboard.
+        "pulumi.com/patchForce": "true",
+        **body.get("metadata", {}).get("annotations", {}),
+    }
+    metadata = {"name": name, "namespace": namespace, "labels": dict(labels), "annotations": annotations}
+    head = {"apiVersion": body["apiVersion"], "kind": body["kind"], "metadata": metadata}
+    return dict(without_blanks(head | body | head))
+
+
+def without_blanks(value: Any) -> Any:
+    """The API server drops empty maps and lists, and every refresh would show that as a change."""
+
+    def is_blank(item: object) -> bool:
+        return item is None or (isinstance(item, dict | list) and not item)
+
+    if isinstance(value, dict):
+        cleaned = {key: without_blanks(item) for key, item in value.items()}
+        return {key: item for key, item in cleaned.items() if key == "emptyDir" or not is_blank(item)}
+    if isinstance(value, list):
+        return [item for item in map(without_blanks, value) if not is_blank(item)]
+    return value

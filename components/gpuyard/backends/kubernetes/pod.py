@@ -1,0 +1,94 @@
+"""What the pods of servers and of jobs share: their place, their login and their volumes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from gpuyard.backends.gpu_types import site_word
+from gpuyard.backends.kubernetes import code, container, names
+from gpuyard.backends.kubernetes.objects import Known, Manifest, registry_of
+from gpuyard.plan.model import AnyWorkload
+
+OWN_FOLDER = "/gpuyard"
+GRACE_S = 10
+NO_GPUS = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}
+
+
+@dataclass(frozen=True)
+class Attached:
+    source: Manifest
+    target: str | None
+    subfolder: str = ""
+    read_only: bool = False
+
+
+def claimed(claim: str) -> Manifest:
+    return {"persistentVolumeClaim": {"claimName": claim}}
+
+
+def gpu_label_value(workload: AnyWorkload) -> str | None:
+    """A model is taken as it is only if it looks like a whole label, such as NVIDIA-A100-SXM4-40GB."""
+    model = workload.request.gpu_model or ""
+    return site_word(workload) or (model if "-" in model and " " not in model else None)
+
+
+def spec(
+    workload: AnyWorkload, known: Known, main: Manifest, own: Sequence[Attached], preparation: str | None
+) -> Manifest:
+    """`preparation` is shell for a container that runs first, with the same variables and volumes."""
+    cluster, has_gpus = workload.cluster.spec, bool(workload.request.gpus)
+    volumes, mounts = _volumes(workload, known, own)
+    main = main | {"volumeMounts": mounts}
+    registry = registry_of(workload)
+    own_pull_secret = names.pull_secret_name(workload) if known.pull_config is not None else None
+    return {
+        # A Service called `jupyter` would otherwise set JUPYTER_PORT=tcp://...
+        "enableServiceLinks": False,
+        "automountServiceAccountToken": False,
+        "runtimeClassName": cluster.runtime_class if has_gpus else None,
+        "tolerations": [toleration.model_dump() for toleration in cluster.tolerations if has_gpus],
+        "nodeSelector": {**cluster.node_selector, cluster.gpu_label: gpu_label_value(workload)}
+        if workload.request.gpu_model
+        else cluster.node_selector,
+        "securityContext": {"fsGroup": cluster.fs_group, "fsGroupChangePolicy": "OnRootMismatch"}
+        if cluster.fs_group is not None
+        else None,
+        "imagePullSecrets": [{"name": (registry.pull_secret if registry else None) or own_pull_secret}],
+        # A shell that is process 1 ignores SIGTERM, and the GPU is held for as long as this.
+        "terminationGracePeriodSeconds": GRACE_S,
+        "initContainers": [_preparing(workload, main, preparation)] if preparation else None,
+        "containers": [main],
+        "volumes": volumes,
+    }
+
+
+def _preparing(workload: AnyWorkload, main: Mapping[str, object], script: str) -> Manifest:
+    return {key: main[key] for key in ("env", "resources", "volumeMounts")} | {
+        "name": "prepare",
+        "image": workload.cluster.spec.helper_image or main["image"],
+        "command": ["/bin/sh", "-ec", container.literal(script)],
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+
+
+def _volumes(workload: AnyWorkload, known: Known, own: Sequence[Attached]) -> tuple[list[Manifest], list[Manifest]]:
+    # The default /dev/shm of 64 MB kills PyTorch's data loaders.
+    limit = container.quantity(workload.spec.shm_size) if workload.spec.shm_size else None
+    volumes: list[Manifest] = [{"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": limit}}]
+    mounts: list[Manifest] = [{"name": "shm", "mountPath": "/dev/shm"}]
+    attached = [Attached({"emptyDir": {}}, OWN_FOLDER)] if known.code or workload.request.kind == "job" else []
+    attached += [Attached({"configMap": {"name": known.code}}, code.PACKED)] if known.code else []
+    attached += own
+    for mount in workload.mounts:
+        if mount.volume.claim:
+            attached.append(Attached(claimed(mount.volume.claim), mount.target, mount.subfolder, mount.read_only))
+        else:
+            source = {"path": mount.path, "type": "Directory" if mount.read_only else "DirectoryOrCreate"}
+            attached.append(Attached({"hostPath": source}, mount.target, read_only=mount.read_only))
+    for each in attached:
+        # A pod that lists one claim twice never starts.
+        volume = next((volume for volume in volumes if each.source.items() <= volume.items()), None)
+        if volume is None:
+            volumes.append(volume := {"name": f"volume-{len(volumes)}", **each.source})
+        options = {"readOnly": each.read_only or None, "subPath": each.subfolder or None}
+        mounts.append({"name": volume["name"], "mountPath": each.target, **options})
+    return volumes, mounts

@@ -1,0 +1,100 @@
+"""The objects of one run, made from the CronJob: an Indexed Job for each point, and a gate if they must wait."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+
+from gpuyard.backends.kubernetes import container, names, objects, pod
+from gpuyard.backends.kubernetes.objects import Manifest
+from gpuyard.backends.kubernetes.pod_agent import PARENT_FAILED_STATUS
+from gpuyard.backends.kubernetes.recipe import Recipe
+
+POINTS_ANNOTATION = "gpuyard/points"
+SUBMITTED_ANNOTATION = "gpuyard/submitted-version"
+WAITS_ANNOTATION = "gpuyard/waits-for"
+_HELPER_AMOUNTS = {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"cpu": "100m", "memory": "128Mi"}}
+
+
+def needs_gate(cron_job: Manifest, has_live_parents: bool) -> bool:
+    """Also where points of several nodes would compete, with no queue to admit each one whole."""
+    template = cron_job["spec"]["jobTemplate"]
+    compete = Recipe.of(cron_job).points > 1 and template["spec"]["completions"] > 1
+    return has_live_parents or (compete and names.QUEUE_LABEL not in template["metadata"]["labels"])
+
+
+def points(cron_job: Manifest, run: int, held: bool, version: str) -> list[Manifest]:
+    """One that is `held` has no pod and is in no queue, until the gate lets it go."""
+    recipe, made = Recipe.of(cron_job), []
+    for point in range(recipe.points):
+        job: Manifest = {"apiVersion": "batch/v1", "kind": "Job", **deepcopy(cron_job["spec"]["jobTemplate"])}
+        metadata = job["metadata"]
+        metadata["name"] = f"{cron_job['metadata']['name']}-run{run}" + f"p{point}" * (recipe.points > 1)
+        metadata["labels"] |= {names.RUN_LABEL: str(run), names.POINT_LABEL: str(point)}
+        metadata["annotations"] = {POINTS_ANNOTATION: str(recipe.points), SUBMITTED_ANNOTATION: version}
+        job["spec"]["template"]["metadata"]["labels"][names.RUN_LABEL] = str(run)
+        if held:
+            metadata["labels"].pop(names.QUEUE_LABEL, None)
+            job["spec"]["suspend"] = True
+        _set_variables(job["spec"]["template"]["spec"], recipe.variables(point) | {"RUN_ID": str(run)}, recipe)
+        made.append(job)
+    return made
+
+
+def _set_variables(spec: Manifest, values: Mapping[str, str], recipe: Recipe) -> None:
+    for each in (*spec.get("initContainers", []), *spec["containers"]):
+        each["env"] = [
+            {"name": name, "value": container.literal(values[name])} if (name := old["name"]) in values else old
+            for old in each["env"]
+        ]
+        if each.get("workingDir") == recipe.variables(0)["OUTPUT_DIR"]:
+            each["workingDir"] = values["OUTPUT_DIR"]
+
+
+def helper_pod(of: Manifest, image: str | None, command: Sequence[str]) -> Manifest:
+    """A small pod with no GPU, no secret and no volume, which can go wherever the job's pod `of` can."""
+    kept = ("imagePullSecrets", "nodeSelector", "tolerations", "securityContext", "automountServiceAccountToken")
+    main = {
+        "name": names.CONTAINER,
+        "image": image or of["containers"][0]["image"],
+        "command": [container.literal(word) for word in command],
+        "env": [pod.NO_GPUS],
+        "resources": _HELPER_AMOUNTS,
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    own = {"restartPolicy": "Never", "enableServiceLinks": False, "terminationGracePeriodSeconds": 1}
+    return {key: of[key] for key in kept if key in of} | own | {"containers": [main]}
+
+
+def gate(cron_job: Manifest, own: Sequence[Manifest], parents: Mapping[str, Sequence[str]]) -> list[Manifest]:
+    """A Job that waits for the `parents`' Jobs and then starts the run's `own`, and its rights to these alone."""
+    template, first = cron_job["spec"]["jobTemplate"], own[0]["metadata"]
+    name = f"{cron_job['metadata']['name']}-run{first['labels'][names.RUN_LABEL]}-gate"
+    ours, theirs = [job["metadata"]["name"] for job in own], [job for jobs in parents.values() for job in jobs]
+    queue = template["metadata"]["labels"].get(names.QUEUE_LABEL, "")
+    command = container.agent("gate", " ".join(theirs), " ".join(ours), queue)
+    waiter = helper_pod(template["spec"]["template"]["spec"], Recipe.of(cron_job).helper_image, command)
+    waiter |= {"serviceAccountName": name, "automountServiceAccountToken": True}
+    labels = {key: first["labels"][key] for key in (names.STACK_LABEL, names.WORKLOAD_LABEL, names.RUN_LABEL)}
+    labels[names.ROLE_LABEL] = "gate"
+    rules = [
+        {"action": "FailJob", "onExitCodes": {"operator": "In", "values": [PARENT_FAILED_STATUS]}},
+        # It may wait for days, and its node may be drained meanwhile.
+        {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]},
+    ]
+    spec = {
+        "backoffLimit": 2,
+        "podFailurePolicy": {"rules": rules},
+        "template": {"metadata": {"labels": labels}, "spec": waiter},
+    }
+    rights = [objects.right("get patch", "batch", "jobs", ours)]
+    rights += [objects.right("get", "batch", "jobs", theirs)] if theirs else []
+    metadata = {
+        "name": name,
+        "labels": labels,
+        "annotations": {WAITS_ANNOTATION: " and ".join(parents)},
+        "ownerReferences": [{"apiVersion": "batch/v1", "kind": "Job", "name": first["name"], "uid": first["uid"]}],
+    }
+    bodies = [
+        *objects.account(name, first["namespace"], rights).values(),
+        {"apiVersion": "batch/v1", "kind": "Job", "spec": spec},
+    ]
+    return [body | {"metadata": metadata} for body in bodies]

@@ -1,0 +1,193 @@
+"""The state of runs, from one listing of Jobs and pods."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from gpuyard.backends.kubernetes import names
+from gpuyard.backends.kubernetes.kubectl import KubernetesObject
+from gpuyard.backends.kubernetes.ownership import annotation, label
+from gpuyard.backends.kubernetes.run_manifests import POINTS_ANNOTATION, WAITS_ANNOTATION
+from gpuyard.backends.run import PARENT_FAILED, TIME_LIMIT, Run, RunState, failure_on
+
+Warnings = Mapping[str, str]
+"""The latest warning among the events of each object, by its uid."""
+_RESULTS_HINT = " If that is the results volume, see the cluster's `results`."
+
+
+def condition(item: KubernetesObject, kind: str, status: str = "True") -> KubernetesObject:
+    found = item.get("status", {}).get("conditions", [])
+    return next((each for each in found if (each["type"], each["status"]) == (kind, status)), {})
+
+
+def rank_of(pod: KubernetesObject) -> int:
+    return int(annotation(pod, names.RANK_ANNOTATION) or 0)
+
+
+def phase_of(pod: KubernetesObject) -> str:
+    return str(pod.get("status", {}).get("phase", "Pending"))
+
+
+def _states(pod: KubernetesObject, kind: str) -> list[KubernetesObject]:
+    status = pod.get("status", {})
+    containers = [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
+    return [each["state"][kind] for each in containers if kind in each.get("state", {})]
+
+
+def has_log(pod: KubernetesObject) -> bool:
+    return any(each.get("containerID") for each in pod.get("status", {}).get("containerStatuses", []))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    state: RunState
+    reason: str | None = None
+    exit_code: int | None = None
+
+
+@dataclass(frozen=True)
+class Point:
+    """A Job and its pods, by rank."""
+
+    job: KubernetesObject
+    pods: list[KubernetesObject]
+
+    @property
+    def name(self) -> str:
+        return str(self.job["metadata"]["name"])
+
+    @property
+    def number(self) -> int:
+        return int(label(self.job, names.POINT_LABEL) or 0)
+
+    @property
+    def nodes(self) -> int:
+        return int(self.job["spec"].get("completions", 1))
+
+    @property
+    def running(self) -> list[KubernetesObject]:
+        return [pod for pod in self.pods if phase_of(pod) == "Running"]
+
+    @property
+    def is_held(self) -> bool:
+        return bool(self.job["spec"].get("suspend")) and not label(self.job, names.QUEUE_LABEL)
+
+    def verdict(self, warnings: Warnings) -> Verdict:
+        if condition(self.job, "Complete"):
+            return Verdict("succeeded", None, 0)
+        if annotation(self.job, names.CANCELLED_ANNOTATION):
+            return Verdict("running", "it is being cancelled") if self.running else Verdict("cancelled")
+        if condition(self.job, "Failed") and not self.running:
+            return self._failure()
+        started = [pod for pod in self.pods if phase_of(pod) != "Pending"]
+        if len(started) >= self.nodes or condition(self.job, "FailureTarget") or self.job["status"].get("succeeded"):
+            return Verdict("running")
+        return Verdict("queued", self._obstacle(warnings))
+
+    def _obstacle(self, warnings: Warnings) -> str | None:
+        if self.job["spec"].get("suspend"):
+            queue = label(self.job, names.QUEUE_LABEL)
+            return f"waiting for the queue {queue} to admit it" if queue else "its Job is suspended"
+        if len(self.pods) < self.nodes and (refusal := warnings.get(self.job["metadata"]["uid"])):
+            return refusal.partition("is forbidden: ")[2] or refusal
+        waits = (_pod_obstacle(pod, warnings) for pod in self.pods if phase_of(pod) == "Pending")
+        return next(filter(None, waits), None)
+
+    def _failure(self) -> Verdict:
+        failed = [pod for pod in self.pods if phase_of(pod) == "Failed" and "deletionTimestamp" not in pod["metadata"]]
+        if not failed:
+            return Verdict("failed", "its pod is gone: it was preempted, evicted or deleted")
+        pod = min(failed, key=lambda pod: [end.get("finishedAt") or "" for end in _states(pod, "terminated")][-1:])
+        end = next((end for end in _states(pod, "terminated") if end["exitCode"]), {})
+        # What its process 1 left: `time`, or the status, the rank and the machine of the first node that failed.
+        left = end.get("message", "").split()
+        if left == ["time"] or pod["status"].get("reason") == "DeadlineExceeded":
+            return Verdict("failed", TIME_LIMIT)
+        if not end or pod["status"].get("reason"):
+            return Verdict("failed", pod["status"].get("message", "its pod was stopped").strip())
+        status, rank, node = end["exitCode"], rank_of(pod), pod["spec"].get("nodeName", "")
+        detail = "it ran out of memory" if end.get("reason") == "OOMKilled" else None
+        if len(left) == 3 and left[0].isdigit() and left[1].isdigit():
+            status, rank, node = int(left[0]), int(left[1]), left[2]
+        elif left:
+            detail = " ".join(left)[-300:]
+        causes = [failure_on(rank, node, status) if self.nodes > 1 else None, detail]
+        return Verdict("failed", ": ".join(filter(None, causes)) or None, status)
+
+
+def _pod_obstacle(pod: KubernetesObject, warnings: Warnings) -> str | None:
+    if message := condition(pod, "PodScheduled", "False").get("message"):
+        return f"no node can take it: {message}" + _RESULTS_HINT * ("unbound" in message)
+    for waiting in _states(pod, "waiting"):
+        if "Image" in waiting.get("reason", ""):
+            return f"its image can't be pulled: {waiting.get('message', waiting['reason'])}"
+        if waiting.get("message"):
+            return str(waiting["message"])
+    return warnings.get(pod["metadata"]["uid"])
+
+
+@dataclass(frozen=True)
+class ObservedRun:
+    name: str
+    id: str
+    points: list[Point]
+    gate: Point | None
+
+    @property
+    def jobs(self) -> list[Point]:
+        return [*self.points, *filter(None, [self.gate])]
+
+    def _of_point(self, point: Point, warnings: Warnings) -> Verdict:
+        own = point.verdict(warnings)
+        if not (self.gate and point.is_held and own.state == "queued"):
+            return own
+        gate = self.gate.verdict(warnings)
+        if condition(self.gate.job, "Failed").get("reason") == "PodFailurePolicy":
+            return Verdict("cancelled", PARENT_FAILED)
+        if gate.state == "failed":
+            cause = "the pod that was to start it failed, and needs python3 in the image or in `helper_image`"
+            return Verdict("failed", f"{cause}: {gate.reason}")
+        if gate.state == "queued" and gate.reason:
+            return Verdict("queued", f"the pod that is to start it waits: {gate.reason}")
+        parents = annotation(self.gate.job, WAITS_ANNOTATION)
+        return Verdict("queued", f"waiting for {parents}" if parents else "waiting for its turn")
+
+    def verdict(self, warnings: Warnings | None = None) -> Run:
+        each = [self._of_point(point, warnings or {}) for point in self.points]
+        expected = int(annotation(self.points[0].job, POINTS_ANNOTATION) or 1)
+        order = ("running", "queued", "cancelled", "failed", "succeeded")
+        found = min(each, key=lambda verdict: (order.index(verdict.state), verdict.reason is None))
+        if found.state == "succeeded" and len(each) < expected:
+            found = Verdict("unknown")
+        if expected > 1 and not found.reason and found.state != "queued":
+            succeeded = sum(verdict.state == "succeeded" for verdict in each)
+            found = replace(found, reason=f"{succeeded} of {expected} points succeeded")
+        node = next((pod["spec"].get("nodeName") for point in self.points for pod in point.running), None)
+        jobs = tuple(point.name for point in self.jobs)
+        return Run(self.name, self.id, found.state, found.reason, found.exit_code, node, jobs)
+
+
+def points_in(listing: Sequence[KubernetesObject]) -> list[Point]:
+    pods = defaultdict(list)
+    for pod in (item for item in listing if item["kind"] == "Pod"):
+        for owner in pod["metadata"].get("ownerReferences", []):
+            pods[owner["uid"]].append(pod)
+    return [Point(job, sorted(pods[job["metadata"]["uid"]], key=rank_of)) for job in listing if job["kind"] == "Job"]
+
+
+def runs_in(listing: Sequence[KubernetesObject]) -> list[ObservedRun]:
+    """Oldest first. One that was made with `kubectl create job --from` has its Job's name as its id."""
+    grouped = defaultdict(list)
+    for point in points_in(listing):
+        key = (label(point.job, names.WORKLOAD_LABEL) or "", label(point.job, names.RUN_LABEL) or point.name)
+        grouped[key].append(point)
+    runs = [
+        ObservedRun(*key, sorted(nodes, key=lambda point: point.number), next(iter(_in_role(jobs, "gate")), None))
+        for key, jobs in grouped.items()
+        if (nodes := _in_role(jobs, "node"))
+    ]
+    return sorted(runs, key=lambda run: (run.points[0].job["metadata"]["creationTimestamp"], len(run.id), run.id))
+
+
+def _in_role(jobs: Iterable[Point], role: str) -> list[Point]:
+    return [point for point in jobs if label(point.job, names.ROLE_LABEL) == role]

@@ -1,0 +1,100 @@
+"""Finding, starting and cancelling a stack's runs in one namespace."""
+
+import json
+import time
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from gpuyard.backends.control import parents_to_wait_for
+from gpuyard.backends.kubernetes import names, run_manifests
+from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError, Kubectl, KubernetesObject, selector_text
+from gpuyard.backends.kubernetes.ownership import annotation
+from gpuyard.backends.kubernetes.recipe import Recipe
+from gpuyard.backends.kubernetes.run_state import ObservedRun, Warnings, runs_in
+from gpuyard.backends.run import Run
+from gpuyard.findings import GpuyardError
+
+_CANCEL_WAIT_S = 30
+
+
+@dataclass(frozen=True)
+class Runs:
+    kubectl: Kubectl
+    stack_label: str
+
+    def _selector(self, jobs: Collection[str]) -> str:
+        return f"{selector_text({names.STACK_LABEL: self.stack_label})},{names.WORKLOAD_LABEL} in ({','.join(jobs)})"
+
+    def observe(self, *jobs: str) -> list[ObservedRun]:
+        return runs_in(self.kubectl.get("jobs,pods", self._selector(jobs))) if jobs else []
+
+    def observe_one(self, run: Run) -> ObservedRun | None:
+        which = f"{names.RUN_LABEL}={run.id}" if run.id.isdigit() else f"!{names.RUN_LABEL}"
+        found = runs_in(self.kubectl.get("jobs,pods", f"{self._selector([run.name])},{which}"))
+        return next((each for each in found if each.id == run.id), None)
+
+    def warnings(self) -> Warnings:
+        """A full quota is told nowhere else."""
+        events = []
+        with suppress(GpuyardError):
+            events = self.kubectl.get("events", "--field-selector=type=Warning")
+        events.sort(key=lambda event: int(event["metadata"]["resourceVersion"]))
+        return {event["involvedObject"].get("uid"): event.get("message", "").strip() for event in events}
+
+    def judged(self, found: Sequence[ObservedRun]) -> list[Run]:
+        runs = [run.verdict() for run in found]
+        if any(run.state == "queued" for run in runs):
+            warnings = self.warnings()
+            return [run.verdict(warnings) for run in found]
+        return runs
+
+    def submit(self, cron_job: KubernetesObject, version: str = "") -> str:
+        """A `version` is submitted once, even if the `up` that did so was killed."""
+        name, after = cron_job["metadata"]["labels"][names.WORKLOAD_LABEL], Recipe.of(cron_job).after
+        found = self.observe(name, *after)
+        own = [run for run in found if run.name == name]
+        if version and own and annotation(own[-1].points[0].job, run_manifests.SUBMITTED_ANNOTATION) == version:
+            return own[-1].id
+        parents = parents_to_wait_for(name, after, [run.verdict() for run in found])
+        held = run_manifests.needs_gate(cron_job, bool(parents))
+        number, made = max((int(run.id) for run in own if run.id.isdigit()), default=0), []
+        while not made:
+            first, *others = run_manifests.points(cron_job, number := number + 1, held, version)
+            # The first Job's name settles which of two submits gets the number.
+            with suppress(AlreadyExistsError):
+                made = self.kubectl.create(first)
+        waits = {f"{run.name}@{run.id}": run.scheduler_ids for run in parents}
+        try:
+            self.kubectl.create(*others, *(run_manifests.gate(cron_job, [*made, *others], waits) if held else ()))
+        except (GpuyardError, KeyboardInterrupt):
+            # Half a run would wait for ever, or pass for a whole one.
+            with suppress(GpuyardError):
+                self.kubectl.run("delete", "jobs", f"{self._selector([name])},{names.RUN_LABEL}={number}")
+            raise
+        return str(number)
+
+    def cancel(self, run: Run) -> None:
+        """Deleting or suspending a Job deletes its pods and their logs. A pod whose deadline has passed stays."""
+        if (seen := self.observe_one(run)) is None:
+            return
+        live = [point for point in seen.jobs if point.verdict({}).state in ("queued", "running")]
+        mark = {"metadata": {"annotations": {names.CANCELLED_ANNOTATION: "true"}}}
+        waiting = [point.name for point in live if not point.running]
+        self._patch("jobs", waiting, mark | {"spec": {"parallelism": 0, "activeDeadlineSeconds": 1}})
+        self._patch("jobs", [point.name for point in live if point.running], mark)
+        pods = [pod["metadata"]["name"] for point in live for pod in point.running]
+        self._patch("pods", pods, {"spec": {"activeDeadlineSeconds": 1}})
+        deadline = time.monotonic() + _CANCEL_WAIT_S
+        while time.monotonic() < deadline and (seen := self.observe_one(run)) and seen.verdict().is_live:
+            time.sleep(0.5)
+
+    def _patch(self, kind: str, objects: Sequence[str], patch: object) -> None:
+        if not objects:
+            return
+        try:
+            self.kubectl.run("patch", kind, *objects, "--type=merge", f"--patch={json.dumps(patch)}")
+        except GpuyardError as error:
+            # Stopping one node makes Kubernetes delete the others.
+            if "(NotFound)" not in error.cause:
+                raise

@@ -1,0 +1,45 @@
+"""Code in ConfigMaps. It goes from the folder to the cluster, so the state holds only its name."""
+
+from pathlib import Path
+
+from gpuyard.backends.kubernetes import code
+from gpuyard.backends.kubernetes.code_store import CodeStore
+from gpuyard.plan.build_inputs import local_path
+from gpuyard.provider.lifecycle import Cluster, Lifecycle
+from gpuyard.provider.schema import CodeMapInputs, CodeTidyInputs, State
+
+
+def _store(cluster: Cluster, inputs: CodeMapInputs | CodeTidyInputs) -> CodeStore:
+    return CodeStore(cluster.kubectl(inputs.namespace), inputs.stack_label)
+
+
+class Code(Lifecycle[CodeMapInputs, State]):
+    """A new version is made beside the old one. The ConfigMap is immutable, so only its absence is drift."""
+
+    inputs, state = CodeMapInputs, State
+
+    def create(self, inputs: CodeMapInputs) -> State:
+        root = Path.cwd()
+        _store(self.cluster, inputs).put(inputs.name, code.pack(local_path(root, inputs.source), root))
+        return State()
+
+    def read(self, inputs: CodeMapInputs, state: State) -> tuple[CodeMapInputs, State]:
+        return inputs.model_copy(update={"present": _store(self.cluster, inputs).has(inputs.name)}), state
+
+    def delete(self, inputs: CodeMapInputs, state: State) -> None:
+        store = _store(self.cluster, inputs)
+        store.remove(store.unused().free)
+
+
+class Tidy(Lifecycle[CodeTidyInputs, State]):
+    """Comes after a cluster's workloads, and removes the versions that none of them and no live run uses."""
+
+    inputs, state = CodeTidyInputs, State
+
+    def create(self, inputs: CodeTidyInputs) -> State:
+        store = _store(self.cluster, inputs)
+        store.remove(store.unused(inputs.keep).free)
+        return State()
+
+    def read(self, inputs: CodeTidyInputs, state: State) -> tuple[CodeTidyInputs, State]:
+        return inputs.model_copy(update={"tidy": not _store(self.cluster, inputs).unused(inputs.keep).free}), state
