@@ -11,7 +11,7 @@ from gpuyard.spec.stack import Entry
 
 _SSH_KEYS = {"dir", "jump", "transport", "kerberos"}
 _FOREIGN_CLUSTER_KEYS: dict[Kind, set[str]] = {
-    "kubernetes": {*BatchKeys.model_fields, "queues", "needs_account", "hosts"},
+    "kubernetes": {*BatchKeys.model_fields, "needs_account", "hosts"},
     "slurm": {*KubernetesKeys.model_fields, "pbs", "hosts"},
     "pbs": {*KubernetesKeys.model_fields, "cpus_directive", "hosts"},
     "podman": {*KubernetesKeys.model_fields, *BatchKeys.model_fields, "queues", "needs_account"}
@@ -49,7 +49,6 @@ GAPS = [
     Gap("setup teardown", "kubernetes", "error", "A pod has no host to run it on. Put it in `run`."),
     Gap("setup teardown scratch", "podman", "error", "Put it in the image, or make it a job.", ("notebook",)),
     Gap("scratch output pythonpath", "kubernetes", "error", "Remove it. Use `mounts` and `env`.", ("notebook",)),
-    Gap("code", "kubernetes", "error", "Copy it into the image, or make it a job.", ("service", "notebook")),
 ]
 
 

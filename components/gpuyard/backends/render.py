@@ -7,7 +7,7 @@ from gpuyard.backends import checks, layout
 from gpuyard.backends.batch import checks as batch_checks
 from gpuyard.backends.batch import script
 from gpuyard.backends.kubernetes import checks as kubernetes_checks
-from gpuyard.backends.kubernetes import manifests
+from gpuyard.backends.kubernetes import job_manifests, manifests
 from gpuyard.backends.podman import checks as podman_checks
 from gpuyard.backends.podman import script as podman_script
 from gpuyard.findings import InputError, errors_in, in_file_order
@@ -39,6 +39,8 @@ def render_offline(plan: Plan) -> dict[str, str]:
     """Texts by relative path. What only a cluster knows, and every secret, is a marked stand-in."""
     files = {f"{s.cluster.name}/{s.name}.yaml": manifests.offline_yaml(s) for s in plan.servers_on("kubernetes")}
     artifacts = Artifacts()
+    for job in plan.jobs_on("kubernetes"):
+        files[f"{job.cluster.name}/{job.name}.yaml"] = job_manifests.offline_yaml(job, artifacts)
     for job in (job for job in plan.jobs if job.cluster.spec.is_batch):
         folder = layout.stand_in(job.cluster.spec.dir)
         files[f"{job.cluster.name}/{job.name}.sh"] = script.render(job, artifacts.of(job), folder)

@@ -15,6 +15,8 @@ from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.units import whole_if_possible
 
 DEPLOYMENT = "kubernetes:apps/v1:Deployment"
+JOB = "kubernetes:batch/v1:Job"
+CRON_JOB = "kubernetes:batch/v1:CronJob"
 Properties = Mapping[str, Any]
 
 
@@ -28,11 +30,12 @@ def requests_of(kind: str, props: Properties, config: Mapping[str, object]) -> I
         }
         for cluster in rules_for(config, props["cluster"]):
             yield complete(Request(**asked), cluster), cluster
-    elif kind == DEPLOYMENT:
+    elif kind in (DEPLOYMENT, JOB, CRON_JOB):
         metadata = props.get("metadata", {})
         declared_on = metadata.get("labels", {}).get(names.CLUSTER_LABEL)
         for cluster in rules_for(config, declared_on, None if declared_on else metadata.get("namespace")):
-            yield _of_pod(props["spec"]["template"]["spec"], cluster.gpu_resource), cluster
+            spec = (props["spec"]["jobTemplate"] if kind == CRON_JOB else props)["spec"]
+            yield _of_pod(spec["template"]["spec"], cluster.gpu_resource), cluster
 
 
 def _of_pod(pod: Properties, gpu_resource: str) -> Request:

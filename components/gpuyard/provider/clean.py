@@ -5,6 +5,7 @@ from gpuyard.backends import layout
 from gpuyard.backends.batch.control import BatchControl
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.backends.control import JobControl
+from gpuyard.backends.kubernetes.job_control import KubernetesJobs
 from gpuyard.backends.podman.host import Place
 from gpuyard.backends.podman.job_control import PodmanJobs
 from gpuyard.findings import GpuyardError
@@ -22,7 +23,8 @@ def clean_cluster(control: JobControl, plan: Plan, cache: bool, dry_run: bool) -
     elif isinstance(control, PodmanJobs):
         places = {f"{name}/{host.name}": host.place for host in control.hosts.values()}
     else:
-        return [], []
+        assert isinstance(control, KubernetesJobs)
+        return control.clean(plan, dry_run)
     # What the stack file asks for stays too: an `up` may be making it just now.
     keep = {
         made.id for workload in plan.workloads if workload.cluster.name == name for made in artifacts.of(workload).all

@@ -260,6 +260,42 @@ class ApiServerState(State):
     address: str
 
 
+class CodeMapInputs(Inputs):
+    token = "gpuyard:kubernetes:Code"
+    replaced_by = ("namespace",)
+    not_compared = ("source",)
+    namespace: str
+    stack_label: str
+    name: str
+    source: str
+    present: bool = True
+
+
+class CodeTidyInputs(Inputs):
+    token = "gpuyard:kubernetes:Tidy"
+    namespace: str
+    stack_label: str
+    keep: list[str] = []
+    tidy: bool = True
+
+
+class GuardInputs(Inputs):
+    token = "gpuyard:kubernetes:Guard"
+    namespace: str
+    stack_label: str
+    instance: str
+    objects: list[str]
+
+
+class KubernetesRunInputs(Inputs):
+    token = "gpuyard:kubernetes:Run"
+    namespace: str
+    stack_label: str
+    job: str
+    cron_job: str
+    version: str
+
+
 class RolloutInputs(Inputs):
     token = "gpuyard:kubernetes:Rollout"
     not_compared = ("retired", "timeout_s")

@@ -23,6 +23,7 @@ from gpuyard.provider import (
     host_image,
     image,
     kubernetes,
+    kubernetes_code,
     live_code,
     machine,
     run,
@@ -54,6 +55,10 @@ _KINDS: list[type[AnyLifecycle]] = [
     token.Token,
     kubernetes.ApiServer,
     kubernetes.Rollout,
+    kubernetes.Guard,
+    kubernetes.Run,
+    kubernetes_code.Code,
+    kubernetes_code.Tidy,
 ]
 LIFECYCLES = {kind.inputs.token: kind for kind in _KINDS}
 _PROGRESS_INTERVAL_S = 0.5

@@ -26,6 +26,8 @@ class Shared:
     images: dict[str, PushedImage]
     """By name, once they are declared."""
     artifacts: Artifacts = field(default_factory=Artifacts)
+    taken_names: set[str] = field(default_factory=set)
+    """Former names of clusters. Each can be the alias of one cluster only."""
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,10 @@ from gpuyard.provider.schema import Inputs, State
 class Provider(pulumi.ProviderResource):
     """Always explicit: a default provider would be handed the stack's `gpuyard:` keys."""
 
-    def __init__(self, name: str, **settings: pulumi.Input[str] | None) -> None:
-        super().__init__("gpuyard", name, settings)
+    def __init__(
+        self, name: str, opts: pulumi.ResourceOptions | None = None, /, **settings: pulumi.Input[str] | None
+    ) -> None:
+        super().__init__("gpuyard", name, settings, opts)
 
 
 class PluginResource(pulumi.CustomResource):

@@ -21,6 +21,7 @@ from gpuyard.spec.base import (
 from gpuyard.spec.batch import BatchKeys
 from gpuyard.spec.limits import Limits, Word
 from gpuyard.spec.podman import PodmanKeys
+from gpuyard.spec.units import Memory
 
 Kind = Literal["kubernetes", "slurm", "pbs", "podman"]
 Domain = Annotated[
@@ -80,6 +81,14 @@ class Toleration(Model):
     )
 
 
+class Results(Model):
+    size: Memory = Field(10240, description="The volume's size: 10GB by default.")
+    storage_class: Word | None = Field(None, description="Its StorageClass; by default, the cluster's.")
+    access: Literal["ReadWriteMany", "ReadWriteOnce"] = Field(
+        "ReadWriteMany", description="With ReadWriteOnce, only jobs on one machine can run at a time."
+    )
+
+
 class KubernetesKeys(Model):
     context: Line | None = Field(None, description="The kubeconfig's context; by default, the current one.")
     namespace: DnsLabel | None = Field(None, description="By default, the context's.")
@@ -92,6 +101,10 @@ class KubernetesKeys(Model):
     node_selector: dict[Line, Text] = Field({}, description="Labels that every pod's node must have.")
     storage_class: Word | None = Field(None, description="The StorageClass of a workload's own volume.")
     fs_group: Whole | None = Field(None, ge=0, description="The group given volumes, for non-root images.")
+    results: Results = Field(default_factory=Results, description="The volume that holds jobs' OUTPUT_DIR.")
+    helper_image: Line | None = Field(
+        None, description="A small image with sh, tar and python3, for helper pods; by default, the workload's."
+    )
 
 
 class Cluster(KubernetesKeys, BatchKeys, PodmanKeys, Limits):
