@@ -10,7 +10,7 @@ import requests
 import yaml
 
 from tests.support import browser
-from tests.support.lab import BASE_IMAGE, REPOSITORY, eventually, run, ssh
+from tests.support.lab import BASE_IMAGE, REPOSITORY, run, ssh
 from tests.support.logins import own_login
 from tests.support.podman_hosts import HOSTS, IMAGE, containers, own_corner
 from tests.support.project import Project
