@@ -14,7 +14,7 @@ from tests.support.mocked import Resources
 
 MODELS = {"jobs": workloads.Job, "services": workloads.Service, "notebooks": workloads.Notebook}
 CLUSTERS = {
-    "kubernetes": {"namespace": "n", "domain": "example.org"},
+    "kubernetes": {"namespace": "n", "domain": "example.org", "ingress": {"tls": True}},
     "slurm": {"ssh": "login"},
     "pbs": {"ssh": "login"},
     "podman": {"hosts": ["first", "second"]},
@@ -66,8 +66,8 @@ OTHER = {
     "venv": "numpy",
     "workdir": "/start",
 }
-# `gpuyard open` reads it from the plan.
-FOR_THE_COMMANDS = {"ports"}
+# `gpuyard open` and the rules read these from the plan.
+FOR_THE_COMMANDS = {"ports", "cuda", "waive"}
 
 
 def planned(kind, section, keys):

@@ -6,6 +6,8 @@ from typing import Literal, Required, TypedDict
 
 import pulumi
 
+from gpuyard.spec.limits import Feature
+
 Size = str
 """Such as "90GB"."""
 Time = str
@@ -56,6 +58,8 @@ class _WorkloadKeys(TypedDict, total=False):
     shm_size: Size | None
     secrets: Texts | Mapping[str, str | pulumi.Output[str]]
     mounts: Texts
+    cuda: str | None
+    waive: Mapping[str, str]
 
 
 class _ScheduledKeys(TypedDict, total=False):
@@ -111,6 +115,7 @@ class ImageKeys(TypedDict, total=False):
     build_args: Variables
     definition: LocalPath | None
     build_on: str | None
+    cuda: str | None
     platform: str | None
 
 
@@ -126,28 +131,66 @@ class PerGpu(TypedDict, total=False):
     cpus: float | str | None
     memory: Size | None
     rule: Literal["cap", "exact", "charged"]
+    memory_rule: Literal["cap", "charged"] | None
 
 
-class Node(TypedDict, total=False):
+class Amounts(TypedDict, total=False):
     gpus: int | None
-    gpu_model: str | None
     cpus: float | str | None
     memory: Size | None
 
 
+class Node(Amounts, total=False):
+    gpu_model: str | None
+    gpu_memory: Size | None
+    memory_is_installed: bool
+
+
+class Discount(TypedDict):
+    from_nodes: int
+    factor: float
+
+
+class Charging(TypedDict, total=False):
+    unit: Required[str]
+    per_gpu_hour: float | None
+    per_cpu_hour: float | None
+    cpus: float | str | None
+    memory: Size | None
+    round_up: bool
+    min_time: Time | None
+    discount: Discount | None
+
+
+class TimeBySize(TypedDict):
+    max_nodes: int
+    max_time: Time
+
+
 class Queue(TypedDict, total=False):
+    name: str | None
     max_time: Time | None
+    min_time: Time | None
     max_nodes: int | None
+    min_nodes: int | None
+    max_gpus: int | None
+    by_size: Sequence[TimeBySize]
+    max_jobs: int | None
+    gpus_per_user: int | None
     node: Node
+    whole_nodes_from: int | None
     per_gpu: PerGpu | None
     memory_per_cpu: Size | None
+    charging: Charging | None
     automatic: bool
     directives: Variables
+    modules: Texts
+    account_suffix: str | None
 
 
-class Charging(TypedDict):
-    unit: str
-    per_gpu_hour: float
+class Lack(TypedDict):
+    reason: str
+    fix: str
 
 
 class Volume(TypedDict, total=False):
@@ -246,8 +289,23 @@ class ClusterKeys(TypedDict, total=False):
     needs_account: bool
     assigns_memory: bool
     default_memory: Size | None
+    account_form: str | None
     queues: Mapping[str, Queue]
+    node: Node
+    gpu_models: Texts
+    driver: str | None
+    requires: Texts
+    refuses: Sequence[Refusal]
+    lacks: Mapping[Feature, Lack]
+    unmountable: Texts
+    bare_pod: Amounts | None
+    limit_margin: float | None
+    quota: Amounts | None
+    gpus_per_user: int | None
     charging: Charging | None
+    budget: float | None
+    unconfirmed: Texts
+    waive: Mapping[str, str]
 
     context: str | None
     namespace: str | None
@@ -270,13 +328,17 @@ class ClusterKeys(TypedDict, total=False):
     dir: str
     account: str | None
     modules: Texts
+    module_paths: Texts
     purge_modules: bool
+    gpu_flag: Literal["nv", "rocm"]
+    runtime_options: Texts
     runtime: Literal["apptainer", "singularity"] | None
     automount: Texts
     sif: Sifs
     scratch: Scratch
     directives: Variables
-    refuses: Sequence[Refusal]
+    queue_directive: Literal["partition", "qos"]
+    gpus_directive: Literal["gres", "gpus-per-node"]
     cpus_directive: Literal["cpus-per-task", "cpus-per-gpu"]
     pbs: Pbs
 

@@ -12,7 +12,7 @@ from gpuyard.spec.stack import Entry
 _OF_DIRECTIVES = {"requires", "refuses"}
 _SSH_KEYS = {"dir", "jump", "transport", "kerberos"}
 _FOREIGN_CLUSTER_KEYS: dict[Kind, set[str]] = {
-    "kubernetes": {*BatchKeys.model_fields, "queues", "needs_account", "hosts", *_OF_DIRECTIVES},
+    "kubernetes": {*BatchKeys.model_fields, "needs_account", "hosts", *_OF_DIRECTIVES},
     "slurm": {*KubernetesKeys.model_fields, "pbs", "hosts"},
     "pbs": {*KubernetesKeys.model_fields, "cpus_directive", "gpus_directive", "queue_directive", "hosts"},
     "podman": {*KubernetesKeys.model_fields, *BatchKeys.model_fields, "queues", "needs_account", *_OF_DIRECTIVES}
@@ -50,7 +50,6 @@ GAPS = [
     Gap("setup teardown", "kubernetes", "error", "A pod has no host to run it on. Put it in `run`."),
     Gap("setup teardown scratch", "podman", "error", "Put it in the image, or make it a job.", ("notebook",)),
     Gap("scratch output pythonpath", "kubernetes", "error", "Remove it. Use `mounts` and `env`.", ("notebook",)),
-    Gap("code", "kubernetes", "error", "Copy it into the image, or make it a job.", ("service", "notebook")),
 ]
 
 
