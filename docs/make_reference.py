@@ -4,17 +4,22 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gpuyard.rules import RULES
-from gpuyard.spec import batch, cluster, images, limits, scheduled, workloads
+from gpuyard.spec import batch, cluster, images, limits, podman, scheduled, workloads
 from gpuyard.spec.base import Model
 from gpuyard.spec.validation import models_in
 
 PAGE = Path(__file__).with_name("reference.md")
 # Each section lists the keys that its model adds to those of the sections that it names.
 SECTIONS: list[tuple[str, type[Model], list[type[Model]]]] = [
-    ("Clusters and site profiles", cluster.Cluster, [cluster.KubernetesKeys, batch.BatchKeys, limits.Limits]),
+    (
+        "Clusters and site profiles",
+        cluster.Cluster,
+        [cluster.KubernetesKeys, batch.BatchKeys, podman.PodmanKeys, limits.Limits],
+    ),
     ("Clusters: rules", limits.Limits, []),
     ("Clusters: Kubernetes", cluster.KubernetesKeys, []),
     ("Clusters: batch schedulers", batch.BatchKeys, []),
+    ("Clusters: Podman hosts", podman.PodmanKeys, []),
     ("Registries", images.Registry, []),
     ("Images", images.Image, []),
     ("Every workload", workloads.Workload, []),

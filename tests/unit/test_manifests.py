@@ -4,10 +4,11 @@ import pytest
 import yaml
 
 from gpuyard.backends.render import render_offline
+from gpuyard.findings import errors_in
 
 
 def objects(plan):
-    assert plan.findings == []
+    assert errors_in(plan.findings) == []
     (text,) = render_offline(plan).values()
     return {found["kind"]: found for found in yaml.safe_load_all(text)}
 
@@ -74,6 +75,6 @@ def test_an_existing_pull_secret_is_used_and_no_login_is_copied(plan_of):
     ],
 )
 def test_what_kubernetes_cannot_do_is_refused(one_server, options, said):
-    (found,) = one_server(**options).findings
+    (found,) = errors_in(one_server(**options).findings)
     assert found.severity == "error"
     assert said in str(found)

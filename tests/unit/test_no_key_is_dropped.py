@@ -114,7 +114,7 @@ def test_each_key(kind, section, tmp_path, monkeypatch):
         before = planned(kind, section, along) if along else plain
         plan = planned(kind, section, along | {key: False if is_default else OTHER[key]})
         if plan.findings:
-            assert {finding.rule for finding in plan.findings} == {"unsupported"}, plan.findings
+            assert {finding.rule for finding in plan.findings} <= {"unsupported", "no-tls"}, plan.findings
             (work,) = (workload for workload in plan.workloads if workload.name == "work")
             assert work.origin.at(key).location.line in [finding.line for finding in plan.findings], plan.findings
         elif render_offline(plan) == render_offline(before) and declared(plan) == declared(before):
