@@ -249,6 +249,7 @@ class Pbs(TypedDict, total=False):
     account_option: Literal["A", "P"]
     gpu_memory: str
     gpu_model: str | None
+    gpu_capability: str | None
 
 
 class Refusal(TypedDict, total=False):
@@ -312,6 +313,7 @@ class ClusterKeys(TypedDict, total=False):
     domain: str | None
     ingress: Ingress
     gpu_resource: str
+    gpu_resources: Mapping[str, str]
     gpu_label: str
     runtime_class: str | None
     tolerations: Sequence[Toleration]

@@ -1,10 +1,10 @@
 """Filling in a request: CPUs and memory from the site's ratio, and a queue that it fits."""
 
 import math
-import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from gpuyard.plan.gpu_models import falling_short, gpus_in, may_have, most_memory
 from gpuyard.plan.model import Job, Request
 from gpuyard.spec.limits import Limits, Queue
 from gpuyard.spec.units import whole_if_possible
@@ -34,6 +34,8 @@ def excesses(request: Request, queue: Queue) -> list[Excess]:
         ("memory", request.memory_mib, queue.node.memory, "node.memory"),
         ("gpu_memory", request.gpu_memory_mib, queue.node.gpu_memory, "node.gpu_memory"),
     ]
+    if request.gpu_memory_mib and not queue.node.gpu_memory:
+        ceilings.append(("gpu_memory", request.gpu_memory_mib, most_memory(gpus_in(queue.node)), "node.gpu_model"))
     floors: list[tuple[Amount, float | None, float | None, str]] = [
         ("time", request.time_s, queue.min_time, "min_time"),
         ("nodes", request.nodes, queue.min_nodes, "min_nodes"),
@@ -48,13 +50,8 @@ def excesses(request: Request, queue: Queue) -> list[Excess]:
     ]
 
 
-def same_model(one: str, other: str) -> bool:
-    return re.sub(r"[\W_]", "", one).lower() == re.sub(r"[\W_]", "", other).lower()
-
-
 def lacks_model(request: Request, queue: Queue) -> bool:
-    wanted, present = request.gpu_model, queue.node.gpu_model
-    return bool(wanted and present and not same_model(wanted, present))
+    return bool(request.gpu_model and not may_have(queue.node, request.gpu_model))
 
 
 def fits(request: Request, queue: Queue) -> bool:
@@ -78,7 +75,8 @@ def _distance(request: Request, limits: Limits) -> tuple[float, ...]:
     breaks_ratio = any(ratio and ratio.rule_for(e.key) != "charged" for e in ratio_excesses(request, limits))
     idles_gpus = request.gpus == 0 and bool(queue.node.gpus)
     how_far = sum(max(excess.asked, excess.limit) / (min(excess.asked, excess.limit) or 1) for excess in over)
-    return (wrong_hardware, len(over), how_far, breaks_ratio, idles_gpus)
+    may_fall_short = bool(falling_short(queue.node, request.gpu_model, request.gpu_memory_mib))
+    return (wrong_hardware, len(over), how_far, breaks_ratio, may_fall_short, idles_gpus)
 
 
 def ratio_excesses(request: Request, limits: Limits) -> list[Excess]:

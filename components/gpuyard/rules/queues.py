@@ -27,7 +27,8 @@ def check(request: Request, limits: Limits) -> Iterator[Violation]:
         rule, key, message, fix = _explained(excess, request, where)
         yield Violation(rule, key, message, fix.replace("{or}", or_move), below + excess.fact)
     if lacks_model(request, queue):
-        message = f"asks for {request.gpu_model} GPUs, but {where} has {queue.node.gpu_model}."
+        size = f" with {as_written('gpu_memory', queue.node.gpu_memory)}" if queue.node.gpu_memory else ""
+        message = f"asks for {request.gpu_model} GPUs, but {where} has {queue.node.gpu_model}{size}."
         yield Violation("gpu-model", "gpus", message, f"Set `gpus: {request.gpus}`{or_move}.", f"{below}node.gpu_model")
     if name and queue.node.gpus and not request.gpus and not limits.min_gpus:
         without = [other for other in others if not limits.queues[other].node.gpus]

@@ -10,8 +10,11 @@ runtime: singularity
 automount: [/cvmfs/singularity.metacentrum.cz]
 
 # There is no `queues`: a job that names none is routed by its time and its GPUs. No ratio is published.
-pbs: {dialect: select, gpu_memory: gpu_mem}
+pbs: {dialect: select, gpu_memory: gpu_mem, gpu_capability: gpu_cap}
 node: {gpus: 8}
+# The DGX node's H100 80GB is left out: only a job that names `gpu_dgx` lands there.
+gpu_models:
+  [P100 12GB, GTX 1080 Ti, RTX 2080, RTX 2080 Ti, Quadro RTX 5000, A100 40GB, A40, RTX A4000, L40, L40S, H100 NVL]
 default_memory: 400MB
 scratch: {resource: scratch_local, variable: SCRATCHDIR, clean: clean_scratch}
 # A front end is too small for a build.

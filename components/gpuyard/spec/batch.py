@@ -33,6 +33,7 @@ class Pbs(Model):
     account_option: Literal["A", "P"] = Field("A", description="The qsub option that names who pays.")
     gpu_memory: Word = Field("gpu_mem", description="The resource that a job's `gpu_memory` sets.")
     gpu_model: Word | None = Field(None, description="The resource that selects a GPU model.")
+    gpu_capability: Word | None = Field(None, description="The one that takes values like compute_70 and sm_70.")
 
 
 class BatchKeys(Model):

@@ -95,6 +95,7 @@ class KubernetesKeys(Model):
     domain: Domain | None = Field(None, description="A notebook answers at <name>.<domain>.")
     ingress: Ingress = Field(default_factory=Ingress, description="How that address is served.")
     gpu_resource: Word = Field("nvidia.com/gpu", description="The resource name of a GPU; on Podman, its CDI kind.")
+    gpu_resources: dict[Line, Word] = Field({}, description="The models that have a resource name of their own.")
     gpu_label: Word = Field("nvidia.com/gpu.product", description="The node label that holds the GPU model.")
     runtime_class: Word | None = Field(None, description="The RuntimeClass of pods with GPUs.")
     tolerations: tuple[Toleration, ...] = Field((), description="Tolerations of pods with GPUs.")

@@ -8,6 +8,7 @@ from gpuyard import shell
 from gpuyard.backends.kubernetes import code, container, job_container, names, pod
 from gpuyard.findings import Finding, GpuyardError, Origin
 from gpuyard.plan.build_inputs import local_path
+from gpuyard.plan.gpu_models import word_for
 from gpuyard.plan.model import AnyWorkload, ImageFile, Job, Plan, Recipe, Server
 from gpuyard.spec.cluster import Cluster
 
@@ -67,9 +68,9 @@ def _any_workload(workload: AnyWorkload) -> Iterator[Fault]:
             f"at most {longest} with the owner."
         )
         yield origin, "invalid-name", f"Kubernetes doesn't accept the name `{name}`.", fix
-    if workload.request.gpu_model and not pod.gpu_label_value(workload):
-        model, label = workload.request.gpu_model, workload.cluster.spec.gpu_label
-        fix = f"Add `gpu_types: {{{model}: <the nodes' {label}>}}` to the cluster, or name no model."
+    model, cluster = workload.request.gpu_model, workload.cluster.spec
+    if model and not pod.gpu_label_value(workload) and not word_for(model, cluster.gpu_resources):
+        fix = f"Add `gpu_types: {{{model}: <the nodes' {cluster.gpu_label}>}}` to the cluster, or name no model."
         yield origin.at("gpus"), "gpu-model", f"the cluster's label for {model} GPUs isn't known.", fix
     if isinstance(image, Recipe) or (isinstance(image, ImageFile) and image.path):
         yield origin.at("image"), "unsupported", "Kubernetes can't run a SIF.", "Use an image in a registry."

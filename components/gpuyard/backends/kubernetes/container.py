@@ -9,6 +9,7 @@ from typing import Any
 from gpuyard import shell
 from gpuyard.backends import in_container
 from gpuyard.backends.kubernetes import code, names
+from gpuyard.plan.gpu_models import resource_for
 from gpuyard.plan.model import AnyWorkload, Server
 from gpuyard.spec.workloads import Notebook, Service
 
@@ -128,7 +129,8 @@ def amounts(workload: AnyWorkload) -> dict[str, str]:
     if request.memory_mib:
         found["memory"] = quantity(request.memory_mib)
     if request.gpus:
-        found[workload.cluster.spec.gpu_resource] = str(request.gpus)
+        cluster = workload.cluster.spec
+        found[resource_for(request.gpu_model, cluster.gpu_resources) or cluster.gpu_resource] = str(request.gpus)
     return found
 
 

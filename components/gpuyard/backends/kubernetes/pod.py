@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from gpuyard.backends.gpu_types import site_word
 from gpuyard.backends.kubernetes import code, container, names
 from gpuyard.backends.kubernetes.objects import Known, Manifest, registry_of
+from gpuyard.plan.gpu_models import word_for
 from gpuyard.plan.model import AnyWorkload
+from gpuyard.sites.gpu_tables import gpus_named
 
 OWN_FOLDER = "/gpuyard"
 GRACE_S = 10
@@ -28,7 +30,15 @@ def claimed(claim: str) -> Manifest:
 def gpu_label_value(workload: AnyWorkload) -> str | None:
     """A model is taken as it is only if it looks like a whole label, such as NVIDIA-A100-SXM4-40GB."""
     model = workload.request.gpu_model or ""
-    return site_word(workload) or (model if "-" in model and " " not in model else None)
+    cluster = workload.cluster.spec
+    if "-" not in model or " " in model or model in cluster.gpu_types:
+        return site_word(workload)
+    labels = tuple(label for gpu in gpus_named(model) for label in gpu.labels)
+    if model.startswith(labels):
+        return model
+    # Some nodes' labels lack the maker's name, but none is as short as V100-32GB.
+    may_be_one = (not labels or f"NVIDIA-{model}".startswith(labels)) and not word_for(model, cluster.gpu_resources)
+    return site_word(workload) or (model if may_be_one else None)
 
 
 def spec(
@@ -47,7 +57,7 @@ def spec(
         "runtimeClassName": cluster.runtime_class if has_gpus else None,
         "tolerations": [toleration.model_dump() for toleration in cluster.tolerations if has_gpus],
         "nodeSelector": {**cluster.node_selector, cluster.gpu_label: gpu_label_value(workload)}
-        if workload.request.gpu_model
+        if workload.request.gpu_model and gpu_label_value(workload)
         else cluster.node_selector,
         "securityContext": {"fsGroup": cluster.fs_group, "fsGroupChangePolicy": "OnRootMismatch"}
         if cluster.fs_group is not None
