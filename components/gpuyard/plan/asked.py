@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from gpuyard.plan.base_images import base_of, in_full
 from gpuyard.plan.model import BuiltImage, ImageFile, ImageSource, Mount, PulledImage, Request, WorkloadKind
 from gpuyard.spec import workloads
 from gpuyard.spec.cluster import Cluster
@@ -57,6 +58,6 @@ def _origin_of(image: ImageSource) -> tuple[str | None, str | None]:
     if isinstance(image, ImageFile):
         return image.path or None, None
     if isinstance(image, PulledImage):
-        return str(image.reference), None
+        return in_full(image.reference), image.cuda
     recipe = image.recipe if isinstance(image, BuiltImage) else image
-    return recipe.spec.base, recipe.spec.cuda
+    return base_of(recipe), recipe.spec.cuda

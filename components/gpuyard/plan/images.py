@@ -43,7 +43,8 @@ def _declared(stack: Stack, image: Entry[Image], cluster: Entry[Cluster]) -> Ima
     if cluster.spec.kind == "kubernetes":
         return built_image(stack, image, cluster)
     if spec.adds_nothing and (reference := Reference.parse(str(spec.base))):
-        return PulledImage(reference, registry_holding(stack, reference, cluster.spec.registry), spec.build_on)
+        registry = registry_holding(stack, reference, cluster.spec.registry)
+        return PulledImage(reference, registry, spec.build_on, spec.cuda)
     # A cluster that makes its own SIFs pulls from the registry, if it has one: only changed layers travel.
     pulls = cluster.spec.kind == "podman" or cluster.spec.sif.build != "upload"
     if pulls and (spec.registry or cluster.spec.registry):

@@ -94,6 +94,7 @@ class PulledImage:
     reference: Reference
     registry: Entry[Registry] | None
     build_on: str | None = None
+    cuda: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from gpuyard.findings import Finding, Origin
 from gpuyard.plan.model import AnyWorkload, Plan, Request
-from gpuyard.rules import hygiene, queues, ratios, site, totals, waivers
+from gpuyard.rules import compatibility, gpu_choice, hygiene, queues, ratios, site, totals, waivers
 from gpuyard.rules.violation import RULES, Violation
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.units import format_duration
 from gpuyard.spec.workloads import Job
 
 __all__ = ["RULES", "Violation", "check_plan", "check_request", "weighed"]
-_OF_A_REQUEST = (ratios, queues, site)
+_OF_A_REQUEST = (ratios, queues, gpu_choice, compatibility, site)
 
 
 def check_request(request: Request, cluster: Cluster) -> list[Violation]:

@@ -1,0 +1,77 @@
+"""The image that a declared one is built on. Of several stages, only the last is run."""
+
+import re
+from collections.abc import Mapping
+
+from gpuyard.findings import GpuyardError, InputError
+from gpuyard.plan.build_inputs import context_of, local_path
+from gpuyard.plan.model import Recipe
+from gpuyard.spec.images import Reference
+from gpuyard.spec.text_file import read_text
+
+_HERE_DOCUMENT = re.compile(r"""(?ms)<<-?["']?(\w+)["']?[^\n]*\n.*?^\t*\1$""")
+_VARIABLE = re.compile(r"\$(?:(?P<bare>\w+)|\{(?P<name>\w+)(?::?(?P<sign>[-+])(?P<other>[^{}]*))?\})")
+_ARGUMENT = re.compile(r"""(\w+)(?:=("[^"]*"|'[^']*'|\S*))?""")
+
+
+def base_of(recipe: Recipe) -> str | None:
+    spec = recipe.spec
+    try:
+        if spec.definition:
+            return _of_definition(read_text(local_path(recipe.root, spec.definition)))
+        return spec.base or _of_dockerfile(read_text(context_of(spec, recipe.root).dockerfile), spec.build_args)
+    except (GpuyardError, InputError, OSError):
+        # A file that can't be read is reported with its image.
+        return None
+
+
+def in_full(reference: Reference) -> str:
+    """With its tag even beside a digest, since the tag tells what is in it."""
+    digest = f"@{reference.digest}" if reference.digest else ""
+    return f"{reference.repository}:{reference.tag}{digest}" if reference.tag else str(reference)
+
+
+def _reference(text: str) -> str | None:
+    reference = Reference.parse(text)
+    return in_full(reference) if reference and text != "scratch" else None
+
+
+def _of_definition(text: str) -> str | None:
+    header = ["", *re.split(r"(?im)^\s*(?=bootstrap:)", text)][-1].partition("%")[0]
+    keys = {key.lower(): value for key, value in re.findall(r"(?m)^\s*(\w+):[ \t]*(\S+)", header)}
+    agent, name = keys.get("bootstrap", "").lower(), keys.get("from", "")
+    if agent == "localimage" and name:
+        return name if name.startswith(("/", ".")) else f"./{name}"
+    parts = (keys.get("registry"), keys.get("namespace"), name)
+    return _reference("/".join(filter(None, parts))) if agent == "docker" and name else None
+
+
+def _of_dockerfile(text: str, build_args: Mapping[str, str]) -> str | None:
+    text = re.sub(r"(?m)^[ \t]*#.*\n", "", text.replace("\r\n", "\n"))
+    text = _HERE_DOCUMENT.sub("", re.sub(r"\\[ \t]*\n", "", text))
+    values: dict[str, str] = {}
+    stages: dict[str, str] = {}
+    base: str | None = None
+    for instruction, rest in re.findall(r"(?im)^[ \t]*(ARG|FROM)[ \t]+(.*)", text):
+        if instruction.upper() == "FROM":
+            name, *alias = [word for word in rest.split() if not word.startswith("--")] or [""]
+            name = _expanded(name, values)
+            base = stages.get(name.lower(), name)
+            stages |= {word.lower(): base for word in alias[1:]}
+        elif base is None:
+            # A FROM sees only the arguments that stand before the first.
+            for name, default in _ARGUMENT.findall(rest):
+                values[name] = build_args.get(name, _expanded(default, values))
+    return _reference(base) if base else None
+
+
+def _expanded(word: str, values: Mapping[str, str]) -> str:
+    """A variable with no value stays, which makes the image unknown: the builder may have one."""
+
+    def value(match: re.Match[str]) -> str:
+        known = values.get(match["bare"] or match["name"])
+        if match["sign"] == "+":
+            return match["other"] if known else ""
+        return known or match["other"] or (match[0] if known is None else "")
+
+    return _VARIABLE.sub(value, word.strip("\"'"))

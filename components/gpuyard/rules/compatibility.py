@@ -1,0 +1,145 @@
+"""The image against the site's GPUs and driver. What is unknown is not compared."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from gpuyard.plan.gpu_models import meant_by, word_for
+from gpuyard.plan.model import Request
+from gpuyard.plan.requests import fits
+from gpuyard.rules.gpu_choice import capabilities_within, landing_on, listed
+from gpuyard.rules.image_cuda import CudaImage, cuda_image
+from gpuyard.rules.verdicts import Verdict, on_gpu, with_driver
+from gpuyard.rules.violation import Violation
+from gpuyard.sites.gpu_tables import Gpu, dotted, releases, toolkits, version
+from gpuyard.spec.cluster import Cluster
+
+
+def check(request: Request, cluster: Cluster) -> Iterator[Violation]:
+    image = cuda_image(request.image, request.cuda) if request.gpus else None
+    if image is None:
+        return
+    choice = landing_on(request, cluster)
+    of_gpus = {gpu: on_gpu(image, gpu) for gpu in choice.gpus}
+    of_driver = {gpu: _with_driver(image, gpu, cluster) for gpu in choice.gpus}
+    # Some GPUs may fail for their age and the rest for the driver, which leaves none.
+    none_works = all(_fails(of_gpus[gpu]) or _fails(of_driver[gpu]) for gpu in choice.gpus)
+    for rule, verdicts in (("image-gpu", of_gpus), ("image-driver", of_driver)):
+        if not any(verdicts.values()):
+            continue
+        message, fact = _of_the_gpus(image, verdicts), choice.fact
+        if rule == "image-driver":
+            message = f"has {image}, and the driver is {cluster.driver}. {_by_reason(verdicts)}"
+            fact = "driver" if not fact or cluster.is_confirmed(fact) or not _gpu_decides(image, cluster) else fact
+        is_error = none_works and any(map(_fails, verdicts.values()))
+        yield Violation(
+            rule, "image", message, _fix(image, choice.gpus, request, cluster), fact, only_warns=not is_error
+        )
+
+
+def _fails(verdict: Verdict | None) -> bool:
+    return bool(verdict and verdict.fails)
+
+
+def _with_driver(image: CudaImage, gpu: Gpu, cluster: Cluster) -> Verdict | None:
+    under_singularity = cluster.is_batch and cluster.runtime in (None, "apptainer", "singularity")
+    return with_driver(image, gpu, version(cluster.driver), under_singularity)
+
+
+def _gpu_decides(image: CudaImage, cluster: Cluster) -> bool:
+    return not _fails(_with_driver(image, Gpu("any"), cluster))
+
+
+def _works(image: CudaImage, gpus: Sequence[Gpu], cluster: Cluster) -> bool:
+    return not any(on_gpu(image, gpu) or _with_driver(image, gpu, cluster) for gpu in gpus)
+
+
+def _of_the_gpus(image: CudaImage, verdicts: dict[Gpu, Verdict | None]) -> str:
+    some = "" if all(verdicts.values()) else ", which doesn't suit every GPU that it may land on"
+    return f"has {image}{some}. {_by_reason(verdicts)}"
+
+
+def _by_reason(verdicts: dict[Gpu, Verdict | None]) -> str:
+    groups = defaultdict(list)
+    for gpu, verdict in verdicts.items():
+        if verdict:
+            groups[verdict.reason].append(gpu)
+    return " ".join(f"On {listed(gpus)}, {reason}." for reason, gpus in groups.items())
+
+
+def _fix(image: CudaImage, gpus: Sequence[Gpu], request: Request, cluster: Cluster) -> str:
+    all_are_amd = all(gpu.vendor == "amd" for gpu in gpus)
+    rocm = "use an image that is built for ROCm, such as one of rocm/pytorch" + ", with no `cuda`" * bool(request.cuda)
+    other_image = _other_release(image, gpus, request, cluster) or _other_cuda(image, gpus, request, cluster)
+    ways = (_other_gpus(image, gpus, request, cluster), rocm if all_are_amd else other_image)
+    otherwise = "check the cluster's `driver` and GPU models, since no CUDA suits them all"
+    text = ", or ".join(filter(None, ways)) or otherwise
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def _other_gpus(image: CudaImage, gpus: Sequence[Gpu], request: Request, cluster: Cluster) -> str | None:
+    good = [gpu for gpu in gpus if _works(image, [gpu], cluster)]
+    if good and (directive := cluster.pbs.gpu_capability):
+        # The new value replaces the old, so it is chosen among the GPUs that the old one shut out too.
+        wider = landing_on(request, cluster, by_capability=False)
+        if value := capabilities_within(good, wider.gpus):
+            return f'set `{directive}: "{value}"` under `directives`'
+    for gpu in sorted(good, key=lambda gpu: gpu.capability, reverse=True):
+        if name := _selected_as(gpu, cluster):
+            return f"set `gpus: {name}:{request.gpus}`"
+    for name, queue in cluster.queues.items():
+        moved = replace(request, queue=name)
+        is_open = queue.automatic and queue.node.gpu_model and fits(moved, queue)
+        if is_open and _works(image, landing_on(moved, cluster).gpus, cluster):
+            return f"set `queue: {name}`"
+    return None
+
+
+def _selected_as(gpu: Gpu, cluster: Cluster) -> str | None:
+    """What to call it under `gpus`, on a cluster that can select by model."""
+    if word_for(gpu.name, cluster.gpu_types | cluster.gpu_resources):
+        return gpu.name if cluster.kind in ("slurm", "kubernetes") or cluster.pbs.gpu_model else None
+    written = next((model for model in cluster.gpu_models if gpu in meant_by(model)), gpu.name)
+    if cluster.kind == "kubernetes":
+        return written if written in gpu.labels else gpu.labels[0] if len(gpu.labels) == 1 else None
+    return written if cluster.kind == "slurm" or cluster.pbs.gpu_model else None
+
+
+def _other_release(image: CudaImage, gpus: Sequence[Gpu], request: Request, cluster: Cluster) -> str | None:
+    """The nearest that works: from the site's catalogue if this one is, since that needs no pull."""
+    if not (own := image.release):
+        return None
+    suffix = f"-{image.variant}-py3" if image.variant else "-py3"
+    published = {
+        f"nvcr.io/nvidia/{release.framework}:{release.name}{suffix}": CudaImage(release.cuda, release, image.variant)
+        for release in releases().values()
+        if not release.unconfirmed and (not image.variant or image.variant in release.variants)
+    }
+    catalogue = {name: cuda_image(path) for name, path in cluster.images.items()}
+    for images in (catalogue if request.image in cluster.images.values() else {}, published):
+        working = {
+            name: other.release.name
+            for name, other in images.items()
+            if other and other.release and (other.release.framework, other.variant) == (own.framework, image.variant)
+            if _works(other, gpus, cluster)
+        }
+        if working:
+            name = min(working, key=lambda name: abs(_month(working[name]) - _month(own.name) - 0.1))
+            return f"use `{name}`, the nearest release that works" + ", with no `cuda`" * bool(request.cuda)
+    return None
+
+
+def _month(release: str) -> int:
+    year, month = version(release)
+    return year * 12 + month
+
+
+def _other_cuda(image: CudaImage, gpus: Sequence[Gpu], request: Request, cluster: Cluster) -> str | None:
+    working = [row.cuda for row in toolkits() if _works(CudaImage(row.cuda), gpus, cluster)]
+    if not working:
+        return None
+    nearest = max((cuda for cuda in working if cuda <= image.cuda), default=min(working))
+    whole_minor = all(row.cuda in working for row in toolkits() if row.cuda[:2] == nearest[:2])
+    text = dotted(nearest[:2] if whole_minor else nearest)
+    source = " that is not one of NGC's releases" if image.release else ""
+    return f"use an image with CUDA {text}{source}" + (f', and declare `cuda: "{text}"`' if request.cuda else "")

@@ -1,0 +1,181 @@
+"""The GPUs that a request can land on, and whether there are any."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from gpuyard.plan.directives import in_force, stands_for
+from gpuyard.plan.gpu_models import (
+    common,
+    falling_short,
+    gpus_in,
+    meant_by,
+    most_memory,
+    resource_for,
+    same_model,
+    word_for,
+)
+from gpuyard.plan.model import Request
+from gpuyard.plan.requests import fits
+from gpuyard.rules.violation import Violation, as_written
+from gpuyard.sites.gpu_tables import Gpu, Version, gpus_named
+from gpuyard.spec.base import BadValueError
+from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.units import parse_memory
+
+_CAPABILITY = re.compile(r"(compute|sm)_(\d{1,2})(\d)")
+
+
+@dataclass(frozen=True)
+class Choice:
+    gpus: Sequence[Gpu]
+    fact: str = ""
+    """The cluster's key that says so."""
+
+
+def listed(gpus: Sequence[Gpu]) -> str:
+    *first, last = dict.fromkeys(gpu.name for gpu in gpus)
+    return f"{', '.join(first)} or {last}" if first else last
+
+
+def landing_on(request: Request, cluster: Cluster, by_capability: bool = True) -> Choice:
+    """Never empty. What would leave no GPU is a finding of its own, and narrows nothing."""
+    offered = _offered(request, cluster)
+    gpus, fact = offered.gpus, offered.fact
+    if request.gpu_model:
+        asked = _asked(request.gpu_model, cluster)
+        gpus, fact = common(gpus, asked) or asked, ""
+    if by_capability:
+        gpus = _with_capability(gpus, _capabilities(request, cluster)[1]) or gpus
+    gpus = _with_memory(gpus, _least_memory(request, cluster)[1]) or gpus
+    if all(gpu.vendor is None for gpu in gpus) and (key := _says_amd(request, cluster)):
+        return Choice([Gpu(gpus[0].name if gpus else "the cluster's GPUs", "amd")], key)
+    return Choice(gpus or [Gpu("the cluster's GPUs")], fact)
+
+
+def _offered(request: Request, cluster: Cluster) -> Choice:
+    node = cluster.queue_or_cluster(request.queue).node
+    if node.gpu_model:
+        below = f"queues.{request.queue}." if request.queue in cluster.queues else ""
+        return Choice(gpus_in(node), f"{below}node.gpu_model")
+    if not request.gpu_model and (label := cluster.node_selector.get(cluster.gpu_label)):
+        return Choice(meant_by(label), "node_selector")
+    return Choice([gpu for model in cluster.gpu_models for gpu in meant_by(model)], "gpu_models")
+
+
+def _asked(model: str, cluster: Cluster) -> Sequence[Gpu]:
+    """The site's word may tell more than the name does, as a node's label."""
+    named, by_word = gpus_named(model), gpus_named(word_for(model, cluster.gpu_types) or "")
+    return common(named, by_word) or named or by_word or meant_by(model)
+
+
+def _says_amd(request: Request, cluster: Cluster) -> str | None:
+    resource = resource_for(request.gpu_model, cluster.gpu_resources) or cluster.gpu_resource
+    return "gpu_flag" if cluster.gpu_flag == "rocm" else "gpu_resource" if resource.startswith("amd.com/") else None
+
+
+def _directive(request: Request, cluster: Cluster, name: str | None) -> tuple[str, str]:
+    """Its key in the stack file, and its value."""
+    for written, value in in_force(request, cluster).items() if name and cluster.kind == "pbs" else ():
+        if stands_for(written, str(name), cluster.kind):
+            return f"directives.{written}", str(value)
+    return "", ""
+
+
+def _capabilities(request: Request, cluster: Cluster) -> tuple[str, str]:
+    return _directive(request, cluster, cluster.pbs.gpu_capability)
+
+
+def _least_memory(request: Request, cluster: Cluster) -> tuple[str, int]:
+    key, value = _directive(request, cluster, cluster.pbs.gpu_memory)
+    try:
+        return (key, parse_memory(value)) if key else ("gpu_memory", request.gpu_memory_mib or 0)
+    except BadValueError:
+        return key, 0
+
+
+def _with_memory(gpus: Sequence[Gpu], least: int) -> list[Gpu]:
+    return [gpu for gpu in gpus if (gpu.memory_mib or least) >= least]
+
+
+def _with_capability(gpus: Sequence[Gpu], value: str) -> list[Gpu]:
+    """compute_70 is 7.0 or newer, sm_70 the same within 7.x, and a comma means "or"."""
+    terms = [_CAPABILITY.fullmatch(term.strip(" '\"").lower()) for term in value.split(",")]
+
+    def admits(term: re.Match[str] | None, capability: Version) -> bool:
+        if not term or not capability:
+            return True
+        return capability >= (int(term[2]), int(term[3])) and (term[1] == "compute" or capability[0] == int(term[2]))
+
+    return [gpu for gpu in gpus if any(admits(term, gpu.capability) for term in terms)]
+
+
+def capabilities_within(good: Sequence[Gpu], gpus: Sequence[Gpu]) -> str | None:
+    """The value of the capability directive that admits the most of these GPUs, and only good ones."""
+
+    def is_safe(term: str) -> bool:
+        return all(gpu in good for gpu in _with_capability(gpus, term))
+
+    terms: dict[int, str] = {}
+    for major, minor in sorted({gpu.capability for gpu in good if gpu.capability}):
+        if is_safe(term := f"compute_{major}{minor}"):
+            return ",".join([*terms.values(), term])
+        if is_safe(term := f"sm_{major}{minor}"):
+            terms.setdefault(major, term)
+    return ",".join(terms.values()) or None
+
+
+def check(request: Request, cluster: Cluster) -> Iterator[Violation]:
+    """What the queue's own rules can't see, since its `node` doesn't say."""
+    if not request.gpus:
+        return
+    node = cluster.queue_or_cluster(request.queue).node
+    if node.gpu_model:
+        yield from _of_several_sizes(request, cluster)
+    elif cluster.gpu_models:
+        yield from _among_the_models(request, cluster, knows_memory=bool(node.gpu_memory))
+
+
+def _among_the_models(request: Request, cluster: Cluster, knows_memory: bool) -> Iterator[Violation]:
+    model, (memory_key, memory) = request.gpu_model, _least_memory(request, cluster)
+    capability_key, capabilities = _capabilities(request, cluster)
+    if not (model or memory or capabilities):
+        return
+    gpus: Sequence[Gpu] = [gpu for name in cluster.gpu_models for gpu in meant_by(name)]
+    if model:
+        asked = _asked(model, cluster)
+        has_a_word = any(same_model(name, model) for name in (*cluster.gpu_types, *cluster.gpu_resources))
+        if not common(gpus, asked) and not has_a_word:
+            message = f"asks for {model} GPUs, but the cluster has {', '.join(cluster.gpu_models)}."
+            yield Violation("gpu-model", "gpus", message, f"Set `gpus: {request.gpus}`, or name one.", "gpu_models")
+            return
+        gpus = common(gpus, asked) or asked
+    if not (admitted := _with_capability(gpus, capabilities)):
+        newest = max(gpu.capability for gpu in gpus)
+        name = cluster.pbs.gpu_capability
+        message = f"has {name}={capabilities}, which no GPU here has, so it never starts."
+        fix = f"Set `{name}: compute_{newest[0]}{newest[1]}`, or remove it."
+        yield Violation("gpu-model", capability_key, message, fix, "gpu_models")
+    elif not knows_memory and not _with_memory(admitted, memory):
+        most = max(gpu.memory_mib or 0 for gpu in admitted)
+        wanted, has = as_written("gpu_memory", memory), as_written("gpu_memory", most)
+        message = f"asks for {wanted} of GPU memory, but the largest GPU that it can get has {has}."
+        fix = f"Set `{memory_key.removeprefix('directives.')}: {has}`."
+        yield Violation("gpu-memory", memory_key, message, fix, "gpu_models", only_warns=not most_memory(admitted))
+
+
+def _of_several_sizes(request: Request, cluster: Cluster) -> Iterator[Violation]:
+    node, model = cluster.queue_or_cluster(request.queue).node, request.gpu_model
+    # A node's label or the site's own word selects it.
+    if not model or cluster.kind == "kubernetes" or word_for(model, cluster.gpu_types):
+        return
+    short = falling_short(node, model, None)
+    if short and len(short) < len(gpus_in(node)):
+        sure = (
+            f"Set `queue: {name}`."
+            for name, queue in cluster.queues.items()
+            if queue.automatic and queue.node.gpu_memory and fits(replace(request, queue=name), queue)
+        )
+        fix = next(sure, f"Set `gpus: {node.gpu_model}:{request.gpus}`, and choose the nodes with `directives`.")
+        message = f"asks for {model} GPUs, but may land on {listed(short)}: its queue doesn't say which it has."
+        yield Violation("gpu-memory", "gpus", message, fix, only_warns=True)
