@@ -48,8 +48,8 @@ def typed_tokens(variables: Mapping[str, str], key: str) -> Iterator[Violation]:
 
 def moving_tag(image: str) -> Iterator[Violation]:
     reference = None if image.startswith(("/", "~", "$")) else Reference.parse(image)
-    # What is only in a host's own store changes only when its user changes it.
-    tag = str(reference.tag) if reference and reference.host != "localhost" and not reference.digest else ""
+    # What is on a host itself changes only when its user changes it.
+    tag = str(reference.tag) if reference and not reference.digest and not re.match(r"localhost\b(?!\.)", image) else ""
     if set(re.split(r"[-_.]", tag)) & set(_MOVING_TAGS) and not re.search(r"\d\.\d", tag):
         message = f"is on {reference}, a tag that moves, so two runs may not have the same software."
         yield Violation("moving-tag", "image", message, "Name a version or a digest.")
