@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -9,7 +10,7 @@ import requests
 
 from gpuyard.backends.run import PARENT_FAILED, TIME_LIMIT, failure_on
 from tests.support.awkward import VALUES
-from tests.support.lab import BASE_IMAGE, Namespace, eventually
+from tests.support.lab import BASE_IMAGE, REPOSITORY, Namespace, eventually, run
 from tests.support.project import Project
 
 SECRET = "it's $(secret) one"
@@ -64,7 +65,10 @@ def lab(tmp_path_factory):
         notebooks={"explore": {"image": BASE_IMAGE, "idle_timeout": "8s", "storage": "1GB", "code": "src"}},
     )
     try:
-        yield SimpleNamespace(stack=stack, namespace=namespace, first_up=stack.up("--diff"))
+        first_up = stack.up("--diff")
+        # Side by side, since most of each test is waiting.
+        stack.submit("facts", "greedy", "broken", "slow", "orphan", "parent", "child")
+        yield SimpleNamespace(stack=stack, namespace=namespace, first_up=first_up)
     finally:
         namespace.remove()
 
@@ -74,7 +78,7 @@ def ended(stack, *names):
 
     def all_ended():
         runs = {run["name"]: run for run in stack.runs(*names)}
-        return all(run["state"] not in ("queued", "running") for run in runs.values()) and runs
+        return runs if all(run["state"] not in ("queued", "running") for run in runs.values()) else time.sleep(1)
 
     return {name: (run["state"], run["exit_code"], run["reason"]) for name, run in eventually(all_ended, 240).items()}
 
@@ -86,7 +90,7 @@ def code_versions(namespace):
 def test_every_task_of_every_point_gets_what_a_job_can_rely_on(lab):
     stack = lab.stack
     # The quota holds one point, and the two must not take half each.
-    assert stack.gpuyard("submit", "facts", "--wait").stdout == "1\n"
+    assert ended(stack, "facts") == {"facts": ("succeeded", 0, "2 of 2 points succeeded")}
     stack.gpuyard("fetch", "facts")
     results = stack.folder / "results/facts"
     plain, awkward = sorted(results.iterdir())
@@ -111,14 +115,13 @@ def test_every_task_of_every_point_gets_what_a_job_can_rely_on(lab):
 
 def test_failures_name_their_cause_and_keep_their_logs(lab):
     stack = lab.stack
-    stack.submit("greedy", "broken", "slow", "orphan")
     assert ended(stack, "broken", "slow", "orphan") == {
         "broken": ("failed", 7, failure_on(1, "lab-node", 7)),
         "slow": ("failed", None, TIME_LIMIT),
         "orphan": ("cancelled", None, PARENT_FAILED),
     }
     assert (
-        stack.gpuyard("logs", "broken").stdout == "==> node 0 <==\nnode 0 was here\n==> node 1 <==\nnode 1 was here\n"
+        stack.gpuyard("logs", "broken").stdout == "==> node 1 <==\nnode 1 was here\n==> node 0 <==\nnode 0 was here\n"
     )
     assert stack.gpuyard("logs", "slow").stdout == "started\n"
     # It has waited for longer than its `time`.
@@ -130,7 +133,6 @@ def test_failures_name_their_cause_and_keep_their_logs(lab):
 
 def test_a_run_that_waits_holds_no_gpu_and_keeps_its_code_through_an_up_that_renames_the_cluster(lab):
     stack, namespace = lab.stack, lab.namespace
-    stack.submit("parent", "child")
     waiting = {"running", "waiting for parent@1"}
     eventually(lambda: {run["reason"] or run["state"] for run in stack.runs("parent", "child")} == waiting)
     assert namespace.get("quota", "gpus")["status"]["used"] == {"requests.nvidia.com/gpu": "0"}
@@ -142,6 +144,7 @@ def test_a_run_that_waits_holds_no_gpu_and_keeps_its_code_through_an_up_that_ren
     stack.write("src/version.txt", "two\n")
     for name in ("slow", "child"):
         assert "is behind the stack file, or was edited" in stack.gpuyard("submit", name, check=False).stderr
+    stack.config["notebooks"]["explore"]["idle_timeout"] = "1h"
     stack.declare(clusters={"renamed": stack.config["clusters"]["kube"]})
     assert {op for op, _, _ in stack.up().steps} == {"update"}
     assert [item["metadata"]["uid"] for item in namespace.get(*lasting)["items"]] == before
@@ -170,9 +173,6 @@ def test_a_notebook_that_was_idle_or_stopped_stays_so_and_scaling_by_hand_is_dri
     assert "Run `gpuyard start explore`" in stack.gpuyard("open", "explore", check=False).stderr
     account = f"system:serviceaccount:{namespace.name}:explore.power"
     assert namespace.kubectl("auth", "can-i", "patch", "deployment/explore", "--as", account, check=False) == "no\n"
-    stack.config["notebooks"]["explore"]["idle_timeout"] = "1h"
-    stack.save()
-    stack.up()
     assert namespace.get("deployment", "explore")["spec"]["replicas"] == 0
 
     stack.gpuyard("start", "explore")
@@ -182,9 +182,14 @@ def test_a_notebook_that_was_idle_or_stopped_stays_so_and_scaling_by_hand_is_dri
     assert [(run["state"], run["reason"]) for run in stack.runs("explore")] == [("stopped", None)]
     assert stack.up("--expect-no-changes").steps == []
 
-    stack.gpuyard("start", "explore")
-    assert stack.gpuyard("exec", "explore", "--", "cat", "notes").stdout == "two\n"
-    namespace.kubectl("scale", "deployment/explore", "--replicas=0")
+    volume = namespace.get("pvc", "explore")["spec"]["volumeName"]
+    assert (
+        run(REPOSITORY / "tests/lab/lab", "enter", "lab-node", "cat", f"/var/lib/volumes/{volume}/notes").stdout
+        == "two\n"
+    )
+
+    # Without the marker, it is what `kubectl scale` leaves.
+    namespace.kubectl("annotate", "configmap/explore.power", "gpuyard/stopped-")
     assert ("update", "Deployment", "explore@renamed") in stack.preview().steps
 
 

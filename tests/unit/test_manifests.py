@@ -60,6 +60,7 @@ def test_an_existing_pull_secret_is_used_and_no_login_is_copied(plan_of):
         ({"section": "services", "keys": "public: true"}, "has no domain"),
         ({"section": "services", "keys": "replicas: 2, storage: 1GB"}, "can't share a volume"),
         ({"section": "services", "keys": "args: [a], env: {P: '${PATH}'}"}, "only `run` has a shell"),
+        ({"cluster": "queues: {q: {directives: {qos: high}}}"}, "`directives` mean nothing"),
         ({"keys": "run: x, idle_timeout: 1h"}, "only a JupyterLab that gpuyard starts"),
         ({"section": "jobs", "keys": "run: x", "name": "a" * 47}, "at most 46"),
         ({"section": "jobs", "keys": "run: x, output: /tmp/out"}, "would go with the pod"),

@@ -20,7 +20,7 @@ class Code(Lifecycle[CodeMapInputs, State]):
 
     def create(self, inputs: CodeMapInputs) -> State:
         root = Path.cwd()
-        _store(self.cluster, inputs).put(inputs.name, code.pack(local_path(root, inputs.source), root))
+        _store(self.cluster, inputs).put(inputs.name, code.pack(local_path(root, inputs.source), root, inputs.version))
         return State()
 
     def read(self, inputs: CodeMapInputs, state: State) -> tuple[CodeMapInputs, State]:

@@ -268,6 +268,7 @@ class CodeMapInputs(Inputs):
     stack_label: str
     name: str
     source: str
+    version: str
     present: bool = True
 
 

@@ -33,7 +33,8 @@ class WorkloadObjects:
             code=code.name_of(workload, cluster.shared.artifacts),
         )
         if self.known.code:
-            inputs = {"name": self.known.code, "source": workload.spec.code}
+            version = cluster.shared.artifacts.code_version(workload)
+            inputs = {"name": self.known.code, "source": workload.spec.code, "version": version}
             self.own((schema.CodeMapInputs, State), inputs)
 
     def _image(self) -> pulumi.Input[str]:

@@ -29,6 +29,10 @@ def check(plan: Plan) -> Iterator[Finding]:
                 yield server.origin.at("storage").error("invalid-value", cause, "Remove `of` from one of them.")
     for job in jobs:
         yield from _errors(job, *_any_workload(job), *_job(job, servers), *_output(job), *_without_a_shell(job))
+    for cluster in (cluster for cluster in plan.stack.clusters.values() if cluster.spec.kind == "kubernetes"):
+        for name in (name for name, queue in cluster.spec.queues.items() if queue.directives):
+            cause = f"cluster `{cluster.name}`: a queue's `directives` mean nothing on a kubernetes cluster."
+            yield cluster.origin.at("queues", name, "directives").error("unsupported", cause, "Remove them.")
     yield from _large_code([*servers, *jobs])
     yield from twice_in_a_namespace([*servers, *jobs], lambda cluster: (cluster.context, cluster.namespace))
 

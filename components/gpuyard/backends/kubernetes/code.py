@@ -37,13 +37,16 @@ class _BoundedBuffer(io.BytesIO):
         return super().write(data)
 
 
-def pack(folder: Path, root: Path) -> bytes:
+def pack(folder: Path, root: Path, version: str | None = None) -> bytes:
     """Gives up at the limit, so that a data set in the folder is not compressed first."""
     from gpuyard.plan.code import read_tree
 
-    files, buffer = read_tree(folder, root).files, _BoundedBuffer()
+    tree, buffer = read_tree(folder, root), _BoundedBuffer()
+    if version not in (None, tree.hash):
+        raise GpuyardError(f"{shown(folder)} changed while `up` was running.", "Run `pulumi up` again.")
+    files = tree.files
     try:
-        with tarfile.open(fileobj=buffer, mode="w:gz", format=tarfile.GNU_FORMAT) as archive:
+        with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=6, format=tarfile.GNU_FORMAT) as archive:
             for name in files:
                 archive.add(folder / name, name, filter=_anonymous)
     except OverflowError:

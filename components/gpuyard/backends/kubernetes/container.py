@@ -53,7 +53,8 @@ def secret_names(workload: AnyWorkload) -> list[str]:
 
 def environment(workload: AnyWorkload, given: Mapping[str, dict[str, Any]] | None = None) -> Environment:
     """`given` are gpuyard's own variables, each with a `value` or a `valueFrom`. The workload's can refer to them."""
-    env, late, declared = dict(workload.env), {}, dict(given or {})
+    env, declared = dict(workload.env), dict(given or {})
+    late: dict[str, str] = {}
     if workload.spec.code:
         declared["CODE_DIR"] = {"value": code.FOLDER}
     if not workload.request.gpus:

@@ -80,7 +80,7 @@ class KubernetesJobs(JobControl):
         self._confirmed[job.name] = there
 
     def submit(self, job: Job) -> str:
-        return self._runs.submit(self._confirmed.pop(job.name, None) or self._cron_job(job))
+        return self._runs.submit(self._confirmed.get(job.name) or self._cron_job(job))
 
     def cancel(self, run: Run) -> None:
         self._runs.cancel(run)

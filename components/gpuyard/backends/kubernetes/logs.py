@@ -63,18 +63,20 @@ class PodLogReader(LogReader):
             if run.is_live:
                 return False
             raise
-        grew = False
-        for point in seen.points if seen else ():
-            if self._point not in (None, point.number):
-                continue
-            news = {rank_of(pod): self._of_pod(point, pod) for pod in point.pods if has_log(pod)}
-            for rank, lines in ({} if run.is_live else self._saved(point)).items():
-                news[rank] = news.get(rank, []) + lines
-            for rank, lines in sorted(news.items()):
-                parts = [f"point {point.number}"] * bool(seen and seen.points[1:]) + [f"node {rank}"] * (
-                    point.nodes > 1
-                )
-                grew |= self._show(", ".join(parts), lines)
+        everyone = seen.points if seen else []
+        points, grew = [point for point in everyone if self._point in (None, point.number)], False
+
+        def show(point: Point, rank: int, lines: list[bytes]) -> bool:
+            parts = [f"point {point.number}"] * (len(everyone) > 1) + [f"node {rank}"] * (point.nodes > 1)
+            return self._show(", ".join(parts), lines)
+
+        for point in points:
+            for pod in filter(has_log, point.pods):
+                grew |= show(point, rank_of(pod), self._of_pod(point, pod))
+        # Last, since reading these takes a pod, which may have to wait.
+        for point in () if run.is_live else points:
+            for rank, lines in self._saved(point).items():
+                grew |= show(point, rank, lines)
         self._tail = None
         return grew
 

@@ -58,7 +58,8 @@ class Runs:
             return own[-1].id
         parents = parents_to_wait_for(name, after, [run.verdict() for run in found])
         held = run_manifests.needs_gate(cron_job, bool(parents))
-        number, made = max((int(run.id) for run in own if run.id.isdigit()), default=0), []
+        number = max((int(run.id) for run in own if run.id.isdigit()), default=0)
+        made: list[KubernetesObject] = []
         while not made:
             first, *others = run_manifests.points(cron_job, number := number + 1, held, version)
             # The first Job's name settles which of two submits gets the number.
