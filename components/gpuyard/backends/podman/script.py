@@ -58,6 +58,8 @@ def render(workload: AnyWorkload, needs: Needs, facts: Sequence[Facts], rank: in
         tag=make_tag(run_key(workload.identity, workload.name), (artifact.id for artifact in needs.all)),
         image=image_name(needs.image.path),
         options=list(_options(workload, facts[rank], rank, env)),
+        # Podman would turn a CRLF in an argument into a newline.
+        exported={name: value for name, value in _plain(env).items() if "\r" in value},
         command=None if run is None else "\n".join([*late_variables(workload, env), run]),
         supervisor=in_container.supervised("")[2],
         tasks=workload.request.gpus if getattr(spec, "launch", "") == "per-gpu" and visit is None else 0,
@@ -104,11 +106,14 @@ def _options(workload: AnyWorkload, facts: Facts, rank: int, env: dict[str, str]
     yield from _folders(workload)
     for mount in workload.mounts:
         yield f"--volume {shell.path(f'{mount.path}:{mount.target}' + ':ro' * mount.read_only)}"
-    for name, value in sorted(env.items()):
-        if not shell.references(value):
-            yield f"--env {shell.quote(name + '=' + ''.join(map(str, shell.value_parts(value))))}"
+    for name, value in _plain(env).items():
+        yield f"--env {name}" if "\r" in value else f"--env {shell.quote(f'{name}={value}')}"
     # Podman takes these from its own environment, so they are in no argument list.
     yield from (f"--env {name}" for name in secret_names(workload))
+
+
+def _plain(env: dict[str, str]) -> dict[str, str]:
+    return {name: "".join(map(str, shell.value_parts(v))) for name, v in sorted(env.items()) if not shell.references(v)}
 
 
 def secret_names(workload: AnyWorkload) -> list[str]:
