@@ -31,7 +31,6 @@ def value_of_a(plan):
     [
         ("A=1", "1"),
         ("  export A = two words  \n", "two words"),
-        ("export\xa0A=1\xa0\n", "1"),
         ("# A=0\n\nA=1 # why\n", "1"),
         ("A=#fff", "#fff"),
         ("A= # none\n", ""),

@@ -18,8 +18,10 @@ def base_of(recipe: Recipe) -> str | None:
     spec = recipe.spec
     try:
         if spec.definition:
-            return _of_definition(read_text(local_path(recipe.root, spec.definition)))
-        return spec.base or _of_dockerfile(read_text(context_of(spec, recipe.root).dockerfile), spec.build_args)
+            return _of_definition(read_text(local_path(recipe.root, spec.definition), as_it_is=True))
+        return spec.base or _of_dockerfile(
+            read_text(context_of(spec, recipe.root).dockerfile, as_it_is=True), spec.build_args
+        )
     except (GpuyardError, InputError, OSError):
         # A file that can't be read is reported with its image.
         return None

@@ -69,7 +69,7 @@ def _ignore_rules(folder: Path, dockerfile: Path, root: Path) -> IgnoreRules:
     names = (".containerignore", ".dockerignore")
     candidates = [*(Path(f"{dockerfile}{name}") for name in names), *(folder / name for name in names)]
     file = next((path for path in candidates if path.is_file()), None)
-    lines = read_text(file).splitlines() if file else []
+    lines = read_text(file, as_it_is=True).splitlines() if file else []
     if root.is_relative_to(folder):
         lines += [str(root.relative_to(folder) / name) for name in PRIVATE_FOLDERS]
     try:
@@ -118,7 +118,7 @@ def definition_of(image: Image, root: Path) -> Definition:
     file = local_path(root, str(image.definition))
     if not file.is_file():
         raise MissingInputError("definition", file)
-    text = read_text(file)
+    text = read_text(file, as_it_is=True)
     bases = re.findall(r"(?im)^\s*bootstrap:\s*(\S+)[^%]*?^\s*from:\s*(\S+)", text)
     sources = [name for agent, name in bases if agent.lower() in ("localimage", "docker-archive", "oci-archive")]
     # `%files from STAGE` copies within the build, and a full path is the building machine's own.

@@ -69,7 +69,7 @@ def changes_in(folders: Collection[Path], root: Path) -> Iterator[int]:
 
 def _rules_in(folder: Path) -> Rules:
     file = folder / ".gitignore"
-    return [(folder, GitIgnoreSpec.from_lines(read_text(file).splitlines()))] if file.is_file() else []
+    return [(folder, GitIgnoreSpec.from_lines(read_text(file, as_it_is=True).splitlines()))] if file.is_file() else []
 
 
 def _rules_above(folder: Path) -> Rules:

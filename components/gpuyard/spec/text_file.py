@@ -2,11 +2,26 @@
 
 import codecs
 import os
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from gpuyard.findings import Finding, InputError
 
-_BYTE_ORDER_MARKS = {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
+# UTF-32's mark starts with UTF-16's.
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_QUOTED_OR_COMMENT = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|(?<![^ \t])#(?!SBATCH|PBS|!).*""")
+_LOOK_ALIKES = [
+    (r"[\xa0\u2000-\u200a\u202f\u3000]", "a non-breaking or wide space", "Type a plain space there."),
+    (r"[\u200b\u2060\ufeff\xad\u2028\u2029\x85]", "an invisible character", "Type that part again."),
+    (r"(?<![^\s=\[{,])[\u2018\u201c\u201e]", "a typographic quote mark", "Type ' or \" there."),
+    (r"(?<!\S)[\u2013\u2014\u2212](?=[-A-Za-z0-9])", "a dash that is no hyphen", "Type - or -- there."),
+]
 
 
 def shown(path: Path) -> str:
@@ -15,16 +30,41 @@ def shown(path: Path) -> str:
     return str(path) if relative.startswith("..") else relative
 
 
-def read_text(path: Path) -> str:
-    """Reads UTF-8, or UTF-16 with its mark, and gives plain newlines."""
+def read_text(path: Path, as_it_is: bool = False) -> str:
+    """Reads UTF-8, or UTF-16 or UTF-32 with its mark, and gives plain newlines.
+
+    Unless `as_it_is`, it refuses what a web page or a word processor leaves, outside quotes and comments.
+    """
     try:
         data = path.read_bytes()
-        text = data.decode(_BYTE_ORDER_MARKS.get(data[:2], "utf-8-sig"))
     except OSError as error:
-        cause = f"The file can't be read: {error.strerror}."
-        raise InputError(Finding("file", "error", shown(path), None, cause, "Check the path.")) from None
+        raise InputError(_fault(path, None, f"The file can't be read: {error.strerror}.", "Check the path.")) from None
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), "utf-8")
+    try:
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        finding = Finding("file", "error", shown(path), line, "This is not UTF-8 text.", "Save it as UTF-8.")
-        raise InputError(finding) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise InputError(_fault(path, line, f"This is not {encoding.upper()} text.", "Save it as UTF-8.")) from None
+    # Files that were joined have a mark each, and DOS ends one with Ctrl-Z.
+    text = re.sub(r"(?m)^\ufeff", "", re.sub(r"\r\n?", "\n", text)).removesuffix("\x1a")
+    if "\0" in text:
+        cause = "It holds a NUL, so it is binary, or UTF-16 without its mark."
+        raise InputError(_fault(path, text.count("\n", 0, text.index("\0")) + 1, cause, "Save it as UTF-8."))
+    if not as_it_is and not text.isascii() and (faults := list(_look_alikes(path, text))):
+        raise InputError(*faults)
+    return text
+
+
+def _look_alikes(path: Path, text: str) -> Iterator[Finding]:
+    """One for each line. No program takes them for what they look like."""
+    for number, line in enumerate(text.split("\n"), 1):
+        bare = _QUOTED_OR_COMMENT.sub(lambda found: "x" * len(found[0]), line)
+        for pattern, what, fix in _LOOK_ALIKES:
+            if found := re.search(pattern, bare):
+                cause = f"Column {found.start() + 1} has {what} (U+{ord(found[0]):04X})."
+                yield _fault(path, number, cause, f"{fix} If you mean it, put it between quotes.")
+                break
+
+
+def _fault(path: Path, line: int | None, cause: str, fix: str) -> Finding:
+    return Finding("file", "error", shown(path), line, cause, fix)

@@ -54,7 +54,7 @@ def read_record(stack: StackFile) -> list[Call]:
     if not (path := record_path(stack)).is_file():
         return []
     try:
-        record = json.loads(read_text(path))
+        record = json.loads(read_text(path, as_it_is=True))
         if record["format"] == _FORMAT:
             return [Call(**call) for call in record["calls"]]
     except (ValueError, KeyError, TypeError):
