@@ -75,6 +75,8 @@ class BatchControl(JobControl):
         lines += [f"ls {shell.path(path)} >/dev/null 2>&1" for path in self.cluster.spec.automount]
         lines += [f'for path in {" ".join(paths)}; do [ -e "$path" ] || echo "$path"; done']
         for missing in self.queue.ask("\n".join(lines)).text.splitlines():
+            # On the wrong host the image is missing too, and that is the lesser news.
+            self.queue.confirm_present()
             if missing.startswith(f"{self.queue.folder}/"):
                 raise GpuyardError(f"{job.subject} needs {missing}, which is not on the cluster.", self.run_up)
             # Some sites mount their images only on compute nodes, so a missing folder proves nothing.

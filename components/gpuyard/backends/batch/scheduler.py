@@ -36,6 +36,8 @@ class Sighting:
 class Scheduler(ABC):
     template: str
     most_points: int
+    unconfigured: tuple[str, ...] = ()
+    """What its commands say on a machine that belongs to no cluster."""
 
     @abstractmethod
     def check(self, plan: Plan) -> Iterator[Finding]: ...

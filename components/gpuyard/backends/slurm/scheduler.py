@@ -43,6 +43,7 @@ class Slurm(Scheduler):
     template = "slurm.sh.j2"
     # Slurm's default MaxArraySize.
     most_points = 1001
+    unconfigured = ("Could not establish a configuration source",)
 
     def check(self, plan: Plan) -> Iterator[Finding]:
         return checks.check(plan)
