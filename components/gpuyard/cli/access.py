@@ -126,7 +126,7 @@ def exec_(
 
 
 def login(
-    clusters: options.Names = None,
+    clusters: options.Clusters = None,
     stack: options.Stack = None,
     close: Annotated[bool, typer.Option("--close", help="Log out.")] = False,
 ) -> None:

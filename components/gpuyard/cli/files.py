@@ -64,7 +64,7 @@ def fetch(
 
 
 def clean(
-    clusters: options.Names = None,
+    clusters: options.Clusters = None,
     stack: options.Stack = None,
     cache: Annotated[bool, typer.Option("--cache", help="Also the layers kept from building SIFs.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,

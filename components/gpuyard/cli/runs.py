@@ -16,7 +16,7 @@ from gpuyard.plan.order import parents_first
 
 
 def submit(
-    names: Annotated[list[str], typer.Argument(help="Jobs. One that comes after another is submitted after it.")],
+    names: options.Jobs,
     stack: options.Stack = None,
     cluster: options.Cluster = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the end, and fail if a run does.")] = False,

@@ -18,7 +18,7 @@ from gpuyard.spec.units import format_duration, format_memory
 
 
 def sites(
-    name: Annotated[str | None, typer.Argument(help="A built-in profile, or the path of one.")] = None,
+    name: options.SiteArgument = None,
     profile: Annotated[bool, typer.Option("--profile", help="Print the file itself, to start your own from.")] = False,
     as_json: options.Json = False,
 ) -> None:
