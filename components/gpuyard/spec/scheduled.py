@@ -35,12 +35,16 @@ class Mail(Model):
     )
 
 
+def _signal_name(name: object) -> str:
+    return str(name).upper().removeprefix("SIG")
+
+
 class Requeue(Model):
     max: Whole = Field(ge=1, le=1000, description="The most restarts.")
     warn_before: Duration = Field(300, description="How many seconds before the time limit the warning comes.")
-    signal: Annotated[
-        Literal["USR1", "USR2", "TERM"], BeforeValidator(lambda name: str(name).upper().removeprefix("SIG"))
-    ] = Field("USR2", description="The warning. NCCL has used USR1 itself.")
+    signal: Annotated[Literal["USR1", "USR2", "TERM"], BeforeValidator(_signal_name)] = Field(
+        "USR2", description="The warning. NCCL has used USR1 itself."
+    )
 
 
 class Scheduled(Model):

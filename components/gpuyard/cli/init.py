@@ -1,0 +1,114 @@
+"""The `init` command."""
+
+import shutil
+import sys
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gpuyard.cli import completion, options
+from gpuyard.findings import GpuyardError
+
+if TYPE_CHECKING:
+    from gpuyard.start.first_stack import Answers
+
+
+class Kind(StrEnum):
+    SLURM = "slurm"
+    PBS = "pbs"
+    KUBERNETES = "kubernetes"
+    PODMAN = "podman"
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(help="By default, this one.", show_default=False)] = Path(),
+    site: options.Site = None,
+    kind: Annotated[Kind | None, typer.Option(help="Without a site, what runs the work.")] = None,
+    ssh: Annotated[str | None, typer.Option(help="USER@HOST, an alias, or `local` for this machine.")] = None,
+    account: Annotated[str | None, typer.Option(help="Who pays.")] = None,
+    cluster_dir: Annotated[str | None, typer.Option("--dir", help="The stack's folder on the cluster.")] = None,
+    namespace: Annotated[str | None, typer.Option(help="On Kubernetes.")] = None,
+    image: Annotated[str | None, typer.Option(help="The first job's: a SIF's path, or a reference.")] = None,
+    name: Annotated[str | None, typer.Option(help="The project's; by default, its folder's.")] = None,
+    stack: Annotated[
+        str | None, typer.Option("--stack", "-s", help="By default, `dev`.", autocompletion=completion.stack_names)
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing, as without a terminal.")] = False,
+) -> None:
+    """Make a project with a first stack. In a project, add or select a stack."""
+    from gpuyard.spec.text_file import shown
+    from gpuyard.start import next_steps, project
+    from gpuyard.start.first_stack import Answers, first_stack
+    from gpuyard.start.new_files import is_taken
+    from gpuyard.start.pulumi_cli import PulumiCli
+
+    target = project.find_target(folder, name, stack)
+    project.refuse_clashes(target)
+    pulumi = PulumiCli.find()
+    answers, first = Answers(site, kind and kind.value, ssh, account, cluster_dir, namespace, image), None
+    if not is_taken(target.stack.path):
+        if not yes and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+            answers = _ask(answers)
+        if not answers.site and not answers.kind:
+            answers = replace(answers, kind=_likely_kind(answers))
+        first = first_stack(answers, target.stack)
+    elif answers != Answers():
+        cause = f"{shown(target.stack.path)} is there already, and no file is ever replaced."
+        raise GpuyardError(cause, "Edit it, or add another stack with `--stack NAME`.")
+    print(next_steps.report(target, first, project.make(target, first, pulumi), pulumi))
+
+
+def _likely_kind(answers: "Answers") -> str:
+    if answers.namespace:
+        return "kubernetes"
+    # Some Slurm clusters have a qsub too.
+    has_pbs = answers.ssh in (None, "local") and shutil.which("qsub") and not shutil.which("sbatch")
+    return "pbs" if has_pbs else "slurm"
+
+
+def _ask(answers: "Answers") -> "Answers":
+    """Only what the options have left open."""
+    from gpuyard.start.first_stack import profile_of
+
+    if not answers.site and not answers.kind:
+        answers = _ask_where(answers)
+    profile = profile_of(answers)
+    if profile.kind == "kubernetes":
+        answers = _fill(
+            answers, "namespace", "Namespace", profile.namespace or ("later" if answers.site else "kubectl's")
+        )
+    elif not profile.hosts:
+        answers = _fill(answers, "ssh", "Login, as USER@HOST", profile.ssh or "local")
+    if profile.is_batch:
+        answers = _fill(answers, "account", "Account that pays", "later" if profile.needs_account else "none")
+    if profile.is_batch and not profile.images:
+        answers = _fill(answers, "image", "Image, as a SIF's path or a reference", "later")
+    return answers
+
+
+def _ask_where(answers: "Answers") -> "Answers":
+    import textwrap
+
+    from gpuyard.start.first_stack import profile_of
+
+    print(textwrap.fill(f"Sites: {', '.join(completion.site_names())}.", 80, break_on_hyphens=False))
+    print(f"For any other cluster: {', '.join(Kind)}, or a profile's path.")
+    while True:
+        said = typer.prompt("Site or kind", _likely_kind(answers)).strip()
+        chosen = replace(answers, kind=said.lower()) if said.lower() in list(Kind) else replace(answers, site=said)
+        try:
+            profile_of(chosen)
+        except GpuyardError as error:
+            print(error)
+        else:
+            return chosen
+
+
+def _fill(answers: "Answers", key: str, question: str, default: str) -> "Answers":
+    if getattr(answers, key):
+        return answers
+    said = typer.prompt(question, default).strip()
+    return answers if said in ("", default) else replace(answers, **{key: said})

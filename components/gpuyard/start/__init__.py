@@ -1,0 +1,1 @@
+"""Starting out: a new project, and the schemas that editors read."""

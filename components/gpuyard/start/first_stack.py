@@ -1,0 +1,169 @@
+"""From a user's answers to a stack with one cluster and one small job."""
+
+import os
+import re
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gpuyard import sites
+from gpuyard.backends.render import checked_plan
+from gpuyard.findings import Finding, GpuyardError, InputError, Origin, errors_in
+from gpuyard.plan.model import Plan
+from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.project import StackFile
+from gpuyard.start.templating import render, scalar
+
+YOURS = "# yours"
+_SMALL_IMAGE = "docker.io/library/python:3.12-slim"
+_MOST_IMAGES_TRIED = 8
+_ONLY_FOR = {
+    "ssh": ("slurm", "pbs", "podman"),
+    "dir": ("slurm", "pbs", "podman"),
+    "account": ("slurm", "pbs"),
+    "namespace": ("kubernetes",),
+}
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Each is named like its option, and is None if it was left to its default."""
+
+    site: str | None = None
+    kind: str | None = None
+    ssh: str | None = None
+    account: str | None = None
+    dir: str | None = None
+    namespace: str | None = None
+    image: str | None = None
+
+
+@dataclass(frozen=True)
+class Setting:
+    key: str
+    value: str
+    to_replace: str = ""
+    """For a placeholder, what belongs there."""
+
+    def __str__(self) -> str:
+        return f"{self.key}: {scalar(self.value)}" + (f" {YOURS}: {self.to_replace}" if self.to_replace else "")
+
+
+@dataclass(frozen=True)
+class FirstStack:
+    text: str
+    cluster: Cluster
+    placeholders: list[Setting]
+    errors: list[Finding]
+
+
+def profile_of(answers: Answers) -> Cluster:
+    """What is known of the cluster from its site or its kind."""
+    keys = {"site": answers.site} if answers.site else {"kind": answers.kind or "slurm"}
+    try:
+        return sites.read_cluster(answers.site or "new", keys, Origin(), Path.cwd()).spec
+    except InputError as error:
+        if (first := error.findings[0]).file:
+            raise
+        raise GpuyardError(first.message, first.fix) from None
+
+
+def first_stack(answers: Answers, file: StackFile) -> FirstStack:
+    profile = profile_of(answers)
+    _refuse_stray_answers(answers, profile)
+    # Checked from here, since no path can start from a folder that is yet to be made.
+    draft, size = replace(file, root=Path.cwd()), _size(profile)
+
+    def text(file: StackFile, image: Setting) -> str:
+        name, settings = scalar(_cluster_name(answers, profile)), _cluster_settings(answers, profile, file)
+        return render("stack.yaml", cluster=name, cluster_settings=settings, image=image, **size)
+
+    images = _images(answers, profile)
+    plans = ((image, _plan(text(draft, image), draft)) for image in images)
+    clean = next(((image, plan) for image, plan in plans if not plan.findings), None)
+    image, plan = clean or (images[0], _plan(text(draft, images[0]), draft))
+    placeholders = [setting for setting in (*_cluster_settings(answers, profile, file), image) if setting.to_replace]
+    return FirstStack(text(file, image), plan.jobs[0].cluster.spec, placeholders, errors_in(plan.findings))
+
+
+def _refuse_stray_answers(answers: Answers, profile: Cluster) -> None:
+    if answers.kind not in (None, profile.kind):
+        raise GpuyardError(f"The site `{answers.site}` runs {profile.kind}.", "Leave out --kind.")
+    for key, kinds in _ONLY_FOR.items():
+        if getattr(answers, key) and profile.kind not in kinds:
+            raise GpuyardError(f"A {profile.kind} cluster has no `{key}`.", f"Leave out --{key}, or choose a --kind.")
+
+
+def _cluster_name(answers: Answers, profile: Cluster) -> str:
+    if answers.site:
+        return re.sub(r"[^a-z0-9]+", "-", Path(answers.site).stem.lower())[:30].strip("-") or profile.kind
+    return "local" if profile.kind != "kubernetes" and answers.ssh in (None, "local") else profile.kind
+
+
+def _cluster_settings(answers: Answers, profile: Cluster, file: StackFile) -> list[Setting]:
+    settings = [Setting("site", _site(answers.site, file.root)) if answers.site else Setting("kind", profile.kind)]
+    if profile.kind == "kubernetes":
+        if answers.namespace:
+            settings.append(Setting("namespace", answers.namespace))
+        elif answers.site and not profile.namespace:
+            settings.append(Setting("namespace", "my-namespace", "the one that the site gave you"))
+        return settings
+    settings += _login(answers, profile)
+    if answers.account:
+        settings.append(Setting("account", answers.account))
+    elif profile.needs_account and not profile.account:
+        settings.append(Setting("account", (profile.account_form or "my-account").replace("*", "000000"), "who pays"))
+    # Two projects, or two stacks, would otherwise both want jobs/hello.sh.
+    return [*settings, Setting("dir", answers.dir or f"{profile.dir}/{file.project}-{file.name}")]
+
+
+def _site(site: str, root: Path) -> str:
+    """A profile's path starts from the project's folder."""
+    if site.lower() in sites.built_in():
+        return site.lower()
+    return site if site.startswith("~") else os.path.relpath(Path(site).resolve(), root)
+
+
+def _login(answers: Answers, profile: Cluster) -> list[Setting]:
+    key = "ssh" if profile.is_batch else "hosts"
+    if answers.ssh or not answers.site:
+        return [Setting(key, answers.ssh or "local")]
+    if profile.hosts or profile.ssh == "local":
+        return []
+    if profile.ssh:
+        return [Setting(key, profile.ssh, "" if "@" in profile.ssh else "add USER@, or use ssh_config")]
+    return [Setting(key, "local", "USER@HOST, unless you are on it")]
+
+
+def _size(profile: Cluster) -> dict[str, object]:
+    """The least that the site takes without a warning."""
+    queues = [queue for queue in profile.queues.values() if queue.automatic]
+    with_gpus = [queue for queue in queues if queue.node.gpus != 0]
+    gpus = 0 if queues and not with_gpus else max(1, profile.min_gpus)
+    if with_gpus and all(queue.whole_nodes_from == 1 for queue in with_gpus):
+        gpus = with_gpus[0].node.gpus or gpus
+    has_ratio = profile.per_gpu or any(queue.per_gpu for queue in queues)
+    return {"gpus": gpus, "memory": "4GB" if profile.default_memory and not has_ratio else None}
+
+
+def _images(answers: Answers, profile: Cluster) -> list[Setting]:
+    """The best first. Under a scheduler `up` pulls none of the defaults, since that takes a container runtime."""
+    if answers.image:
+        return [Setting("image", answers.image)]
+    if profile.images:
+        names = sorted(profile.images, key=lambda name: (name.startswith("pytorch"), name), reverse=True)
+        return [Setting("image", name) for name in names[:_MOST_IMAGES_TRIED]]
+    if profile.is_batch:
+        return [Setting("image", "~/image.sif", "a SIF, or a reference to pull")]
+    return [Setting("image", _SMALL_IMAGE)]
+
+
+def _plan(text: str, file: StackFile) -> Plan:
+    """A faulty answer is refused. A rule that the job breaks is not: no option might mend that."""
+    with tempfile.TemporaryDirectory() as folder:
+        draft = replace(file, path=Path(folder, file.path.name))
+        draft.path.write_text(text, encoding="utf-8")
+        plan = checked_plan(draft)
+    if errors := errors_in(plan.stack.findings if plan.jobs else plan.findings):
+        raise GpuyardError(errors[0].message, errors[0].fix)
+    return plan

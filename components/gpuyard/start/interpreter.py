@@ -1,0 +1,27 @@
+"""`gpuyard-python`: the Python that has gpuyard, as a project's `.runtime` gives it to Pulumi."""
+
+import os
+import sys
+
+
+def main() -> None:
+    if sys.argv[1:4] == ["-m", "pip", "list"]:
+        _list_packages()
+    else:
+        os.execv(sys.executable, [sys.executable, *sys.argv[1:]])
+
+
+def _list_packages() -> None:
+    """Pulumi asks pip, which pipx's and uv's environments lack, for the providers whose plugins it should download.
+
+    None is named, so each is downloaded when a stack first uses it: one without Kubernetes needs no network.
+    """
+    import json
+    from importlib.metadata import distribution
+
+    found = map(distribution, ("gpuyard", "pulumi"))
+    print(json.dumps([{"name": it.name, "version": it.version, "location": str(it.locate_file(""))} for it in found]))
+
+
+if __name__ == "__main__":
+    main()

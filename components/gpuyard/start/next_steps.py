@@ -1,0 +1,91 @@
+"""What `init` tells the user to do next."""
+
+import os
+import shlex
+import shutil
+import sysconfig
+import textwrap
+from pathlib import Path
+
+from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.text_file import shown
+from gpuyard.start import passphrase
+from gpuyard.start.first_stack import YOURS, FirstStack
+from gpuyard.start.project import Outcome, Target
+from gpuyard.start.pulumi_cli import PulumiCli
+
+
+def report(target: Target, first: FirstStack | None, outcome: Outcome, pulumi: PulumiCli) -> str:
+    """Commands are indented, and can be pasted as they are."""
+    stack = target.stack
+    file = stack.path.relative_to(stack.root) if stack.path.is_relative_to(stack.root) else shown(stack.path)
+    made = f"Made the project `{stack.project}`. " if target.is_new_project else ""
+    parts = [_wrapped(f"{made}The stack `{stack.name}` is selected, and its file is {file}.")]
+    if outcome.kept:
+        parts.append(_wrapped(f"Left as they were: {', '.join(outcome.kept)}."))
+    if backend := os.environ.get("PULUMI_BACKEND_URL"):
+        parts.append(_wrapped(f"Its state is where PULUMI_BACKEND_URL says: {backend}"))
+    if exports := _exports(outcome, pulumi):
+        parts.append(_commands("Run this now, and add it to your shell's profile:", exports))
+    if outcome.passphrase_file:
+        parts.append("Keep a copy of that passphrase file: it unlocks your stacks' secrets.")
+    if first and (keys := [f"`{setting.key}`" for setting in first.placeholders if setting.key != "image"]):
+        parts.append(_wrapped(f"Set {' and '.join(keys)} in the stack's file, marked `{YOURS}`."))
+    if first:
+        parts += [_wrapped(f"To mend in that file: {error.message} {error.fix}") for error in first.errors]
+    if first and (command := _missing_command(first.cluster)):
+        parts.append(f"Install `{command}`: this cluster needs it, and it is not on PATH.")
+    steps = [] if stack.root == Path.cwd() else [f"cd {_word(Path(shown(stack.root)))}"]
+    steps.append("gpuyard check")
+    if first and first.cluster.is_batch and first.cluster.ssh != "local":
+        steps.append("gpuyard login")
+    parts.append(_commands("Next:", [*steps, "pulumi up"]))
+    if first:
+        lead = " ".join([*_needs(first), "To run the job:"])
+        parts.append(_commands(lead, ["gpuyard submit hello", "gpuyard logs -f hello"]))
+    return "\n\n".join(parts)
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, 80, break_long_words=False, break_on_hyphens=False)
+
+
+def _commands(lead: str, lines: list[str]) -> str:
+    return "\n    ".join([_wrapped(lead), *lines])
+
+
+def _word(path: Path) -> str:
+    if path.is_relative_to(Path.home()):
+        return f"~/{shlex.quote(str(path.relative_to(Path.home())))}"
+    return shlex.quote(f"./{path}" if str(path).startswith("-") else str(path))
+
+
+def _exports(outcome: Outcome, pulumi: PulumiCli) -> list[str]:
+    folders = [] if pulumi.is_on_path else [pulumi.path.parent]
+    if not shutil.which("gpuyard"):
+        schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
+        scripts = (Path(sysconfig.get_path("scripts", scheme)) for scheme in schemes)
+        folders += [folder for folder in scripts if (folder / "gpuyard").exists()][:1]
+    lines = [f'export PATH="$PATH":{_word(folder)}' for folder in folders]
+    if outcome.passphrase_file:
+        lines.append(f"export {passphrase.FILE_VARIABLE}={_word(outcome.passphrase_file)}")
+    return lines
+
+
+def _needs(first: FirstStack) -> list[str]:
+    """What a run takes beyond `up`."""
+    cluster, needs = first.cluster, []
+    if cluster.is_batch and cluster.ssh == "local":
+        name, command = ("Slurm", "sbatch") if cluster.kind == "slurm" else ("PBS", "qsub")
+        lacking = "" if shutil.which(command) else f", which has no `{command}`"
+        needs.append(f"A run needs {name} and Apptainer on this machine{lacking}; or set `ssh` to a login node.")
+    if any(setting.key == "image" for setting in first.placeholders):
+        needs.append(f"Set `image`, marked `{YOURS}`, and run `pulumi up` again.")
+    return needs
+
+
+def _missing_command(cluster: Cluster) -> str | None:
+    """One that `up` itself needs on this machine."""
+    is_podman_host = cluster.kind == "podman" and any(host.ssh == "local" for host in cluster.hosts)
+    command = "kubectl" if cluster.kind == "kubernetes" else "podman" if is_podman_host else None
+    return command if command and not shutil.which(command) else None

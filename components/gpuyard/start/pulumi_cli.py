@@ -1,0 +1,57 @@
+"""Finding the Pulumi CLI, and having it create and select a stack."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpuyard.findings import GpuyardError
+
+_OLDEST = (3, 125)
+_HOW_TO_GET_IT = """Install it in your home folder, which needs no root:
+    curl -fsSL https://get.pulumi.com | sh
+    export PATH="$HOME/.pulumi/bin:$PATH"
+  Or, with conda:
+    conda install -c conda-forge pulumi-core pulumi-sdk-python
+  Then run this command again."""
+
+
+class PulumiError(GpuyardError):
+    pass
+
+
+@dataclass(frozen=True)
+class PulumiCli:
+    path: Path
+    is_on_path: bool
+
+    @classmethod
+    def find(cls) -> "PulumiCli":
+        on_path = shutil.which("pulumi")
+        # Pulumi's installer puts it there, and only later shells have that on PATH.
+        if not (found := on_path or shutil.which("pulumi", path=Path.home() / ".pulumi/bin")):
+            raise GpuyardError("The Pulumi CLI is not installed, or not on PATH.", _HOW_TO_GET_IT)
+        cli = cls(Path(found).absolute(), bool(on_path))
+        version = re.match(r"v?(\d+)\.(\d+)", cli.run("version"))
+        if version and (int(version[1]), int(version[2])) < _OLDEST:
+            needed = ".".join(map(str, _OLDEST))
+            raise GpuyardError(f"{found} is {version[0]}, and gpuyard needs {needed} or later.", _HOW_TO_GET_IT)
+        return cli
+
+    def run(self, *arguments: str, folder: Path | None = None, env: Mapping[str, str] | None = None) -> str:
+        done = subprocess.run(
+            [self.path, "--non-interactive", *arguments],
+            cwd=folder,
+            env={**os.environ, "PULUMI_SKIP_UPDATE_CHECK": "true", **(env or {})},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        if done.returncode:
+            said = (done.stderr or done.stdout).strip().removeprefix("error: ")
+            raise PulumiError(f"`pulumi {' '.join(arguments[:2])}` failed: {said}", "Mend that, and try again.")
+        return done.stdout
