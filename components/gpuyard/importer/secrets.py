@@ -1,0 +1,81 @@
+"""Taking secrets out of a script's text, before anything else reads it, so that nothing can print one."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpuyard import shell
+from gpuyard.importer.draft import Draft
+from gpuyard.importer.syntax import PLACEHOLDER, single_quoted
+from gpuyard.plan.variables import sounds_secret
+from gpuyard.spec.include import PREFIX
+
+_VALUE = (
+    r"""(?:'(?P<single>[^'\n]+)'|\\?"(?P<double>(?:[^"\n$`\\]|\\[^"\n])+)\\?"|(?P<bare>(?:[^\s'"$`;&|()\\]|\\\S)+))"""
+)
+_ASSIGNED = re.compile(rf"(?<![\w.-])(?P<name>{shell.NAME})=(?={_VALUE})")
+_DEFAULT = re.compile(rf"""\$\{{(?P<name>{shell.NAME}):?[-=]["']?(?P<bare>[^}}$"'\n]+)""")
+_OPTION = re.compile(
+    r"(?<!\S)(?:--?(?![\w-]*(?:eos|bos|pad|unk|sep|cls|mask|max|min|per|stop|no)[_-]token)[\w.-]*?"
+    r"|(?=[\w-]+\.[\w.-]+=)[\w.-]*?)(?P<name>token|passw(?:or)?d|secret|(?:api|access|secret)[_-]?key)"
+    rf"(?:=|[ \t]+(?![-#<>])){_VALUE}",
+    re.I,
+)
+_BY_FORM = {
+    "PRIVATE_KEY": r"(?P<bare>-----BEGIN [A-Z ]*PRIVATE KEY(?s:.*?)(?:-----END [A-Z ]*-----|\Z))",
+    "PASSWORD": r"://[^/\s:@]+:(?P<bare>[^/\s@$]+)@",
+    "WANDB_API_KEY": r"wandb login\s+(?:--\S+\s+)*['\"]?(?P<bare>[\w-]{20,})",
+    "HF_TOKEN": r"(?<![\w-])(?P<bare>hf_[A-Za-z0-9]{20,})",
+    "TOKEN": r"(?<![\w-])(?:Bearer (?=[\w.-]{16})(?P<double>[\w.=-]+)|(?P<bare>gh[pousr]_\w{20,}|github_pat_\w{20,}"
+    r"|glpat-[\w-]{16,}|sk-[\w-]{20,}|nvapi-[\w-]{20,}|AKIA[A-Z0-9]{16}|xox[abp]-[\w-]{16,}))",
+}
+_NOT_SECRET = re.compile(r"(?i)true|false|yes|no|none|\d{1,3}|(~|\.{0,2})/[\w./-]*")
+# A shorter value may be elsewhere in the script by chance.
+_DISTINCTIVE = 8
+
+
+class _Found(NamedTuple):
+    start: int
+    end: int
+    name: str
+
+
+def _found(text: str) -> Iterator[_Found]:
+    named = [(match["name"], match) for p in (_ASSIGNED, _DEFAULT) for match in p.finditer(text)]
+    matches = [(re.sub("^(SINGULARITY|APPTAINER)ENV_(?=[A-Za-z])", "", n), m) for n, m in named if sounds_secret(n)]
+    matches += [(match["name"].upper().replace("-", "_"), match) for match in _OPTION.finditer(text)]
+    matches += [(name, match) for name, form in _BY_FORM.items() for match in re.finditer(form, text)]
+    for name, match in matches:
+        group = next(group for group in ("single", "double", "bare") if match.groupdict().get(group))
+        start, value = match.start(group), match[group]
+        if group == "bare":
+            # In a list of variables, it ends where the next one starts.
+            value = re.split(rf",(?={shell.NAME}=)", value)[0]
+        if value and not _NOT_SECRET.fullmatch(value) and not PLACEHOLDER.match(text, start):
+            yield _Found(start, start + len(value), name)
+
+
+def without_secrets(text: str, draft: Draft, names: dict[str, str]) -> str:
+    """Each becomes a variable. `names` has the name for each value, over all scripts."""
+    found = list(_found(text))
+    for start, end, name in list(found):
+        if end - start >= _DISTINCTIVE:
+            found += [_Found(*again.span(), name) for again in re.finditer(re.escape(text[start:end]), text)]
+    quoted, pieces, done = single_quoted(text), [], 0
+    for start, end, wanted in sorted(found, key=lambda secret: (secret.start, -secret.end)):
+        if start < done:
+            continue
+        line, value = text.count("\n", 0, start) + 1, text[start:end]
+        if value not in names:
+            free = (f"{wanted}_{n}" if n > 1 else wanted for n in range(1, len(names) + 2))
+            names[value] = next(name for name in free if name not in names.values())
+        name = names[value]
+        # Continuations keep the line numbers below.
+        variable = f"${{{name}}}" + "\\\n" * value.count("\n")
+        pieces += [text[done:start], f"'\"{variable}\"'" if any(start in span for span in quoted) else variable]
+        done = end
+        if not re.match(r"\s*#(?!SBATCH|PBS)", text[text.rfind("\n", 0, start) + 1 : start]):
+            draft.add("secrets", name, line)
+            fix = f"Run `pulumi config set --secret --path {PREFIX}secrets.{name}`."
+            draft.note(line, f"This holds a secret, which is left out and listed under `secrets` as {name}. {fix}")
+    return "".join([*pieces, text[done:]])

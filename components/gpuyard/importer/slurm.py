@@ -1,0 +1,214 @@
+"""#SBATCH lines as a job's keys, read as sbatch reads them."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from gpuyard.importer import request
+from gpuyard.importer.draft import Draft
+from gpuyard.importer.header import Option, directive_lines
+from gpuyard.importer.words import plain
+from gpuyard.spec.units import format_duration, format_memory, parse_memory
+
+_SHORT = dict(
+    pair.split(":")
+    for pair in """A:account a:array B:extra-node-info b:begin C:constraint c:cpus-per-task D:chdir d:dependency e:error
+    F:nodefile G:gpus H:hold i:input J:job-name k:no-kill L:licenses M:clusters m:distribution N:nodes n:ntasks
+    O:overcommit o:output p:partition Q:quiet q:qos S:core-spec s:oversubscribe t:time v:verbose W:wait w:nodelist
+    x:exclude""".split()  # noqa: SIM905
+)
+# These take no value, or one only after `=`.
+_FLAGS = """contiguous exclusive get-user-env hold ignore-pbs nice no-kill no-requeue overcommit oversubscribe parsable
+    propagate quiet reboot requeue spread-job test-only use-min-nodes verbose wait""".split()  # noqa: SIM905
+_OTHERS = """acctg-freq batch bb bbf cluster-constraint comment container cores-per-socket cpu-freq cpus-per-gpu deadline
+    delay-boot export export-file gid gpu-bind gpu-freq gpus-per-node gpus-per-socket gpus-per-task gres gres-flags hint
+    kill-on-invalid-dep mail-type mail-user mcs-label mem mem-bind mem-per-cpu mem-per-gpu mincpus network
+    ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket open-mode power prefer priority profile reservation
+    signal sockets-per-node switches tasks-per-node thread-spec threads-per-core time-min tmp uid wait-all-nodes wckey
+    wrap""".split()  # noqa: SIM905
+_LONG = {*_SHORT.values(), *_FLAGS, *_OTHERS}
+_EVENTS = {"BEGIN": ["begin"], "END": ["end"], "FAIL": ["fail"], "ALL": ["begin", "end", "fail"]}
+_ALL_MEMORY = "1000TB"
+
+
+def read(text: str, draft: Draft) -> None:
+    options: dict[str, Option] = {}
+    for line, words in directive_lines(text, draft):
+        for option in _options(words, line, draft):
+            if earlier := options.get(option.name):
+                draft.note(earlier.line, f"`{option.name}` is left out here: line {line} sets it again, and wins.")
+            options[option.name] = option
+    if name := options.pop("job-name", None):
+        draft.name = name.value or ""
+    request.account(draft, options.pop("account", None))
+    request.queue(draft, options.pop(draft.site.queue_directive, None), options)
+    cpus = _size(options, draft)
+    _memory(options, cpus, draft)
+    _time(options.pop("time", None), draft)
+    _mail(options, draft)
+    for option in options.values():
+        _other(option, draft)
+
+
+def _options(words: list[str], line: int, draft: Draft) -> Iterator[Option]:
+    while words:
+        word = words.pop(0)
+        if word.startswith("--") and word[2:]:
+            name, equals, value = word[2:].partition("=")
+            longer = [known for known in _LONG if known.startswith(name)]
+            name = longer[0] if name not in _LONG and len(longer) == 1 else name
+        elif word[:1] == "-" and word[1:2] in _SHORT:
+            name, equals, value = _SHORT[word[1]], word[2:], word[2:]
+        else:
+            draft.note(line, f"`{word}` is left out: it is no option, and sbatch would refuse the script.")
+            continue
+        if not equals and name not in _FLAGS and words and (name in _LONG or not words[0].startswith("-")):
+            equals, value = "=", words.pop(0)
+        yield Option("ntasks-per-node" if name == "tasks-per-node" else name, value if equals else None, line)
+
+
+def _gpu_options(options: dict[str, Option], draft: Draft) -> dict[str, tuple[int, str | None, int]]:
+    """The count, type and line of each. Other generic resources stay in `options`."""
+    if (gres := options.get("gres")) and gres.value:
+        items = [item.removeprefix("gres:").removeprefix("gres/") for item in gres.value.split(",")]
+        ours = next((item for item in items if item.partition(":")[0] == "gpu"), None)
+        if ours:
+            options["gres=gpu"] = Option("gres", ours[4:] or "1", gres.line)
+            options["gres"] = Option("gres", ",".join(item for item in items if item != ours), gres.line)
+            if not options["gres"].value:
+                del options["gres"]
+    found = {}
+    for name in ("gres=gpu", "gpus-per-node", "gpus", "gpus-per-task"):
+        if option := options.pop(name, None):
+            if match := re.fullmatch(r"(?:([\w.-]+):)?([0-9]{1,4})|([A-Za-z][\w.-]*)", option.value or ""):
+                found[name] = (int(match[2] or 1), match[1] or match[3], option.line)
+            else:
+                request.unreadable(draft, option, "gpus: 1")
+    return found
+
+
+def _each_node(total: int, nodes: int, what: str, line: int, draft: Draft) -> int:
+    if total % nodes:
+        draft.note(line, f"{total} {what} don't divide among {nodes} nodes, so each gets {math.ceil(total / nodes)}.")
+    return math.ceil(total / nodes)
+
+
+def _size(options: dict[str, Option], draft: Draft) -> int:
+    """Sets nodes, GPUs and CPUs. Returns the CPUs of a node."""
+    if (span := options.get("nodes")) and (least := re.fullmatch(r"(\d+)-(\d+)", span.value or "")):
+        options["nodes"] = Option("nodes", least[1], span.line)
+        if least[1] != least[2]:
+            draft.note(span.line, f"`nodes` is one number, so it is the least of {span.value}.")
+    names = ("nodes", "ntasks", "ntasks-per-node", "ntasks-per-gpu", "cpus-per-task", "cpus-per-gpu", "mincpus")
+    lines = [options[name].line if name in options else 0 for name in names]
+    nodes, tasks, per_node, per_gpu, task_cpus, gpu_cpus, least_cpus = (
+        request.count(draft, options.pop(name, None), "nodes: 2" if name == "nodes" else "cpus: 4") for name in names
+    )
+    asked = _gpu_options(options, draft)
+    if not nodes:
+        nodes = _nodes_needed(tasks, per_node, asked, draft)
+    nodes = min(nodes, tasks or nodes)
+    if nodes > 1:
+        draft.set("nodes", nodes, lines[0] or lines[1] or 1)
+    if tasks:
+        per_node = _each_node(tasks, nodes, "tasks", lines[1], draft)
+    _gpus(asked, nodes, per_node, draft)
+    by_gpu = asked["gpus-per-task"][0] if "gpus-per-task" in asked else 0
+    draft.tasks_per_node = per_node or (draft.gpus // by_gpu if by_gpu else draft.gpus * (per_gpu or 0)) or 1
+    cpus = gpu_cpus * draft.gpus if gpu_cpus and draft.gpus else draft.tasks_per_node * (task_cpus or 1)
+    cpus = max(cpus, least_cpus or 0)
+    if cpus > 1 or task_cpus or gpu_cpus:
+        draft.set("cpus", cpus, max(lines[1:]) or 1)
+    return cpus
+
+
+def _nodes_needed(
+    tasks: int | None, per_node: int | None, asked: dict[str, tuple[int, str | None, int]], draft: Draft
+) -> int:
+    if tasks and per_node:
+        return math.ceil(tasks / per_node)
+    total = asked["gpus"][0] if "gpus" in asked else (tasks or 1) * asked.get("gpus-per-task", (0,))[0]
+    each = next((asked[name][0] for name in ("gres=gpu", "gpus-per-node") if name in asked), None)
+    each = each or draft.site.queue_or_cluster(draft.keys.get("queue")).node.gpus
+    return math.ceil(total / each) if total and each else 1
+
+
+def _gpus(asked: dict[str, tuple[int, str | None, int]], nodes: int, tasks: int | None, draft: Draft) -> None:
+    if not asked:
+        return
+    (name, (number, model, line)), *others = asked.items()
+    if name == "gpus":
+        number = _each_node(number, nodes, "GPUs", line, draft)
+    elif name == "gpus-per-task":
+        number *= tasks or 1
+    request.gpus(draft, number, model or next((other[1] for _, other in others if other[1]), None), line)
+    for other, (_, _, other_line) in others:
+        draft.note(other_line, f"`{other}` is left out: line {line} decides the GPUs of a node.")
+    if "gpus-per-task" in asked and (tasks or number) > 1:
+        draft.note(asked["gpus-per-task"][2], "Each task now sees all of its node's GPUs. Choose by LOCAL_RANK.")
+
+
+def _memory(options: dict[str, Option], cpus: int, draft: Draft) -> None:
+    for name, times in (("mem", 1), ("mem-per-cpu", cpus), ("mem-per-gpu", draft.gpus or 1)):
+        if not (option := options.pop(name, None)):
+            continue
+        size = re.fullmatch(r"([0-9]{1,9})(?:([kmgt])i?b?)?", option.value or "", re.I)
+        if "memory" in draft.keys:
+            draft.note(option.line, f"`{name}` is left out: sbatch takes only one way of asking for memory.")
+        elif not size:
+            request.unreadable(draft, option, "memory: 16GB")
+        elif int(size[1]):
+            draft.set("memory", format_memory(parse_memory(size[1] + (size[2] or "m")) * times), option.line)
+        else:
+            _all_memory(option.line, draft)
+
+
+def _all_memory(line: int, draft: Draft) -> None:
+    if memory := draft.site.queue_or_cluster(draft.keys.get("queue")).node.memory:
+        draft.set("memory", format_memory(memory), line)
+    elif draft.site.queues:
+        draft.note(line, "`mem=0` is left out, since the size of a node isn't known. Set `memory` to all of it.")
+    else:
+        draft.cluster["node"] = {"memory": _ALL_MEMORY, "memory_is_installed": True}
+        draft.set("memory", _ALL_MEMORY, line)
+        draft.note(line, f"{_ALL_MEMORY} is a stand-in for a node's memory, here and in `node`. It becomes --mem=0.")
+
+
+def _time(option: Option | None, draft: Draft) -> None:
+    if not option:
+        return
+    found = re.fullmatch(r"(?:([0-9]{1,5})-)?([0-9]{1,7}(?::[0-9]{1,7}){0,2})", option.value or "")
+    numbers = list(map(int, found[2].split(":"))) if found else []
+    units = (3600, 60, 1) if len(numbers) == 3 or (found and found[1]) else (60, 1)
+    seconds = sum(n * unit for n, unit in zip(numbers, units, strict=False)) + 86400 * int(found and found[1] or 0)
+    if seconds:
+        draft.set("time", format_duration(math.ceil(seconds / 60) * 60), option.line)
+    elif found or (option.value or "").upper() in ("-1", "UNLIMITED", "INFINITE"):
+        draft.note(option.line, "No time limit is left as no `time`, which is the queue's own.")
+    else:
+        request.unreadable(draft, option, "time: 4h")
+
+
+def _mail(options: dict[str, Option], draft: Draft) -> None:
+    user, types = options.get("mail-user"), options.get("mail-type")
+    names = (types.value or "").upper().split(",") if types else [""]
+    if user and set(names) <= _EVENTS.keys():
+        events = list(dict.fromkeys(event for name in names for event in _EVENTS[name]))
+        draft.set("mail", {"to": user.value or "", "events": events}, user.line)
+        del options["mail-user"], options["mail-type"]
+
+
+def _other(option: Option, draft: Draft) -> None:
+    value = option.value or ""
+    if option.name in ("output", "error"):
+        request.log_option(draft, option)
+    elif option.name == "chdir":
+        draft.starts_in = plain(value)
+    elif option.name == "array":
+        if throttle := request.array(draft, option, "SLURM_ARRAY_TASK_ID"):
+            fix = f"After `submit`, run `scontrol update JobId=ID ArrayTaskThrottle={throttle}`."
+            draft.note(option.line, f"`%{throttle}` is left out: `array` has no such limit. {fix}")
+    elif option.name == "export" and value.upper() not in ("NONE", "NIL"):
+        request.variables(draft, [item for item in value.split(",") if item.upper() != "ALL"], option.line)
+    else:
+        request.directive(draft, option.name, option)

@@ -1,0 +1,152 @@
+"""Several scripts as one stack: their clusters, their names and the text."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from gpuyard import sites
+from gpuyard.findings import Finding, GpuyardError, InputError, Origin
+from gpuyard.importer import body, header, pbs, slurm, words
+from gpuyard.importer.draft import STAND_IN, Choices, Draft, Note
+from gpuyard.importer.mending import passing_text
+from gpuyard.importer.secrets import without_secrets
+from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.text_file import read_text, shown
+
+_READERS = {"slurm": slurm.read, "pbs": pbs.read}
+# Scripts that differ in these can't share a cluster.
+_EXCLUSIVE = ("runtime_options", "gpu_flag", "pbs")
+
+
+@dataclass(frozen=True)
+class Imported:
+    text: str
+    notes: list[Note]
+
+
+def import_scripts(paths: Sequence[Path], choices: Choices, root: Path) -> Imported:
+    """`root` is the folder that a profile's path starts from."""
+    site = _site(choices.site, root) if choices.site else None
+    if choices.workdir and not re.match(r"/|~/|~$|\$\{?[A-Za-z_]", choices.workdir):
+        raise GpuyardError(f"--workdir {choices.workdir} is not a full path.", "Start it with /, ~/ or a $VARIABLE.")
+    secret_names: dict[str, str] = {}
+    drafts: dict[str, Draft] = {}
+    for path, text in zip(paths, _texts(paths), strict=True):
+        draft = _draft(path, text, site, choices, secret_names)
+        drafts[_name(draft, path, drafts)] = draft
+    text = passing_text(_clusters(list(drafts.values()), choices), drafts, root)
+    notes = (note for draft in drafts.values() for note in sorted(draft.notes, key=lambda note: note.line))
+    return Imported(text, list(dict.fromkeys(notes)))
+
+
+def _site(name: str, root: Path) -> Cluster:
+    site = sites.read_cluster(name, {"site": name}, Origin(), root).spec
+    if not site.is_batch:
+        fix = "Import without --site, and then change the job's `cluster`."
+        raise GpuyardError(f"`{name}` is a {site.kind} site, and job scripts are for Slurm or PBS.", fix)
+    return site
+
+
+def _texts(paths: Sequence[Path]) -> list[str]:
+    texts, findings = [], list[Finding]()
+    for path in paths:
+        try:
+            texts.append(text := read_text(path))
+        except InputError as error:
+            findings += error.findings
+            continue
+        if "\0" in text or not text.strip():
+            cause = "It holds a zero byte, so it is no script." if text.strip() else "The file is empty."
+            line = text.count("\n", 0, max(text.find("\0"), 0)) + 1
+            findings.append(Finding("file", "error", shown(path), line, cause, "Name a job script, saved as UTF-8."))
+    if findings:
+        raise InputError(*findings)
+    return texts
+
+
+def _draft(path: Path, text: str, site: Cluster | None, choices: Choices, secret_names: dict[str, str]) -> Draft:
+    kind = header.kind_of(text, site.kind if site else None)
+    draft = Draft(shown(path), site if site and site.kind == kind else Cluster(kind=kind))
+    if site and site.kind != kind:
+        draft.note(1, f"This is a {kind} script and `{choices.site}` has {site.kind}, so it gets a cluster of its own.")
+    text = without_secrets(text, draft, secret_names)
+    _READERS[kind](text, draft)
+    _account(draft, choices)
+    is_here = (choices.ssh or draft.site.ssh) == "local"
+    folder = words.plain(str(path.resolve().parent)) if is_here else (words.HOME,)
+    if choices.workdir:
+        folder = words.from_path(choices.workdir)
+    elif not is_here and (kind == "slurm" or draft.starts_in or "PBS_O_WORKDIR" in text):
+        draft.note(1, "The script is taken to be submitted from `~`. If it is not, give --workdir.")
+    body.place(header.without_continuations(text, kind), draft, folder, choices.image)
+    return draft
+
+
+def _account(draft: Draft, choices: Choices) -> None:
+    own, line = draft.keys.get("account"), draft.lines.get("account", 1)
+    if own and (choices.account or (own == STAND_IN and draft.site.account)):
+        del draft.keys["account"]
+        if own not in (choices.account, STAND_IN):
+            draft.note(line, f"The account `{own}` is left out, for that of --account.")
+    elif own == STAND_IN:
+        draft.note(line, f"The account is a placeholder, so `{STAND_IN}` is there. Replace it, or give --account.")
+
+
+def _numbered(name: str) -> Iterator[str]:
+    return (f"{name}-{number}" if number > 1 else name for number in count(1))
+
+
+def _as_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip("-_.")[:58]
+
+
+def _name(draft: Draft, path: Path, taken: dict[str, Draft]) -> str:
+    own = _as_name(draft.name)
+    wanted = own if own and own not in taken else _as_name(path.stem) or "job"
+    # To Pulumi, a mapping with the one key `secure` is a secret.
+    name = next(name for name in _numbered(wanted) if name not in (*taken, "secure"))
+    if draft.name and name != draft.name:
+        draft.note(1, f"The name `{draft.name}` is taken, or can't be a job's, so this one is `{name}`.")
+    return name
+
+
+def _clusters(drafts: list[Draft], choices: Choices) -> dict[str, dict[str, Any]]:
+    groups: dict[str, list[Draft]] = {}
+    for draft in drafts:
+        groups.setdefault(repr([draft.site.kind, *map(draft.cluster.get, _EXCLUSIVE)]), []).append(draft)
+    clusters: dict[str, dict[str, Any]] = {}
+    for members in groups.values():
+        site = members[0].site
+        wanted = _as_name(Path(site.site).stem) or site.kind if site.site else site.kind
+        name = next(name for name in _numbered(wanted) if name not in clusters)
+        clusters[name] = _cluster(members, choices)
+        if name != wanted:
+            clusters[name]["dir"] = (choices.folder or site.dir).rstrip("/") + name.removeprefix(wanted)
+            members[0].note(1, f"It needs other cluster keys than the scripts before it, so it goes to `{name}`.")
+        for draft in members if len(groups) > 1 else ():
+            draft.keys["cluster"] = name
+    return clusters
+
+
+def _cluster(members: list[Draft], choices: Choices) -> dict[str, Any]:
+    site = members[0].site
+    keys: dict[str, Any] = {"site": site.site} if site.site else {"kind": site.kind}
+    if not (choices.ssh or site.ssh):
+        keys["ssh"] = f"{STAND_IN}.invalid"
+        members[0].note(1, f"The cluster's `ssh: {keys['ssh']}` is a stand-in. Replace it, or give --ssh or --site.")
+    given = {"ssh": choices.ssh, "account": choices.account, "dir": choices.folder}
+    keys |= {key: value for key, value in given.items() if value}
+    for key, value in (item for draft in members for item in draft.cluster.items()):
+        if isinstance(value, list):
+            keys[key] = list(dict.fromkeys([*keys.get(key, getattr(site, key)), *value]))
+        elif isinstance(value, dict):
+            keys[key] = keys.get(key, {}) | value
+        elif value != getattr(site, key):
+            keys[key] = value
+    for draft in members:
+        if keys.get("purge_modules") and "purge_modules" not in draft.cluster:
+            draft.note(1, "Another script has `module purge`, which is a key of the cluster, so it holds here too.")
+    return keys
