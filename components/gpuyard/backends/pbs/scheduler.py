@@ -10,7 +10,7 @@ from gpuyard.backends.pbs import checks, directives
 from gpuyard.findings import Finding
 from gpuyard.plan.model import Job, Plan
 
-_ON_PATH = "PATH=$PATH:${PBS_EXEC:-/opt/pbs}/bin"
+ON_PATH = "PATH=$PATH:${PBS_EXEC:-/opt/pbs}/bin"
 # With several ids it needs -E, without which some versions print only the first job that they find.
 _QSTAT = "qstat -f -F json"
 _UNKNOWN_JOB, _FINISHED_JOB, _EXITING_JOB = 153, 35, 168
@@ -77,7 +77,7 @@ class Pbs(Scheduler):
     def submit(self, script: str, after: Sequence[str] = ()) -> str:
         waiting = f"-W {shell.quote('depend=afterok:' + ':'.join(after))} " if after else ""
         # A server that keeps no history also forgets a job that has just finished, but that has left a log.
-        return f"""{_ON_PATH}
+        return f"""{ON_PATH}
 id=$(qsub {waiting}{script}) || exit
 sleep 1
 ({_with_history('"$id"')}) >/dev/null 2>&1
@@ -88,10 +88,10 @@ fi"""
 
     def cancel(self, ids: Sequence[str]) -> str:
         ended = f"{_FINISHED_JOB} | {_EXITING_JOB} | {_UNKNOWN_JOB}"
-        return f"{_ON_PATH}\nqdel {shell.join(ids)} || case $? in {ended}) ;; *) exit 1 ;; esac"
+        return f"{ON_PATH}\nqdel {shell.join(ids)} || case $? in {ended}) ;; *) exit 1 ;; esac"
 
     def live_query(self) -> str:
-        return f"""{_ON_PATH}
+        return f"""{ON_PATH}
 set -f
 ids=$(qselect -u "$(id -un)") || exit
 [ -z "$ids" ] || {_QSTAT} -E $ids || case $? in {_UNKNOWN_JOB} | {_FINISHED_JOB}) ;; *) exit 1 ;; esac"""
@@ -100,7 +100,7 @@ ids=$(qselect -u "$(id -un)") || exit
         return _read(text)
 
     def history_query(self, ids: Sequence[str]) -> str:
-        return f"{_ON_PATH}\n{_with_history(shell.join(ids))}"
+        return f"{ON_PATH}\n{_with_history(shell.join(ids))}"
 
     def read_history(self, text: str) -> list[Sighting]:
         return _read(text)
@@ -112,7 +112,7 @@ ids=$(qselect -u "$(id -un)") || exit
             # qsub -I always exits with 0, so the script leaves its status in a file.
             keep = shell.quote('bash -l "$0"; echo $? >"$0.status"')
             return (
-                f"{_ON_PATH}\nqsub -I {words} -- /bin/bash -c {keep} {script} && exit $(cat {script}.status || echo 1)"
+                f"{ON_PATH}\nqsub -I {words} -- /bin/bash -c {keep} {script} && exit $(cat {script}.status || echo 1)"
             )
         block = f"qsub -W block=true {words} -j oe -k doe -o {script}.log {script} >&2"
-        return f"{_ON_PATH}\n{block}\nstatus=$?\n[ ! -e {script}.log ] || cat {script}.log\nexit $status"
+        return f"{ON_PATH}\n{block}\nstatus=$?\n[ ! -e {script}.log ] || cat {script}.log\nexit $status"

@@ -1,0 +1,88 @@
+"""The `discover` command."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, cast
+
+import typer
+
+from gpuyard.cli import options
+from gpuyard.cli.session import Session, say
+from gpuyard.findings import GpuyardError, Origin
+from gpuyard.spec.cluster import Cluster, Kind
+from gpuyard.spec.validation import validate
+
+if TYPE_CHECKING:
+    from gpuyard.discovery.draft import Draft
+
+
+class SshKind(StrEnum):
+    slurm = "slurm"
+    pbs = "pbs"
+    podman = "podman"
+
+
+def discover(
+    addresses: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ADDRESS]...", help="A login node, `local`, or Podman hosts.", show_default=False),
+    ] = None,
+    context: Annotated[str | None, typer.Option(help="Or a context of your kubeconfig.")] = None,
+    cluster: Annotated[str | None, typer.Option("--cluster", "-c", help="Or a cluster of the stack.")] = None,
+    stack: options.Stack = None,
+    namespace: Annotated[str | None, typer.Option(help="By default, the context's.")] = None,
+    jump: Annotated[str | None, typer.Option(help="A host to reach ADDRESS through.")] = None,
+    kind: Annotated[SshKind | None, typer.Option(help="For an ADDRESS that has several.")] = None,
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="A new file; by default, standard output.")] = None,
+) -> None:
+    """Write a site profile from a live cluster, which is only read."""
+    if sum(map(bool, (addresses, context, cluster))) != 1:
+        raise typer.BadParameter("Give an SSH address or `local`, or --context NAME, or --cluster NAME.")
+    for option, is_stray, needs in (
+        ("--namespace", namespace and not context, "--context"),
+        ("--jump", jump and not addresses, "an address"),
+        ("--kind", kind and not addresses, "an address"),
+        ("--stack", stack and not cluster, "--cluster"),
+    ):
+        if is_stray:
+            raise typer.BadParameter(f"{option} goes with {needs}.")
+    # Before the login, which may cost a one-time password.
+    if out and (out.exists() or out.is_symlink()):
+        raise GpuyardError(f"{out} exists, and was left alone.", "Give another --out, and compare the two.")
+    if cluster:
+        (entry,) = Session(stack).clusters([cluster])
+        draft = _survey(entry.spec, entry.spec.kind)
+    elif context:
+        draft = _survey(_access(kind="kubernetes", context=context, namespace=namespace), "kubernetes")
+    else:
+        hosts = list(dict.fromkeys(addresses or ()))
+        draft = _survey(_access(kind="podman", hosts=hosts, jump=jump), cast(Kind | None, kind and kind.value))
+    _write(draft, out)
+
+
+def _access(**keys: object) -> Cluster:
+    return validate(Cluster, keys, Origin(), "the command line")
+
+
+def _survey(access: Cluster, kind: Kind | None) -> "Draft":
+    from gpuyard.discovery import survey
+
+    if kind == "kubernetes":
+        return survey.of_kubernetes(access.context, access.namespace)
+    return survey.over_ssh(access, kind)
+
+
+def _write(draft: "Draft", out: Path | None) -> None:
+    if out is None:
+        print(draft.text(), end="")
+    else:
+        try:
+            out.parent.mkdir(parents=True, exist_ok=True)
+            with out.open("x", encoding="utf-8") as file:
+                file.write(draft.text())
+        except OSError as error:
+            raise GpuyardError(f"{out} can't be written: {error.strerror}.", "Give another --out.") from None
+        say(f"Wrote {out}. Its end lists what was guessed or not learnt.")
+        # A bare name could be taken for a built-in profile's.
+        say(f"Use it in a cluster as `site: {out if out.suffix or out.parent.name else f'./{out}'}`.")
+    validate(Cluster, draft.values, Origin(), "the profile needs an edit")

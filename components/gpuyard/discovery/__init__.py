@@ -1,0 +1,1 @@
+"""A site profile from a live cluster. Each kind has read-only questions, and a pure reader of the answers."""

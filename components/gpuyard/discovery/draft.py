@@ -1,0 +1,100 @@
+"""A profile in the making: what was learnt, what was only guessed, and what is still unknown."""
+
+import textwrap
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from gpuyard.spec.scalars import changed_by_pulumi
+
+_WIDTH = 80
+_PLATFORMS = {"x86_64": "amd64", "aarch64": "arm64"}
+
+
+@dataclass
+class Draft:
+    values: dict[str, Any] = field(default_factory=dict)
+    guesses: dict[str, str] = field(default_factory=dict)
+    """By dotted key, what each rests on."""
+    unknown: dict[str, str] = field(default_factory=dict)
+    """By key, why it is missing or where to find it."""
+    notes: dict[str, str] = field(default_factory=dict)
+    """Comments, by the key or the `queues.NAME` that they stand above."""
+
+    def learn(self, **values: object) -> None:
+        self.values |= known(values)
+
+    def guess(self, key: str, value: object, ground: str) -> None:
+        self.values[key], self.guesses[key] = value, ground
+
+    def learn_platform(self, machines: Iterable[str]) -> None:
+        """`machines` are as uname or Kubernetes names them."""
+        found = sorted({_PLATFORMS.get(machine, machine) for machine in machines if machine})
+        if found[1:]:
+            self.unknown["platform"] = f"The nodes are of several kinds: {', '.join(found)}."
+        elif found and found != ["amd64"]:
+            self.learn(platform=f"linux/{found[0]}")
+
+    def text(self) -> str:
+        lines = []
+        for key, value in self.values.items():
+            lines += _comment(self.notes.get(key, ""))
+            if key == "queues":
+                lines.append("queues:")
+                for name, queue in value.items():
+                    lines += [*_comment(self.notes.get(f"queues.{name}", ""), "  "), *_entry(name, queue, "  ")]
+            else:
+                lines += _entry(key, value)
+        if self.guesses:
+            lines += ["", "# Guessed, so breaking one only warns. Remove each that you have checked.", "unconfirmed:"]
+            for key, ground in self.guesses.items():
+                lines += [*_comment(ground, "  "), f"  - {_dump([key], True)[1:-1]}"]
+        if self.unknown:
+            lines += ["", "# Not learnt. The profile works without these; add those that you know."]
+            for key, why in self.unknown.items():
+                lines += _comment(f"{key}: {why}", first="#   ", rest="#     ")
+        return "\n".join([*lines, ""])
+
+
+def known(values: Mapping[str, object]) -> dict[str, Any]:
+    """Zero and false are facts, and stay."""
+    return {key: value for key, value in values.items() if value not in (None, "", [], {})}
+
+
+def _comment(text: str, indent: str = "", first: str = "# ", rest: str = "# ") -> list[str]:
+    printable = "".join(letter if letter.isprintable() else " " for letter in text)
+    return textwrap.wrap(
+        printable, _WIDTH, initial_indent=indent + first, subsequent_indent=indent + rest, break_on_hyphens=False
+    )
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+
+def _text_node(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, '"' if changed_by_pulumi(text) else None)
+
+
+_Dumper.add_representer(str, _text_node)
+
+
+def _dump(data: object, flow: bool | None) -> str:
+    return yaml.dump(data, Dumper=_Dumper, default_flow_style=flow, sort_keys=False, width=1000).strip()
+
+
+def _entry(key: str, value: object, indent: str = "") -> list[str]:
+    """On one line where that fits."""
+    line = indent + _dump({key: value}, True)[1:-1]
+    if len(line) <= _WIDTH and isinstance(value, dict | list):
+        return [line]
+    if isinstance(value, dict):
+        below = (line for inner in value.items() for line in _entry(*inner, indent + "  "))
+        return [f"{indent}{_dump([key], True)[1:-1]}:", *below]
+    return [indent + line for line in _dump({key: value}, False).splitlines()]

@@ -1,0 +1,70 @@
+"""Podman hosts and their GPUs as a profile."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+import yaml
+
+from gpuyard.discovery.answers import Answers
+from gpuyard.discovery.draft import Draft
+from gpuyard.discovery.nodes import Shape, largest, mixture, several_models, shared
+from gpuyard.discovery.slurm_text import number
+from gpuyard.sites.gpu_tables import gpus_named, version
+
+SIGN = "command -v podman"
+_NVIDIA = "nvidia.com/gpu"
+QUESTIONS = {
+    "machine": "uname -m",
+    "cpus": "getconf _NPROCESSORS_ONLN",
+    "memory_kib": "awk '/^MemTotal:/ {print $2}' /proc/meminfo",
+    "gpus": "nvidia-smi --query-gpu=name,memory.total,driver_version --format=csv,noheader,nounits",
+    "driver": "cat /proc/driver/nvidia/version",
+    "cdi": """for file in /etc/cdi/*.yaml /etc/cdi/*.json /var/run/cdi/*.yaml /var/run/cdi/*.json; do
+    [ ! -r "$file" ] || { printf '\\037'; cat "$file"; }
+done""",
+}
+
+
+def read(hosts: Mapping[str, Answers], draft: Draft) -> None:
+    shapes, drivers, kinds, remarks, silent = [], [], set(), [], []
+    for name, answers in hosts.items():
+        devices = set(_cdi_devices(answers["cdi"].output))
+        cards = re.findall(r"(?m)^(.+), *(\S+), *([\d.]+)$", answers["gpus"].text)
+        count, kib = len(devices) or len(cards), number(answers["memory_kib"].text)
+        cpus, memory = number(answers["cpus"].text), kib and kib // 1024
+        own = [Shape(cpus, memory, count, _model(model), number(mib)) for model, mib, _ in cards]
+        shapes += own or [Shape(cpus, memory, count)]
+        kinds |= {kind for kind, _ in devices}
+        loaded = [card[2] for card in cards] or re.findall(r"NVRM.*? (\d+\.\d+(?:\.\d+)?) ", answers["driver"].text)
+        drivers += (loaded[:1] or [""]) if count else []
+        remarks.append(f"{name} has {count} GPU{'s' * (count != 1)}.")
+        if cards and not devices:
+            remarks.append("Containers can't have them before `nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`.")
+        if count and not cards:
+            silent.append(name)
+    if silent:
+        draft.unknown["node.gpu_model"] = f"nvidia-smi doesn't answer on {', '.join(silent)}."
+    draft.notes |= {"hosts": " ".join(remarks), "node": mixture(shapes)}
+    draft.learn_platform(answers["machine"].text for answers in hosts.values())
+    draft.learn(node=largest(shapes), gpu_models=several_models(shapes))
+    if (kind := shared(kinds)) != _NVIDIA:
+        draft.learn(gpu_resource=kind)
+    if drivers and all(drivers):
+        draft.learn(driver=min(drivers, key=version))
+        draft.notes["driver"] = "The oldest of the hosts'." * (len(set(drivers)) > 1)
+    elif drivers:
+        draft.unknown["driver"] = "Not every host with GPUs shows an NVIDIA driver."
+
+
+def _model(name: str) -> str:
+    fitting = gpus_named(name)
+    return fitting[0].name if len(fitting) == 1 else name
+
+
+def _cdi_devices(specifications: str) -> Iterator[tuple[str, int]]:
+    """The kind and number of each. A specification also lists each GPU by its UUID, and `all`."""
+    for text in specifications.split("\x1f"):
+        with suppress(yaml.YAMLError, KeyError, TypeError):
+            if str((data := yaml.safe_load(text))["kind"]).endswith("/gpu"):
+                yield from ((data["kind"], int(d["name"])) for d in data["devices"] if str(d["name"]).isdecimal())

@@ -1,0 +1,51 @@
+"""The forms in which Slurm's commands print things."""
+
+import re
+from collections import Counter
+
+Record = dict[str, str]
+
+
+def records(text: str, first_key: str) -> list[Record]:
+    """From `scontrol -o show`. A node's Reason comes last and may hold anything, so a key's first value counts."""
+    lines = (line for line in text.splitlines() if line.startswith(f"{first_key}="))
+    return [dict(reversed(re.findall(r"(?<!\S)(\w+)=(\S*)", line))) for line in lines]
+
+
+def settings(text: str) -> Record:
+    return dict(re.findall(r"(?m)^(\w+) *= (.*?) *$", text))
+
+
+def rows(text: str, columns: str) -> list[Record]:
+    """From `sacctmgr -nP`."""
+    names, cells = columns.split(","), (line.split("|") for line in text.splitlines())
+    return [dict(zip(names, row, strict=True)) for row in cells if len(row) == len(names)]
+
+
+def listed(value: str | None) -> list[str]:
+    return [] if value in (None, "", "(null)", "N/A") else str(value).split(",")
+
+
+def pairs(value: str | None) -> Record:
+    """From `cpu=64,gres/gpu=16`."""
+    return {name: amount for name, _, amount in (item.partition("=") for item in listed(value))}
+
+
+def number(value: str | None) -> int | None:
+    """None for UNLIMITED and its like."""
+    return int(value) if value and value.isdecimal() else None
+
+
+def seconds(value: str | None) -> int | None:
+    if not (match := re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)", value or "")):
+        return None
+    return sum(int(part) * unit for part, unit in zip(match.groups("0"), (86400, 3600, 60, 1), strict=True))
+
+
+def gpus_by_type(gres: str | None) -> Counter[str]:
+    """From `gpu:a100:4(S:0,1),shard:8`. GPUs without a type are under the empty one."""
+    found: Counter[str] = Counter()
+    for item in listed(re.sub(r"\([^)]*\)", "", gres or "")):
+        if match := re.fullmatch(r"gpu(?::([\w.+-]+))??(?::no_consume)?:(\d+)", item):
+            found[match[1] or ""] += int(match[2])
+    return +found
