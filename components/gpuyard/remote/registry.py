@@ -48,6 +48,14 @@ class RegistryClient:
         self._raise_for(response := self._manifest("GET", image), image)
         return f"sha256:{hashlib.sha256(response.content).hexdigest()}"
 
+    def admits(self) -> bool:
+        """Whether it accepts the login, or the lack of one. It is what `podman login` asks."""
+        response = self._request("GET", "")
+        if not response.ok and response.status_code not in (401, 403):
+            cause = f"{self.host} answered {response.status_code} {response.reason}, and not as a registry."
+            raise UnreachableError(cause, "Check its address, or try again later.")
+        return response.ok
+
     def delete(self, image: Reference) -> bool:
         """False if the registry doesn't let us, as many don't."""
         response = self._manifest("DELETE", image)
@@ -69,8 +77,11 @@ class RegistryClient:
             raise UnreachableError(cause, "Try again later.")
 
     def _manifest(self, method: str, image: Reference) -> requests.Response:
+        return self._request(method, f"{image.path}/manifests/{image.digest or image.tag}")
+
+    def _request(self, method: str, path: str) -> requests.Response:
         host = "registry-1.docker.io" if self.host == DOCKER_HUB else self.host
-        address = f"{host}/v2/{image.path}/manifests/{image.digest or image.tag}"
+        address = f"{host}/v2/{path}"
         with requests.Session() as session:
             session.trust_env = not is_loopback(self.host)
             session.headers["Accept"] = _MANIFEST_TYPES

@@ -6,13 +6,13 @@ from gpuyard import shell
 from gpuyard.backends.podman.host import Place
 
 _UNITS = '"${XDG_CONFIG_HOME:-$HOME/.config}/systemd/user"'
-_LINGERS = 'loginctl show-user "$(id -un)" --property=Linger --value'
+LINGERS = 'loginctl show-user "$(id -un)" --property=Linger --value'
 
 
 def lasting_warning(place: Place, name: str, may_change: bool) -> str | None:
     """Turns linger on if that is allowed. A preview only looks."""
     enable = "loginctl --no-ask-password enable-linger" if may_change else "true"
-    lingers = place.ask(f'[ "$({_LINGERS})" = yes ] || {enable} >&2\n{_LINGERS}').text.strip()
+    lingers = place.ask(f'[ "$({LINGERS})" = yes ] || {enable} >&2\n{LINGERS}').text.strip()
     if lingers == "no" and may_change:
         return (
             f"Containers on {name} end when you log out, and don't return after a reboot: the host refuses linger.\n"
@@ -48,7 +48,7 @@ def start_at_boot(place: Place, container: str, script: str) -> str | None:
     """Why that failed, on a host that has systemd."""
     name = f"gpuyard-{container}.service"
     result = place.ask(
-        f"{_LINGERS} >/dev/null 2>&1 || exit 0\nmkdir -p {_UNITS} && "
+        f"{LINGERS} >/dev/null 2>&1 || exit 0\nmkdir -p {_UNITS} && "
         f"printf %s {shell.quote(unit(container, script))} >{_UNITS}/{name} && systemctl --user enable {name}"
     )
     return result.tail(2) if result.status else None

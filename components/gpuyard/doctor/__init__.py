@@ -1,0 +1,1 @@
+"""Checks of a stack's tools, state, registries and clusters. None of them changes anything."""

@@ -1,0 +1,64 @@
+"""The checks of this machine: the programs that the stack needs, and no others."""
+
+import re
+import shutil
+from collections.abc import Iterator
+
+from gpuyard.doctor.check import Check, failed, ok
+from gpuyard.doctor.pulumi import Pulumi
+from gpuyard.plan.model import BuiltImage, ImageFile, Plan, PulledImage, Recipe
+from gpuyard.sites.gpu_tables import dotted, version
+
+OLDEST_PULUMI = (3, 125)
+_GET_PULUMI = "Run `curl -fsSL https://get.pulumi.com | sh`, and add ~/.pulumi/bin to PATH."
+_OR_ELSEWHERE = "or give the image a `build_on` host."
+_TOOLS = {
+    "kubectl": ("A Kubernetes cluster", "Install it: https://kubernetes.io/docs/tasks/tools/"),
+    "ssh": ("A cluster that is not `local`", "Install OpenSSH's client."),
+    "podman": ("An image that is built here", f"Install it (https://podman.io/docs/installation), {_OR_ELSEWHERE}"),
+    "apptainer": ("A SIF that is made here", f"Install it or Singularity, set the cluster's `sif`, {_OR_ELSEWHERE}"),
+}
+
+
+def check(plan: Plan, pulumi: Pulumi) -> Iterator[Check]:
+    yield _pulumi(pulumi)
+    needed = set(_needed(plan))
+    for name, (user, fix) in _TOOLS.items():
+        if name in needed:
+            path = shutil.which(name) or (name == "apptainer" and shutil.which("singularity"))
+            yield ok(name, path) if path else failed(name, f"{user} needs it, and it is not on PATH.", fix)
+
+
+def _pulumi(pulumi: Pulumi) -> Check:
+    if not shutil.which("pulumi"):
+        return failed("pulumi", "It is not on PATH.", _GET_PULUMI)
+    answer = pulumi.ask("version")
+    found = re.search(r"\d+\.\d+\.\d+", answer.text)
+    if answer.status:
+        return failed("pulumi", f"It doesn't start: {answer.complaint}.", _GET_PULUMI)
+    if found and version(found[0]) < OLDEST_PULUMI:
+        return failed("pulumi", f"{found[0]} is older than {dotted(OLDEST_PULUMI)}.", _GET_PULUMI)
+    return ok("pulumi", answer.text or "of an unknown version")
+
+
+def _needed(plan: Plan) -> Iterator[str]:
+    for cluster in (entry.spec for entry in plan.stack.clusters.values()):
+        if cluster.kind == "kubernetes":
+            yield "kubectl"
+        if {cluster.ssh, *(host.login for host in cluster.hosts)} - {None, "local"}:
+            yield "ssh"
+    for built in plan.images.values():
+        yield "podman" if built.recipe.spec.build_on in (None, "local") else "ssh"
+    for workload in plan.workloads:
+        cluster, image = workload.cluster.spec, workload.image
+        if isinstance(image, ImageFile):
+            continue
+        recipe = image.recipe if isinstance(image, BuiltImage) else image
+        build_on = recipe.build_on if isinstance(recipe, PulledImage) else recipe.spec.build_on
+        # Podman hosts build for themselves unless told otherwise.
+        if build_on != "local" and (build_on or not cluster.is_batch):
+            continue
+        if isinstance(image, Recipe) and not image.spec.definition:
+            yield "podman"
+        if cluster.is_batch and (cluster.sif.build if isinstance(image, Recipe) else cluster.sif.pull) == "upload":
+            yield "apptainer"
