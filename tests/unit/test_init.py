@@ -87,8 +87,11 @@ def test_a_rule_that_no_option_can_meet_is_reported_and_stops_nothing(here):
     assert "gpus: 0" in (here / "stacks/Pulumi.dev.yaml").read_text()
 
 
-def test_it_says_what_a_run_needs():
-    assert "which has no `sbatch`" in init().replace("\n", " ")
+def test_it_says_what_a_run_needs(here):
+    said = " ".join(init().split())
+    assert ("which has no `sbatch`" in said, "`modules`" in said) == (True, True)
+    assert "Before the job" not in init("ready", "--ssh=a@b", "--module=apptainer/1.3", "--image=/a.sif")
+    assert "modules: apptainer/1.3" in (here / "ready/stacks/Pulumi.dev.yaml").read_text()
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,7 @@ def init(
     cluster_dir: Annotated[str | None, typer.Option("--dir", help="The stack's folder on the cluster.")] = None,
     namespace: Annotated[str | None, typer.Option(help="On Kubernetes.")] = None,
     image: Annotated[str | None, typer.Option(help="The first job's: a SIF's path, or a reference.")] = None,
+    module: Annotated[str | None, typer.Option(help="The module with Apptainer or Singularity.")] = None,
     name: Annotated[str | None, typer.Option(help="The project's; by default, its folder's.")] = None,
     stack: Annotated[
         str | None, typer.Option("--stack", "-s", help="By default, `dev`.", autocompletion=completion.stack_names)
@@ -48,7 +49,7 @@ def init(
     target = project.find_target(folder, name, stack)
     project.refuse_clashes(target)
     pulumi = PulumiCli.find()
-    answers, first = Answers(site, kind and kind.value, ssh, account, cluster_dir, namespace, image), None
+    answers, first = Answers(site, kind and kind.value, ssh, account, cluster_dir, namespace, image, module), None
     if not is_taken(target.stack.path):
         if not yes and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
             answers = _ask(answers)
@@ -84,6 +85,8 @@ def _ask(answers: "Answers") -> "Answers":
         answers = _fill(answers, "ssh", "Login, as USER@HOST", profile.ssh or "local")
     if profile.is_batch:
         answers = _fill(answers, "account", "Account that pays", "later" if profile.needs_account else "none")
+    if profile.is_batch and not profile.modules and not profile.runtime:
+        answers = _fill(answers, "module", "Module that has Apptainer or Singularity", "none")
     if profile.is_batch and not profile.images:
         answers = _fill(answers, "image", "Image, as a SIF's path or a reference", "later")
     return answers

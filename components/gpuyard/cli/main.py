@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from gpuyard.cli import access, files, offline, power, runs, sites, status
+from gpuyard.cli import access, discover, doctor, files, importing, init, offline, power, runs, schema, sites, status
 from gpuyard.findings import GpuyardError, InputError
 
 app = typer.Typer(
@@ -17,9 +17,14 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS: dict[str, Callable[..., None]] = {
+    "init": init.init,
+    "import": importing.import_,
     "check": offline.check,
     "render": offline.render,
     "sites": sites.sites,
+    "discover": discover.discover,
+    "doctor": doctor.doctor,
+    "schema": schema.schema,
     "submit": runs.submit,
     "status": status.status,
     "logs": runs.logs,

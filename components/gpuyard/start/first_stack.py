@@ -21,6 +21,7 @@ _ONLY_FOR = {
     "ssh": ("slurm", "pbs", "podman"),
     "dir": ("slurm", "pbs", "podman"),
     "account": ("slurm", "pbs"),
+    "module": ("slurm", "pbs"),
     "namespace": ("kubernetes",),
 }
 
@@ -36,6 +37,7 @@ class Answers:
     dir: str | None = None
     namespace: str | None = None
     image: str | None = None
+    module: str | None = None
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def _refuse_stray_answers(answers: Answers, profile: Cluster) -> None:
         raise GpuyardError(f"The site `{answers.site}` runs {profile.kind}.", "Leave out --kind.")
     for key, kinds in _ONLY_FOR.items():
         if getattr(answers, key) and profile.kind not in kinds:
-            raise GpuyardError(f"A {profile.kind} cluster has no `{key}`.", f"Leave out --{key}, or choose a --kind.")
+            raise GpuyardError(f"A {profile.kind} cluster takes no {key}.", f"Leave out --{key}, or choose a --kind.")
 
 
 def _cluster_name(answers: Answers, profile: Cluster) -> str:
@@ -113,6 +115,8 @@ def _cluster_settings(answers: Answers, profile: Cluster, file: StackFile) -> li
         settings.append(Setting("account", answers.account))
     elif profile.needs_account and not profile.account:
         settings.append(Setting("account", (profile.account_form or "my-account").replace("*", "000000"), "who pays"))
+    if answers.module:
+        settings.append(Setting("modules", answers.module))
     # Two projects, or two stacks, would otherwise both want jobs/hello.sh.
     return [*settings, Setting("dir", answers.dir or f"{profile.dir}/{file.project}-{file.name}")]
 

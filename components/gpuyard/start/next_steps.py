@@ -41,8 +41,10 @@ def report(target: Target, first: FirstStack | None, outcome: Outcome, pulumi: P
         steps.append("gpuyard login")
     parts.append(_commands("Next:", [*steps, "pulumi up"]))
     if first:
-        lead = " ".join([*_needs(first), "To run the job:"])
-        parts.append(_commands(lead, ["gpuyard submit hello", "gpuyard logs -f hello"]))
+        if needs := _needs(first):
+            items = (textwrap.fill(need, 80, initial_indent="- ", subsequent_indent="  ") for need in needs)
+            parts.append("\n".join(["Before the job can run (after a change, run `pulumi up` again):", *items]))
+        parts.append(_commands("To run the job:", ["gpuyard submit hello", "gpuyard logs -f hello"]))
     return "\n\n".join(parts)
 
 
@@ -78,9 +80,11 @@ def _needs(first: FirstStack) -> list[str]:
     if cluster.is_batch and cluster.ssh == "local":
         name, command = ("Slurm", "sbatch") if cluster.kind == "slurm" else ("PBS", "qsub")
         lacking = "" if shutil.which(command) else f", which has no `{command}`"
-        needs.append(f"A run needs {name} and Apptainer on this machine{lacking}; or set `ssh` to a login node.")
+        needs.append(f"Set `ssh` to a login node, or have {name} and Apptainer on this machine{lacking}.")
+    if cluster.is_batch and not cluster.modules and not cluster.runtime:
+        needs.append("If Apptainer comes as a module, name it in the cluster's `modules`.")
     if any(setting.key == "image" for setting in first.placeholders):
-        needs.append(f"Set `image`, marked `{YOURS}`, and run `pulumi up` again.")
+        needs.append(f"Set `image`, marked `{YOURS}`.")
     return needs
 
 

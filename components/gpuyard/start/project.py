@@ -9,7 +9,8 @@ from pathlib import Path
 
 from gpuyard.findings import GpuyardError
 from gpuyard.spec.project import Project, StackFile
-from gpuyard.spec.text_file import read_text, shown
+from gpuyard.spec.text_file import shown
+from gpuyard.spec.yaml_file import read_yaml
 from gpuyard.start import passphrase, schema
 from gpuyard.start.first_stack import FirstStack
 from gpuyard.start.new_files import is_taken, make_file, make_folder
@@ -59,13 +60,20 @@ def find_target(folder: Path, name: str | None, stack: str | None) -> Target:
 
 def _stack_of_existing(root: Path, name: str | None, stack: str | None) -> StackFile:
     project = Project.around(root)
-    if not project or project.file.parent != root or not re.search(r"name: *gpuyard\b", read_text(project.file)):
+    if not project or project.file.parent != root or not _has_our_plugin(project):
         raise GpuyardError(f"{root} holds another Pulumi project.", "Name a new folder: `gpuyard init FOLDER`.")
     if name not in (None, project.name):
         raise GpuyardError(f"The project here is called `{project.name}`.", "Leave out --name.")
     if stack is None and project.stack_files():
         return project.stack(None)
     return StackFile(project.file_of(stack or "dev"), root, project.name, stack or "dev")
+
+
+def _has_our_plugin(project: Project) -> bool:
+    match read_yaml(project.file).data:
+        case {"plugins": {"providers": [*providers]}}:
+            return any(isinstance(provider, dict) and provider.get("name") == "gpuyard" for provider in providers)
+    return False
 
 
 def refuse_clashes(target: Target) -> None:
