@@ -3,7 +3,7 @@
 import re
 
 from gpuyard.importer import modules, tasks, words
-from gpuyard.importer.container import Container
+from gpuyard.importer.container import INSIDE, Container
 from gpuyard.importer.draft import Draft
 from gpuyard.importer.host import Host, Step
 from gpuyard.importer.launch import RUNTIMES, Launch, launch_in, launch_of
@@ -51,8 +51,6 @@ def _note_faults(script: list[Statement], draft: Draft) -> None:
             )
         if found := PLACEHOLDER.search(statement.text):
             draft.note(statement.line, f"`{found[0]}` looks like a placeholder. Fill it in.")
-        if "\xa0" in statement.text:
-            draft.note(statement.line, "This has a non-breaking space, which parts no words. Type a plain one.")
 
 
 class _Body:
@@ -105,6 +103,9 @@ class _Body:
         container.image(launch.image, self.default_image)
         self.bind_variables(container)
         container.options(launch)
+        if self.all_on_host:
+            # The script's own launcher needs the tasks that it asked for.
+            launch.launcher = "srun" if draft.site.kind == "slurm" else None
         for_srun, total = tasks.place(launch, line, draft)
         guard = [tasks.FIRST_NODE_ONLY] * (total == 1 and "nodes" in draft.keys and not self.all_on_host)
         if self.launch:
@@ -149,7 +150,7 @@ class _Body:
         if launch.written is not None:
             # A variable of `env` stays a variable, so that it is changed in one place.
             stay = {name for name in host.exported if (key := host.key_for(name)) and key[0] == name}
-            stay -= {name.removeprefix("APPTAINERENV_") for name, _ in launch.variables}
+            stay -= {name.removeprefix(INSIDE) for name, _ in launch.variables}
             inlined: Known = {name: value for name, value in host.scope.known.items() if name not in stay}
             command = [field for word in launch.written for field in words.fields(word, inlined)]
         command = [tuple(self.from_the_host(part, container) for part in word) for word in command]
@@ -215,9 +216,9 @@ class _Body:
                 draft.note(step.line, "This goes to `setup` as it is: it runs on the first node, outside the image.")
         lines = [step.text for step in kept]
         outside = "\n".join([*lines, *host.teardown])
-        for name in sorted(_expanded_in(outside) & set(draft.keys.get("secrets", ()))):
-            fix = f"Give it to the node another way, or declare the registry or move the step that needs {name}."
-            draft.note(draft.lines["secrets"], f"A secret reaches only the container, not `setup` or `teardown`. {fix}")
+        if "secrets" in draft.keys and (host.has_commands or host.teardown):
+            fix = "If a command there needs one, move it to `run`; for a pull, declare the registry."
+            draft.note(draft.lines["secrets"], f"Secrets reach only the container, not `setup` or `teardown`. {fix}")
         if host.has_commands and not host.stops_at_failure:
             ending = ["status=$?", "set -e", '(exit "$status")'] if self.all_on_host else ["set -e"]
             lines = ["set +e", *lines, *ending]

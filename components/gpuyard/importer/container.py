@@ -10,6 +10,8 @@ from gpuyard.importer.words import Part, Word
 from gpuyard.spec.images import Reference
 
 NO_IMAGE = f"/{STAND_IN}/image.sif"
+INSIDE = "APPTAINERENV_"
+_NOT_PASSED_ON = ("PATH", "LD_LIBRARY_PATH", "HOME")
 _TAKE_A_PATH = ("--overlay", "--env-file", "--workdir", "--home")
 
 
@@ -80,7 +82,7 @@ class Container:
             elif name in ("--pwd", "--cwd") and value:
                 draft.set("workdir", self.path(value), self.line)
             elif name == "--env" and (pairs := _pairs(value or ())):
-                launch.variables += [(f"APPTAINERENV_{variable}", text) for variable, text in pairs]
+                launch.variables += [(INSIDE * (key in _NOT_PASSED_ON) + key, text) for key, text in pairs]
             elif name == "--rocm":
                 draft.cluster["gpu_flag"] = "rocm"
             elif name in ("--cleanenv", "--containall"):

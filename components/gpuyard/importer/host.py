@@ -62,12 +62,24 @@ class Host:
         return any(step.role == "command" for step in self.steps)
 
     def assign(self, found: Assignment, line: int, index: int) -> None:
+        if found.value and self.only_names_a_secret(found.name, found.value):
+            return
+        if found.value and found.name in words.variables(found.value) - self.assigned.keys():
+            # It adds to a variable that the job was given, which is exported already.
+            self.exported[found.name] = line
         if found.value is not None:
             self.scope.assign(found.name, found.value, index)
             self.assigned[found.name] = line
         if found.exported or self.exports_all or (not self.has_container and _OF_THE_HOST.fullmatch(found.name)):
             self.exported[found.name] = line
         self.steps.append(Step(line, found.text, "variable", found.name))
+
+    def only_names_a_secret(self, name: str, value: Word) -> bool:
+        name = inside[1] if (inside := _FOR_THE_CONTAINER.fullmatch(name)) else name
+        return name in self.draft.keys.get("secrets", ()) and (words.outline(value), words.variables(value)) == (
+            "$",
+            {name},
+        )
 
     def is_cleanup(self, statement: Statement) -> bool:
         """In `setup`, a trap on EXIT or TERM would replace gpuyard's own."""
@@ -97,14 +109,12 @@ class Host:
         inherited = {other for _, value in keyed.values() for other in words.variables(value)}
         unexported = (needed | inherited) & self.assigned.keys() - keyed.keys() - self.exported.keys()
         kept = self.kept_steps(set(keyed), unexported | names_in("\n".join(self.teardown)), used_by_script)
-        for name, (key, value) in keyed.items():
-            extends_itself = name in words.variables(value)
-            if extends_itself and name in self.draft.keys.get("secrets", ()) and words.outline(value) == "$":
-                continue
-            if extends_itself and any(step.name == name for step in kept):
+        for name, (name_inside, value) in keyed.items():
+            # In both places, one that adds to itself would do so twice.
+            if name in words.variables(value) and any(step.name == name for step in kept):
                 unexported |= {name} - self.exported.keys()
-            elif not (key in self.draft.keys.get("secrets", ()) and words.variables(value) == {key}):
-                self.put_in_env(key, value, self.assigned[name])
+            else:
+                self.put_in_env(name_inside, value, self.assigned[name])
         return kept + [Step(0, f"export {' '.join(sorted(unexported))}", "glue")] * bool(unexported)
 
     def put_in_env(self, name: str, word: Word, line: int) -> None:

@@ -94,6 +94,8 @@ def launch_of(written: list[Word], known: Known) -> Launch | None:
             rest, expanded = inner, []
         else:
             break
+    if not launch.action and re.search(rf"\b({'|'.join(RUNTIMES)})\s", " ".join(map(outline, rest))):
+        return None
     launch.command = rest
     for count in range(len(expanded) + 1):
         if sum(map(len, expanded[count:])) == len(rest) and expanded:

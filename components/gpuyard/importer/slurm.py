@@ -12,10 +12,12 @@ from gpuyard.spec.units import format_duration, format_memory, parse_memory
 
 _SHORT = dict(
     pair.split(":")
-    for pair in """A:account a:array B:extra-node-info b:begin C:constraint c:cpus-per-task D:chdir d:dependency e:error
-    F:nodefile G:gpus H:hold i:input J:job-name k:no-kill L:licenses M:clusters m:distribution N:nodes n:ntasks
-    O:overcommit o:output p:partition Q:quiet q:qos S:core-spec s:oversubscribe t:time v:verbose W:wait w:nodelist
-    x:exclude""".split()  # noqa: SIM905
+    for pair in """
+    A:account a:array B:extra-node-info b:begin C:constraint c:cpus-per-task D:chdir d:dependency e:error
+    F:nodefile G:gpus H:hold i:input J:job-name k:no-kill L:licenses M:clusters m:distribution N:nodes
+    n:ntasks O:overcommit o:output p:partition Q:quiet q:qos S:core-spec s:oversubscribe t:time v:verbose
+    W:wait w:nodelist x:exclude
+    """.split()  # noqa: SIM905
 )
 # These take no value, or one only after `=`.
 _FLAGS = """contiguous exclusive get-user-env hold ignore-pbs nice no-kill no-requeue overcommit oversubscribe parsable
@@ -179,8 +181,9 @@ def _time(option: Option | None, draft: Draft) -> None:
         return
     found = re.fullmatch(r"(?:([0-9]{1,5})-)?([0-9]{1,7}(?::[0-9]{1,7}){0,2})", option.value or "")
     numbers = list(map(int, found[2].split(":"))) if found else []
+    days = int(found[1] or 0) if found else 0
     units = (3600, 60, 1) if len(numbers) == 3 or (found and found[1]) else (60, 1)
-    seconds = sum(n * unit for n, unit in zip(numbers, units, strict=False)) + 86400 * int(found and found[1] or 0)
+    seconds = sum(n * unit for n, unit in zip(numbers, units, strict=False)) + 86400 * days
     if seconds:
         draft.set("time", format_duration(math.ceil(seconds / 60) * 60), option.line)
     elif found or (option.value or "").upper() in ("-1", "UNLIMITED", "INFINITE"):

@@ -58,10 +58,8 @@ def _texts(paths: Sequence[Path]) -> list[str]:
         except InputError as error:
             findings += error.findings
             continue
-        if "\0" in text or not text.strip():
-            cause = "It holds a zero byte, so it is no script." if text.strip() else "The file is empty."
-            line = text.count("\n", 0, max(text.find("\0"), 0)) + 1
-            findings.append(Finding("file", "error", shown(path), line, cause, "Name a job script, saved as UTF-8."))
+        if not text.strip():
+            findings.append(Finding("file", "error", shown(path), 1, "The file is empty.", "Name a job script."))
     if findings:
         raise InputError(*findings)
     return texts

@@ -1,6 +1,7 @@
 """A launcher and its options as `launch`: how often the command starts."""
 
 import math
+import re
 
 from gpuyard.importer import words
 from gpuyard.importer.draft import Draft
@@ -33,6 +34,10 @@ def place(launch: Launch, line: int, draft: Draft) -> tuple[list[str], int]:
         number = int(text) if text and text.isascii() and text.isdigit() and len(text) < 7 else 0
         if name in _IN_ALL and number:
             total = number
+        elif name in _IN_ALL and value and words.variables(value) == {"PBS_NGPUS"}:
+            total = nodes * draft.gpus or 1
+        elif name.endswith("-map-by") and (each := re.match(r"ppr:([1-9][0-9]{0,3}):node", text or "")):
+            total = int(each[1]) * nodes
         elif number and (name in _ON_EACH or (name == "-N" and launch.launcher != "srun")):
             total = number * nodes
         elif name in _SRUN_VARIABLES and launch.launcher == "srun":

@@ -55,7 +55,7 @@ def fields(word: Word, known: Known) -> list[Word]:
         if part.kind != "variable" or part.text not in known:
             found[-1].append(part)
             continue
-        for inner in known[part.text]:
+        for inner in known[part.text] or plain("") * part.quoted:
             if part.quoted or inner.kind != "text":
                 found[-1].append(inner._replace(quoted=part.quoted or inner == HOME))
                 continue
