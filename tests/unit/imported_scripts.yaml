@@ -286,3 +286,12 @@ an inherited variable is added to:
     singularity exec --env PATH=/bin /a.sif true
   job: {env: {PYTHONPATH: "/lib:${PYTHONPATH}", PATH: /bin}, setup: null}
   notes: {2: Nothing uses UNUSED}
+
+the queue implies the GPUs:
+  options: [--site, polaris]
+  script: |
+    #PBS -l select=2 -l walltime=0:30:00 -q debug -A lab
+    export APPTAINER_BIND=/a,/b:/c
+    mpiexec --ppn 4 apptainer exec --nv /a.sif python a.py
+  job: {gpus: 4, launch: per-gpu, mounts: ["/a:/a", "/b:/c"], setup: null}
+  notes: {1: whole nodes, 3: in place of mpiexec}

@@ -59,7 +59,8 @@ class _Body:
         self.index, self.launch = self.main_launch()
         if self.launch and self.launch.before:
             self.part_from_what_precedes(self.launch)
-        self.all_on_host = not self.launch and any(_NEEDS_THE_HOST.search(each.text) for each in self.script)
+        commands = [each.text for each in self.script if not modules.is_module_command(each)]
+        self.all_on_host = not self.launch and any(map(_NEEDS_THE_HOST.search, commands))
         has_container = bool(self.launch and self.launch.action) or self.all_on_host
         self.host = Host(draft, Scope(self.script, known), has_container)
 
@@ -130,9 +131,10 @@ class _Body:
 
     def bind_variables(self, container: Container) -> None:
         host = self.host
+        has_other_containers = any(_NEEDS_THE_HOST.search(step.text) for step in host.steps if step.role == "command")
         for name in [name for name in host.exported if _BINDS.fullmatch(name)]:
             value = host.scope.known.get(name)
-            if value and name not in words.variables(value) and not host.has_commands:
+            if value and name not in words.variables(value) and not has_other_containers:
                 container.binds(value)
                 host.steps = [step for step in host.steps if step.name != name]
 

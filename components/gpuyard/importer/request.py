@@ -43,6 +43,14 @@ def gpus(draft: Draft, number: int, model: str | None, line: int) -> None:
     draft.set("gpus", f"{known or model}:{number}" if model else number, line)
 
 
+def implied_gpus(draft: Draft) -> None:
+    known = draft.site.queue_or_cluster(draft.keys.get("queue"))
+    is_whole = known.whole_nodes_from and draft.keys.get("nodes", 1) >= known.whole_nodes_from
+    if not draft.gpus and known.node.gpus and is_whole and draft.site.kind == "pbs":
+        gpus(draft, known.node.gpus, None, draft.lines["queue"])
+        draft.note(draft.lines["queue"], f"This queue gives whole nodes, so the job gets their {draft.gpus} GPUs.")
+
+
 def directive(draft: Draft, name: str, option: Option) -> None:
     draft.put("directives", name, True if option.value is None else option.value, option.line)
     draft.note(option.line, f"`{option.name}` has no key of its own, so it goes to `directives`.")

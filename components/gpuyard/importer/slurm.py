@@ -20,14 +20,18 @@ _SHORT = dict(
     """.split()  # noqa: SIM905
 )
 # These take no value, or one only after `=`.
-_FLAGS = """contiguous exclusive get-user-env hold ignore-pbs nice no-kill no-requeue overcommit oversubscribe parsable
-    propagate quiet reboot requeue spread-job test-only use-min-nodes verbose wait""".split()  # noqa: SIM905
-_OTHERS = """acctg-freq batch bb bbf cluster-constraint comment container cores-per-socket cpu-freq cpus-per-gpu deadline
-    delay-boot export export-file gid gpu-bind gpu-freq gpus-per-node gpus-per-socket gpus-per-task gres gres-flags hint
-    kill-on-invalid-dep mail-type mail-user mcs-label mem mem-bind mem-per-cpu mem-per-gpu mincpus network
-    ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket open-mode power prefer priority profile reservation
-    signal sockets-per-node switches tasks-per-node thread-spec threads-per-core time-min tmp uid wait-all-nodes wckey
-    wrap""".split()  # noqa: SIM905
+_FLAGS = """
+    contiguous exclusive get-user-env hold ignore-pbs nice no-kill no-requeue overcommit oversubscribe parsable
+    propagate quiet reboot requeue spread-job test-only use-min-nodes verbose wait
+""".split()  # noqa: SIM905
+_OTHERS = """
+    acctg-freq batch bb bbf cluster-constraint comment container cores-per-socket cpu-freq cpus-per-gpu deadline
+    delay-boot export export-file gid gpu-bind gpu-freq gpus-per-node gpus-per-socket gpus-per-task gres gres-flags
+    hint kill-on-invalid-dep mail-type mail-user mcs-label mem mem-bind mem-per-cpu mem-per-gpu mincpus network
+    ntasks-per-core ntasks-per-gpu ntasks-per-node ntasks-per-socket open-mode power prefer priority profile
+    reservation signal sockets-per-node switches tasks-per-node thread-spec threads-per-core time-min tmp uid
+    wait-all-nodes wckey wrap
+""".split()  # noqa: SIM905
 _LONG = {*_SHORT.values(), *_FLAGS, *_OTHERS}
 _EVENTS = {"BEGIN": ["begin"], "END": ["end"], "FAIL": ["fail"], "ALL": ["begin", "end", "fail"]}
 _ALL_MEMORY = "1000TB"

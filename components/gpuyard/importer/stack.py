@@ -9,7 +9,7 @@ from typing import Any
 
 from gpuyard import sites
 from gpuyard.findings import Finding, GpuyardError, InputError, Origin
-from gpuyard.importer import body, header, pbs, slurm, words
+from gpuyard.importer import body, header, pbs, request, slurm, words
 from gpuyard.importer.draft import STAND_IN, Choices, Draft, Note
 from gpuyard.importer.mending import passing_text
 from gpuyard.importer.secrets import without_secrets
@@ -72,6 +72,7 @@ def _draft(path: Path, text: str, site: Cluster | None, choices: Choices, secret
         draft.note(1, f"This is a {kind} script and `{choices.site}` has {site.kind}, so it gets a cluster of its own.")
     text = without_secrets(text, draft, secret_names)
     _READERS[kind](text, draft)
+    request.implied_gpus(draft)
     _account(draft, choices)
     is_here = (choices.ssh or draft.site.ssh) == "local"
     folder = words.plain(str(path.resolve().parent)) if is_here else (words.HOME,)
