@@ -65,6 +65,7 @@ def test_no_fault_hides_another_and_a_refused_login_is_tried_once(project, lab_r
             "down": {"kind": "slurm", "ssh": f"127.0.0.1:{closed.getsockname()[1]}"},
             "refused": {"kind": "slurm", "ssh": "relayed"},
             "again": {"kind": "podman", "hosts": "relayed"},
+            "behind": {"kind": "slurm", "ssh": "gpuyard-lab", "jump": "relayed"},
             "hpc": {"kind": "slurm", "ssh": "gpuyard-lab", "dir": "/opt/own", "account": "x", "modules": "nope"},
             "office": {"kind": "podman", "hosts": "node1"},
             "theirs": {"kind": "kubernetes", "namespace": unique},
@@ -76,7 +77,7 @@ def test_no_fault_hides_another_and_a_refused_login_is_tried_once(project, lab_r
         checks = examined(project, 1)
     relay.close()
     assert those(checks, "failed") == {
-        *((subject, "login") for subject in ("lab", "down", "refused", "again/relayed", "lost")),
+        *((subject, "login") for subject in ("lab", "down", "refused", "again/relayed", "behind", "lost")),
         *(("hpc", name) for name in ("folder", "account", "runtime")),
         *(("office/node1", "cdi"), ("office/node1", "image"), ("theirs", "rights"), ("mine", "volume")),
     }
@@ -84,7 +85,7 @@ def test_no_fault_hides_another_and_a_refused_login_is_tried_once(project, lab_r
     assert relay.connections == 1
 
 
-def test_what_a_killed_up_leaves_is_found_and_the_lock_goes_with_its_fix(project):
+def test_a_stale_lock_and_a_pending_operation_in_pulumis_own_files(project):
     state = json.loads(project.pulumi("stack", "export").stdout)
     resource = {
         "urn": "urn:pulumi:dev::gpuyard::gpuyard:index:File::train",

@@ -82,6 +82,7 @@ def test_a_sound_stack_passes_and_nothing_changes(machine, doctor):
         ({"squeue": "echo Unable to contact >&2; exit 1"}, [("scheduler", "failed")], "Unable to contact"),
         ({"scontrol": "echo PartitionName=gpus State=UP"}, [("queue", "failed")], "Did you mean `gpus`"),
         ({"scontrol": "echo PartitionName=gpu State=DOWN"}, [("queue", "failed")], "is DOWN"),
+        ({"scontrol": "exit 1"}, [("queue", "skipped")], "doesn't list"),
         ({"sacctmgr": "echo physics"}, [("account", "failed")], "physics"),
         ({"sacctmgr": "exit 1"}, [("account", "skipped")], "doesn't say"),
         ({"apptainer": None}, [("runtime", "failed")], "`modules`"),

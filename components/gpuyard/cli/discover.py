@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from gpuyard.cli import options
+from gpuyard.cli.completion import cluster_names
 from gpuyard.cli.session import Session, say
 from gpuyard.findings import GpuyardError, Origin
 from gpuyard.spec.cluster import Cluster, Kind
@@ -28,7 +29,9 @@ def discover(
         typer.Argument(metavar="[ADDRESS]...", help="A login node, `local`, or Podman hosts.", show_default=False),
     ] = None,
     context: Annotated[str | None, typer.Option(help="Or a context of your kubeconfig.")] = None,
-    cluster: Annotated[str | None, typer.Option("--cluster", "-c", help="Or a cluster of the stack.")] = None,
+    cluster: Annotated[
+        str | None, typer.Option("--cluster", "-c", help="Or a cluster of the stack.", autocompletion=cluster_names)
+    ] = None,
     stack: options.Stack = None,
     namespace: Annotated[str | None, typer.Option(help="By default, the context's.")] = None,
     jump: Annotated[str | None, typer.Option(help="A host to reach ADDRESS through.")] = None,

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from gpuyard.cli import options
+from gpuyard.cli.completion import cluster_names
 from gpuyard.cli.session import Session
 from gpuyard.doctor.check import Check
 
@@ -18,7 +19,9 @@ _WIDTH = 80
 
 def doctor(
     stack: options.Stack = None,
-    cluster: Annotated[str | None, typer.Option("--cluster", "-c", help="Leave the other clusters out.")] = None,
+    cluster: Annotated[
+        str | None, typer.Option("--cluster", "-c", help="Leave the other clusters out.", autocompletion=cluster_names)
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Check the tools, the state, the registries and each cluster, and give the fix for each failure."""

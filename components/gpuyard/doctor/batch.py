@@ -16,6 +16,8 @@ from gpuyard.remote.transport import Transport
 from gpuyard.spec.cluster import Cluster
 
 _MOST_NAMED = 5
+# A job can run in a hidden partition.
+_OF_SLURM = {"partitions": "scontrol --all -o show partition", "accounts": slurm.QUESTIONS["accounts"]}
 
 
 def check(transport: Transport, cluster: Cluster, jobs: Sequence[Job]) -> Iterator[Check]:
@@ -25,7 +27,7 @@ def check(transport: Transport, cluster: Cluster, jobs: Sequence[Job]) -> Iterat
     listed = {name: path for name, path in cluster.images.items() if path.startswith(("/", "~", "$"))}
     questions = {
         "scheduler": f"{{\n{SCHEDULERS[cluster.kind].live_query()}\n}} >/dev/null",
-        **({key: slurm.QUESTIONS[key] for key in ("partitions", "accounts")} if cluster.kind == "slurm" else {}),
+        **(_OF_SLURM if cluster.kind == "slurm" else {}),
         **{script: script for script in runtimes},
         "automount": "\n".join(["true", *(f"ls {shell.path(path)} >/dev/null" for path in cluster.automount)]),
         **{path: f"[ -r {shell.path(path)} ]" for path in (*used, *listed.values())},
@@ -57,7 +59,9 @@ def _partitions(answer: Answer, cluster: Cluster, jobs: Sequence[Job]) -> Iterat
     states = {found["PartitionName"]: found.get("State") for found in records(answer.text, "PartitionName")}
     named = {scheduler_queue(job) for job in jobs} if cluster.queue_directive == "partition" else set()
     for name in sorted(filter(None, named)):
-        if name not in states:
+        if answer.status:
+            yield skipped("queue", f"Slurm doesn't list its partitions: {answer.complaint}.")
+        elif name not in states:
             fix = f"{suggest(name, states)} `gpuyard discover` writes a profile with the site's queues."
             yield failed("queue", f"Slurm shows you no partition `{name}`.", fix.strip())
         elif states[name] != "UP":

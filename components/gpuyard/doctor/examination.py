@@ -1,6 +1,5 @@
 """All the checks of a stack, side by side."""
 
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -9,12 +8,11 @@ from gpuyard.backends.podman import placement
 from gpuyard.backends.podman.host import Machine
 from gpuyard.doctor import batch, kubernetes, machine, podman, state, tools
 from gpuyard.doctor.check import Check, failed, until_it_fails
+from gpuyard.doctor.logins import Logins
 from gpuyard.doctor.pulumi import Pulumi
 from gpuyard.doctor.registries import Registries, pulled_by
 from gpuyard.plan.model import Plan
-from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
-from gpuyard.remote.transport import Transport
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.podman import PodmanHost
 from gpuyard.spec.stack import Entry
@@ -42,8 +40,7 @@ def examine(plan: Plan, stack: str, clusters: Sequence[Entry[Cluster]]) -> Itera
 class _Clusters:
     def __init__(self, plan: Plan, registries: Registries) -> None:
         self._plan, self._registries = plan, registries
-        self._transports: dict[Host, Transport] = {}
-        self._lock = threading.Lock()
+        self._logins = Logins()
 
     def subjects(self, cluster: Entry[Cluster]) -> dict[str, Checks]:
         spec, subject = cluster.spec, f"cluster {cluster.name}"
@@ -54,13 +51,6 @@ class _Clusters:
         hosts: dict[str, Checks] = {f"{subject}/{h.name}": partial(self._podman, cluster, h) for h in spec.hosts}
         nowhere = failed("login", "It has no address.", f"Give the cluster `{'ssh' if spec.is_batch else 'hosts'}`.")
         return hosts or {subject: lambda: [nowhere]}
-
-    def _transport(self, host: Host) -> Transport:
-        """Clusters on one host share its login, and so also its one refusal."""
-        with self._lock:
-            if host not in self._transports:
-                self._transports[host] = connect(host)
-            return self._transports[host]
 
     def _images(self, cluster: Entry[Cluster]) -> Iterator[Check]:
         here = (workload for workload in self._plan.workloads if workload.cluster.name == cluster.name)
@@ -73,7 +63,7 @@ class _Clusters:
         yield from self._images(cluster)
 
     def _batch(self, cluster: Entry[Cluster]) -> Iterator[Check]:
-        transport = self._transport(Host.of(cluster.spec))
+        transport = self._logins.to(Host.of(cluster.spec))
         jobs = [job for job in self._plan.jobs if job.cluster.name == cluster.name]
         yield from machine.check_login(transport)
         yield from until_it_fails("folder", partial(machine.check_folder, transport, cluster.spec.dir))
@@ -82,7 +72,7 @@ class _Clusters:
 
     def _podman(self, cluster: Entry[Cluster], spec: PodmanHost) -> Iterator[Check]:
         host = Host.among(cluster.spec, spec)
-        transport = self._transport(host)
+        transport = self._logins.to(host)
         # In the home folder, so that a faulty `dir` hides no other check.
         target = Machine(spec.name, host, transport, "~", spec.address, spec.gpus, cluster.spec.gpu_resource)
         here = [w for w in self._plan.workloads if w.cluster.name == cluster.name and spec in placement.hosts_of(w)]

@@ -17,9 +17,10 @@ _RBAC = ("serviceaccounts", "roles.rbac.authorization.k8s.io", "rolebindings.rba
 
 def check(cluster: Cluster, servers: Sequence[Server], jobs: Sequence[Job]) -> Iterator[Check]:
     kubectl = Kubectl(cluster.context, cluster.namespace)
-    namespace, needed = kubectl.resolved_namespace(), _rights_needed(cluster, servers, jobs)
+    server, namespace = kubectl.server(), kubectl.resolved_namespace()
+    needed = _rights_needed(cluster, servers, jobs)
     denied = _denied(kubectl, namespace, [*needed, ("get", "namespaces")])
-    yield ok("login", kubectl.server())
+    yield ok("login", server)
     if ("get", "namespaces") not in denied and not kubectl.get("namespace", namespace):
         yield failed("namespace", f"There is no namespace `{namespace}`.", "Correct the cluster's `namespace`.")
         return
