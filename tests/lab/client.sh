@@ -22,6 +22,7 @@ print_ssh_config "$CLIENT/ssh_config" "$CLIENT/alice" "$CLIENT/known_hosts" >"$n
 link() { [[ $(readlink "$CLIENT/$2") == "$1" ]] || ln -sfn "$1" "$CLIENT/$2"; }
 link "$TOOLS/kubernetes/bin/kubectl" bin/kubectl
 link "$TOOLS/apptainer/bin/shellcheck" bin/shellcheck
+link "$TOOLS/actionlint/bin/actionlint" bin/actionlint
 link "$TOOLS/apptainer/bin/apptainer" bin/apptainer
 link "$TOOLS/pulumi-older/bin/pulumi" older/bin/pulumi
 pulumi=$(current_pulumi) || {

@@ -50,7 +50,7 @@ memory=$(awk '$1 == "MemTotal:" {print int($2 / 1024)}' /proc/meminfo)
 
 tools_gb=0 work_gb=3 # at the least, room for the images that the demo and the tests build
 [[ -e $HPC_DIR/images/python.sif ]] || work_gb=6
-for name in kubernetes apptainer singularity pulumi-older; do
+for name in kubernetes apptainer actionlint singularity pulumi-older; do
     has_prefix $name || { tools_gb=4 && needs_conda=1; }
 done
 may_download || { current_pulumi >/dev/null && has_plugin; } || tools_gb=$((tools_gb + 8)) # Go's caches

@@ -11,6 +11,7 @@ declare -A CONDA=(
     [kubernetes]="kubernetes-server=1.34.3 kubernetes-node=1.34.3 kubernetes-client=1.34.3
         etcd=3.4.16 coredns=1.8.4 traefik=3.7.1"
     [apptainer]="apptainer=1.4.5 shellcheck"
+    [actionlint]="actionlint"
     [singularity]="singularity=3.8.6"
     [pulumi-older]="pulumi-core=$OLDER_PULUMI_VERSION pulumi-sdk-python"
     [go]="go-nocgo"
