@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from gpuyard.cli import access, files, offline, power, runs, sites, status
+from gpuyard.cli import access, files, offline, power, review, runs, sites, status
 from gpuyard.findings import GpuyardError, InputError
 
 app = typer.Typer(
@@ -33,6 +33,9 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "sync": files.sync,
     "fetch": files.fetch,
     "clean": files.clean,
+    "touched": review.touched,
+    "review": review.review,
+    "comment": review.comment,
 }
 for name, command in _COMMANDS.items():
     app.command(name)(command)

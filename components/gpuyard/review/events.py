@@ -1,0 +1,99 @@
+"""Reading the event log of a `pulumi preview`."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+from gpuyard.findings import Finding, Severity, errors_in
+from gpuyard.review.model import Step
+
+_OPERATIONS = ("create", "update", "replace", "delete", "import", "same")
+_COLOURS = re.compile(r"\x1b\[[\d;]*m|<\{%.*?%\}>")
+_FINDING = re.compile(
+    r"^(?:(?:error|warning): )?(?:(?P<file>[^\n:]+):(?:(?P<line>\d+):)? )?(?P<severity>error|warning) "
+    r"\[(?P<rule>[\w-]+)\] (?P<message>.*)\n\s*fix: (?P<fix>.*)",
+    re.M,
+)
+_RULE = re.compile(r"\[([\w-]+)\] ")
+_ONLY_A_SUMMARY = re.compile(r"(preview|update|refresh) failed\.?|one or more errors occurred", re.I)
+# The engine hands on only the text of a failure. These are the runner's, and say nothing about the change.
+_OF_THE_RUNNER = re.compile(
+    r"does not answer|can't be reached|refused the login|The host key of|is not trusted|in the middle of a command"
+    r"|needs the `\w+` command|gpuyard login|Try again later|unreachable cluster|cluster is unreachable"
+    r"|passphrase|The secret \w+ has no value|no resource plugin|Could not automatically download",
+)
+
+
+@dataclass
+class Preview:
+    steps: list[Step] | None = None
+    findings: list[Finding] = field(default_factory=list)
+    obstacles: list[str] = field(default_factory=list)
+    """Why this runner couldn't make it."""
+
+
+def read_preview(log: Iterable[str], succeeded: bool, said: str) -> Preview:
+    """`said` is what the CLI printed, which is all there is of a failure before the engine starts."""
+    steps, findings = [], []
+    for line in log:
+        with suppress(json.JSONDecodeError):
+            event = json.loads(line)
+            steps += _step(event.get("resourcePreEvent", {}).get("metadata"))
+            findings += _diagnosed(event.get("diagnosticEvent", {}))
+            findings += _violated(event.get("policyEvent"))
+    if not succeeded and not errors_in(findings):
+        last = _COLOURS.sub("", said).strip().rpartition("error: ")[2][-1000:]
+        findings += _diagnosed({"severity": "error", "message": f"`pulumi preview` failed: {last}"})
+    preview = Preview(list(dict.fromkeys(steps)) if succeeded else None)
+    for finding in dict.fromkeys(findings):
+        if finding.rule in ("preview", "missing-secret") and _OF_THE_RUNNER.search(f"{finding.message} {finding.fix}"):
+            preview.obstacles.append(finding.message)
+        else:
+            preview.findings.append(finding)
+    return preview
+
+
+def is_loading_policies(log: str) -> bool:
+    return '"policyLoadEvent"' in log and '"preludeEvent"' not in log
+
+
+def _step(step: Mapping[str, Any] | None) -> Iterator[Step]:
+    if not step or step["op"] not in _OPERATIONS:
+        return
+    # A component stays the same whatever happens to the resources in it.
+    is_component = not (step.get("new") or step.get("old") or {}).get("custom")
+    is_provider = step["type"].startswith("pulumi:providers:")
+    if not is_component and not (is_provider and step["op"] == "same"):
+        kind = "Provider" if is_provider else step["type"].rpartition(":")[2]
+        yield Step(step["op"], kind, step["urn"].split("::", 3)[-1], tuple(sorted(step.get("diffs") or ())))
+
+
+def _diagnosed(event: Mapping[str, Any]) -> Iterator[Finding]:
+    if event.get("severity") not in ("error", "warning"):
+        return
+    text = _COLOURS.sub("", event["message"]).strip()
+    if matches := list(_FINDING.finditer(text)):
+        for found in matches:
+            place = found["file"], int(found["line"]) if found["line"] else None
+            yield Finding(found["rule"], cast(Severity, found["severity"]), *place, found["message"], found["fix"])
+    elif event["severity"] == "error" and not _ONLY_A_SUMMARY.fullmatch(text):
+        cause, fix = _cause_and_fix(text.removeprefix("Preview failed: "))
+        yield Finding("preview", "error", None, None, cause, fix)
+
+
+def _violated(event: Mapping[str, Any] | None) -> Iterator[Finding]:
+    if event:
+        text = _COLOURS.sub("", event["message"])
+        # Before the rule's name stands the policy's description.
+        rule = _RULE.search(text)
+        cause, fix = _cause_and_fix(text[rule.end() :] if rule else text)
+        severity: Severity = "warning" if event["enforcementLevel"] in ("advisory", "warning") else "error"
+        yield Finding(rule[1] if rule else event["policyName"], severity, None, None, cause, fix)
+
+
+def _cause_and_fix(text: str) -> tuple[str, str]:
+    cause, _, fix = text.partition("\n  fix: ")
+    return cause.strip(), fix.strip() or "Run `pulumi preview --policy-pack policies` to see it in full."

@@ -1,0 +1,118 @@
+"""Reviewing each stack that a change touches: offline, and with a preview where this runner can make one."""
+
+import difflib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gpuyard.findings import Finding, errors_in
+from gpuyard.plan.model import Plan
+from gpuyard.review.git import Change
+from gpuyard.review.masking import Secrets
+from gpuyard.review.model import FileDiff, StackReview
+from gpuyard.review.preview import preview_of
+from gpuyard.review.snapshot import Snapshot, by_the_bases_gpuyard, snapshot_of
+from gpuyard.review.touched import SOURCE, Touched, touched_stacks
+from gpuyard.rules.waivers import waivers_of
+from gpuyard.spec.text_file import read_text
+
+_NO_PREVIEW = "The preview, with the policy pack."
+
+
+@dataclass(frozen=True)
+class Previews:
+    seconds: int
+    """For each stack."""
+    forbidden: str | None = None
+    """Why there are to be none."""
+
+
+def reviews_of(change: Change, previews: Previews) -> list[StackReview]:
+    secrets, reviews = Secrets(), []
+    for stack in touched_stacks(change):
+        for plan in filter(None, (stack.before, stack.after)):
+            secrets.add_those_of(plan)
+        after = snapshot_of(stack.after, change)
+        review = _offline(stack, after, change)
+        if stack.after is None:
+            review.left_out.append(
+                "Its resources. Deleting a stack's file removes nothing from its clusters: "
+                f"run `pulumi destroy -s {stack.name}` before merging."
+            )
+        elif why := previews.forbidden or _against_a_preview(after):
+            review.left_out.append(f"{_NO_PREVIEW} {why}")
+        else:
+            _add_preview(review, stack.after, previews.seconds, secrets)
+        reviews.append(_named_from_the_top(review, stack, change))
+    return [secrets.masked(review) for review in reviews]
+
+
+def _offline(stack: Touched, after: Snapshot, change: Change) -> StackReview:
+    review = StackReview(stack.name, stack.status, stack.reasons, list(after.findings))
+    before = snapshot_of(stack.before, change)
+    if stack.before and any(path.is_relative_to(Path(SOURCE, "gpuyard")) for path in change.paths):
+        if not (own := by_the_bases_gpuyard(before, stack.name, change.base_root)):
+            review.left_out.append("What the change to gpuyard itself does. The base's version refuses this stack.")
+        before = own or before
+    review.waivers = waivers_of(stack.after) if stack.after else []
+    review.costs_before, review.costs_after = before.costs, after.costs
+    review.costs_are_whole = after.files is not None
+    review.rebuilt_images = [name for name, made in after.images.items() if before.images.get(name, made) != made]
+    if after.files is None:
+        review.left_out.append(
+            "The rendered diff, and the cost of a faulty workload. They need a stack that can be read."
+        )
+    else:
+        review.diffs = list(_diffs(before.files or {}, after.files))
+        if before.files is None:
+            review.left_out.append("The base's scripts, which its errors keep from being rendered. All show as added.")
+    review.left_out += [f"The variables of `{name}`. Git doesn't hold that file." for name in after.absent]
+    program = change.root / "__main__.py"
+    if program.is_file() and "declare_stack" not in read_text(program):
+        review.left_out.append("The cost and scripts of what is declared in Python. Only a preview runs the program.")
+    return review
+
+
+def _diffs(before: dict[str, str], after: dict[str, str]) -> Iterator[FileDiff]:
+    for name in sorted(before | after):
+        old, new = (side[name].removesuffix("\n").split("\n") if name in side else [] for side in (before, after))
+        lines = list(difflib.unified_diff(old, new, n=2, lineterm=""))[2:]
+        status = "unchanged" if not lines else "added" if not old else "removed" if not new else "changed"
+        yield FileDiff(name, status, lines)
+
+
+def _against_a_preview(after: Snapshot) -> str | None:
+    if errors_in(after.findings):
+        return "It would stop at the same errors."
+    return f"This runner has no `{after.absent[0]}`." if after.absent else None
+
+
+def _add_preview(review: StackReview, plan: Plan, seconds: int, secrets: Secrets) -> None:
+    preview = preview_of(plan, seconds, secrets)
+    review.steps = preview.steps
+    review.findings += [found for found in preview.findings if not any(_repeats(found, own) for own in plan.findings)]
+    if preview.steps is None:
+        review.left_out += [f"{_NO_PREVIEW} {why}" for why in preview.obstacles or ["It stopped at the errors."]]
+
+
+def _repeats(found: Finding, own: Finding) -> bool:
+    """The program and the pack both say again what the check said. The pack names a resource, and no line."""
+    same_words = found.message == own.message or own.message.endswith(found.message.partition(" ")[2])
+    return (found.rule, found.severity) == (own.rule, own.severity) and same_words
+
+
+def _named_from_the_top(review: StackReview, stack: Touched, change: Change) -> StackReview:
+    """What has no file in the repository is put on the stack's own, so that it can be annotated."""
+
+    def in_repository(file: str | None) -> str | None:
+        path = Path(os.path.normpath(change.root / (file or "/")))
+        return str(path.relative_to(change.top)) if path.is_relative_to(change.top) else None
+
+    own = stack.after and in_repository(str(stack.after.stack.file.path))
+    findings = [
+        replace(found, file=file) if (file := in_repository(found.file)) else replace(found, file=own, line=None)
+        for found in review.findings
+    ]
+    waivers = [replace(waiver, file=in_repository(waiver.file)) for waiver in review.waivers]
+    return replace(review, findings=findings, waivers=waivers)

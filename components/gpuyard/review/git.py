@@ -1,0 +1,80 @@
+"""A change, as two folders: the working tree, and a copy of the commit that it branched from."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gpuyard.findings import GpuyardError
+from gpuyard.spec.project import Project
+
+_SUBMODULE = "160000"
+
+
+@dataclass(frozen=True)
+class Change:
+    top: Path
+    root: Path
+    """The project's folder, in the working tree."""
+    base_root: Path
+    base_commit: str
+    paths: frozenset[Path]
+    """What was added, changed or deleted, from `root`."""
+
+    def lacks(self, path: Path) -> bool:
+        """Whether a clone is not meant to have this file, which is named from `root`."""
+        if not Path(os.path.normpath(self.root / path)).is_relative_to(self.top):
+            return True
+        with suppress(GpuyardError):
+            return bool(_git(self.root, "check-ignore", "--", str(path)))
+        return False
+
+
+def _git(folder: Path, *arguments: str, index: Path | None = None) -> str:
+    env = os.environ | ({"GIT_INDEX_FILE": str(index)} if index else {})
+    try:
+        done = subprocess.run(["git", *arguments], cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True)
+    except FileNotFoundError:
+        raise GpuyardError("Comparing with a base needs `git`, which is missing.", "Install it.") from None
+    if done.returncode:
+        raise GpuyardError(f"Git says: {os.fsdecode(done.stderr).strip()}", "Run this in a clone of your repository.")
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+@contextmanager
+def change_since(base: str) -> Iterator[Change]:
+    """Of the project around here. What is not committed yet counts too."""
+    if not (project := Project.around(Path.cwd())):
+        raise GpuyardError("There is no Pulumi.yaml here or above.", "Go to your project's folder.")
+    root = project.file.parent
+    top = Path(_git(root, "rev-parse", "--show-toplevel"))
+    try:
+        commit = _git(top, "merge-base", "--end-of-options", base, "HEAD")
+    except GpuyardError:
+        fix = "Check `--base`, and fetch the whole history: `fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab."
+        raise GpuyardError(f"This clone has no commit that `{base}` and HEAD share.", fix) from None
+    tracked = _git(top, "diff", "--name-only", "--no-renames", "-z", commit, "--")
+    new = _git(top, "ls-files", "--others", "--exclude-standard", "-z")
+    paths = frozenset(Path(os.path.relpath(top / name, root)) for name in (tracked + new).split("\0") if name)
+    with TemporaryDirectory(prefix="gpuyard-base-") as scratch:
+        copy = Path(scratch).resolve() / top.name
+        _write_out(top, commit, copy, copy.with_name(f"{copy.name}.index"))
+        base_root = copy / root.relative_to(top)
+        base_root.mkdir(parents=True, exist_ok=True)
+        yield Change(top, root, base_root, commit, paths)
+
+
+def _write_out(repository: Path, commit: str, folder: Path, index: Path) -> None:
+    """With an index of its own, so that the repository is left as it is."""
+    # The .gitignore files above a `code` folder count only up to this.
+    (folder / ".git").mkdir(parents=True)
+    _git(repository, "read-tree", commit, index=index)
+    _git(repository, "checkout-index", "--all", f"--prefix={folder}/", index=index)
+    for entry in _git(repository, "ls-files", "--stage", "-z", index=index).split("\0"):
+        facts, _, name = entry.partition("\t")
+        if facts.startswith(_SUBMODULE) and (repository / name / ".git").exists():
+            with suppress(GpuyardError):
+                _write_out(repository / name, facts.split()[1], folder / name, index)

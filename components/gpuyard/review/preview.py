@@ -1,0 +1,136 @@
+"""Running `pulumi preview`, only for a stack that is deployed and only for so long."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+
+from gpuyard.findings import Finding
+from gpuyard.plan.model import Plan
+from gpuyard.review.credentials import preview_environment
+from gpuyard.review.events import Preview, is_loading_policies, read_preview
+from gpuyard.review.masking import Secrets
+from gpuyard.review.touched import POLICIES
+from gpuyard.spec.include import PREFIX
+from gpuyard.spec.project import Project, StackFile
+
+_SECONDS_TO_END, _SECONDS_FOR_A_PACK = 1, 20
+# The first unlocks `--event-log`.
+_SETTINGS = {"PULUMI_DEBUG_COMMANDS": "1", "PULUMI_SKIP_UPDATE_CHECK": "true", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+
+
+@dataclass(frozen=True)
+class _Pulumi:
+    stack: StackFile
+    env: dict[str, str]
+    deadline: float
+
+    def run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        command = ["pulumi", "--non-interactive", "--color=never", *arguments, f"--stack={self.stack.name}"]
+        # Files, since a plugin that outlives the CLI would hold a pipe open.
+        with TemporaryFile("w+", errors="replace") as out, TemporaryFile("w+", errors="replace") as errors:
+            process = subprocess.Popen(
+                command,
+                cwd=self.stack.root,
+                env=self.env | _SETTINGS,
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=errors,
+                # With no terminal, nothing can ask for a password.
+                start_new_session=True,
+            )
+            try:
+                process.wait(self.deadline - time.monotonic())
+            finally:
+                _end(process)
+            out.seek(0)
+            errors.seek(0)
+            return subprocess.CompletedProcess(command, process.returncode, out.read(), errors.read())
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is not None:
+        return
+    # At the second interrupt, Pulumi stops waiting for its plugins and closes them.
+    for number in (signal.SIGINT, signal.SIGINT, signal.SIGKILL):
+        if process.poll() is None:
+            os.killpg(process.pid, number)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_SECONDS_TO_END)
+    # Each plugin has a process group of its own, in the CLI's session.
+    for pid in (int(path.name) for path in Path("/proc").glob("[0-9]*")):
+        with suppress(ProcessLookupError, PermissionError):
+            if os.getsid(pid) == process.pid:
+                os.kill(pid, signal.SIGKILL)
+
+
+def preview_of(plan: Plan, seconds: int, secrets: Secrets) -> Preview:
+    """`secrets` learns those that the stack file holds encrypted."""
+    if not shutil.which("pulumi"):
+        return Preview(obstacles=["This runner has no `pulumi` command."])
+    with preview_environment() as env, TemporaryDirectory() as folder:
+        pulumi = _Pulumi(plan.stack.file, env, time.monotonic() + seconds)
+        (log := Path(folder, "events.json")).touch()
+        try:
+            if obstacle := _lack_of_state(pulumi) or _lack_of_passphrase(pulumi, plan, secrets):
+                return Preview(obstacles=[obstacle])
+            pack = ["--policy-pack", POLICIES] if (plan.stack.file.root / POLICIES).is_dir() else []
+            done = pulumi.run("preview", *pack, "--suppress-outputs", "--event-log", str(log))
+        except subprocess.TimeoutExpired:
+            return _stopped(pulumi, log, seconds)
+        with log.open(encoding="utf-8", errors="replace") as lines:
+            return read_preview(lines, done.returncode == 0, done.stdout + done.stderr)
+
+
+def _stopped(pulumi: _Pulumi, log: Path, seconds: int) -> Preview:
+    """Pulumi waits for ever for a pack that ends as it starts, and that is the change's fault."""
+    python = pulumi.stack.root / ".venv/bin/python"
+    if is_loading_policies(log.read_text(errors="replace")) and python.exists():
+        with suppress(subprocess.TimeoutExpired):
+            pack = subprocess.run(
+                [python, "__main__.py"],
+                cwd=pulumi.stack.root / POLICIES,
+                env=pulumi.env,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                timeout=_SECONDS_FOR_A_PACK,
+            )
+            last_line = pack.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            cause, fix = f"The policy pack does not start. {last_line}", f"Run `python {POLICIES}` to see why."
+            return Preview(findings=[Finding("preview", "error", f"{POLICIES}/__main__.py", None, cause, fix)])
+    return Preview(obstacles=[f"It was stopped after {seconds} s. `--timeout` allows it longer."])
+
+
+def _lack_of_state(pulumi: _Pulumi) -> str | None:
+    """Asks only the state's backend, so a stack that is not deployed leads to no cluster."""
+    none = f"This runner has no state for `{pulumi.stack.name}`."
+    project, env = Project.around(pulumi.stack.root), pulumi.env
+    has_logged_in = (Path(env.get("PULUMI_HOME") or Path.home() / ".pulumi") / "credentials.json").exists()
+    if not (has_logged_in or (project and project.backend) or {"PULUMI_BACKEND_URL", "PULUMI_ACCESS_TOKEN"} & {*env}):
+        return none
+    done = pulumi.run("stack", "export")
+    if done.returncode:
+        return none if "no stack named" in done.stderr else f"{none} {_cause(done.stderr)}"
+    resources = (json.loads(done.stdout).get("deployment") or {}).get("resources") or ()
+    return None if any(resource.get("custom") for resource in resources) else f"{none} Nothing of it is deployed."
+
+
+def _lack_of_passphrase(pulumi: _Pulumi, plan: Plan, secrets: Secrets) -> str | None:
+    if not plan.stack.own_config.get(f"{PREFIX}secrets"):
+        return None
+    done = pulumi.run("config", "get", f"{PREFIX}secrets")
+    if done.returncode:
+        return f"This runner can't decrypt the stack's secrets. {_cause(done.stderr)}"
+    secrets.add(*map(str, json.loads(done.stdout).values()))
+    return None
+
+
+def _cause(said: str) -> str:
+    return f"Pulumi says: {said.strip().rpartition('error: ')[2]}"
