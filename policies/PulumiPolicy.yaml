@@ -1,4 +1,4 @@
-description: Each site's GPU, CPU and memory ratios, and its queue limits
+description: Each site's rules, for job scripts and for all that makes pods on Kubernetes
 runtime:
   name: python
   options:

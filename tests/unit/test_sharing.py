@@ -115,11 +115,11 @@ def test_the_pack_finds_an_included_cluster_and_stops_without_its_file(including
     including()
     monkeypatch.setattr(pulumi.runtime, "get_config", {"gpuyard:include": json.dumps(["team.yaml"])}.get)
     sites._declared.cache_clear()
-    assert [cluster.per_gpu.cpus for cluster in sites.rules_for({}, "hpc")] == [4]
+    assert [site.cluster.per_gpu.cpus for site in sites.of_a_script("hpc")] == [4]
     Path("team.yaml").unlink()
     sites._declared.cache_clear()
     with pytest.raises(InputError, match=r"no file `team\.yaml`"):
-        sites.rules_for({}, "hpc")
+        sites.of_a_script("hpc")
 
 
 @pytest.fixture

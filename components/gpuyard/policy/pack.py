@@ -1,4 +1,4 @@
-"""The pack: one policy for the rules that refuse, and one for those that warn."""
+"""The pack. A policy has one level, so the rules that refuse and those that warn each have their own."""
 
 import json
 import os
@@ -12,31 +12,46 @@ from pulumi_policy import (
     ReportViolation,
     ResourceValidationArgs,
     ResourceValidationPolicy,
+    StackValidationArgs,
+    StackValidationPolicy,
 )
 
-from gpuyard import rules
-from gpuyard.findings import GpuyardError
-from gpuyard.policy.requests import requests_of
+from gpuyard.findings import Severity
+from gpuyard.policy.inputs import Resource, plain
+from gpuyard.policy.judge import Judge
 
-_SITE = {"type": "string", "description": "A built-in profile or the path of one, enforced on every resource."}
+_LEVELS = {"error": EnforcementLevel.MANDATORY, "warning": EnforcementLevel.ADVISORY}
+_SITE = {
+    "type": ["string", "object", "array"],
+    "description": "A profile that no stack can weaken: its name, its path or its keys, or a list of those.",
+}
 
 
-def _violations(args: ResourceValidationArgs) -> list[rules.Violation]:
-    asked = requests_of(args.resource_type, args.props, args.get_config())
-    return list(dict.fromkeys(found for request, limits in asked for found in rules.check_request(request, limits)))
+def _of_resources(judge: Judge, name: str, description: str, severity: Severity) -> ResourceValidationPolicy:
+    # The first policy is asked first, and its config holds for all.
+    has_config = severity == "error"
 
-
-def _policy(name: str, description: str, severity: str) -> ResourceValidationPolicy:
     def validate(args: ResourceValidationArgs, report: ReportViolation) -> None:
-        try:
-            for found in _violations(args):
-                if found.severity == severity:
-                    report(f"[{found.rule}] {args.name} {found.message}\n  fix: {found.fix}", None)
-        except (GpuyardError, ValueError) as error:
-            report(f"The rules can't be applied: {error}", None)
+        if has_config:
+            judge.config = plain(args.get_config())
+        provider = plain(args.provider.props) if args.provider else {}
+        for verdict in judge.of_resource(
+            args.urn, Resource(args.resource_type, args.name, plain(args.props), provider)
+        ):
+            if verdict.severity == severity:
+                report(verdict.text, None)
 
-    level = EnforcementLevel.MANDATORY if severity == "error" else EnforcementLevel.ADVISORY
-    return ResourceValidationPolicy(name, description, validate, level, PolicyConfigSchema({"site": _SITE}))
+    schema = PolicyConfigSchema({"site": _SITE}) if has_config else None
+    return ResourceValidationPolicy(name, description, validate, _LEVELS[severity], schema)
+
+
+def _of_the_stack(judge: Judge, name: str, description: str, severity: Severity) -> StackValidationPolicy:
+    def validate(_: StackValidationArgs, report: ReportViolation) -> None:
+        for verdict in judge.of_stack():
+            if verdict.severity == severity:
+                report(verdict.text, verdict.urn)
+
+    return StackValidationPolicy(name, description, validate, _LEVELS[severity])
 
 
 def _receive_stack_config() -> None:
@@ -53,10 +68,13 @@ def _receive_stack_config() -> None:
 
 def serve() -> None:
     _receive_stack_config()
+    judge = Judge()
     PolicyPack(
         name="gpuyard",
         policies=[
-            _policy("site-rules", "Workloads keep to their site's ratios and queue limits.", "error"),
-            _policy("site-advice", "Workloads that the site allows, at a price.", "warning"),
+            _of_resources(judge, "site-rules", "Workloads keep to their site's rules.", "error"),
+            _of_resources(judge, "site-advice", "What the site allows at a price, and what is waived.", "warning"),
+            _of_the_stack(judge, "site-totals", "What `up` starts fits the quota and the budget.", "error"),
+            _of_the_stack(judge, "site-totals-advice", "So do the jobs that are only declared.", "warning"),
         ],
     )

@@ -1,14 +1,16 @@
-"""Which clusters' rules hold for a resource."""
+"""Which clusters' rules hold for a resource: the stack's own, and the administrator's."""
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import pulumi
 
 from gpuyard import sites
-from gpuyard.findings import InputError, Origin
+from gpuyard.backends.kubernetes.names import label_value
+from gpuyard.findings import GpuyardError, InputError, Origin
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.include import PREFIX, with_includes
 from gpuyard.spec.project import Project
@@ -16,10 +18,47 @@ from gpuyard.spec.project import Project
 _of_the_program: dict[str, Cluster] = {}
 
 
+@dataclass(frozen=True)
+class Site:
+    name: str
+    cluster: Cluster
+    is_enforced: bool = False
+    """It is the administrator's, so nothing that the stack merely says may count in the stack's favour."""
+
+
+def enforced(config: Mapping[str, object]) -> list[Site]:
+    """A path starts from the pack's folder, where a pack runs, and never from the project's."""
+    if "site" not in config:
+        return []
+    profiles = config["site"] if isinstance(config["site"], list) else [config["site"]]
+    if not profiles or not all(profiles):
+        raise GpuyardError("The pack's `site` is empty.", "Name a profile, or remove the key.")
+    found = []
+    for number, profile in enumerate(profiles, 1):
+        name, keys = f"profile {number} of the pack", {"site": profile} if isinstance(profile, str) else profile
+        found.append(Site(name, sites.read_cluster(name, keys, Origin(), Path.cwd()).spec, is_enforced=True))
+    return found
+
+
 def note_cluster(name: str, rules: str) -> None:
     """One of a Python program. A workload's component carries its rules, and is judged before its children are."""
     if name not in _of_the_program:
         _of_the_program[name] = sites.read_cluster(name, json.loads(rules), Origin(), _project_root()).spec
+
+
+def of_a_script(cluster: str | None) -> list[Site]:
+    return [Site(name, spec) for name, spec in (_of_the_program | _declared()).items() if name == cluster]
+
+
+def of_a_pod(label: str | None, namespace: str | None) -> list[Site]:
+    """One that gpuyard didn't make names no cluster, so it gets those that may be in its namespace."""
+
+    def may_hold(spec: Cluster) -> bool:
+        return spec.kind == "kubernetes" and (namespace is None or spec.namespace in (None, namespace))
+
+    known = _of_the_program | _declared()
+    named = [Site(name, spec) for name, spec in known.items() if label_value(name) == label and may_hold(spec)]
+    return named or [Site(name, spec) for name, spec in _declared().items() if may_hold(spec)]
 
 
 def _project_root() -> Path:
@@ -42,20 +81,3 @@ def _declared() -> dict[str, Cluster]:
         raise InputError(*config.findings)
     clusters = config.values.get(f"{PREFIX}clusters") or {}
     return {name: sites.read_cluster(name, data, Origin(), _project_root()).spec for name, data in clusters.items()}
-
-
-@cache
-def _enforced(site: str) -> Cluster:
-    return sites.read_cluster(site, {"site": site}, Origin(), _project_root()).spec
-
-
-def rules_for(config: Mapping[str, object], cluster: str | None, namespace: str | None = None) -> list[Cluster]:
-    """The site in the pack's own config, which no stack can weaken, and the stack's cluster.
-
-    A Deployment that gpuyard didn't make names no cluster, so it gets those that may be in its namespace.
-    """
-    enforced = [_enforced(str(config["site"]))] if config.get("site") else []
-    if named := [known[cluster] for known in (_declared(), _of_the_program) if cluster in known]:
-        return enforced + named
-    kubernetes = [spec for spec in _declared().values() if spec.kind == "kubernetes"]
-    return enforced + [spec for spec in kubernetes if namespace is None or spec.namespace in (None, namespace)]

@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import pulumi
 
 from gpuyard.findings import Finding
 from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.build_inputs import short_hash
-from gpuyard.plan.model import AnyWorkload, Job, Plan, Server
+from gpuyard.plan.carried import ScriptContext
+from gpuyard.plan.model import AnyWorkload, BuiltImage, Job, Plan, PulledImage, Recipe, Server
 from gpuyard.resources.image import PushedImage
 from gpuyard.resources.registries import Registries
 from gpuyard.spec.cluster import Cluster
@@ -63,10 +65,21 @@ class ClusterResources(ABC):
         """Once all its workloads are declared."""
         return
 
+    def _image_inputs(self, workload: AnyWorkload) -> dict[str, Any]:
+        """Of an image in a store of Podman's."""
+        image, platform = workload.image, {"platform": self.spec.platform}
+        if isinstance(image, PulledImage):
+            return platform | {"reference": str(image.reference), "registry": image.registry and image.registry.name}
+        if isinstance(image, BuiltImage):
+            return platform | {"reference": self.shared.images[image.name].reference, "registry": image.registry.name}
+        assert isinstance(image, Recipe)
+        return {"platform": image.platform, "recipe": image.stored()}
+
 
 def typed_request(workload: AnyWorkload) -> dict[str, object]:
     """Inputs of a script's resource, so that a policy needn't parse its text."""
     request = {key: value for key, value in asdict(workload.request).items() if value not in (None, [], (), {})}
+    request["context"] = ScriptContext.of(workload).stored()
     return {"cluster": workload.cluster.name, "request": request}
 
 

@@ -7,6 +7,7 @@ import pulumi
 
 from gpuyard.backends.kubernetes import code, container, names, ownership
 from gpuyard.backends.kubernetes.objects import Known, Manifest
+from gpuyard.plan.carried import annotations_for_policies
 from gpuyard.plan.model import AnyWorkload, BuiltImage, PulledImage
 from gpuyard.provider import schema
 from gpuyard.provider.schema import Inputs, State
@@ -61,6 +62,8 @@ class WorkloadObjects:
         for role, manifest in manifests.items():
             name = self._workload.full_name + ".pull" * (role == "pull")
             needs = [*self._made, *after] if role == "main" else []
+            if role == "main":
+                manifest["metadata"]["annotations"] |= annotations_for_policies(self._workload)
             made[role] = self._cluster.declare(
                 name, manifest, pulumi.ResourceOptions(parent=self._parent, depends_on=needs)
             )

@@ -3,12 +3,23 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from gpuyard.plan.model import AnyWorkload
+from gpuyard.plan.model import AnyWorkload, Request
 from gpuyard.plan.requests import Amount
-from gpuyard.rules.cost import Cost, cost_of
+from gpuyard.rules.cost import Cost, price
 from gpuyard.rules.violation import Violation, as_written, in_words
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.workloads import Job
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """What a workload or a resource holds while it runs."""
+
+    name: str
+    request: Request
+    starts_with_up: bool
+    after: Sequence[str] = ()
+    is_sweep: bool = False
 
 
 @dataclass(frozen=True)
@@ -17,10 +28,10 @@ class Total:
     fact: str
     limit: float
     key: str
-    share: Callable[[AnyWorkload], float]
+    share: Callable[[Claim], float]
     words: Callable[[float], str]
-    fitting: Callable[[AnyWorkload, float], str | None]
-    """The value of `key` with which a workload takes no more than this."""
+    fitting: Callable[[Claim, float], str | None]
+    """The value of `key` with which a claim takes no more than this."""
 
 
 def starts_with_up(workload: AnyWorkload) -> bool:
@@ -28,21 +39,30 @@ def starts_with_up(workload: AnyWorkload) -> bool:
 
 
 def check(cluster: Cluster, workloads: Sequence[AnyWorkload]) -> Iterator[tuple[AnyWorkload, Violation]]:
-    """Blames each workload that doesn't fit beside those before it."""
-    ordered = sorted(workloads, key=lambda workload: (not starts_with_up(workload), workload.name))
-    for total in _totals(cluster, workloads):
-        holders: list[AnyWorkload] = []
-        for workload in (workload for workload in ordered if total.share(workload)):
+    def claim_of(workload: AnyWorkload) -> Claim:
+        after, sweep = getattr(workload.spec, "after", ()), getattr(workload.spec, "sweep", None)
+        return Claim(workload.name, workload.request, starts_with_up(workload), after, bool(sweep))
+
+    claims = {claim_of(workload): workload for workload in workloads}
+    return ((claims[claim], found) for claim, found in check_claims(cluster, list(claims)))
+
+
+def check_claims(cluster: Cluster, claims: Sequence[Claim]) -> Iterator[tuple[Claim, Violation]]:
+    """Blames each claim that doesn't fit beside those before it."""
+    ordered = sorted(claims, key=lambda claim: (not claim.starts_with_up, claim.name))
+    for total in _totals(cluster, claims):
+        holders: list[Claim] = []
+        for claim in (claim for claim in ordered if total.share(claim)):
             # A job has given everything back, but its money, before one that comes after it starts.
-            beside = [held for held in holders if total.rule == "budget" or not _in_turn(workload, held, workloads)]
-            if total.share(workload) <= (left := total.limit - sum(map(total.share, beside))) + 1e-9:
-                holders.append(workload)
+            beside = [held for held in holders if total.rule == "budget" or not _in_turn(claim, held, claims)]
+            if total.share(claim) <= (left := total.limit - sum(map(total.share, beside))) + 1e-9:
+                holders.append(claim)
             else:
-                yield workload, _over(total, workload, beside, left)
+                yield claim, _over(total, claim, beside, left)
 
 
-def _in_turn(one: AnyWorkload, other: AnyWorkload, workloads: Sequence[AnyWorkload]) -> bool:
-    parents = {workload.name: getattr(workload.spec, "after", ()) for workload in workloads}
+def _in_turn(one: Claim, other: Claim, claims: Sequence[Claim]) -> bool:
+    parents = {claim.name: claim.after for claim in claims}
 
     def earlier(name: str) -> list[str]:
         found = list(parents[name])
@@ -53,31 +73,31 @@ def _in_turn(one: AnyWorkload, other: AnyWorkload, workloads: Sequence[AnyWorklo
     return other.name in earlier(one.name) or one.name in earlier(other.name)
 
 
-def _over(total: Total, workload: AnyWorkload, beside: Sequence[AnyWorkload], left: float) -> Violation:
+def _over(total: Total, claim: Claim, beside: Sequence[Claim], left: float) -> Violation:
     names = ", ".join(f"`{other.name}`" for other in beside[:4]) + ", ..." * bool(beside[4:])
     taken = f", and {names} take{'s' * (len(beside) == 1)} {total.words(total.limit - left)}" if beside else ""
-    message = f"takes {total.words(total.share(workload))}, but `{total.fact}` is {total.words(total.limit)}{taken}."
-    if not starts_with_up(workload):
+    message = f"takes {total.words(total.share(claim))}, but `{total.fact}` is {total.words(total.limit)}{taken}."
+    if not claim.starts_with_up:
         message += " They can't all be submitted at once." if beside and total.rule != "budget" else ""
-    value = total.fitting(workload, max(left, 0))
+    value = total.fitting(claim, max(left, 0))
     fix = f"Set `{total.key}: {value}`" if value else "Remove it"
     fix += ", or ask for less elsewhere." if beside else "."
-    return Violation(total.rule, total.key, message, fix, total.fact, only_warns=not starts_with_up(workload))
+    return Violation(total.rule, total.key, message, fix, total.fact, only_warns=not claim.starts_with_up)
 
 
-def _held(rule: str, fact: str, limit: float, key: Amount, counts: Callable[[AnyWorkload], bool]) -> Total:
-    def share(workload: AnyWorkload) -> float:
-        asked = getattr(workload.request, "memory_mib" if key == "memory" else key) or 0
-        return asked * workload.request.nodes if counts(workload) else 0
+def _held(rule: str, fact: str, limit: float, key: Amount, counts: Callable[[Claim], bool]) -> Total:
+    def share(claim: Claim) -> float:
+        asked = getattr(claim.request, "memory_mib" if key == "memory" else key) or 0
+        return asked * claim.request.nodes if counts(claim) else 0
 
-    def fitting(workload: AnyWorkload, left: float) -> str | None:
-        each = left // workload.request.nodes
+    def fitting(claim: Claim, left: float) -> str | None:
+        each = left // claim.request.nodes
         return as_written(key, each) if each else None
 
     return Total(rule, fact, limit, key, share, lambda amount: in_words(key, amount), fitting)
 
 
-def _totals(cluster: Cluster, workloads: Sequence[AnyWorkload]) -> Iterator[Total]:
+def _totals(cluster: Cluster, claims: Sequence[Claim]) -> Iterator[Total]:
     keys: tuple[Amount, ...] = ("gpus", "cpus", "memory")
     for key in keys:
         if (limit := getattr(cluster.quota, key, None)) is not None:
@@ -85,25 +105,26 @@ def _totals(cluster: Cluster, workloads: Sequence[AnyWorkload]) -> Iterator[Tota
     apart = [name for name, queue in cluster.queues.items() if queue.gpus_per_user is not None]
     if cluster.gpus_per_user is not None:
         yield _held(
-            "gpus-per-user", "gpus_per_user", cluster.gpus_per_user, "gpus", lambda w: w.request.queue not in apart
+            "gpus-per-user", "gpus_per_user", cluster.gpus_per_user, "gpus", lambda c: c.request.queue not in apart
         )
-    for name in sorted({workload.request.queue or "" for workload in workloads} & cluster.queues.keys()):
+    for name in sorted({claim.request.queue or "" for claim in claims} & cluster.queues.keys()):
         yield from _of_a_queue(cluster, name)
-    if cluster.budget is not None and (unit := next((c.unit for w in workloads if (c := cost_of(w))), None)):
-        yield Total("budget", "budget", cluster.budget, "time", _amount, lambda x: str(Cost(x, unit)), _affordable)
+    prices = (price(claim.request, cluster) for claim in claims)
+    if cluster.budget is not None and (unit := next((cost.unit for cost in prices if cost), None)):
+        yield _budget(cluster, cluster.budget, unit)
 
 
 def _of_a_queue(cluster: Cluster, name: str) -> Iterator[Total]:
     queue = cluster.queues[name]
 
-    def is_in(workload: AnyWorkload) -> bool:
-        return workload.request.queue == name
+    def is_in(claim: Claim) -> bool:
+        return claim.request.queue == name
 
-    def points(workload: AnyWorkload) -> float:
-        return workload.request.points * is_in(workload)
+    def points(claim: Claim) -> float:
+        return claim.request.points * is_in(claim)
 
-    def fitting(workload: AnyWorkload, left: float) -> str | None:
-        return str(int(left)) if left and not getattr(workload.spec, "sweep", None) else None
+    def fitting(claim: Claim, left: float) -> str | None:
+        return str(int(left)) if left and not claim.is_sweep else None
 
     if queue.gpus_per_user is not None:
         yield _held("gpus-per-user", f"queues.{name}.gpus_per_user", queue.gpus_per_user, "gpus", is_in)
@@ -114,10 +135,12 @@ def _of_a_queue(cluster: Cluster, name: str) -> Iterator[Total]:
         )
 
 
-def _amount(workload: AnyWorkload) -> float:
-    return cost.amount if (cost := cost_of(workload)) else 0
+def _budget(cluster: Cluster, budget: float, unit: str) -> Total:
+    def share(claim: Claim) -> float:
+        return cost.amount if (cost := price(claim.request, cluster)) else 0
 
+    def fitting(claim: Claim, left: float) -> str | None:
+        minutes = int((claim.request.time_s or 0) * left / share(claim) / 60)
+        return as_written("time", minutes * 60) if minutes else None
 
-def _affordable(workload: AnyWorkload, left: float) -> str | None:
-    minutes = int((workload.request.time_s or 0) * left / _amount(workload) / 60)
-    return as_written("time", minutes * 60) if minutes else None
+    return Total("budget", "budget", budget, "time", share, lambda amount: str(Cost(amount, unit)), fitting)

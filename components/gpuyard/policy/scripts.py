@@ -1,0 +1,98 @@
+"""A script for Slurm, PBS or a Podman host, by the request that it carries."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from pydantic import TypeAdapter
+
+from gpuyard import rules
+from gpuyard.findings import GpuyardError
+from gpuyard.plan.carried import ScriptContext
+from gpuyard.plan.directives import in_force
+from gpuyard.plan.model import Request
+from gpuyard.plan.requests import complete, fits
+from gpuyard.policy import sites
+from gpuyard.policy.inputs import Resource
+from gpuyard.policy.sites import Site
+from gpuyard.policy.subject import Subject
+from gpuyard.provider.schema import FileInputs
+from gpuyard.rules import Violation, hygiene
+from gpuyard.rules.totals import Claim
+from gpuyard.spec.cluster import Cluster
+
+_DIRECTIVES = {"slurm": re.compile(r"^#SBATCH\b", re.M), "pbs": re.compile(r"^#PBS\b", re.M)}
+_VARIABLE = re.compile(r"""(?:^export |--env[ =])['"]?(\w+)=(.*)""", re.M)
+_REQUEST = TypeAdapter(Request)
+
+
+def is_script(resource: Resource) -> bool:
+    if resource.type != FileInputs.token:
+        return False
+    return PurePosixPath(resource.props.get("path") or "").parent.name == "jobs" or bool(resource.props.get("request"))
+
+
+class Script(Subject):
+    def __init__(self, resource: Resource) -> None:
+        props = resource.props
+        if not props.get("request"):
+            cause = "it is a job's script, and carries no request that a preview can read."
+            raise GpuyardError(cause, "Declare it as a job.")
+        self._text: str = props.get("content") or ""
+        self._cluster: str | None = props.get("cluster") or None
+        self._request = _REQUEST.validate_python(props["request"])
+        self._context = ScriptContext.model_validate(props["request"].get("context", {}))
+        self.job, self.waivers = PurePosixPath(props.get("path") or resource.name).stem, self._context.waive
+        # A script with Slurm's directives is for Slurm, whatever its provider is said to be.
+        self.kinds = {kind for kind, directive in _DIRECTIVES.items() if directive.search(self._text)}
+        stated = resource.provider.get("kind")
+        self.kinds |= {stated} if stated in (*_DIRECTIVES, "podman") else set()
+        self.kinds = self.kinds or {*_DIRECTIVES, "podman"}
+
+    def own_sites(self) -> list[Site]:
+        return sites.of_a_script(self._cluster)
+
+    def violations(self, site: Site) -> Iterator[Violation]:
+        request = self._asked_of(site)
+        yield from rules.check_request(request, site.cluster)
+        if site.is_enforced and request.cuda:
+            yield from rules.check_request(replace(request, cuda=None), site.cluster)
+        yield from hygiene.moving_tag(request.image or "")
+        for name, value in _VARIABLE.findall(self._text):
+            # In shell, a name that merely sounds like a secret may well be set from one.
+            yield from (found for found in hygiene.typed_tokens({name: value}, "env") if found.severity == "error")
+
+    def claim(self, site: Site) -> Claim:
+        is_server = self.kinds == {"podman"} and self._request.kind != "job"
+        after = [f"{name}@{self._cluster}" for name in self._context.after]
+        return Claim(f"{self.job}@{self._cluster}", self._asked_of(site), is_server, after, self._context.is_sweep)
+
+    def repeats(self, other: Subject) -> bool:
+        """Each Podman host has a script, which carries the request of them all."""
+        if not isinstance(other, Script) or self.kinds != {"podman"} or self._request.nodes == 1:
+            return False
+        return (self.job, self._cluster, self._request) == (other.job, other._cluster, other._request)
+
+    def _asked_of(self, site: Site) -> Request:
+        request, cluster = self._request, site.cluster
+        queue = self._queue_in(cluster) if site.is_enforced else request.queue
+        request = complete(replace(request, queue=queue), cluster)
+        if (present := self._context.directives) is None:
+            return request
+        # What the profile would have added is not in a script that was rendered without it.
+        implied = in_force(replace(request, directives={}), cluster)
+        own = {name: value for name, value in present.items() if implied.get(name) != value}
+        return replace(request, directives=dict.fromkeys(implied.keys() - present.keys(), False) | own)
+
+    def _queue_in(self, cluster: Cluster) -> str | None:
+        """By the name that the scheduler is told. Several of a profile's queues may share one."""
+        told, present = self._context.scheduler_queue or self._request.queue, self._context.directives or {}
+        named = [key for key, queue in cluster.queues.items() if (queue.name or key) == told]
+
+        def distance(key: str) -> tuple[bool, ...]:
+            queue = cluster.queues[key]
+            differs = any(present.get(name.lstrip("-")) != value for name, value in queue.directives.items())
+            return differs, key != self._request.queue, not fits(self._request, queue)
+
+        return min(named, key=distance, default=None if told == "none" else told)
