@@ -123,7 +123,7 @@ def _costs(review: StackReview) -> Iterator[_Part]:
     for name in sorted(before | after):
         old, new = ({name: side[name]} if name in side else {} for side in (before, after))
         cells = [text(str(side[name] or "no price")) if side else "-" for side in (old, new)]
-        is_known = all((*old.values(), *new.values())) and (new or review.costs_are_whole)
+        is_known = all((*old.values(), *new.values())) and ((old and new) or review.costs_are_whole)
         change = _difference(old, new) if is_known else "unknown"
         yield _Part(_Rank.UNCHANGED if old == new else _Rank.CHANGE, row(code(name), *cells, change))
     for unit in sorted(_by_unit(before) | _by_unit(after)):

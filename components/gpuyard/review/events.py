@@ -23,7 +23,7 @@ _ONLY_A_SUMMARY = re.compile(r"(preview|update|refresh) failed\.?|one or more er
 _OF_THE_RUNNER = re.compile(
     r"does not answer|can't be reached|refused the login|The host key of|is not trusted|in the middle of a command"
     r"|needs the `\w+` command|gpuyard login|Try again later|unreachable cluster|cluster is unreachable"
-    r"|passphrase|The secret \w+ has no value|no resource plugin|Could not automatically download",
+    r"|your kubeconfig leads to|passphrase|The secret \w+ has no value|no resource plugin|Could not automatically download",
 )
 
 
@@ -50,14 +50,11 @@ def read_preview(log: Iterable[str], succeeded: bool, said: str) -> Preview:
     preview = Preview(list(dict.fromkeys(steps)) if succeeded else None)
     for finding in dict.fromkeys(findings):
         if finding.rule in ("preview", "missing-secret") and _OF_THE_RUNNER.search(f"{finding.message} {finding.fix}"):
-            preview.obstacles.append(finding.message)
+            # pulumi-kubernetes goes on to advise dropping the resource from the state.
+            preview.obstacles.append(finding.message.partition(" If the cluster was deleted")[0])
         else:
             preview.findings.append(finding)
     return preview
-
-
-def is_loading_policies(log: str) -> bool:
-    return '"policyLoadEvent"' in log and '"preludeEvent"' not in log
 
 
 def _step(step: Mapping[str, Any] | None) -> Iterator[Step]:
@@ -68,7 +65,9 @@ def _step(step: Mapping[str, Any] | None) -> Iterator[Step]:
     is_provider = step["type"].startswith("pulumi:providers:")
     if not is_component and not (is_provider and step["op"] == "same"):
         kind = "Provider" if is_provider else step["type"].rpartition(":")[2]
-        yield Step(step["op"], kind, step["urn"].split("::", 3)[-1], tuple(sorted(step.get("diffs") or ())))
+        paths = [*(step.get("diffs") or ()), *(step.get("detailedDiff") or ())]
+        keys = {re.split(r"[.\[]", path)[0] for path in paths} - {""}
+        yield Step(step["op"], kind, step["urn"].split("::", 3)[-1], tuple(sorted(keys)))
 
 
 def _diagnosed(event: Mapping[str, Any]) -> Iterator[Finding]:

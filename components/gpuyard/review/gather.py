@@ -57,7 +57,7 @@ def _offline(stack: Touched, after: Snapshot, change: Change) -> StackReview:
         before = own or before
     review.waivers = waivers_of(stack.after) if stack.after else []
     review.costs_before, review.costs_after = before.costs, after.costs
-    review.costs_are_whole = after.files is not None
+    review.costs_are_whole = None not in (before.files, after.files)
     review.rebuilt_images = [name for name, made in after.images.items() if before.images.get(name, made) != made]
     if after.files is None:
         review.left_out.append(

@@ -40,7 +40,7 @@ class StackReview:
     costs_before: Costs = field(default_factory=dict)
     costs_after: Costs = field(default_factory=dict)
     costs_are_whole: bool = True
-    """False if a workload is too faulty to have a price."""
+    """False if a workload, on either side, may be too faulty to have a price."""
     diffs: list[FileDiff] = field(default_factory=list)
     rebuilt_images: list[str] = field(default_factory=list)
     steps: list[Step] | None = None

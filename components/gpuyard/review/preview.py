@@ -11,18 +11,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
-from gpuyard.findings import Finding
 from gpuyard.plan.model import Plan
 from gpuyard.review.credentials import preview_environment
-from gpuyard.review.events import Preview, is_loading_policies, read_preview
+from gpuyard.review.events import Preview, read_preview
 from gpuyard.review.masking import Secrets
 from gpuyard.review.touched import POLICIES
 from gpuyard.spec.include import PREFIX
 from gpuyard.spec.project import Project, StackFile
 
-_SECONDS_TO_END, _SECONDS_FOR_A_PACK = 1, 20
-# The first unlocks `--event-log`.
-_SETTINGS = {"PULUMI_DEBUG_COMMANDS": "1", "PULUMI_SKIP_UPDATE_CHECK": "true", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+_SECONDS_TO_END = 1
+_SETTINGS = {
+    "PULUMI_DEBUG_COMMANDS": "1",  # for `--event-log`
+    "PULUMI_SKIP_UPDATE_CHECK": "true",
+    "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+    # pulumi-policy prints its port without flushing it, and newer CLIs wait for that for ever.
+    "PYTHONUNBUFFERED": "1",
+}
 
 
 @dataclass(frozen=True)
@@ -83,29 +87,9 @@ def preview_of(plan: Plan, seconds: int, secrets: Secrets) -> Preview:
             pack = ["--policy-pack", POLICIES] if (plan.stack.file.root / POLICIES).is_dir() else []
             done = pulumi.run("preview", *pack, "--suppress-outputs", "--event-log", str(log))
         except subprocess.TimeoutExpired:
-            return _stopped(pulumi, log, seconds)
+            return Preview(obstacles=[f"It was stopped after {seconds} s. `--timeout` allows it longer."])
         with log.open(encoding="utf-8", errors="replace") as lines:
             return read_preview(lines, done.returncode == 0, done.stdout + done.stderr)
-
-
-def _stopped(pulumi: _Pulumi, log: Path, seconds: int) -> Preview:
-    """Pulumi waits for ever for a pack that ends as it starts, and that is the change's fault."""
-    python = pulumi.stack.root / ".venv/bin/python"
-    if is_loading_policies(log.read_text(errors="replace")) and python.exists():
-        with suppress(subprocess.TimeoutExpired):
-            pack = subprocess.run(
-                [python, "__main__.py"],
-                cwd=pulumi.stack.root / POLICIES,
-                env=pulumi.env,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                timeout=_SECONDS_FOR_A_PACK,
-            )
-            last_line = pack.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            cause, fix = f"The policy pack does not start. {last_line}", f"Run `python {POLICIES}` to see why."
-            return Preview(findings=[Finding("preview", "error", f"{POLICIES}/__main__.py", None, cause, fix)])
-    return Preview(obstacles=[f"It was stopped after {seconds} s. `--timeout` allows it longer."])
 
 
 def _lack_of_state(pulumi: _Pulumi) -> str | None:
