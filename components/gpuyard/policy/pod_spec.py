@@ -41,8 +41,8 @@ class PodSpec:
         for container in lists[1]:
             amount = _amount(container, resource) or Fraction()
             peak = max(peak, sidecars + amount)
-            sidecars += amount if container.get("restartPolicy") == "Always" else 0
-        lasting = sum((_amount(container, resource) or 0 for container in lists[0]), sidecars)
+            sidecars += amount if container.get("restartPolicy") == "Always" else Fraction()
+        lasting = sum((_amount(container, resource) or Fraction() for container in lists[0]), sidecars)
         return max(peak, lasting, _amount(self.spec, resource) or Fraction())
 
     def sizes(self) -> Iterator[ContainerSize]:
