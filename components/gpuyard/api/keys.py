@@ -334,7 +334,7 @@ class ClusterKeys(TypedDict, total=False):
     purge_modules: bool
     gpu_flag: Literal["nv", "rocm"]
     runtime_options: Texts
-    runtime: Literal["apptainer", "singularity"] | None
+    runtime: Literal["apptainer", "singularity", "podman-hpc"] | None
     automount: Texts
     sif: Sifs
     scratch: Scratch

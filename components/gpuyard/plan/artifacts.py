@@ -28,7 +28,7 @@ class Needs:
     code: Artifact | None = None
     secrets: Artifact | None = None
     image: Artifact | None = None
-    """In a host's Podman store."""
+    """In a host's Podman store, or podman-hpc's."""
 
     @property
     def all(self) -> list[Artifact]:
@@ -61,10 +61,16 @@ class Artifacts:
             return Needs(code=self._code(workload))
         has_token = cluster.kind == "podman" and workload.request.kind == "notebook"
         secrets = Artifact(path, secrets_id(str(workload.identity), path), path)
-        sif = self._image(workload, "sif", "images/{}-{}.sif") if cluster.is_batch else None
+        sif = image = None
+        if not cluster.is_batch:
+            image = self._image(workload, "podman", "podman/{}:{}")
+        elif cluster.has_podman_hpc:
+            image = self._image(workload, "podman-hpc", "images/{}-{}.podman-hpc")
+        else:
+            sif = self._image(workload, "sif", "images/{}-{}.sif")
         return Needs(
             sif=sif,
-            image=None if cluster.is_batch else self._image(workload, "podman", "podman/{}:{}"),
+            image=image,
             venv=self._venv(cast(Job, workload), sif) if cluster.is_batch else None,
             code=self._code(workload),
             secrets=secrets if workload.spec.secrets or has_token else None,

@@ -45,8 +45,8 @@ def _declared(stack: Stack, image: Entry[Image], cluster: Entry[Cluster]) -> Ima
     if spec.adds_nothing and (reference := Reference.parse(str(spec.base))):
         registry = registry_holding(stack, reference, cluster.spec.registry)
         return PulledImage(reference, registry, spec.build_on, spec.cuda)
-    # A cluster that makes its own SIFs pulls from the registry, if it has one: only changed layers travel.
-    pulls = cluster.spec.kind == "podman" or cluster.spec.sif.build != "upload"
+    # A cluster that makes its own images pulls from the registry, if it has one: only changed layers travel.
+    pulls = cluster.spec.kind == "podman" or cluster.spec.has_podman_hpc or cluster.spec.sif.build != "upload"
     if pulls and (spec.registry or cluster.spec.registry):
         return built_image(stack, image, cluster)
     return recipe(stack, image, cluster)

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from gpuyard import shell
@@ -20,9 +21,33 @@ _AUTH = "--authfile=auth.json"
 _NOT_FOUND = 127
 
 
+@dataclass(frozen=True)
+class Engine:
+    """Podman, or a wrapper that takes its arguments."""
+
+    program: str = "podman"
+    """A word of shell."""
+    preamble: str = ""
+    """Shell that finds it."""
+    unpacking: tuple[str, ...] = ()
+    """Options of whatever unpacks layers."""
+
+    def command(self, *arguments: str) -> str:
+        return f"{self.program} {shell.join(arguments)}"
+
+
+PODMAN = Engine()
+
+
 class Podman:
-    def __init__(self, shop: Workshop, registries: Mapping[str, RegistryAccess], preferred: str | None = None) -> None:
-        self._shop = shop
+    def __init__(
+        self,
+        shop: Workshop,
+        registries: Mapping[str, RegistryAccess],
+        preferred: str | None = None,
+        engine: Engine = PODMAN,
+    ) -> None:
+        self._shop, self._engine = shop, engine
         self._step = self._platform_warning = ""
         self._insecure_hosts = {access.host for access in registries.values() if access.insecure}
         # Passwords reach Podman in a private file. Another host gets only those of the stack's registries.
@@ -35,7 +60,7 @@ class Podman:
         shop.put({"auth.json": json.dumps(config)})
 
     def build(self, image: Image, root: Path, platform: str, name: str, labels: Mapping[str, str]) -> None:
-        options = [_AUTH, "--layers", f"--platform={platform}", f"--tag={name}"]
+        options = [_AUTH, *self._engine.unpacking, "--layers", f"--platform={platform}", f"--tag={name}"]
         # The OCI format would drop a Dockerfile's SHELL and HEALTHCHECK.
         options += ["--format=docker", *(f"--label={key}={value}" for key, value in labels.items())]
         try:
@@ -63,10 +88,11 @@ class Podman:
     def fetch(self, reference: str, name: str) -> None:
         """Gives an image that name. One that the store has already, as the user's own builds are, isn't pulled."""
         self._step = "pulling"
-        pull = shell.join(["podman", "pull", _AUTH, *self._tls(reference), reference])
+        podman, pull = self._engine.program, self._engine.command(*self._pull(reference))
         # With only our name, it frees its room when that goes.
-        script = f"""if podman image exists {reference}; then podman tag {reference} {name}
-else {pull} && podman tag {reference} {name} && {{ podman untag {name} {reference} 2>/dev/null || true; }}; fi"""
+        script = f"""{self._engine.preamble}
+if {podman} image exists {reference}; then {podman} tag {reference} {name}
+else {pull} && {podman} tag {reference} {name} && {{ {podman} untag {name} {reference} 2>/dev/null || true; }}; fi"""
         try:
             self._shop.run(script)
         except ToolError as error:
@@ -99,12 +125,16 @@ else {pull} && podman tag {reference} {name} && {{ podman untag {name} {referenc
     def _from_base(self, image: Image, root: Path, platform: str) -> list[str]:
         assert image.base
         self._step = "pulling"
-        self._run("pull", _AUTH, *self._tls(image.base), f"--platform={platform}", image.base)
+        self._run(*self._pull(image.base, f"--platform={platform}"))
         user = self._run("image", "inspect", "--format=user={{.Config.User}}", image.base)[-1].removeprefix("user=")
         requirements = build_inputs.requirements_of(image.requirements, root)
         files = {f"context/requirements/{name}": text for name, text in requirements.texts.items()}
         self._shop.put(files | {"context/Containerfile": containerfile(image, requirements, user)})
         return ["--pull=never", "context"]
+
+    def _pull(self, reference: str, *options: str) -> list[str]:
+        # podman-hpc's own `pull` would also migrate the image, under a name that isn't ours to remove.
+        return ["image", "pull", _AUTH, *self._engine.unpacking, *self._tls(reference), *options, reference]
 
     def _tls(self, name: str) -> list[str]:
         host = name.partition("/")[0]
@@ -118,7 +148,7 @@ else {pull} && podman tag {reference} {name} && {{ podman untag {name} {referenc
                 self._platform_warning = line
             self._shop.progress(line if step or not self._step else f"{self._step}: {line}")
 
-        log = self._shop.run(shell.join(["podman", *arguments]), report)
+        log = self._shop.run(f"{self._engine.preamble}\n{self._engine.command(*arguments)}", report)
         # Podman only warns, and labels the image with the platform that was asked for.
         if self._platform_warning:
             cause = f"Its base image is for another platform. {self._platform_warning}"

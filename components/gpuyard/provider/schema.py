@@ -168,6 +168,10 @@ class HostImageInputs(ArtifactInputs):
     recipe: dict[str, Any] | None = None
 
 
+class MigratedImageInputs(HostImageInputs):
+    token = "gpuyard:podman:MigratedImage"
+
+
 class ContainerInputs(Inputs):
     token = "gpuyard:podman:Container"
     replaced_by = ("name", "folder")

@@ -47,6 +47,7 @@ class BatchCluster(ClusterResources):
         folder, needs = self.folder, self.shared.artifacts.of(job)
         sif = folder.once(needs.sif, (schema.SifInputs, schema.SifState), lambda made: self._sif_inputs(job, made))
         first = sif + folder.once(needs.code, (schema.CodeInputs, State), lambda made: {"source": made.name})
+        first += folder.once(needs.image, (schema.MigratedImageInputs, State), lambda _: self._image_inputs(job))
         first += folder.once(needs.venv, (schema.VenvInputs, State), lambda _: self._venv_inputs(job, needs), sif)
         if needs.secrets:
             values = as_secret_file(job.secret_values(self.shared.secrets))

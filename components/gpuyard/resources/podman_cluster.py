@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property, partial
-from typing import Any
 
 import pulumi
 
@@ -13,7 +12,7 @@ from gpuyard.backends.batch.script import secrets_file
 from gpuyard.backends.podman import checks, placement, script
 from gpuyard.backends.podman.server_control import probe_of
 from gpuyard.plan.artifacts import run_key
-from gpuyard.plan.model import AnyWorkload, BuiltImage, Job, PulledImage, Recipe, Server
+from gpuyard.plan.model import AnyWorkload, Job, Server
 from gpuyard.provider import schema
 from gpuyard.provider.schema import State
 from gpuyard.remote.host import Host
@@ -92,15 +91,6 @@ class PodmanCluster(ClusterResources):
             inputs = {"source": workload.spec.code, "version": self.shared.artifacts.code_version(workload)}
             return folder.once(code, (schema.LiveCodeInputs, State), lambda _: inputs)
         return folder.once(code, (schema.CodeInputs, State), lambda made: {"source": made.name})
-
-    def _image_inputs(self, workload: AnyWorkload) -> dict[str, Any]:
-        image, platform = workload.image, {"platform": self.spec.platform}
-        if isinstance(image, PulledImage):
-            return platform | {"reference": str(image.reference), "registry": image.registry and image.registry.name}
-        if isinstance(image, BuiltImage):
-            return platform | {"reference": self.shared.images[image.name].reference, "registry": image.registry.name}
-        assert isinstance(image, Recipe)
-        return {"platform": image.platform, "recipe": image.stored()}
 
     def job(self, job: Job, parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]) -> DeclaredJob:
         made = self._scripts(job, parent, as_secret_file(job.secret_values(self.shared.secrets)))

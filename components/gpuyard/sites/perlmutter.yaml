@@ -7,6 +7,7 @@ sources:
   - Second-hand, for limits, sbatch's errors as users' public code records them
 kind: slurm
 ssh: perlmutter.nersc.gov
+runtime: podman-hpc
 needs_account: true
 queue_directive: qos
 gpus_directive: gpus-per-node

@@ -48,7 +48,9 @@ class BatchKeys(Model):
     modules: Lines = Field((), description="Environment modules that every job loads.")
     module_paths: Lines = Field((), description="Folders for `module use`.")
     purge_modules: bool = Field(False, description="Unload all modules first.")
-    runtime: Literal["apptainer", "singularity"] | None = Field(None, description="By default, whichever the node has.")
+    runtime: Literal["apptainer", "singularity", "podman-hpc"] | None = Field(
+        None, description="By default, whichever of Apptainer and Singularity the node has."
+    )
     gpu_flag: Literal["nv", "rocm"] = Field("nv", description="The runtime's option for GPUs: `rocm` for AMD's.")
     runtime_options: Lines = Field((), description="More of its options, in which variables expand as in paths.")
     automount: Annotated[tuple[ClusterPath, ...], Field(description="Folders that appear only once listed.")] = ()
@@ -61,3 +63,7 @@ class BatchKeys(Model):
         "cpus-per-task", description="How a Slurm job with GPUs asks for its CPUs."
     )
     pbs: Pbs = Field(default_factory=Pbs, description="How a PBS job asks for things.")
+
+    @property
+    def has_podman_hpc(self) -> bool:
+        return self.runtime == "podman-hpc"

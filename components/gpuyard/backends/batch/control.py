@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gpuyard import shell
 from gpuyard.backends import folder, in_container, layout, results
-from gpuyard.backends.batch import script
+from gpuyard.backends.batch import podman_hpc, script
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.backends.batch.runs import Runs
 from gpuyard.backends.control import JobControl, LogReader, Visit, Write
@@ -74,6 +74,11 @@ class BatchControl(JobControl):
         lines = [f"GPUYARD_DIR={shell.quote(self.queue.folder)}"]
         lines += [f"ls {shell.path(path)} >/dev/null 2>&1" for path in self.cluster.spec.automount]
         lines += [f'for path in {" ".join(paths)}; do [ -e "$path" ] || echo "$path"; done']
+        if needs.image:
+            # The shared store is usually on scratch, which sites purge.
+            lines += ["{", *script.runtime_preamble(self.cluster.spec), "} >/dev/null"]
+            is_there = podman_hpc.is_migrated(podman_hpc.image_name(needs.image.path))
+            lines.append(f'{is_there} || echo "$GPUYARD_DIR/{needs.image.path}"')
         for missing in self.queue.ask("\n".join(lines)).text.splitlines():
             if missing.startswith(f"{self.queue.folder}/"):
                 raise GpuyardError(f"{job.subject} needs {missing}, which is not on the cluster.", self.run_up)

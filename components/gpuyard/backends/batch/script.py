@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from gpuyard import shell
 from gpuyard.backends import layout
+from gpuyard.backends.batch import podman_hpc
 from gpuyard.backends.batch.command import command
 from gpuyard.backends.batch.scheduler import make_tag
 from gpuyard.backends.schedulers import SCHEDULERS
@@ -45,7 +46,8 @@ def scratch_folder(scratch: Scratch, own_name: str) -> str:
 
 def image_path(job: Job, needs: Needs) -> str:
     """As a stack file would write it."""
-    return job.image.path if isinstance(job.image, ImageFile) else f"$GPUYARD_DIR/{needs.sif and needs.sif.path}"
+    made = needs.sif or needs.image
+    return job.image.path if isinstance(job.image, ImageFile) else f"$GPUYARD_DIR/{made and made.path}"
 
 
 def tag_of(job: Job, needs: Needs, key: str | None = None) -> str:
@@ -68,7 +70,7 @@ def render(job: Job, needs: Needs, folder: str, interactive: bool = False) -> st
         interactive=interactive,
         directives=[] if interactive else scheduler.directives(job, folder, tag),
         preamble=runtime_preamble(cluster, job.spec.modules, cluster.queue_or_cluster(job.request.queue).modules),
-        image=shell.path(image_path(job, needs)),
+        image=podman_hpc.image_name(needs.image.path) if needs.image else shell.path(image_path(job, needs)),
         scratch=scratch_folder(job.cluster.spec.scratch, "${GPUYARD_LIVE##*/}"),
         command=command(job, needs),
         axes=axes(job.spec),

@@ -23,6 +23,7 @@ discard() {
     code/?*) discard_code "$2" ;;
     secrets/?*) rm -f "$2" ".gpuyard/owners/$2" ;;
     podman/?*) ! podman image exists "localhost/gpuyard/${2#*/}" || podman rmi "localhost/gpuyard/${2#*/}" >/dev/null ;;
+    images/?*.podman-hpc) { [ ! -f "$2" ] || bash -l "$PWD/$2" </dev/null >/dev/null; } && rm -f "$2" ;;
     images/?* | venvs/?*) rm -rf "$2" ;;
     esac && rm -rf "$2.part" ".gpuyard/builds/$1" && rm -f ".gpuyard/made/$1"
 }
