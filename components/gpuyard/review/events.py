@@ -23,7 +23,8 @@ _ONLY_A_SUMMARY = re.compile(r"(preview|update|refresh) failed\.?|one or more er
 _OF_THE_RUNNER = re.compile(
     r"does not answer|can't be reached|refused the login|The host key of|is not trusted|in the middle of a command"
     r"|needs the `\w+` command|gpuyard login|Try again later|unreachable cluster|cluster is unreachable"
-    r"|your kubeconfig leads to|passphrase|The secret \w+ has no value|no resource plugin|Could not automatically download",
+    r"|your kubeconfig leads to|passphrase|The secret \w+ has no value"
+    r"|no resource plugin|Could not automatically download",
 )
 
 

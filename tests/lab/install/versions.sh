@@ -18,7 +18,7 @@ declare -A CONDA=(
 )
 
 APT=(
-    busybox-static ca-certificates catatonit curl iproute2 openssl procps python3 python3-pip python3-venv socat
+    busybox-static ca-certificates catatonit curl git iproute2 openssl procps python3 python3-pip python3-venv socat
     # Kubernetes, the registry and the base image
     apache2-utils conntrack containerd containernetworking-plugins debian-archive-keyring docker-registry
     iptables mmdebstrap runc
