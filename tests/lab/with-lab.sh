@@ -8,6 +8,7 @@ k8s_running || hpc_running || trap '"$LAB/lab" down' EXIT
 (
     # shellcheck source=/dev/null
     source "$CLIENT/env"
+    unset PYTHONUNBUFFERED # which users lack, and which hides a missing flush
     unset PYTHONDONTWRITEBYTECODE # the tests start Python thousands of times
     "$@"
 )

@@ -1,7 +1,9 @@
 """The pack. A policy has one level, so the rules that refuse and those that warn each have their own."""
 
+import io
 import json
 import os
+import sys
 from typing import Any
 
 import pulumi_policy.policy
@@ -67,6 +69,8 @@ def _receive_stack_config() -> None:
 
 
 def serve() -> None:
+    # The SDK prints its port and never flushes it, so Pulumi would wait for ever.
+    sys.stdout = io.TextIOWrapper(io.FileIO(sys.stdout.fileno(), "w", closefd=False), write_through=True)
     _receive_stack_config()
     judge = Judge()
     PolicyPack(
