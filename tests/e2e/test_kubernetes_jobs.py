@@ -1,6 +1,7 @@
 """Jobs on Kubernetes, for a student who is admin of one namespace. The tests share one stack, and run in order."""
 
 import json
+import os
 import secrets
 import time
 from types import SimpleNamespace
@@ -10,7 +11,7 @@ import requests
 
 from gpuyard.backends.run import PARENT_FAILED, TIME_LIMIT, failure_on
 from tests.support.awkward import VALUES
-from tests.support.lab import BASE_IMAGE, REPOSITORY, Namespace, eventually, run
+from tests.support.lab import BASE_IMAGE, REPOSITORY, Namespace, eventually, registry, run
 from tests.support.project import Project
 
 SECRET = "it's $(secret) one"
@@ -54,15 +55,20 @@ JOBS = {
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     namespace = Namespace(f"t{secrets.token_hex(4)}", gpus=4)
-    stack = Project(tmp_path_factory.mktemp("jobs") / "project")
+    stack = Project(tmp_path_factory.mktemp("jobs") / "project", older_cli=True)
     stack.env["HF_TOKEN"] = SECRET
     for name, text in {"report.py": REPORT, "lib/helper.py": "", "version.txt": "one\n"}.items():
         stack.write(f"src/{name}", text)
+    # With a digest and one pull secret for all, each `up` has a third fewer resources.
+    image = f"{BASE_IMAGE}@{registry('HEAD', 'lab/base/manifests/latest').headers['Docker-Content-Digest']}"
+    login = {"username": os.environ["LAB_REGISTRY_USER"], "password": os.environ["LAB_REGISTRY_PASSWORD"]}
+    pull_secret = ("secret", "docker-registry", "lab", "--from-file=.dockerconfigjson=/dev/stdin")
+    namespace.kubectl("create", *pull_secret, input=json.dumps({"auths": {"localhost:5000": login}}))
     stack.declare(
         clusters={"kube": {"kind": "kubernetes", "namespace": namespace.name}},
-        registries={"lab": {"url": "localhost:5000", "username": "lab", "password_secret": "LAB_REGISTRY_PASSWORD"}},
-        jobs={name: {"image": BASE_IMAGE, **keys} for name, keys in JOBS.items()},
-        notebooks={"explore": {"image": BASE_IMAGE, "idle_timeout": "8s", "storage": "1GB", "code": "src"}},
+        registries={"lab": {"url": "localhost:5000", "pull_secret": "lab"}},
+        jobs={name: {"image": image, **keys} for name, keys in JOBS.items()},
+        notebooks={"explore": {"image": image, "idle_timeout": "8s", "storage": "1GB", "code": "src"}},
     )
     try:
         first_up = stack.up("--diff")
@@ -137,7 +143,7 @@ def test_a_run_that_waits_holds_no_gpu_and_keeps_its_code_through_an_up_that_ren
     eventually(lambda: {run["reason"] or run["state"] for run in stack.runs("parent", "child")} == waiting)
     assert namespace.get("quota", "gpus")["status"]["used"] == {"requests.nvidia.com/gpu": "0"}
     eventually(lambda: stack.runs("explore")[0]["reason"] == "it was idle")
-    lasting = ("secret/explore", "deployment/explore", "cronjob/child", "secret/facts.job.pull")
+    lasting = ("secret/explore", "deployment/explore", "cronjob/child", "secret/facts.job")
     before = [item["metadata"]["uid"] for item in namespace.get(*lasting)["items"]]
 
     namespace.kubectl("patch", "cronjob", "slow", "-p", '{"spec": {"suspend": false}}')

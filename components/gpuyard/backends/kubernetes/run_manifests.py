@@ -11,7 +11,7 @@ from gpuyard.backends.kubernetes.recipe import Recipe
 POINTS_ANNOTATION = "gpuyard/points"
 SUBMITTED_ANNOTATION = "gpuyard/submitted-version"
 WAITS_ANNOTATION = "gpuyard/waits-for"
-_HELPER_AMOUNTS = {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"cpu": "100m", "memory": "128Mi"}}
+_HELPER_AMOUNTS = {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"cpu": "500m", "memory": "128Mi"}}
 
 
 def needs_gate(cron_job: Manifest, has_live_parents: bool) -> bool:
