@@ -31,4 +31,4 @@ unit: install ## Run the tests that need no lab
 test: ## Install what is missing, lint, and run every test against the lab (needs root or sudo)
 	@$(LAB)/lab install --browser
 	@$(MAKE) --no-print-directory lint
-	$(LAB)/with-lab.sh pytest -n 3 --dist loadfile
+	$(LAB)/with-lab.sh pytest -n 4 --dist loadfile

@@ -1,6 +1,8 @@
 """From the selected stack's file, and what a Python program adds to it, to its resources."""
 
 import json
+import os
+import signal
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -65,6 +67,8 @@ class Declared:
 
 def declare_stack() -> None:
     """The whole of a project's program."""
+    # Pulumi interrupts the program once a resource has failed, and a traceback would bury the cause.
+    signal.signal(signal.SIGINT, lambda *_: os._exit(_ALREADY_REPORTED))
     try:
         declare(find_stack(pulumi.get_stack()), Program())
     except GpuyardError as error:
