@@ -272,6 +272,7 @@ class CodeMapInputs(Inputs):
     stack_label: str
     name: str
     source: str
+    version: str
     present: bool = True
 
 

@@ -48,37 +48,44 @@ def check(cluster: Cluster, workloads: Sequence[AnyWorkload]) -> Iterator[tuple[
 
 
 def check_claims(cluster: Cluster, claims: Sequence[Claim]) -> Iterator[tuple[Claim, Violation]]:
-    """Blames each claim that doesn't fit beside those before it."""
-    ordered = sorted(claims, key=lambda claim: (not claim.starts_with_up, claim.name))
+    """Blames each claim that doesn't fit beside those before it. Of jobs that only have to take turns, the first."""
+    ordered, in_turn = sorted(claims, key=lambda claim: (not claim.starts_with_up, claim.name)), _in_turn(claims)
     for total in _totals(cluster, claims):
-        holders: list[Claim] = []
+        # A job has given its nodes back before one that comes after it starts.
+        is_held = total.rule in ("quota", "gpus-per-user")
+        holders: dict[Claim, float] = {}
+        warned = False
         for claim in (claim for claim in ordered if total.share(claim)):
-            # A job has given everything back, but its money, before one that comes after it starts.
-            beside = [held for held in holders if total.rule == "budget" or not _in_turn(claim, held, claims)]
-            if total.share(claim) <= (left := total.limit - sum(map(total.share, beside))) + 1e-9:
-                holders.append(claim)
-            else:
-                yield claim, _over(total, claim, beside, left)
+            apart = in_turn.get(claim.name, ()) if is_held else ()
+            beside = {held: share for held, share in holders.items() if held.name not in apart} if apart else holders
+            if (share := total.share(claim)) <= (left := total.limit - sum(beside.values())) + 1e-9:
+                holders[claim] = share
+            elif claim.starts_with_up or share > total.limit or not warned:
+                warned = not claim.starts_with_up
+                yield claim, _over(total, claim, list(beside), left)
 
 
-def _in_turn(one: Claim, other: Claim, claims: Sequence[Claim]) -> bool:
+def _in_turn(claims: Sequence[Claim]) -> dict[str, set[str]]:
+    """For each name, those that `after` puts before or behind it."""
     parents = {claim.name: claim.after for claim in claims}
-
-    def earlier(name: str) -> list[str]:
-        found = list(parents[name])
-        for parent in found:
-            found += [above for above in parents.get(parent, ()) if above not in found]
-        return found
-
-    return other.name in earlier(one.name) or one.name in earlier(other.name)
+    found: dict[str, set[str]] = {name: set() for name in parents}
+    for name in parents:
+        earlier, waiting = set(), list(parents[name])
+        while waiting:
+            if (parent := waiting.pop()) in parents and parent not in earlier:
+                earlier.add(parent)
+                found[parent].add(name)
+                waiting += parents[parent]
+        found[name] |= earlier
+    return found
 
 
 def _over(total: Total, claim: Claim, beside: Sequence[Claim], left: float) -> Violation:
     names = ", ".join(f"`{other.name}`" for other in beside[:4]) + ", ..." * bool(beside[4:])
     taken = f", and {names} take{'s' * (len(beside) == 1)} {total.words(total.limit - left)}" if beside else ""
     message = f"takes {total.words(total.share(claim))}, but `{total.fact}` is {total.words(total.limit)}{taken}."
-    if not claim.starts_with_up:
-        message += " They can't all be submitted at once." if beside and total.rule != "budget" else ""
+    if beside and not claim.starts_with_up and total.rule != "budget":
+        message += f" So not all of the jobs can {'be submitted' if total.rule == 'jobs-per-user' else 'run'} at once."
     value = total.fitting(claim, max(left, 0))
     fix = f"Set `{total.key}: {value}`" if value else "Remove it"
     fix += ", or ask for less elsewhere." if beside else "."
