@@ -6,7 +6,21 @@ from collections.abc import Callable
 
 import typer
 
-from gpuyard.cli import access, discover, doctor, files, importing, init, offline, power, runs, schema, sites, status
+from gpuyard.cli import (
+    access,
+    discover,
+    doctor,
+    files,
+    importing,
+    init,
+    offline,
+    power,
+    review,
+    runs,
+    schema,
+    sites,
+    status,
+)
 from gpuyard.findings import GpuyardError, InputError
 
 app = typer.Typer(
@@ -38,6 +52,9 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "sync": files.sync,
     "fetch": files.fetch,
     "clean": files.clean,
+    "touched": review.touched,
+    "review": review.review,
+    "comment": review.comment,
 }
 for name, command in _COMMANDS.items():
     app.command(name)(command)
