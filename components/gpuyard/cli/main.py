@@ -57,7 +57,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "comment": review.comment,
 }
 for name, command in _COMMANDS.items():
-    app.command(name)(command)
+    # Left to itself, the list of commands cuts each at the line's end.
+    app.command(name, short_help=" ".join(str(command.__doc__).split()).partition(". ")[0].rstrip(".") + ".")(command)
 
 
 def main() -> None:

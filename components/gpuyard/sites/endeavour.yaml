@@ -1,4 +1,4 @@
-description: Endeavour, the container cluster of Virginia Tech's computer science department
+description: Endeavour, of computer science at Virginia Tech
 sources:
   - The department's guide "HowTo:CS Launch GPU"
 kind: kubernetes

@@ -1,4 +1,4 @@
-description: Gadi, at Australia's National Computational Infrastructure
+description: Gadi, at Australia's NCI
 sources:
   - https://opus.nci.org.au/spaces/Help/pages/236880942
   - https://opus.nci.org.au/pages/viewpage.action?pageId=236880086

@@ -1,4 +1,4 @@
-description: LUMI-G, the AMD GPUs of the EuroHPC machine in Kajaani
+description: LUMI-G, EuroHPC's AMD GPUs in Kajaani
 sources:
   - The site's manual, GitHub Lumi-supercomputer/lumi-userguide (October 2024), on billing, partitions and containers
 kind: slurm

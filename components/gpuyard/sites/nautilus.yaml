@@ -1,4 +1,4 @@
-description: Nautilus, the Kubernetes cluster of the National Research Platform
+description: Nautilus, of the National Research Platform
 sources:
   - https://nrp.ai/documentation/userdocs/start/policies
   - https://nrp.ai/documentation/userdocs/running/gpu-pods
