@@ -213,7 +213,7 @@ def test_one_task_for_each_gpu(stack, ids):
 
 
 def test_one_failing_rank_ends_the_job_with_its_status(stack, ids):
-    assert ended(stack, "one-fails") == ("failed", 5, None)
+    assert ended(stack, "one-fails") == ("failed", 5, "node 1 (gn2) failed with status 5")
     assert "a task on gn2 failed with status 5" in at_home(f"cat logs/{ids['one-fails']}.OU")
 
 

@@ -147,7 +147,7 @@ def test_too_many_gpus_and_someone_elses_container_are_refused_in_preview(stack)
     assert (
         f"yaml:{stack.line_of('gpus: 8')}: error [host-gpus] service `web` asks for 8 GPUs on node1, which has 8"
         in said
-    )
+    ), said
 
 
 def test_renames_lose_nothing_and_a_service_that_cannot_start_fails_up(stack):

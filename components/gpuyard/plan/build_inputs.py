@@ -14,8 +14,8 @@ from gpuyard.plan.ignore import IgnoreRules
 from gpuyard.spec.images import Image, Reference
 from gpuyard.spec.text_file import read_text, shown
 
-# A project's own folders hold state and keys, and change with every `up`.
-PRIVATE_FOLDERS = (".state", ".lab", ".venv", ".gpuyard")
+# A project's own folders hold state, keys and caches, and change with every `up`.
+PRIVATE_FOLDERS = (".state", ".lab", ".venv", ".gpuyard", "__pycache__", "policies/__pycache__")
 _INCLUDED_REQUIREMENTS = re.compile(r"^[ \t]*(?:-[rc][ \t]*|--(?:requirement|constraint)[ \t=]+)(\S+)", re.M)
 
 

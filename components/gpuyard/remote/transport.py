@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Protocol
 
 from gpuyard.findings import GpuyardError
@@ -94,6 +95,10 @@ class Transport(ABC):
         """`login` gives the script `module` and the site's PATH. `on_output` gets output as it comes."""
         mark = f"\x1e{secrets.token_hex(8)}"
         framed = f"printf '{mark}'; printf '{mark}' >&2\n(\n{script}\n)\nprintf '{mark}%s\\n' $?"
+        # The far side stays until its input ends: sshd drops a whole connection that writes to a closed channel.
+        framed += "\nexec cat >/dev/null 2>&1"
+        answered = threading.Event()
+        feed = takewhile(lambda _: not answered.is_set(), feed)
         line = framed.replace("\\", "\\\\").replace("\n", "\\n").encode() + b"\n"
         kept: list[bytes] = []
         errors: list[bytes] = []
@@ -104,7 +109,9 @@ class Transport(ABC):
             writer.start()
             reader.start()
             status = _read_framed(iter(process.read_output, b""), mark.encode(), on_output or kept.append)
-            # Something that a login file started may hold the stream open.
+            answered.set()
+            # Something that a login file started may hold the stream open, and the feed may be a keyboard.
+            writer.join(timeout=2)
             reader.join(timeout=2)
         if feed_failure:
             raise feed_failure[0]

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # go-build.sh cli|plugin OUTPUT: build Pulumi's CLI or its Kubernetes plugin from its Go module,
-# for machines that cannot download them. Optimisation is off, to save time.
+# for machines that cannot download them. To save time only Go's own library is optimised, which does most of the work.
 set -euo pipefail
 source "$(dirname "$0")/../common.sh"
 source "$LAB/install/versions.sh"
@@ -18,7 +18,8 @@ if ! go_is_recent; then
 fi
 
 build() { # VERSION_VARIABLE=VALUE PACKAGE
-    go build -mod=mod -gcflags='all=-N -l -dwarf=false' -ldflags="-s -w -X $1" -o "$work/built" "$2"
+    go build -mod=mod -gcflags='all=-N -l -dwarf=false' -gcflags='std=-dwarf=false' \
+        -ldflags="-s -w -X $1" -o "$work/built" "$2"
 }
 
 say "building ${out##*/} with Go (once; 5 to 10 minutes on 2 cores)"
