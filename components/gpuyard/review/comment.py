@@ -127,7 +127,7 @@ def _costs(review: StackReview) -> Iterator[_Part]:
         change = _difference(old, new) if is_known else "unknown"
         yield _Part(_Rank.UNCHANGED if old == new else _Rank.CHANGE, row(code(name), *cells, change))
     for unit in sorted(_by_unit(before) | _by_unit(after)):
-        old, new = ({n: c for n, c in side.items() if c and c.unit == unit} for side in (before, after))
+        old, new = ({n: side[n] for n, c in side.items() if c and c.unit == unit} for side in (before, after))
         cells = [f"{_by_unit(side).get(unit, 0):,.2f} {text(unit)}" for side in (old, new)]
         change = f"**{_difference(old, new)}**" if review.costs_are_whole else "unknown"
         yield _Part(_Rank.OUTLINE, row("**Total**", *cells, change))

@@ -38,7 +38,8 @@ class Preview:
 
 def read_preview(log: Iterable[str], succeeded: bool, said: str) -> Preview:
     """`said` is what the CLI printed, which is all there is of a failure before the engine starts."""
-    steps, findings = [], []
+    steps: list[Step] = []
+    findings: list[Finding] = []
     for line in log:
         with suppress(json.JSONDecodeError):
             event = json.loads(line)

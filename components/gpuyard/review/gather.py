@@ -109,7 +109,7 @@ def _named_from_the_top(review: StackReview, stack: Touched, change: Change) -> 
         path = Path(os.path.normpath(change.root / (file or "/")))
         return str(path.relative_to(change.top)) if path.is_relative_to(change.top) else None
 
-    own = stack.after and in_repository(str(stack.after.stack.file.path))
+    own = in_repository(str(stack.after.stack.file.path)) if stack.after else None
     findings = [
         replace(found, file=file) if (file := in_repository(found.file)) else replace(found, file=own, line=None)
         for found in review.findings

@@ -5,12 +5,14 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.build_inputs import context_of, definition_of, local_path, requirements_of
 from gpuyard.plan.code import read_tree
 from gpuyard.plan.model import Plan
 from gpuyard.spec.images import Image
+from gpuyard.spec.stack import Entry
 from gpuyard.spec.workloads import Job, Workload
 
 Inputs = dict[Path, str]
@@ -28,7 +30,8 @@ def inputs_of(plan: Plan) -> Inputs:
         with suppress(GpuyardError, OSError):
             found += [(path, f"the image `{image.name}`") for path in _of_image(image.spec, root)]
     code: set[str] = set()
-    for entry in (*stack.notebooks.values(), *stack.services.values(), *stack.jobs.values()):
+    entries: list[Entry[Any]] = [*stack.notebooks.values(), *stack.services.values(), *stack.jobs.values()]
+    for entry in entries:
         spec: Workload = entry.spec
         found += [(local_path(root, name), f"a .env file of `{entry.name}`") for name in spec.env_file]
         with suppress(GpuyardError):
