@@ -172,7 +172,7 @@ def test_a_tag_that_someone_else_pushes_is_followed_by_digest(stack, kube, names
     stack.up()
     assert "@sha256:" in namespace.pod("web")["spec"]["containers"][0]["image"]
     push(2)
-    assert stack.up().steps == [("update", "Deployment", "web"), ("update", "Rollout", "web")]
+    assert stack.up().steps == [("update", "Deployment", "web@kube"), ("update", "Rollout", "web@kube")]
     assert stack.gpuyard("exec", "web", "--", "printenv", "VERSION").stdout == "2\n"
     stack.destroy()
     assert tags(f"{unique}/theirs") == ["latest"]

@@ -109,7 +109,7 @@ a QOS as the queue:
   script: |
     #SBATCH -A m1 -q regular -C gpu&hbm80g --gpus-per-node=4 -t 60
     srun python a.py
-  job: {queue: regular-80gb, directives: null, image: /STAND-IN/image.sif, run: python a.py}
+  job: {queue: regular-80gb, directives: null, image: "localhost/image:STAND-IN", run: python a.py}
 
 torchrun under srun:
   script: |

@@ -9,7 +9,6 @@ from gpuyard.importer.syntax import PLACEHOLDER
 from gpuyard.importer.words import Part, Word
 from gpuyard.spec.images import Reference
 
-NO_IMAGE = f"/{STAND_IN}/image.sif"
 INSIDE = "APPTAINERENV_"
 _NOT_PASSED_ON = ("PATH", "LD_LIBRARY_PATH", "HOME")
 _TAKE_A_PATH = ("--overlay", "--env-file", "--workdir", "--home")
@@ -38,10 +37,11 @@ class Container:
         full = words.below(self.folder, word)
         path = words.as_path(full)
         if not word or PLACEHOLDER.search(words.outline(word)):
-            draft.set("image", instead or NO_IMAGE, line)
+            draft.set("image", instead or draft.no_image, line)
             why = "The image is a placeholder" if word else "The script names no image, and a job needs one"
             draft.note(
-                line, f"{why}: {instead or NO_IMAGE} stands in." + " Set `image`, or give --image." * (not instead)
+                line,
+                f"{why}: {instead or draft.no_image} stands in." + " Set `image`, or give --image." * (not instead),
             )
         elif text.startswith("docker://") and Reference.parse(text):
             draft.set("image", text, line)

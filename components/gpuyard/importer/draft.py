@@ -51,6 +51,11 @@ class Draft:
     variables: list[tuple[int, str, Word]] = field(default_factory=list)
     """Those that directives set."""
 
+    @property
+    def no_image(self) -> str:
+        """What stands in for an image that isn't known."""
+        return f"localhost/image:{STAND_IN}" if self.site.has_podman_hpc else f"/{STAND_IN}/image.sif"
+
     def note(self, line: int, text: str) -> None:
         self.notes.append(Note(self.file, line, text))
 

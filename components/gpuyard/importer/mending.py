@@ -7,7 +7,6 @@ from typing import Any
 
 from gpuyard.backends.render import checked_plan
 from gpuyard.findings import Finding, GpuyardError, InputError, KeyPath, errors_in
-from gpuyard.importer.container import NO_IMAGE
 from gpuyard.importer.draft import Draft
 from gpuyard.importer.writer import stack_text
 from gpuyard.rules import RULES
@@ -15,7 +14,6 @@ from gpuyard.spec.project import StackFile
 from gpuyard.spec.text_file import shown
 from gpuyard.spec.yaml_file import read_yaml
 
-_STAND_INS = {"image": NO_IMAGE, "run": "true"}
 _OF_OPTIONS = {"ssh": "--ssh", "account": "--account", "dir": "--dir"}
 
 
@@ -86,6 +84,7 @@ def _of_a_job(finding: Finding, draft: Draft, key: str, inner: str) -> None:
         keys[key] = draft.gpus
     elif key in keys:
         draft.note(line, f"`{key}: {keys.pop(key)}` is left out. {said}")
-        if key in _STAND_INS or key == "args":
-            stand_in = "run" if key == "args" else key
-            keys[stand_in] = _STAND_INS[stand_in]
+        if key == "image":
+            keys["image"] = draft.no_image
+        elif key in ("run", "args"):
+            keys["run"] = "true"

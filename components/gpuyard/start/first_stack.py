@@ -151,13 +151,13 @@ def _size(profile: Cluster) -> dict[str, object]:
 
 
 def _images(answers: Answers, profile: Cluster) -> list[Setting]:
-    """The best first. Under a scheduler `up` pulls none of the defaults, since that takes a container runtime."""
+    """The best first. Where a SIF will do, none is one that `up` pulls, since that takes a container runtime."""
     if answers.image:
         return [Setting("image", answers.image)]
     if profile.images:
         names = sorted(profile.images, key=lambda name: (name.startswith("pytorch"), name), reverse=True)
         return [Setting("image", name) for name in names[:_MOST_IMAGES_TRIED]]
-    if profile.is_batch:
+    if profile.is_batch and not profile.has_podman_hpc:
         return [Setting("image", "~/image.sif", "a SIF, or a reference to pull")]
     return [Setting("image", _SMALL_IMAGE)]
 

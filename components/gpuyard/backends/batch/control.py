@@ -80,10 +80,10 @@ class BatchControl(JobControl):
             is_there = podman_hpc.is_migrated(podman_hpc.image_name(needs.image.path))
             lines.append(f'{is_there} || echo "$GPUYARD_DIR/{needs.image.path}"')
         for missing in self.queue.ask("\n".join(lines)).text.splitlines():
-            # On the wrong host the image is missing too, and that is the lesser news.
-            self.queue.confirm_present()
             if missing.startswith(f"{self.queue.folder}/"):
                 raise GpuyardError(f"{job.subject} needs {missing}, which is not on the cluster.", self.run_up)
+            # On the wrong host the image is missing too, and that is the lesser news.
+            self.queue.confirm_present()
             # Some sites mount their images only on compute nodes, so a missing folder proves nothing.
             if self.transport.run(f"[ -d {shell.quote(missing.rpartition('/')[0] or '/')} ]").status == 0:
                 raise GpuyardError(
