@@ -3,7 +3,7 @@ BIN := .venv/bin
 LAB := tests/lab
 
 .DEFAULT_GOAL := help
-.PHONY: help demo down install lint unit test
+.PHONY: help bench demo down install lint unit test
 .NOTPARALLEL:
 
 help: ## List these commands
@@ -31,4 +31,8 @@ unit: install ## Run the tests that need no lab
 test: ## Install what is missing, lint, and run every test against the lab (needs root or sudo)
 	@$(LAB)/lab install --browser
 	@$(MAKE) --no-print-directory lint
-	$(LAB)/with-lab.sh pytest -n 4 --dist loadfile
+	$(LAB)/with-lab.sh sh -c 'pytest -n 4 --dist loadfile -m "not alone" && pytest tests/e2e/test_stopped_servers.py'
+
+bench: ## Measure speed against the lab, as docs/speed.md describes; PARTS=... chooses some
+	@$(LAB)/lab install
+	@$(LAB)/with-lab.sh python -m benchmarks $(PARTS)

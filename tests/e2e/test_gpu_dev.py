@@ -21,7 +21,7 @@ def deployed(folder, older_cli):
 
 
 def _deployed(folder, older_cli, name, on_hosts):
-    project, namespace = Project(folder, "gpu-dev", older_cli), Namespace(name)
+    project, namespace = Project(folder, "gpu-dev", older_cli, as_the_checkout=True), Namespace(name)
     shutil.copytree(REPOSITORY / "examples/notebook", folder / "examples/notebook")
     shipped = yaml.safe_load((REPOSITORY / "stacks/Pulumi.gpu-dev.yaml").read_text())["config"]
     config = {key.removeprefix("gpuyard:"): value for key, value in shipped.items()}

@@ -15,7 +15,8 @@ from gpuyard.findings import GpuyardError
 from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import Recipe
 from gpuyard.provider import inventory
-from gpuyard.provider.lifecycle import Call, Cluster
+from gpuyard.provider.cluster import Cluster
+from gpuyard.provider.lifecycle import Call
 from gpuyard.provider.migrated_image import MigratedImage
 from gpuyard.provider.schema import MigratedImageInputs, RegistryAccess, Settings, State
 from gpuyard.remote.connect import connect
@@ -162,7 +163,7 @@ def test_an_image_is_pulled_and_removed_without_harm_to_one_that_is_built_on_it(
     other, inputs = site.migrate(built), site.migrate(pulled)
     control = BatchControl(pulled.cluster, plan.identity)
     control.confirm_needs(pulled)
-    inventory.discard(site.cluster.queue(site.folder), {inputs.artifact: inputs.path})
+    inventory.discard(site.cluster.transport, site.folder, {inputs.artifact: inputs.path})
     left = ssh(f"ls {shell.quote(site.folder)}/images {site.top}/scratch/storage/overlay/l", HOST)
     assert (left.count(".podman-hpc"), left.count(".squash"), other.artifact in left) == (1, 1, True)
     assert site.start(before="echo typed >input", run="cat", interactive=True) == (0, "typed\n")

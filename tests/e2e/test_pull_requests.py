@@ -25,7 +25,7 @@ SECRET, FILE_SECRET = "correct-horse-battery", "staple-of-the-env-file"
 def origin(tmp_path_factory):
     """`main` is deployed. The branch `longer` doubles a job's time, and pastes a secret into its command."""
     folder = f"/work/alice/t{secrets.token_hex(4)}"
-    project = Project(tmp_path_factory.mktemp("origin") / "project")
+    project = Project(tmp_path_factory.mktemp("origin") / "project", as_the_checkout=True)
     job = {"image": SIF, "gpus": 1, "time": "2h"}
     train = job | {"run": "python train.py", "secrets": ["HF_TOKEN"], "env_file": ".env"}
     project.write(".env", f"DB_PASSWORD={FILE_SECRET}\n")

@@ -5,7 +5,6 @@ import os
 import re
 import secrets
 import shlex
-import subprocess
 from base64 import b64encode
 
 import pytest
@@ -223,30 +222,18 @@ def test_a_build_job_outlives_a_killed_up_and_keeps_its_key_secret(tmp_path_fact
     def builds():
         return [line.split()[0] for line in ssh("squeue -h -t all -o '%i %Z'").splitlines() if line.endswith(folder)]
 
-    def start_up(log):
-        command = ["pulumi", "up", "--non-interactive", "--yes", "--skip-preview"]
-        return subprocess.Popen(
-            command, cwd=project.folder, env=project.env, stdout=log.open("w"), stderr=subprocess.STDOUT
-        )
-
-    first, second = project.folder / "first.log", project.folder / "second.log"
     try:
         with argument_lists() as seen:
-            with start_up(first) as up:
-                try:
-                    (job,) = eventually(builds)
-                finally:
-                    up.kill()
+            with project.up_in_background() as up:
+                (job,) = eventually(builds)
+            first = up.said()
             assert ssh(f"stat -c %a {folder}/.gpuyard/builds/*/login.env") == "600\n"
             submitted = ssh(f"scontrol write batch_script {job} -; scontrol show job {job}")
             project.pulumi("cancel", "--yes")
-            with start_up(second) as up:
-                try:
-                    eventually(lambda: f"build job {job} is queued" in second.read_text())
-                    ssh(f"scontrol release {job}")
-                    assert up.wait(300) == 0, second.read_text()
-                finally:
-                    up.kill()
+            with project.up_in_background() as up:
+                eventually(lambda: f"build job {job} is queued" in up.said())
+                ssh(f"scontrol release {job}")
+                assert up.wait(300) == 0, up.said()
         assert builds() == [job]
     finally:
         ssh(f"scancel {' '.join(builds())}", check=False)
@@ -259,8 +246,8 @@ def test_a_build_job_outlives_a_killed_up_and_keeps_its_key_secret(tmp_path_fact
     texts = [
         *seen,
         submitted,
-        first.read_text(),
-        second.read_text(),
+        first,
+        up.said(),
         project.stored_text(),
         project.stack_file.read_text(),
     ]

@@ -47,12 +47,12 @@ def through_ingress(host, path="/", **options):
     return requests.get(f"http://127.0.0.1:8080{path}", headers={"Host": host}, allow_redirects=False, **options)
 
 
-def eventually(probe, seconds=60):
+def eventually(probe, seconds=60, pause=0.3):
     """The probe's first true result."""
     deadline = time.monotonic() + seconds
     while not (result := probe()):
         assert time.monotonic() < deadline, f"still {result!r} after {seconds} s"
-        time.sleep(0.3)
+        time.sleep(pause)
     return result
 
 

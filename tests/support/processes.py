@@ -1,21 +1,44 @@
 """Watching the machine's process list, which has the processes of every lab host too."""
 
+import os
+import signal
 import threading
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
-@contextmanager
-def argument_lists():
-    """Yields a set that gains the command line of each process that is seen."""
-    seen, done = set(), threading.Event()
+def descendants(pid: int) -> Iterator[int]:
+    with suppress(OSError):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(OSError):
+                for child in map(int, (thread / "children").read_text().split()):
+                    yield child
+                    yield from descendants(child)
 
-    def watch():
+
+def command_of(pid: int) -> str:
+    """Empty once it has ended."""
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_bytes().replace(b"\0", b" ").decode(errors="replace")
+    return ""
+
+
+def end(pids: Iterable[int]) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
+@contextmanager
+def argument_lists() -> Iterator[set[str]]:
+    """Yields a set that gains the command line of each process that is seen."""
+    seen: set[str] = set()
+    done = threading.Event()
+
+    def watch() -> None:
         while not done.wait(0.05):
-            for process in Path("/proc").iterdir():
-                with suppress(OSError):
-                    if process.name.isdigit():
-                        seen.add((process / "cmdline").read_bytes().replace(b"\0", b" ").decode(errors="replace"))
+            seen.update(command_of(int(name)) for name in os.listdir("/proc") if name.isdigit())  # noqa: PTH208
 
     (watcher := threading.Thread(target=watch)).start()
     try:

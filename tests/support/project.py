@@ -11,7 +11,10 @@ from pathlib import Path
 
 import yaml
 
+from gpuyard.start.project import NEEDED
+from gpuyard.start.templating import render
 from tests.support.lab import REPOSITORY, eventually, run
+from tests.support.processes import descendants, end
 from tests.support.terminal import terminal
 
 
@@ -24,14 +27,19 @@ class Outcome:
 
 
 class Project:
-    def __init__(self, folder, stack="dev", older_cli=False):
+    def __init__(self, folder, stack="dev", older_cli=False, as_the_checkout=False):
+        """By default with the files that `gpuyard init` writes."""
         self.folder, self.stack, self.config = folder, stack, {}
         (folder / "stacks").mkdir(parents=True)
         (folder / ".state").mkdir()
-        (folder / ".venv").symlink_to(sys.prefix)
-        for name in ("Pulumi.yaml", "__main__.py"):
-            shutil.copy(REPOSITORY / name, folder)
-        shutil.copytree(REPOSITORY / "policies", folder / "policies")
+        if as_the_checkout:
+            (folder / ".venv").symlink_to(sys.prefix)
+            for name in ("Pulumi.yaml", "__main__.py"):
+                shutil.copy(REPOSITORY / name, folder)
+            shutil.copytree(REPOSITORY / "policies", folder / "policies")
+        else:
+            for name, template in NEEDED.items():
+                self.write(name, render(template, name="gpuyard")).chmod(0o755 if "/bin/" in name else 0o644)
         self.env = os.environ | {"PULUMI_DEBUG_COMMANDS": "1", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true"}
         del self.env["PULUMI_BACKEND_URL"]
         if older_cli:
@@ -83,6 +91,21 @@ class Project:
                 yield process
             finally:
                 process.terminate()
+
+    @contextmanager
+    def up_in_background(self):
+        """Pulumi's process, whose `said()` is its output so far."""
+        log = self.folder.parent / f"{self.folder.name}-up.log"
+        command = ["pulumi", "up", "--non-interactive", "--yes", "--skip-preview"]
+        options = {"cwd": self.folder, "env": self.env, "stdin": subprocess.DEVNULL, "stderr": subprocess.STDOUT}
+        with log.open("w") as file, subprocess.Popen(command, stdout=file, **options) as process:
+            process.said = log.read_text
+            try:
+                yield process
+            finally:
+                plugins = list(descendants(process.pid))
+                process.kill()
+                end(plugins)
 
     def on_a_terminal(self, *arguments):
         return terminal("gpuyard", *arguments, cwd=self.folder, env=self.env)

@@ -3,7 +3,6 @@
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from threading import Event
 
 import pytest
 from hypothesis import given, settings
@@ -11,7 +10,6 @@ from hypothesis import strategies as st
 
 from gpuyard import shell
 from gpuyard.findings import GpuyardError
-from gpuyard.provider.batching import Batcher
 from gpuyard.remote.local import LocalTransport, child_process
 
 TEXT = st.text(st.sampled_from(list(" \t\n\r'\"`$\\(){}~*!#%;&é,=aE")))
@@ -55,21 +53,18 @@ def test_a_cut_connection_is_never_taken_for_an_answer():
         LocalTransport("host").run("echo partial; kill -9 $$")
 
 
-def test_calls_that_arrive_during_a_batch_share_the_next_one():
-    batches, first_is_out, release = [], Event(), Event()
+def test_a_kept_shell_gives_each_script_its_own_answer_whatever_the_others_do():
+    host = LocalTransport("host")
+    scripts = ["exit 3", "echo oops >&2; cd /; X=1; cat", "if", "seq 100000", "twice ${X:-'a  b'}", "echo $$"] * 4
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda script: host.run_short(script, 'twice() { echo "$1$1"; }'), scripts))
+    assert results[:6] * 4 == results
+    assert [result.status for result in results[:6]] == [3, 0, 2, 0, 0, 0]
+    assert (results[1].errors, len(results[3].text.split()), results[4].text) == ("oops", 100000, "a  ba  b\n")
 
-    def send(items):
-        batches.append(sorted(items))
-        first_is_out.set()
-        release.wait()
-        return [item * 2 for item in items]
 
-    batcher = Batcher(send)
-    with ThreadPoolExecutor(6) as pool:
-        answers = [pool.submit(batcher.call, 0)]
-        first_is_out.wait()
-        answers += [pool.submit(batcher.call, n) for n in range(1, 6)]
-        while len(batcher._waiting) < 5:
-            release.wait(0.01)
-        release.set()
-    assert ([answer.result() for answer in answers], batches) == ([0, 2, 4, 6, 8, 10], [[0], [1, 2, 3, 4, 5]])
+def test_a_kept_shell_that_is_cut_fails_what_waits_and_is_started_again():
+    host = LocalTransport("host")
+    with pytest.raises(GpuyardError, match="ended in the middle"):
+        host.run_short("echo partial; kill -9 $$", "hello() { echo hello; }")
+    assert host.run_short("hello", "hello() { echo hello; }").text == "hello\n"

@@ -18,7 +18,8 @@ class Found:
 def _ask(transport: Transport, written: str, then: str) -> tuple[str, str]:
     # Variables such as $SCRATCH are set only in a login shell, which is slow to start at many sites.
     login = any(isinstance(part, shell.Variable) and part.name != "HOME" for part in shell.path_parts(written))
-    result = transport.run(f'dir={shell.path(written)}\nprintf "%s\\n" "$dir"\n{then}', login=login)
+    script = f'dir={shell.path(written)}\nprintf "%s\\n" "$dir"\n{then}'
+    result = transport.run(script, login=True) if login else transport.run_short(script)
     path, _, rest = result.text.partition("\n")
     if result.status:
         cause = f"The folder {written} on {transport.address} can't be used: {result.tail()}"

@@ -8,6 +8,7 @@ import typer
 
 from gpuyard.cli import (
     access,
+    converge,
     discover,
     doctor,
     files,
@@ -39,6 +40,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "discover": discover.discover,
     "doctor": doctor.doctor,
     "schema": schema.schema,
+    "up": converge.up,
     "submit": runs.submit,
     "status": status.status,
     "logs": runs.logs,
@@ -58,7 +60,9 @@ _COMMANDS: dict[str, Callable[..., None]] = {
 }
 for name, command in _COMMANDS.items():
     # Left to itself, the list of commands cuts each at the line's end.
-    app.command(name, short_help=" ".join(str(command.__doc__).split()).partition(". ")[0].rstrip(".") + ".")(command)
+    summary = " ".join(str(command.__doc__).split()).partition(". ")[0].rstrip(".") + "."
+    passes_on = dict.fromkeys(("allow_extra_args", "ignore_unknown_options"), command is converge.up)
+    app.command(name, short_help=summary, context_settings=passes_on)(command)
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.ignore import IgnoreRules
+from gpuyard.plan.sums import checksum_of, described, file_hash
 from gpuyard.spec.images import Image, Reference
 from gpuyard.spec.text_file import read_text, shown
 
@@ -108,10 +109,20 @@ def requirements_of(files: Iterable[str], root: Path) -> Requirements:
 class Definition:
     """A definition file with the local files that it copies, named from the folder that holds them all."""
 
+    folder: Path
     name: str
     text: str
     files: dict[str, Path]
     base: Reference | None
+
+    @property
+    def ready_sif(self) -> Path | None:
+        """The SIF that it names, if it adds nothing to that."""
+        said = [line.strip().lower() for line in self.text.splitlines() if line.strip()[:1] not in ("", "#")]
+        others = [path for name, path in self.files.items() if name != self.name]
+        is_bare = len(said) == 2 and any(re.fullmatch(r"bootstrap:\s*localimage", line) for line in said)
+        is_one_sif = len(others) == 1 and others[0].suffix == ".sif" and others[0].is_file()
+        return others[0].resolve() if is_bare and is_one_sif else None
 
 
 def definition_of(image: Image, root: Path) -> Definition:
@@ -133,9 +144,8 @@ def definition_of(image: Image, root: Path) -> Definition:
     paths = {path for path in paths if not any(path.is_relative_to(root / name) for name in PRIVATE_FOLDERS)}
     top = os.path.commonpath([path if path.is_dir() else path.parent for path in paths])
     base = next((Reference.parse(name) for agent, name in bases if agent.lower() == "docker"), None)
-    return Definition(
-        str(file.relative_to(top)), text, {str(path.relative_to(top)): path for path in sorted(paths)}, base
-    )
+    files = {str(path.relative_to(top)): path for path in sorted(paths)}
+    return Definition(Path(top), str(file.relative_to(top)), text, files, base)
 
 
 def check_present(image: Image, root: Path) -> None:
@@ -151,20 +161,6 @@ def short_hash(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def describe(path: Path) -> str:
-    """What counts of a file. Times, owners and most mode bits differ between clones, so they don't."""
-    if path.is_symlink():
-        return f"link {path.readlink()}"
-    if not path.is_file():
-        return "folder"
-    return f"{'program' if path.stat().st_mode & 0o100 else 'file'} {file_hash(path)}"
-
-
 def inputs_hash(image: Image, root: Path) -> str:
     # Defaults are left out, so that a key added by a later release rebuilds nothing.
     places = {"dockerfile", "context", "requirements", "definition", "registry", "platform", "build_on", "cuda"}
@@ -172,13 +168,14 @@ def inputs_hash(image: Image, root: Path) -> str:
     try:
         if image.definition:
             definition = definition_of(image, root)
-            return short_hash(definition.name, {name: describe(path) for name, path in definition.files.items()})
+            if sif := definition.ready_sif:
+                return short_hash(checksum_of(sif))
+            return short_hash(definition.name, described(definition.folder, definition.files))
         if image.base:
             requirements = requirements_of(image.requirements, root)
             return short_hash(keys, requirements.named, requirements.texts)
         context = context_of(image, root)
-        files = {name: describe(context.folder / name) for name in context.entries()}
-        return short_hash(keys, file_hash(context.dockerfile), files)
+        return short_hash(keys, file_hash(context.dockerfile), described(context.folder, context.entries()))
     except OSError as error:
         cause = f"{shown(Path(error.filename))} can't be read: {error.strerror}."
         raise GpuyardError(cause, "Make it readable, or list it in .containerignore.") from None

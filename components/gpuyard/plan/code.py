@@ -11,11 +11,13 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from gpuyard.findings import GpuyardError
-from gpuyard.plan.build_inputs import PRIVATE_FOLDERS, describe, short_hash
+from gpuyard.plan.build_inputs import PRIVATE_FOLDERS, short_hash
+from gpuyard.plan.sums import described
 from gpuyard.spec.text_file import read_text, shown
 
 _NEVER_SENT = (".git", "__pycache__")
-Rules = list[tuple[Path, GitIgnoreSpec]]
+Rules = list[tuple[str, GitIgnoreSpec]]
+"""With the folder of each, ending in a slash. Paths are strings here: a Path for each file would treble the time."""
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,8 @@ class Tree:
 
 def read_tree(folder: Path, root: Path) -> Tree:
     """`root` is the project's folder, whose state and keys are never sent."""
-    private = {root / name for name in PRIVATE_FOLDERS}
     try:
-        paths = list(_walk(folder, _rules_above(folder), private))
-        files = {str(path.relative_to(folder)): describe(path) for path in paths}
+        files = described(folder, _names_in(folder, root))
     except OSError as error:
         cause = f"{shown(Path(error.filename))} can't be read: {error.strerror}."
         raise GpuyardError(cause, "Make it readable, or list it in .gitignore.") from None
@@ -54,48 +54,57 @@ def read_tree(folder: Path, root: Path) -> Tree:
 
 def changes_in(folders: Collection[Path], root: Path) -> Iterator[int]:
     """Counts from 0: at once, and then each time that a file has changed. It reads no file to tell."""
-    private = {root / name for name in PRIVATE_FOLDERS}
-    now: dict[Path, int] = {}
+    now: dict[str, int] = {}
     rounds, last = itertools.count(), None
     while True:
         with suppress(FileNotFoundError):
-            paths = (path for folder in folders for path in _walk(folder, _rules_above(folder), private))
-            now = {path: path.lstat().st_ctime_ns for path in paths}
+            paths = (f"{folder}/{name}" for folder in folders for name in _names_in(folder, root))
+            now = {path: os.lstat(path).st_ctime_ns for path in paths}
         if now != last:
             last = now
             yield next(rounds)
         time.sleep(0.5)
 
 
+def _names_in(folder: Path, root: Path) -> Iterator[str]:
+    private, start = {str(root / name) for name in PRIVATE_FOLDERS}, len(_with_slash(folder))
+    return (path[start:] for path in _walk(folder, _rules_above(folder), private))
+
+
+def _with_slash(folder: Path) -> str:
+    return f"{str(folder).rstrip('/')}/"
+
+
 def _rules_in(folder: Path) -> Rules:
-    file = folder / ".gitignore"
-    return [(folder, GitIgnoreSpec.from_lines(read_text(file, as_it_is=True).splitlines()))] if file.is_file() else []
+    if not (file := folder / ".gitignore").is_file():
+        return []
+    return [(_with_slash(folder), GitIgnoreSpec.from_lines(read_text(file, as_it_is=True).splitlines()))]
 
 
 def _rules_above(folder: Path) -> Rules:
     """Up to the repository's top. A rule that ignores the folder itself gives way to the user's naming it."""
     top = next((path for path in (folder, *folder.parents) if (path / ".git").exists()), folder)
     rules = [rule for parent in reversed(folder.parents) if parent.is_relative_to(top) for rule in _rules_in(parent)]
-    return [] if _is_ignored(folder, True, rules) else rules
+    return [] if _is_ignored(str(folder), True, rules) else rules
 
 
-def _is_ignored(path: Path, is_folder: bool, rules: Rules) -> bool:
+def _is_ignored(path: str, is_folder: bool, rules: Rules) -> bool:
     for base, patterns in reversed(rules):
-        verdict = patterns.check_file(f"{path.relative_to(base)}{'/' * is_folder}").include
+        verdict = patterns.check_file(f"{path[len(base) :]}{'/' * is_folder}").include
         if verdict is not None:
             return verdict
     return False
 
 
-def _walk(folder: Path, rules: Rules, private: set[Path]) -> Iterator[Path]:
+def _walk(folder: Path, rules: Rules, private: set[str]) -> Iterator[str]:
     rules = rules + _rules_in(folder)
     with os.scandir(folder) as scan:
         entries = sorted(scan, key=lambda entry: entry.name)
     for entry in entries:
-        path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
-        if entry.name in _NEVER_SENT or path in private or _is_ignored(path, is_folder, rules):
+        is_folder = entry.is_dir(follow_symlinks=False)
+        if entry.name in _NEVER_SENT or entry.path in private or _is_ignored(entry.path, is_folder, rules):
             continue
         if is_folder:
-            yield from _walk(path, rules, private)
+            yield from _walk(Path(entry.path), rules, private)
         elif entry.is_symlink() or entry.is_file():
-            yield path
+            yield entry.path

@@ -19,6 +19,7 @@ from pulumi_policy import (
 )
 
 from gpuyard.findings import Severity
+from gpuyard.orphans import when_orphaned
 from gpuyard.policy.inputs import Resource, plain
 from gpuyard.policy.judge import Judge
 
@@ -71,6 +72,7 @@ def _receive_stack_config() -> None:
 def serve() -> None:
     # The SDK prints its port and never flushes it, so Pulumi would wait for ever.
     sys.stdout = io.TextIOWrapper(io.FileIO(sys.stdout.fileno(), "w", closefd=False), write_through=True)
+    when_orphaned(lambda: os._exit(1))
     _receive_stack_config()
     judge = Judge()
     PolicyPack(

@@ -8,16 +8,16 @@ from gpuyard.findings import GpuyardError
 from gpuyard.provider import inventory
 from gpuyard.provider.lifecycle import Call, Lifecycle, Out
 from gpuyard.provider.schema import ArtifactInputs, State, TidyInputs
-from gpuyard.remote.transport import Result
+from gpuyard.remote.process import Result
 
 In = TypeVar("In", bound=ArtifactInputs)
 
 
 def tidy_up(call: Call, folder: str, stack: str, only: str | None = None) -> None:
     """For a delete, which comes after that of the scripts. A script that is still there has a new owner."""
-    queue = call.cluster.place(folder)
-    found = inventory.unused(queue, stack, keep=())
-    inventory.discard(queue, {made: path for made, path in found.free.items() if only in (None, made)})
+    found = call.cluster.unused(folder, stack, keep=())
+    chosen = {made: path for made, path in found.free.items() if only in (None, made)}
+    inventory.discard(call.cluster.transport, folder, chosen)
     if only in found.held:
         call.warn(f"{found.held[only]} stays while a job may need it. A later `up` or `gpuyard clean` removes it.")
 
@@ -34,11 +34,16 @@ class Artifact(Lifecycle[In, Out]):
     def delete(self, inputs: In, state: Out) -> None:
         tidy_up(self.call, inputs.folder, inputs.stack, only=inputs.artifact)
 
+    def condition(self, inputs: In) -> str:
+        """As artifacts.sh found it when this process first asked. Empty if it wasn't there."""
+        return self.cluster.storage.conditions(inputs.folder, inputs.stack).get(inputs.path, "")
+
     def run(self, inputs: In, script: str) -> Result:
         return self.cluster.transport.run(inventory.in_folder(inputs.folder, script))
 
     def claim(self, inputs: In) -> None:
-        if (result := self.run(inputs, shell.join(["claim", inputs.artifact, inputs.stack, inputs.path]))).status:
+        claim = shell.join(["claim", inputs.artifact, inputs.stack, inputs.path])
+        if (result := self.cluster.storage.call(f"cd {shell.quote(inputs.folder)} && {claim}")).status:
             raise self.cannot_write(inputs, result)
 
     def cannot_write(self, inputs: In, result: Result) -> GpuyardError:
@@ -57,7 +62,7 @@ class Tidy(Lifecycle[TidyInputs, State]):
     inputs, state = TidyInputs, State
 
     def create(self, inputs: TidyInputs) -> State:
-        inventory.discard(self.cluster.place(inputs.folder), self._free(inputs))
+        inventory.discard(self.cluster.transport, inputs.folder, self._free(inputs))
         return State()
 
     def read(self, inputs: TidyInputs, state: State) -> tuple[TidyInputs, State]:
@@ -65,4 +70,4 @@ class Tidy(Lifecycle[TidyInputs, State]):
 
     def _free(self, inputs: TidyInputs) -> dict[str, str]:
         # A removed job's script is deleted after this, and its own artifacts with it.
-        return inventory.unused(self.cluster.place(inputs.folder), inputs.stack, inputs.keep).free
+        return self.cluster.unused(inputs.folder, inputs.stack, inputs.keep).free

@@ -12,6 +12,7 @@ from gpuyard.findings import GpuyardError
 from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import Plan
 from gpuyard.provider import inventory
+from gpuyard.provider.storage import Storage
 
 
 def clean_cluster(control: JobControl, plan: Plan, cache: bool, dry_run: bool) -> tuple[list[str], list[str]]:
@@ -31,11 +32,11 @@ def clean_cluster(control: JobControl, plan: Plan, cache: bool, dry_run: bool) -
     }
     removed, held = [], []
     for title, place in places.items():
-        found = inventory.unused(place, str(plan.identity), keep)
+        found = inventory.unused(Storage(place.transport), place.folder, str(plan.identity), keep, place.sightings)
         layers = shell.quote(f"{place.folder}/{layout.CACHE}")
         has_cache = cache and place.transport.run(f"[ -d {layers} ]").status == 0
         if not dry_run:
-            inventory.discard(place, found.free)
+            inventory.discard(place.transport, place.folder, found.free)
             if has_cache and (result := place.transport.run(f"rm -rf {layers}")).status:
                 raise GpuyardError(f"The cache can't be removed: {result.tail()}", "Check your rights there.")
         removed += [f"{title}:{path}" for path in (*found.free.values(), *[layout.CACHE] * has_cache)]

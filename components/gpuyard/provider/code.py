@@ -15,7 +15,7 @@ class Code(Artifact[CodeInputs, State]):
     inputs, state = CodeInputs, State
 
     def is_intact(self, inputs: CodeInputs, state: State) -> bool:
-        return self.run(inputs, f"cd {shell.quote(inputs.path)} && is_whole").status == 0
+        return bool(self.condition(inputs))
 
     def create(self, inputs: CodeInputs) -> State:
         self.send(inputs, Path.cwd())

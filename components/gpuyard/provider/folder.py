@@ -29,4 +29,4 @@ class Folder(Lifecycle[FolderInputs, FolderState]):
             f".gpuyard/{name}" for name in ("owners/jobs", "owners/secrets", "owners", "made", "builds", "live", "")
         ]
         ours = (*inner, "jobs", "secrets", "images", "venvs", "code", "podman")
-        self.cluster.transport.run(f"rmdir {shell.join(posixpath.join(state.path, name) for name in ours)}")
+        self.cluster.transport.run_short(f"rmdir {shell.join(posixpath.join(state.path, name) for name in ours)}")

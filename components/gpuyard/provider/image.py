@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from gpuyard.findings import GpuyardError
-from gpuyard.provider.lifecycle import Cluster, Lifecycle
+from gpuyard.provider.cluster import Cluster
+from gpuyard.provider.lifecycle import Lifecycle
 from gpuyard.provider.podman import Podman
 from gpuyard.provider.schema import (
     DigestInputs,

@@ -7,7 +7,8 @@ from typing import Any
 from gpuyard.backends.kubernetes import names, ownership, rollout
 from gpuyard.backends.kubernetes.runs import Runs
 from gpuyard.findings import GpuyardError
-from gpuyard.provider.lifecycle import Cluster, Lifecycle
+from gpuyard.provider.cluster import Cluster
+from gpuyard.provider.lifecycle import Lifecycle
 from gpuyard.provider.schema import (
     ApiServerInputs,
     ApiServerState,

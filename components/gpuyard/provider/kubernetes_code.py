@@ -5,7 +5,8 @@ from pathlib import Path
 from gpuyard.backends.kubernetes import code
 from gpuyard.backends.kubernetes.code_store import CodeStore
 from gpuyard.plan.build_inputs import local_path
-from gpuyard.provider.lifecycle import Cluster, Lifecycle
+from gpuyard.provider.cluster import Cluster
+from gpuyard.provider.lifecycle import Lifecycle
 from gpuyard.provider.schema import CodeMapInputs, CodeTidyInputs, State
 
 

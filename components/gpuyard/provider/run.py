@@ -28,4 +28,5 @@ class Run(Lifecycle[RunInputs, RunState]):
                     inputs.job, machines, inputs.after | {inputs.job: inputs.key}, inputs.version
                 )
             )
-        return RunState(run=Runs(self.cluster.queue(inputs.folder)).submit(inputs.job, inputs.after, inputs.version))
+        runs = Runs(self.cluster.queue(inputs.folder))
+        return RunState(run=runs.submit_once(inputs.job, inputs.key, inputs.after, inputs.version))

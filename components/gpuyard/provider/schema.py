@@ -20,6 +20,10 @@ class Inputs(Stored):
     """Inputs whose change makes it another thing."""
     not_compared: ClassVar[tuple[str, ...]] = ()
 
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        return {name: field.default for name, field in cls.model_fields.items() if not field.is_required()}
+
 
 class State(Stored):
     secret: ClassVar[tuple[str, ...]] = ()

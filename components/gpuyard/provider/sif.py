@@ -9,18 +9,22 @@ from typing import Any
 
 from gpuyard import shell
 from gpuyard.backends import layout
-from gpuyard.backends.batch.scheduler import Sighting, tag_parts
+from gpuyard.backends.batch.scheduler import Sighting
 from gpuyard.backends.batch.script import runtime_preamble, secrets_file
 from gpuyard.backends.run import LIVE_STATES
+from gpuyard.backends.tags import tag_parts
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.build_inputs import definition_of
+from gpuyard.plan.sums import checksum_of
 from gpuyard.provider.artifact import Artifact
+from gpuyard.provider.outbox import outbox
 from gpuyard.provider.podman import Podman
 from gpuyard.provider.schema import SifInputs, SifState
 from gpuyard.provider.storage import shell_library
-from gpuyard.provider.upload import upload
+from gpuyard.provider.upload import Parcel, upload
 from gpuyard.provider.workshop import LOG_LINES_SHOWN, ToolError, Workshop, build_folder, remove, workshop
 from gpuyard.remote.registry import is_loopback
+from gpuyard.remote.transport import Transport, UnreachableError
 from gpuyard.spec.images import Image, Reference
 
 _ANY_RUNTIME = """runtime() { command -v apptainer || command -v singularity; }
@@ -34,7 +38,7 @@ class Sif(Artifact[SifInputs, SifState]):
     inputs, state = SifInputs, SifState
 
     def is_intact(self, inputs: SifInputs, state: SifState) -> bool:
-        return self._size(inputs) == state.size
+        return self.condition(inputs) == str(state.size)
 
     def announce(self, values: Mapping[str, Any]) -> None:
         if values["way"] == "job":
@@ -50,9 +54,10 @@ class Sif(Artifact[SifInputs, SifState]):
     def _made(self, inputs: SifInputs, adopt: bool) -> SifState:
         self.claim(inputs)
         if not adopt or self._size(inputs) is None:
-            self.run(inputs, f"rm -f {shell.quote(inputs.path)}")
+            if not adopt:
+                self.run(inputs, f"rm -f {shell.quote(inputs.path)}")
             try:
-                {"upload": self._by_upload, "login": self._on_login_node, "job": self._in_a_job}[inputs.way](inputs)
+                self._make(inputs)
             except ToolError as error:
                 fix = "Check the image's name, its registry's login, and your quota."
                 if inputs.recipe and "definition" in inputs.recipe:
@@ -62,18 +67,37 @@ class Sif(Artifact[SifInputs, SifState]):
         remove(self.cluster.transport, build_folder(inputs))
         return SifState(size=self._size(inputs) or 0)
 
+    def _make(self, inputs: SifInputs) -> None:
+        recipe = Image.model_validate(inputs.recipe) if inputs.recipe else None
+        if recipe and recipe.definition and (sif := definition_of(recipe, Path.cwd()).ready_sif):
+            self._as_it_is(inputs, sif)
+        else:
+            {"upload": self._by_upload, "login": self._on_login_node, "job": self._in_a_job}[inputs.way](inputs)
+
     def _size(self, inputs: SifInputs) -> int | None:
         # Listing the folder makes NFS notice a file that another node wrote.
         result = self.run(inputs, f"ls images >/dev/null && wc -c <{shell.quote(inputs.path)}")
         return None if result.status else int(result.text)
 
     def _by_upload(self, inputs: SifInputs) -> None:
-        with workshop(self.cluster.builder(inputs.build_on), self.call.progress) as shop:
+        builder, target = self.cluster.builder(inputs.build_on), f"{inputs.folder}/{inputs.path}"
+        with outbox(builder, f"{inputs.host}:{target}") as built:
+            if not (parcel := Parcel.at(builder, built)):
+                self._build_elsewhere(inputs, builder, built)
+                parcel = Parcel.at(builder, built)
+            assert parcel
+            upload(parcel, self.cluster.transport, target, self.call.progress)
+
+    def _build_elsewhere(self, inputs: SifInputs, builder: Transport, output: str) -> None:
+        with workshop(builder, self.call.progress) as shop:
             self._confirm_builder(shop, inputs.platform)
             source = self._stage(inputs, shop, shop)
             cache = '"${APPTAINER_CACHEDIR:-$HOME/.apptainer}"'
-            shop.run(f"{_ANY_RUNTIME}\n" + _build('"$PWD/image.sif"', cache, '"$PWD/tmp"', source))
-            upload(shop, "image.sif", self.cluster.transport, f"{inputs.folder}/{inputs.path}")
+            shop.run(f"{_ANY_RUNTIME}\n" + _build(shell.quote(output), cache, '"$PWD/tmp"', source))
+
+    def _as_it_is(self, inputs: SifInputs, sif: Path) -> None:
+        parcel = Parcel(self.cluster.builder(None), str(sif), sif.stat().st_size, checksum_of(sif))
+        upload(parcel, self.cluster.transport, f"{inputs.folder}/{inputs.path}", self.call.progress)
 
     def _confirm_builder(self, shop: Workshop, platform: str) -> None:
         fix = "Give the image a `build_on` host, or set the cluster's `sif` to build on the login node or in a job."
@@ -124,7 +148,9 @@ class Sif(Artifact[SifInputs, SifState]):
         podman.build(image, Path.cwd(), inputs.platform, name, {})
         podman.save(name, "image.tar")
         if podman_shop is not shop:
-            upload(podman_shop, "image.tar", shop.transport, f"{shop.path}/image.tar")
+            saved = Parcel.at(podman_shop.transport, f"{podman_shop.path}/image.tar")
+            assert saved
+            upload(saved, shop.transport, f"{shop.path}/image.tar", self.call.progress)
         return ".", "docker-archive:image.tar"
 
     def _stage_login(self, inputs: SifInputs, shop: Workshop, image: Reference | None) -> None:
@@ -151,7 +177,11 @@ class Sif(Artifact[SifInputs, SifState]):
             live = (seen for seen in queue.known_sightings() if seen.state in LIVE_STATES)
             return next((seen for seen in live if tag_parts(seen.tag)[:1] == [inputs.artifact]), None)
 
-        job_id = seen.id if (seen := ours()) else self._submit(inputs, staging)
+        queue.await_submission(staging)
+        # A job that has left the queue since this `up` first looked may have made it.
+        if not (seen := ours()) and self._size(inputs) is not None:
+            return
+        job_id = seen.id if seen else self._submit(inputs, staging)
         pause = 1.0
         while seen := ours():
             for _ in range(int(pause)):
@@ -181,7 +211,10 @@ class Sif(Artifact[SifInputs, SifState]):
                 self._on_cluster(inputs, shop, '"$scratch"'),
             ]
             shop.put({"build.sh": "\n".join(lines) + "\n"})
-            return self.cluster.queue(inputs.folder).submit(f"{staging}/build.sh")
+            return self.cluster.queue(inputs.folder).submit(f"{staging}/build.sh", noted_in=staging)
+        except UnreachableError:
+            # It may have been submitted all the same.
+            raise
         except GpuyardError:
             remove(self.cluster.transport, staging)
             raise

@@ -1,25 +1,27 @@
-"""A cluster's shared storage: one listing answers all reads, and writes travel in batches."""
+"""A cluster's shared storage: one listing answers all reads, and writes that come together travel together."""
 
 import io
 import tarfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any, TypeVar
 
 from gpuyard import shell
 from gpuyard.findings import GpuyardError
-from gpuyard.provider.batching import Batcher
+from gpuyard.remote.process import Result
 from gpuyard.remote.transport import Transport
 
 _RECORDS = ".gpuyard/owners/"
-_END_OF_ANSWER = "\x1f"
+T = TypeVar("T")
 
 
 @cache
-def shell_library(name: str) -> str:
-    return (Path(__file__).parent / "scripts" / f"{name}.sh").read_text()
+def shell_library(*names: str) -> str:
+    return "".join((Path(__file__).parent / "scripts" / f"{name}.sh").read_text() for name in names)
 
 
 @dataclass(frozen=True)
@@ -58,32 +60,47 @@ class Answer:
 class Storage:
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
-        self._listings: dict[str, Listing] = {}
-        self._listing_lock = threading.Lock()
-        self._batcher = Batcher(self._send)
+        self._answers: dict[tuple[str, ...], Future[Any]] = {}
+        self._answers_lock = threading.Lock()
+
+    def once(self, question: tuple[str, ...], ask: Callable[[], T]) -> T:
+        """Pulumi reads before it writes, so all its reads can share an answer, or a failure."""
+        mine: Future[T] = Future()
+        with self._answers_lock:
+            answer: Future[T] = self._answers.setdefault(question, mine)
+        if answer is mine:
+            try:
+                mine.set_result(ask())
+            except Exception as error:
+                mine.set_exception(error)
+        return answer.result()
 
     def listing(self, folder: str) -> Listing:
-        """Fetched once: Pulumi reads before it writes, and every write checks its own file again."""
-        with self._listing_lock:
-            if folder not in self._listings:
-                result = self.transport.run(f"{shell_library('files')}\nlist {shell.quote(folder)}")
-                if result.status:
-                    cause = f"{folder} on {self.transport.address} can't be read: {result.tail()}"
-                    raise GpuyardError(cause, "Check the cluster's `dir`, and your rights to it.")
-                self._listings[folder] = _parsed(result.output)
-            return self._listings[folder]
+        """Every write checks its own file again."""
+        return self.once(("files", folder), lambda: _parsed(self.read(folder, "list", folder).output))
+
+    def conditions(self, folder: str, stack: str) -> dict[str, str]:
+        """By path, for each of the stack's artifacts: what tells whether it is intact."""
+
+        def ask() -> dict[str, str]:
+            rows = (line.partition("\t") for line in self.read(folder, "survey", folder, stack).text.splitlines())
+            return {path: condition.strip() for path, _, condition in rows}
+
+        return self.once(("artifacts", folder, stack), ask)
+
+    def read(self, folder: str, *words: str) -> Result:
+        if (result := self.call(shell.join(words))).status:
+            cause = f"{folder} on {self.transport.address} can't be read: {result.tail()}"
+            raise GpuyardError(cause, "Check the cluster's `dir`, and your rights to it.")
+        return result
 
     def change(self, *words: str) -> Answer:
-        """Calls a function of files.sh."""
-        return self._batcher.call(shell.join(words))
+        result = self.call(f"exec 2>&1\n{shell.join(words)}")
+        return Answer(result.status == 0, list(filter(None, result.text.split("\n"))))
 
-    def _send(self, commands: Sequence[str]) -> list[Answer]:
-        calls = (f"({command}) 2>&1 </dev/null; printf '\\n%s{_END_OF_ANSWER}' $?" for command in commands)
-        result = self.transport.run("\n".join([shell_library("files"), *calls]))
-        answers = [list(filter(None, text.split("\n"))) for text in result.text.split(_END_OF_ANSWER)[:-1]]
-        if len(answers) != len(commands):
-            raise GpuyardError(f"The shell on {self.transport.address} stopped: {result.tail()}", "Try again.")
-        return [Answer(lines[-1] == "0", lines[:-1]) for lines in answers]
+    def call(self, script: str) -> Result:
+        """A short script, with the functions of scripts/."""
+        return self.transport.run_short(script, shell_library("files", "artifacts", "code"))
 
 
 def _parsed(output: bytes) -> Listing:

@@ -15,9 +15,10 @@ from gpuyard.backends.podman.job_control import PodmanJobs
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import AnyWorkload, Job
+from gpuyard.provider.cluster import Cluster
 from gpuyard.provider.code import Code
 from gpuyard.provider.file import File
-from gpuyard.provider.lifecycle import Call, Cluster
+from gpuyard.provider.lifecycle import Call
 from gpuyard.provider.live_code import LiveCode
 from gpuyard.provider.schema import CodeInputs, FileInputs, FileState, LiveCodeInputs, Settings, State
 from gpuyard.remote.transport import Transport

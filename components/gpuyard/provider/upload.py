@@ -1,35 +1,77 @@
-"""Streaming a large file from one machine to another, and trusting it only once its checksum agrees."""
+"""Streaming a large file to a host. It goes on where a cut left off, and has its name once its checksum agrees."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
 
 from gpuyard import shell
 from gpuyard.findings import GpuyardError
 from gpuyard.provider.storage import shell_library
-from gpuyard.provider.workshop import Workshop
 from gpuyard.remote import archive
-from gpuyard.remote.transport import Transport
+from gpuyard.remote.transport import Transport, UnreachableError
+
+_CUT_SHORT = 75
 
 
-def upload(source: Workshop, name: str, transport: Transport, target: str) -> None:
-    """The file has its name only when it is whole."""
-    functions = shell_library("files")
-    size, checksum = source.run(f'{functions}\necho "$(wc -c <{name}) $(checksum {name})"')[-1].split()
+class UploadRefusedError(GpuyardError):
+    """The host took none of it, so there is nothing to go on from."""
 
+
+@dataclass(frozen=True)
+class Parcel:
+    holder: Transport
+    path: str
+    size: int
+    checksum: str
+
+    @classmethod
+    def at(cls, holder: Transport, path: str) -> "Parcel | None":
+        file = shell.quote(path)
+        found = holder.run(f"{shell_library('files')}\nwc -c <{file} && checksum {file} large")
+        return None if found.status else cls(holder, path, int(found.text.split()[0]), found.text.split()[1])
+
+    def chunks(self, start: int) -> Iterator[bytes]:
+        if self.holder.address != "local":
+            yield from archive.output_of(self.holder, f"tail -c +{start + 1} {shell.quote(self.path)}", self.path)
+            return
+        yield from archive.read(Path(self.path), self.size - start, start)
+
+
+def upload(parcel: Parcel, transport: Transport, target: str, progress: Callable[[str], None]) -> None:
+    others = """for other in "$target".*part; do [ "$other" = "$part" ] || rm -f "$other"; done"""
+    there = int(transport.run_short(f'{_names(parcel, target)}\n{others}\nwc -c <"$part"').text or 0)
+    try:
+        _send(parcel, min(there, parcel.size), transport, target, progress)
+    except UploadRefusedError as error:
+        if not there or "another checksum" not in error.cause:
+            raise
+        _send(parcel, 0, transport, target, progress)
+
+
+def _send(parcel: Parcel, start: int, transport: Transport, target: str, progress: Callable[[str], None]) -> None:
     def chunks() -> Iterator[bytes]:
-        sent = 0
-        for chunk in archive.output_of(source.transport, f"cat {shell.quote(f'{source.path}/{name}')}", name):
+        sent = start
+        for chunk in parcel.chunks(start):
             sent += len(chunk)
-            source.progress(f"uploading: {sent >> 20} of {int(size) >> 20} MiB")
+            progress(f"uploading: {sent >> 20} of {parcel.size >> 20} MiB")
             yield chunk
 
-    script = f"""{functions}
-target={shell.quote(target)}
-trap 'rm -f "$target.part"' EXIT
-trap exit HUP PIPE TERM
-cat >"$target.part" || exit
-[ "$(checksum "$target.part")" = {checksum} ] || {{ echo "it arrived with another checksum" >&2; exit 1; }}
-mv "$target.part" "$target"
+    script = f"""{shell_library("files")}
+{_names(parcel, target)}
+refuse() {{ rm -f "$part"; exit 1; }}
+cat >>"$part" || refuse
+[ "$(wc -c <"$part")" -ge {parcel.size} ] || exit {_CUT_SHORT}
+[ "$(checksum "$part" large)" = {parcel.checksum} ] || {{ echo "it arrived with another checksum" >&2; refuse; }}
+mv "$part" "$target" || refuse
 """
-    if (result := transport.run(script, feed=chunks())).status:
-        cause = f"{target} can't be uploaded to {transport.address}: {result.tail(2)}"
-        raise GpuyardError(cause, "Check your quota and your rights there. `gpuyard clean --cache` may free some room.")
+    result = transport.run(script, feed=chunks())
+    if result.status == _CUT_SHORT:
+        raise UnreachableError(f"The upload to {transport.address} was cut short.", "Run `pulumi up` again.")
+    if result.status:
+        fix = "Check your quota and your rights there. `gpuyard clean --cache` may free some room."
+        raise UploadRefusedError(f"{target} can't be uploaded to {transport.address}: {result.tail(2)}", fix)
+
+
+def _names(parcel: Parcel, target: str) -> str:
+    """The part is named by what it will be, so that another build's bytes are never added to it."""
+    return f"target={shell.quote(target)} part={shell.quote(f'{target}.{parcel.checksum[:12]}.part')}"

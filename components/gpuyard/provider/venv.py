@@ -6,7 +6,6 @@ from gpuyard import shell
 from gpuyard.backends.batch.script import runtime_preamble
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.build_inputs import requirements_of
-from gpuyard.provider import inventory
 from gpuyard.provider.artifact import Artifact
 from gpuyard.provider.schema import State, VenvInputs
 from gpuyard.provider.workshop import ToolError, build_folder, workshop
@@ -32,13 +31,16 @@ class Venv(Artifact[VenvInputs, State]):
     inputs, state = VenvInputs, State
 
     def is_intact(self, inputs: VenvInputs, state: State) -> bool:
-        lines = [f"[ -d {inputs.path}/site-packages ] && made_on=$(cat {inputs.path}/{_COMPLETE}) || exit"]
+        made_on = self.condition(inputs)
         # The name of a SIF that we made says what is in it. Any other file may be replaced under its name.
-        if not inputs.image.startswith("$GPUYARD_DIR/"):
-            image = shell.path(inputs.image)
-            lines += [*self._automounts(), f'[ ! -f {image} ] || [ "$({_identity(image)})" = "$made_on" ]']
-        script = inventory.in_folder(inputs.folder, "\n".join(lines))
-        return self.cluster.transport.run(script, login=_has_site_variable(inputs.image)).status == 0
+        if not made_on or inputs.image.startswith("$GPUYARD_DIR/"):
+            return bool(made_on)
+        return self.cluster.storage.once(("image", inputs.image), lambda: self._identify(inputs.image)) in ("", made_on)
+
+    def _identify(self, path: str) -> str:
+        """Empty where the login node doesn't see it."""
+        script = "\n".join([*self._automounts(), f"[ ! -f {shell.path(path)} ] || {_identity(shell.path(path))}"])
+        return self.cluster.transport.run(script, login=_has_site_variable(path)).text.strip()
 
     def create(self, inputs: VenvInputs) -> State:
         if self.is_intact(inputs, State()):

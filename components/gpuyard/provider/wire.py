@@ -4,8 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from google.protobuf import json_format
-from google.protobuf.struct_pb2 import Struct
+from google.protobuf.struct_pb2 import ListValue, Struct
 
 # Constants of Pulumi's protocol.
 _SIGNATURE = "4dabf18193072939515e22adb298388d"
@@ -32,19 +31,18 @@ def decode(struct: Struct) -> Properties:
     unknown: set[str] = set()
 
     def plain(key: str, value: Any) -> Any:
-        if isinstance(value, dict):
-            if value.get(_SIGNATURE) == _SECRET:
+        if isinstance(value, Struct):
+            if _SIGNATURE in value and value[_SIGNATURE] == _SECRET:
                 secret.add(key)
                 return plain(key, value["value"])
-            return {name: plain(key, item) for name, item in value.items()}
-        if isinstance(value, list):
-            return [plain(key, item) for item in value]
+            return {name: plain(key, item) for name, item in sorted(value.items())}
+        if isinstance(value, ListValue):
+            return [plain(key, item) for item in value.items()]
         if value in _UNKNOWNS:
             unknown.add(key)
         return int(value) if isinstance(value, float) and value.is_integer() else value
 
-    sent = json_format.MessageToDict(struct)
-    values = {key: plain(key, value) for key, value in sent.items() if not key.startswith("__")}
+    values = {key: plain(key, value) for key, value in struct.items() if not key.startswith("__")}
     return Properties(values, frozenset(secret), frozenset(unknown))
 
 

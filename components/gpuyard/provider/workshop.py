@@ -1,6 +1,8 @@
 """A private folder on a machine that builds something, with progress shown and the end of a log kept."""
 
+import os
 import re
+import socket
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -10,6 +12,7 @@ from pathlib import Path
 from gpuyard import shell
 from gpuyard.backends import layout
 from gpuyard.findings import GpuyardError
+from gpuyard.plan.build_inputs import short_hash
 from gpuyard.provider.schema import ArtifactInputs
 from gpuyard.remote import archive
 from gpuyard.remote.transport import Transport
@@ -74,15 +77,36 @@ def workshop(transport: Transport, progress: Callable[[str], None], below: str |
     `below` is this build's own, and goes too, with whatever an `up` that was killed left there.
     """
     parent = shell.quote(below) if below else '"${TMPDIR:-/var/tmp}"'
-    made = transport.run(f"mkdir -p {parent} && mktemp -d {parent}/gpuyard-XXXXXX")
+    ours = f"{parent}/gpuyard-{_this_machine()}"
+    made = transport.run_short(f"mkdir -p {parent} && mktemp -d {ours}-{os.getpid()}-XXXXXX && ls -d {ours}-*")
     if made.status:
         raise GpuyardError(f"No folder can be made on {transport.address}: {made.tail()}", "Check its free space.")
-    path = made.text.strip()
+    path, *all_of_ours = made.text.splitlines()
+    # One that a killed `up` left may hold gigabytes, and a registry's login.
+    for other in all_of_ours:
+        if not _is_running(other.split("-")[-2]):
+            remove(transport, other)
     try:
         yield Workshop(transport, path, progress)
     finally:
         with suppress(GpuyardError):
             remove(transport, below or path)
+
+
+def _this_machine() -> str:
+    """All that share it can see each other's processes."""
+    namespace = Path("/proc/self/ns/pid")
+    return short_hash(socket.gethostname(), os.getuid(), str(namespace.readlink()) if namespace.is_symlink() else "")
+
+
+def _is_running(pid: str) -> bool:
+    try:
+        os.kill(int(pid), 0)
+    except ProcessLookupError:
+        return False
+    except (PermissionError, ValueError):
+        return True
+    return True
 
 
 def remove(transport: Transport, folder: str) -> None:

@@ -34,15 +34,16 @@ def pack(files: Mapping[str, Path | str]) -> Iterator[bytes]:
             entry.type, entry.mode = tarfile.DIRTYPE, 0o755
         else:
             entry.size, entry.mode = source.stat().st_size, 0o755 if source.stat().st_mode & 0o100 else 0o644
-            body = _read(source, entry.size)
+            body = read(source, entry.size)
         yield entry.tobuf(tarfile.GNU_FORMAT)
         yield from body
         yield bytes(-entry.size % tarfile.BLOCKSIZE)
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 
-def _read(path: Path, size: int) -> Iterator[bytes]:
+def read(path: Path, size: int, start: int = 0) -> Iterator[bytes]:
     with path.open("rb") as file:
+        file.seek(start)
         while size:
             if not (chunk := file.read(min(size, CHUNK))):
                 raise GpuyardError(f"{path} changed while it was being sent.", "Try again.")

@@ -4,7 +4,7 @@ import logging
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import fabric
@@ -13,13 +13,15 @@ from paramiko.hostkeys import HostKeyEntry
 
 from gpuyard.remote import failures, ssh_config
 from gpuyard.remote.host import Host
-from gpuyard.remote.local import SocketProcess
+from gpuyard.remote.process import Process
 from gpuyard.remote.ssh_config import Settings
-from gpuyard.remote.transport import CONNECT_TIMEOUT_S, MOST_CHANNELS, Process, Transport, UnreachableError
+from gpuyard.remote.transport import CONNECT_TIMEOUT_S, MOST_CHANNELS, Transport, UnreachableError
+from gpuyard.remote.watchdog import Watchdog
 
 # Paramiko logs a traceback for each failure that is reported properly below.
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 logging.getLogger("paramiko").propagate = False
+_PACKET = 1 << 15
 
 
 class FabricTransport(Transport):
@@ -30,7 +32,10 @@ class FabricTransport(Transport):
         self._connection: Any = None
 
     def _log_in(self) -> None:
-        self._connection = _log_in(ssh_config.resolve(self._host))
+        settings = ssh_config.resolve(self._host)
+        self._connection = _log_in(settings)
+        most_missed = int(settings.one("serveralivecountmax"))
+        self._watchdog = Watchdog(self._connection.transport, settings.probe_interval_s, most_missed)
 
     def _session(self) -> paramiko.Transport:
         self.log_in_once()
@@ -45,7 +50,8 @@ class FabricTransport(Transport):
                 channel.exec_command(command)
             except (paramiko.SSHException, OSError, EOFError) as error:
                 raise self.cut_off(str(error)) from None
-            yield from _closing(channel)
+            with closing(_Channel(channel, self._watchdog)) as process:
+                yield process
 
     @contextmanager
     def dial(self, host: str, port: int) -> Iterator[Process]:
@@ -53,7 +59,8 @@ class FabricTransport(Transport):
             channel = self._session().open_channel("direct-tcpip", (host, port), ("", 0), timeout=CONNECT_TIMEOUT_S)
         except (paramiko.SSHException, OSError, EOFError) as error:
             raise self.no_route(host, port, getattr(error, "text", error)) from None
-        yield from _closing(channel)
+        with closing(_Channel(channel, self._watchdog)) as process:
+            yield process
 
     def terminal_command(self, command: str) -> list[str]:
         # OpenSSH's terminal handling is worth a second login, which a key makes silently.
@@ -61,12 +68,33 @@ class FabricTransport(Transport):
         return [*ssh_config.ssh_command(self._host, *options), command]
 
 
-def _closing(channel: paramiko.Channel) -> Iterator[Process]:
-    try:
-        yield SocketProcess(channel)
-    finally:
+class _Channel:
+    def __init__(self, channel: paramiko.Channel, watchdog: Watchdog) -> None:
+        self._channel, self._watchdog = channel, watchdog
+
+    def write(self, data: bytes) -> None:
+        # `sendall` would copy all the rest after each packet.
+        sent = 0
+        while sent < len(data):
+            if not (count := self._channel.send(data[sent : sent + _PACKET])):
+                raise EOFError
+            sent += count
+            self._watchdog.heard()
+
+    def close_input(self) -> None:
+        self._channel.shutdown_write()
+
+    def read_output(self) -> bytes:
+        data = self._channel.recv(1 << 18)
+        self._watchdog.heard()
+        return data
+
+    def read_errors(self) -> bytes:
+        return self._channel.recv_stderr(1 << 16)
+
+    def close(self) -> None:
         with suppress(OSError, EOFError):
-            channel.close()
+            self._channel.close()
 
 
 class _RefuseUnknownKeys(paramiko.MissingHostKeyPolicy):
@@ -125,7 +153,8 @@ def _log_in(settings: Settings) -> Any:
         failure = _explained(error, settings, reached=bool(session and session.initial_kex_done))
         connection.client.close()
         raise failure from None
-    _keep_alive(connection.transport)
+    if isinstance(connection.transport.sock, socket.socket):
+        connection.transport.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return connection
 
 
@@ -136,12 +165,3 @@ def _explained(error: Exception, settings: Settings, reached: bool) -> Unreachab
         return failures.refused(settings)
     reason = next(iter(getattr(error, "errors", {}).values()), error)
     return failures.no_answer(settings, getattr(reason, "strerror", None) or reason)
-
-
-def _keep_alive(session: paramiko.Transport) -> None:
-    """Ends a connection that has gone dead within about a minute, and sends small packets at once."""
-    session.set_keepalive(15)
-    if isinstance(session.sock, socket.socket):
-        session.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if option := getattr(socket, "TCP_USER_TIMEOUT", None):
-            session.sock.setsockopt(socket.IPPROTO_TCP, option, 45_000)

@@ -1,12 +1,16 @@
 """How to reach a machine."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from gpuyard.spec.batch import BatchKeys
-from gpuyard.spec.cluster import Cluster
-from gpuyard.spec.podman import PodmanHost
-from gpuyard.spec.stack import Entry
+if TYPE_CHECKING:
+    from gpuyard.spec.batch import BatchKeys
+    from gpuyard.spec.cluster import Cluster
+    from gpuyard.spec.podman import PodmanHost
+    from gpuyard.spec.stack import Entry
+
+_WAY_THERE = ("jump", "transport", "kerberos")
 
 
 @dataclass(frozen=True)
@@ -18,16 +22,20 @@ class Host:
     key: str | None = None
 
     @classmethod
-    def of(cls, cluster: BatchKeys) -> "Host":
-        assert cluster.ssh
-        return cls(cluster.ssh, cluster.jump, cluster.transport, cluster.kerberos)
+    def of(cls, cluster: "BatchKeys") -> "Host":
+        return cls.of_keys(dict(cluster))
 
     @classmethod
-    def among(cls, cluster: BatchKeys, host: PodmanHost) -> "Host":
+    def of_keys(cls, cluster: Mapping[str, Any]) -> "Host":
+        assert cluster["ssh"]
+        return cls(cluster["ssh"], **{key: cluster[key] for key in _WAY_THERE if key in cluster})
+
+    @classmethod
+    def among(cls, cluster: "BatchKeys", host: "PodmanHost") -> "Host":
         return cls(host.login, host.jump or cluster.jump, cluster.transport, cluster.kerberos, host.key)
 
     @classmethod
-    def all_of(cls, cluster: Entry[Cluster]) -> "dict[str, Host]":
+    def all_of(cls, cluster: "Entry[Cluster]") -> "dict[str, Host]":
         """By the names that a user sees."""
         if cluster.spec.is_batch:
             return {cluster.name: cls.of(cluster.spec)}

@@ -7,12 +7,9 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from gpuyard.remote.transport import Process, Transport
-
-if TYPE_CHECKING:
-    import paramiko
+from gpuyard.remote.process import Process
+from gpuyard.remote.transport import Transport
 
 
 class _Child:
@@ -39,10 +36,8 @@ class _Child:
         return b""
 
 
-class SocketProcess:
-    """A connection, or an SSH channel, which behaves as one."""
-
-    def __init__(self, connection: "socket.socket | paramiko.Channel") -> None:
+class _Connection:
+    def __init__(self, connection: socket.socket) -> None:
         self._connection = connection
 
     def write(self, data: bytes) -> None:
@@ -55,7 +50,7 @@ class SocketProcess:
         return self._connection.recv(1 << 18)
 
     def read_errors(self) -> bytes:
-        return b"" if isinstance(self._connection, socket.socket) else self._connection.recv_stderr(1 << 16)
+        return b""
 
 
 _children: "set[subprocess.Popen[bytes]]" = set()
@@ -101,7 +96,7 @@ class LocalTransport(Transport):
         except OSError as error:
             raise self.no_route(host, port, error.strerror) from None
         with connection:
-            yield SocketProcess(connection)
+            yield _Connection(connection)
 
     def terminal_command(self, command: str) -> list[str]:
         return ["sh", "-c", command]

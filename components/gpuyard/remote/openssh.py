@@ -12,7 +12,8 @@ from pathlib import Path
 from gpuyard.remote import failures, ssh_config
 from gpuyard.remote.host import Host
 from gpuyard.remote.local import child_process
-from gpuyard.remote.transport import CONNECT_TIMEOUT_S, MOST_CHANNELS, Process, Transport, UnreachableError
+from gpuyard.remote.process import Process
+from gpuyard.remote.transport import CONNECT_TIMEOUT_S, MOST_CHANNELS, Transport, UnreachableError
 
 # How long a master outlives its last use.
 AFTER_A_LOGIN = "8h"
@@ -46,7 +47,8 @@ class Master:
     def open(self, ask: bool) -> None:
         """With `ask`, ssh may prompt on the terminal, for a password, a one-time code or an unknown host key."""
         self.socket.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        options = ["-fN", "-S", str(self.socket).replace("%", "%%"), "-oControlMaster=auto", "-oServerAliveInterval=15"]
+        options = ["-fN", "-S", str(self.socket).replace("%", "%%"), "-oControlMaster=auto"]
+        options += [f"-oServerAliveInterval={self.settings.probe_interval_s}"]
         options += [f"-oControlPersist={AFTER_A_LOGIN if ask else AFTER_A_COMMAND}", "-oNumberOfPasswordPrompts=1"]
         options += [f"-oConnectTimeout={self.settings.one('connecttimeout') or CONNECT_TIMEOUT_S}"]
         options += ["-oBatchMode=no"] if ask else ["-oBatchMode=yes", "-oStrictHostKeyChecking=yes"]

@@ -10,6 +10,7 @@ from gpuyard.findings import GpuyardError
 from gpuyard.remote.host import Host
 
 CONFIG_VARIABLE = "GPUYARD_SSH_CONFIG"
+_PROBE_INTERVAL_S = 15
 
 
 def ssh_command(host: Host, *options: str) -> list[str]:
@@ -50,6 +51,11 @@ class Settings:
         lists = f"{self.one('userknownhostsfile')} {self.one('globalknownhostsfile')}".strip()
         paths = (Path(self.expanded(text)).expanduser() for text in re.split(r" (?=[/~%])", lists))
         return [path for path in paths if path.is_file()]
+
+    @property
+    def probe_interval_s(self) -> int:
+        """How often a host is asked whether it is still there. The user's own setting counts if it is shorter."""
+        return min(int(self.one("serveraliveinterval") or 0) or _PROBE_INTERVAL_S, _PROBE_INTERVAL_S)
 
     @property
     def host_key_name(self) -> str:

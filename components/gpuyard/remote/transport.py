@@ -7,11 +7,11 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
 from itertools import takewhile
-from typing import Protocol
 
 from gpuyard.findings import GpuyardError
+from gpuyard.remote.kept_shell import KeptShell
+from gpuyard.remote.process import Process, Result
 
 # The login shell sees only this, which csh, fish and zsh all read alike. The script follows on
 # standard input as one line, so it is in no process list, and the rest of the input is its own.
@@ -19,35 +19,11 @@ _READ_AND_RUN = """-c 'IFS= read -r script; eval "$(printf %b "$script")"'"""
 
 CONNECT_TIMEOUT_S = 20
 # sshd allows 10 on a connection, and counts those that have only just been closed.
-MOST_CHANNELS = 4
+MOST_CHANNELS = 5
 
 
 class UnreachableError(GpuyardError):
     """The host did not answer, or refused us. It says nothing about what is on the host."""
-
-
-class Process(Protocol):
-    """A command that was started on the host. A read gives no bytes at the end."""
-
-    def write(self, data: bytes) -> None: ...
-    def close_input(self) -> None: ...
-    def read_output(self) -> bytes: ...
-    def read_errors(self) -> bytes: ...
-
-
-@dataclass(frozen=True)
-class Result:
-    status: int
-    output: bytes
-    errors: str
-
-    @property
-    def text(self) -> str:
-        return self.output.decode(errors="replace")
-
-    def tail(self, lines: int = 8) -> str:
-        said = self.errors.strip() or self.text.strip() or f"exit status {self.status}"
-        return "\n".join(said.splitlines()[-lines:])
 
 
 class Transport(ABC):
@@ -56,6 +32,8 @@ class Transport(ABC):
         self._login_lock = threading.Lock()
         self._login_tried = False
         self._login_failure: UnreachableError | None = None
+        self._shell_lock = threading.Lock()
+        self._shell: KeptShell | None = None
 
     def log_in_once(self) -> None:
         """A failed login is never tried again: three failures lock an account at some sites."""
@@ -119,6 +97,14 @@ class Transport(ABC):
         if status is None:
             raise self.cut_off(said.strip())
         return Result(status, b"".join(kept), said)
+
+    def run_short(self, script: str, functions: str = "") -> Result:
+        """In one round trip, and with no login environment. Others wait for it. `functions` travel only once."""
+        with self._shell_lock:
+            if self._shell is None or self._shell.has_ended:
+                self._shell = KeptShell(self.start("exec sh"), self.cut_off)
+            kept = self._shell
+        return kept.run(script, functions)
 
     def run_attached(self, script: str) -> int:
         """In a login shell, on this process's own input and output."""

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from gpuyard.findings import GpuyardError
-from gpuyard.remote.transport import Process, Transport
+from gpuyard.remote.process import Process
+from gpuyard.remote.transport import Transport
 
 
 @contextmanager

@@ -57,10 +57,14 @@ class BatchCluster(ClusterResources):
         run = None
         if job.spec.submit == "on-change":
             after = {name: run_key(job.identity, name, self.spec.dir) for name in job.spec.after}
-            inputs = {"folder": folder.path, "job": job.name, "version": version_of(text, *parent_runs), "after": after}
-            run = folder.declare(job.full_name, (schema.RunInputs, schema.RunState), inputs, parent, [file]).output(
-                "run"
-            )
+            inputs: dict[str, Any] = {
+                "folder": folder.path,
+                "job": job.name,
+                "key": run_key(job.identity, job.name, self.spec.dir),
+            }
+            inputs |= {"version": version_of(text, *parent_runs), "after": after}
+            submitted = folder.declare(job.full_name, (schema.RunInputs, schema.RunState), inputs, parent, [file])
+            run = submitted.output("run")
         return DeclaredJob(pulumi.Output.concat(folder.path, "/", layout.script(job.name)), run)
 
     def finish(self) -> None:
@@ -78,7 +82,10 @@ class BatchCluster(ClusterResources):
         if isinstance(image, BuiltImage):
             return inputs | {"reference": self.shared.images[image.name].reference, "registry": image.registry.name}
         assert isinstance(image, Recipe)
-        base = definition_of(image.spec, image.root).base if image.spec.definition else None
+        definition = definition_of(image.spec, image.root) if image.spec.definition else None
+        if definition and definition.ready_sif:
+            inputs |= {"way": "upload", "job": None}
+        base = definition.base if definition else None
         holder = images.registry_holding(self.shared.plan.stack, base, self.spec.registry) if base else None
         own = {"recipe": image.stored(), "platform": image.platform, "build_on": image.spec.build_on}
         return inputs | own | {"registry": holder and holder.name}

@@ -27,11 +27,10 @@ class PluginResource(pulumi.CustomResource):
     ) -> None:
         takes, stores = schema
         assert inputs.keys() <= takes.model_fields.keys()
-        # Defaults are sent too, since a refresh reports drift by changing them.
-        defaults = {key: field.default for key, field in takes.model_fields.items() if not field.is_required()}
         outputs = dict.fromkeys(stores.model_fields)
-        opts = opts.merge(pulumi.ResourceOptions(additional_secret_outputs=list(stores.secret)))
-        super().__init__(takes.token, name, outputs | defaults | dict(inputs), opts)
+        opts.additional_secret_outputs = list(stores.secret)
+        # Defaults are sent too, since a refresh reports drift by changing them.
+        super().__init__(takes.token, name, outputs | takes.defaults() | dict(inputs), opts)
 
     def output(self, name: str) -> pulumi.Output[Any]:
         found: pulumi.Output[Any] = getattr(self, name)

@@ -1,8 +1,6 @@
 """From the selected stack's file, and what a Python program adds to it, to its resources."""
 
 import json
-import os
-import signal
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -13,14 +11,14 @@ import pulumi
 
 from gpuyard.backends.render import checked_plan
 from gpuyard.findings import Finding, GpuyardError, InputError, errors_in
-from gpuyard.plan.model import Plan, W, Workload
+from gpuyard.plan.left_out import how_to_go_on, left_out
+from gpuyard.plan.model import AnyWorkload, Plan, W, Workload
 from gpuyard.plan.order import parents_first, parents_of
-from gpuyard.resources.batch_cluster import BatchCluster
+from gpuyard.remote.transport import UnreachableError
+from gpuyard.resources import process
 from gpuyard.resources.cluster import ClusterResources, DeclaredJob, Shared
 from gpuyard.resources.image import Image, PushedImage
 from gpuyard.resources.job import Job
-from gpuyard.resources.kubernetes_cluster import KubernetesCluster
-from gpuyard.resources.podman_cluster import PodmanCluster
 from gpuyard.resources.registries import Registries
 from gpuyard.resources.secrets import read_secrets
 from gpuyard.resources.server import Notebook, Service
@@ -30,14 +28,6 @@ from gpuyard.spec.project import StackFile, find_stack
 from gpuyard.spec.text_file import shown
 from gpuyard.spec.written_in_python import Call, write_record
 
-# Tells Pulumi that the program has already said what is wrong.
-_ALREADY_REPORTED = 32
-_KINDS: dict[str, type[ClusterResources]] = {
-    "kubernetes": KubernetesCluster,
-    "slurm": BatchCluster,
-    "pbs": BatchCluster,
-    "podman": PodmanCluster,
-}
 # Their root resources. Under the Automation API, one process runs many programs.
 _declared_stacks: WeakSet[pulumi.Resource] = WeakSet()
 
@@ -67,13 +57,12 @@ class Declared:
 
 def declare_stack() -> None:
     """The whole of a project's program."""
-    # Pulumi interrupts the program once a resource has failed, and a traceback would bury the cause.
-    signal.signal(signal.SIGINT, lambda *_: os._exit(_ALREADY_REPORTED))
+    process.take_over()
     try:
         declare(find_stack(pulumi.get_stack()), Program())
     except GpuyardError as error:
         pulumi.log.error(str(error))
-        sys.exit(_ALREADY_REPORTED)
+        sys.exit(process.ALREADY_REPORTED)
 
 
 def declare(file: StackFile, program: Program) -> Declared:
@@ -86,10 +75,11 @@ def declare(file: StackFile, program: Program) -> Declared:
     plan.servers = [_with_secrets(server, program) for server in plan.servers]
     secrets = read_secrets(plan, program.passwords)
     shared = Shared(plan, Registries(plan, secrets, program.passwords), secrets, {})
-    used = {workload.cluster.name: workload.cluster for workload in plan.workloads}
-    clusters = {name: _KINDS[entry.spec.kind](entry, shared) for name, entry in sorted(used.items())}
-    _report(program.reworded(finding) for cluster in clusters.values() for finding in cluster.survey())
-    declared = _resources(shared, clusters, program)
+    used = {workload.cluster.name: workload.cluster for workload in plan.workloads if _is_wanted(workload)}
+    clusters = {name: _resources_of(entry.spec.kind)(entry, shared) for name, entry in sorted(used.items())}
+    _report(program.reworded(finding) for cluster in clusters.values() for finding in _survey(cluster))
+    with process.no_source_positions():
+        declared = _resources(shared, clusters, program)
     _show(plan, declared, program)
     if not pulumi.runtime.is_dry_run():
         try:
@@ -97,6 +87,32 @@ def declare(file: StackFile, program: Program) -> Declared:
         except GpuyardError as error:
             pulumi.log.warn(str(error))
     return declared
+
+
+def _resources_of(kind: str) -> type[ClusterResources]:
+    """Each kind is imported only by a stack that has it."""
+    if kind == "kubernetes":
+        from gpuyard.resources.kubernetes_cluster import KubernetesCluster
+
+        return KubernetesCluster
+    if kind == "podman":
+        from gpuyard.resources.podman_cluster import PodmanCluster
+
+        return PodmanCluster
+    from gpuyard.resources.batch_cluster import BatchCluster
+
+    return BatchCluster
+
+
+def _is_wanted(workload: AnyWorkload) -> bool:
+    return workload.cluster.name not in left_out()
+
+
+def _survey(cluster: ClusterResources) -> list[Finding]:
+    try:
+        return cluster.survey()
+    except UnreachableError as error:
+        raise UnreachableError(error.cause, f"{error.fix}\n  {how_to_go_on(cluster.name)}") from None
 
 
 def _only_once() -> None:
@@ -141,12 +157,12 @@ def _resources(shared: Shared, clusters: dict[str, ClusterResources], program: P
     for name, image in plan.images.items():
         parent = program.images.get(image.recipe.name) or new(Image(image))
         shared.images[name] = PushedImage(image, plan.identity, shared.registries, parent)
-    for job in parents_first(plan.jobs):
+    for job in filter(_is_wanted, parents_first(plan.jobs)):
         cluster = clusters[job.cluster.name]
         parent = program.workloads.get(job.full_name) or new(Job(job, cluster))
         runs = [run for name in parents_of(job) if (run := declared.jobs[name].run_id) is not None]
         declared.jobs[job.full_name] = cluster.job(job, parent, runs)
-    for server in plan.servers:
+    for server in filter(_is_wanted, plan.servers):
         cluster, kind = clusters[server.cluster.name], Notebook if server.request.kind == "notebook" else Service
         parent = program.workloads.get(server.full_name) or new(kind(server, cluster))
         declared.urls[server.full_name] = cluster.server(server, parent)

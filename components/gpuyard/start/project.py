@@ -18,7 +18,7 @@ from gpuyard.start.pulumi_cli import PulumiCli, PulumiError
 from gpuyard.start.templating import render
 
 _NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,59}"
-_NEEDED = {
+NEEDED = {
     "Pulumi.yaml": "Pulumi.yaml",
     "__main__.py": "program.py",
     "policies/PulumiPolicy.yaml": "PulumiPolicy.yaml",
@@ -79,7 +79,7 @@ def _has_our_plugin(project: Project) -> bool:
 def refuse_clashes(target: Target) -> None:
     """Before any question is asked."""
     root = target.stack.root
-    if target.is_new_project and (taken := [name for name in _NEEDED if os.path.lexists(root / name)]):
+    if target.is_new_project and (taken := [name for name in NEEDED if os.path.lexists(root / name)]):
         cause = f"{root} has its own {', '.join(taken)}, and no file is ever replaced."
         raise GpuyardError(cause, "Name a new folder: `gpuyard init FOLDER`.")
 
@@ -107,7 +107,7 @@ def make(target: Target, first: FirstStack | None, pulumi: PulumiCli) -> Outcome
 
 
 def _write_project(stack: StackFile, undo: ExitStack) -> list[str]:
-    files = {name: render(template, name=stack.project) for name, template in (_NEEDED | _HELPFUL).items()}
+    files = {name: render(template, name=stack.project) for name, template in (NEEDED | _HELPFUL).items()}
     files |= {f"schemas/{kind}.json": schema.text_of(kind) for kind in schema.KINDS}
     kept = [name for name in files if is_taken(stack.root / name)]
     for name, text in files.items():
@@ -121,7 +121,7 @@ def _fit_to_this_machine(root: Path, undo: ExitStack) -> None:
     project = Project.around(root)
     if project and project.backend == "file://.state" and not is_taken(root / ".state/.gitignore"):
         make_file(root / ".state/.gitignore", render("state.gitignore"), undo)
-    for script in (root / name for name in _NEEDED if name.startswith(".runtime/bin/")):
+    for script in (root / name for name in NEEDED if name.startswith(".runtime/bin/")):
         if script.is_file() and not os.access(script, os.X_OK):
             script.chmod(script.stat().st_mode | 0o111)
     if (note := root / ".runtime/installed-at").parent.is_dir():

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from gpuyard.backends.batch.scheduler import make_tag
 from gpuyard.backends.batch.script import scratch_folder
 from gpuyard.backends.schedulers import SCHEDULERS
+from gpuyard.backends.tags import make_tag
 from gpuyard.plan.artifacts import Artifact
 from gpuyard.plan.model import Job, Request
 from gpuyard.plan.requests import complete

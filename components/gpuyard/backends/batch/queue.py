@@ -6,9 +6,16 @@ from dataclasses import dataclass
 from gpuyard import shell
 from gpuyard.backends.batch.scheduler import Scheduler, Sighting
 from gpuyard.findings import GpuyardError
-from gpuyard.remote.transport import Result, Transport, UnreachableError
+from gpuyard.remote.process import Result
+from gpuyard.remote.transport import Transport, UnreachableError
 
 _COMMAND_NOT_FOUND = 127
+_UNDER_WAY = "submitting"
+_NOTE_SUBMISSION = """trap 'rm -f "$under_way"' EXIT
+mkdir -p "${under_way%/*}" && echo "$(uname -n) $$" >"$under_way" || exit"""
+# A process on another login node can't be seen, and is given five minutes.
+_AWAIT = """while { read -r host pid <"$under_way"; } 2>/dev/null && [ -n "$(find "$under_way" -mmin -5)" ] &&
+    { [ "$host" != "$(uname -n)" ] || kill -0 "$pid" 2>/dev/null; }; do sleep 1; done"""
 
 
 @dataclass(frozen=True)
@@ -52,13 +59,26 @@ class Queue:
             raise self.silence(result)
         return self.scheduler.read_live(result.text)
 
-    def submit(self, path: str, after: Sequence[str] = (), before: str = "", then: str = "") -> str:
-        """`before` and `then` are shell, and `then` has `$id`. They are one round trip with it."""
-        submission = self.scheduler.submit(shell.quote(path), after)
-        result = self.ask(f'cd {shell.quote(self.folder)} || exit\n{before}\n{submission}\n{then}\necho "$id"')
-        if self._is_absent(result):
-            raise self._absence(result)
+    def submit(self, path: str, after: Sequence[str] = (), before: str = "", then: str = "", noted_in: str = "") -> str:
+        """`before` and `then` are shell, and `then` has `$id`. They are one round trip with it.
+
+        While it lasts, the folder `noted_in` says so to `await_submission`.
+        """
+        lines = [f"cd {shell.quote(self.folder)} || exit"]
+        if noted_in:
+            lines.append(f"under_way={shell.quote(f'{noted_in}/{_UNDER_WAY}')}\n{_NOTE_SUBMISSION}")
+        lines += [before, self.scheduler.submit(shell.quote(path), after), then, 'echo "$id"']
+        result = self.ask("\n".join(lines))
+        if self._is_absent(result) or (result.status and any(word in result.errors for word in self.scheduler.silent)):
+            raise self.silence(result)
         if result.status:
             cause = f"The scheduler on {self.transport.address} refused {path.rpartition('/')[2]}: {result.tail(4)}"
             raise GpuyardError(cause, "Check the job's account, queue and resources against the site's.")
         return result.text.split()[-1]
+
+    def await_submission(self, noted_in: str, then: str = "") -> str:
+        """That of an `up` which was killed goes on without it. Returns what the shell in `then` prints."""
+        under_way = shell.quote(f"{noted_in}/{_UNDER_WAY}")
+        return self.transport.run(
+            f"cd {shell.quote(self.folder)} || exit\nunder_way={under_way}\n{_AWAIT}\n{then}"
+        ).text

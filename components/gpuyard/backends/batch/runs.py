@@ -7,9 +7,10 @@ from gpuyard import shell
 from gpuyard.backends import layout
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.backends.batch.run_state import Notes, decide
-from gpuyard.backends.batch.scheduler import Sighting, tag_parts
+from gpuyard.backends.batch.scheduler import Sighting
 from gpuyard.backends.control import parents_to_wait_for
 from gpuyard.backends.run import LIVE_STATES, Run
+from gpuyard.backends.tags import tag_parts
 from gpuyard.findings import GpuyardError
 
 PRINT_NOTES = "find . -type f -name '*@*' -exec grep '' /dev/null {} +"
@@ -72,17 +73,34 @@ class Runs:
                 by_id[sighting.id] = [*by_id.get(sighting.id, ()), sighting]
         return by_id
 
-    def submit(self, name: str, parents: Mapping[str, str], version: str | None = None) -> str:
-        """`parents` has the names and run keys of its `after`. With a `version`, that one is submitted only once."""
-        marker = f"{layout.RUNS}/{name}/version"
-        before = f"mkdir -p {layout.LOGS}"
-        then = note(name, '"$id"', "submitted")
-        if version:
-            before += f'\n{{ read -r was id <{marker}; }} 2>/dev/null && [ "$was" = {version} ] && echo "$id" && exit'
-            then += f'\necho "{version} $id" >{marker}'
-        return self.queue.submit(
-            f"{self.queue.folder}/{layout.script(name)}", self._to_wait_for(name, parents), before, then
-        )
+    def submit(
+        self, name: str, parents: Mapping[str, str], before: str = "", then: str = "", noted_in: str = ""
+    ) -> str:
+        """`parents` has the names and run keys of its `after`."""
+        before, then = f"mkdir -p {layout.LOGS}\n{before}", "\n".join([note(name, '"$id"', "submitted"), then])
+        script = f"{self.queue.folder}/{layout.script(name)}"
+        return self.queue.submit(script, self._to_wait_for(name, parents), before, then, noted_in)
+
+    def submit_once(self, name: str, key: str, parents: Mapping[str, str], version: str) -> str:
+        """The run of that version, whether or not an earlier attempt lived to learn its id.
+
+        Its marker reads `VERSION ID`, or until the scheduler has answered, `VERSION after` and the runs before it.
+        """
+        folder = f"{layout.RUNS}/{name}"
+        was, *said = self.queue.await_submission(folder, then=f"cat {folder}/version").split() or [""]
+        if was == version and said and said[0] != "after":
+            return said[0]
+        runs = [run.id for run in self.find({name: key})]
+        if self.outage:
+            raise self.outage
+
+        def mark(words: str) -> str:
+            return f"echo {version} {words} >{folder}/version.part && mv {folder}/version.part {folder}/version"
+
+        if was == version and (since := [run for run in runs if run not in said]):
+            self.queue.ask(f"cd {shell.quote(self.queue.folder)} && {mark(shell.quote(since[-1]))}")
+            return since[-1]
+        return self.submit(name, parents, f"{mark(shell.join(['after', *runs]))} || exit", mark('"$id"'), folder)
 
     def _to_wait_for(self, name: str, parents: Mapping[str, str]) -> Sequence[str]:
         runs = self.find(parents) if parents else []

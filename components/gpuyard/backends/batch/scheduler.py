@@ -1,25 +1,12 @@
 """What a batch scheduler's back end provides: text to send, and readers of what comes back."""
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gpuyard.backends.run import RunState
 from gpuyard.findings import Finding
 from gpuyard.plan.model import Job, Plan
-
-TAG = re.compile(r"gpuyard(?:-[0-9a-f]{12})+")
-
-
-def make_tag(key: str, uses: Iterable[str] = ()) -> str:
-    """A script gives this to the scheduler, which so knows whose run it is and what must stay for it."""
-    return "-".join(["gpuyard", key, *uses])
-
-
-def tag_parts(text: str) -> list[str]:
-    """The key, then the ids of what it uses."""
-    return found[0].split("-")[1:] if (found := TAG.search(text)) else []
 
 
 @dataclass(frozen=True)
@@ -38,6 +25,8 @@ class Scheduler(ABC):
     most_points: int
     unconfigured: tuple[str, ...] = ()
     """What its commands say on a machine that belongs to no cluster."""
+    silent: tuple[str, ...]
+    """What they say when its server doesn't answer."""
 
     @abstractmethod
     def check(self, plan: Plan) -> Iterator[Finding]: ...

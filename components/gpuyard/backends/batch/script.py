@@ -7,8 +7,8 @@ from gpuyard import shell
 from gpuyard.backends import layout
 from gpuyard.backends.batch import podman_hpc
 from gpuyard.backends.batch.command import command
-from gpuyard.backends.batch.scheduler import make_tag
 from gpuyard.backends.schedulers import SCHEDULERS
+from gpuyard.backends.tags import make_tag
 from gpuyard.backends.templates import filled
 from gpuyard.plan.artifacts import Needs, run_key
 from gpuyard.plan.model import ImageFile, Job

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from gpuyard import shell
 from gpuyard.backends import layout
-from gpuyard.backends.batch.scheduler import TAG, Scheduler, Sighting
+from gpuyard.backends.batch.scheduler import Scheduler, Sighting
 from gpuyard.backends.pbs import checks, directives
+from gpuyard.backends.tags import TAG
 from gpuyard.findings import Finding
 from gpuyard.plan.model import Job, Plan
 
@@ -63,6 +64,7 @@ class Pbs(Scheduler):
     template = "pbs.sh.j2"
     # PBS's default max_array_size.
     most_points = 10000
+    silent = ("cannot connect to server",)
 
     def check(self, plan: Plan) -> Iterator[Finding]:
         return checks.check(plan)

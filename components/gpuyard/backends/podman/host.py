@@ -17,7 +17,8 @@ from gpuyard.findings import GpuyardError
 from gpuyard.remote import ssh_config
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
-from gpuyard.remote.transport import Result, Transport
+from gpuyard.remote.process import Result
+from gpuyard.remote.transport import Transport
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.podman import PodmanHost
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from gpuyard import shell
 from gpuyard.backends import in_container, layout
-from gpuyard.backends.batch.scheduler import make_tag
 from gpuyard.backends.podman import placement
 from gpuyard.backends.podman.placement import Facts
+from gpuyard.backends.tags import make_tag
 from gpuyard.backends.templates import filled
 from gpuyard.plan.artifacts import Needs, run_key
 from gpuyard.plan.model import AnyWorkload

@@ -44,6 +44,7 @@ class Slurm(Scheduler):
     # Slurm's default MaxArraySize.
     most_points = 1001
     unconfigured = ("Could not establish a configuration source",)
+    silent = ("Unable to contact slurm controller", "Socket timed out")
 
     def check(self, plan: Plan) -> Iterator[Finding]:
         return checks.check(plan)

@@ -7,14 +7,40 @@ claim() {
     mkdir -p .gpuyard/made "${3%/*}" && printf '%s\n' "$2" "$3" >".gpuyard/made/.$1" && mv ".gpuyard/made/.$1" ".gpuyard/made/$1"
 }
 
-# inventory: a line for each record, then the tags of the job scripts.
-inventory() {
+# made_by STACK: the id and the path of each.
+made_by() {
     for record in .gpuyard/made/*; do
-        [ ! -f "$record" ] || printf 'made\t%s\t%s\n' "${record##*/}" "$(paste -s "$record")"
+        [ -f "$record" ] || continue
+        { IFS= read -r maker && IFS= read -r path; } <"$record" || continue
+        [ "$maker" != "$1" ] || printf '%s %s\n' "${record##*/}" "$path"
     done
-    for script in jobs/*.sh; do
-        [ ! -f "$script" ] || sed -n '/^#.*gpuyard-[0-9a-f]/s/^/script /p' "$script" || return
+}
+
+# inventory FOLDER STACK: a line for each of its records, then the tags of the job scripts.
+inventory() {
+    is_absent "$1" && return
+    cd "$1" && made=$(made_by "$2") || return
+    [ -n "$made" ] || return 0
+    printf '%s\n' "$made" | sed 's/^/made /'
+    for script in jobs/*.sh; do [ ! -f "$script" ] || printf '%s\0' "$script"; done |
+        xargs -0 sed -n '/^#.*gpuyard-[0-9a-f]/s/^/script /p' /dev/null
+}
+
+# survey FOLDER STACK: the path of each, a tab, and what tells whether it is intact. It reads no file through.
+survey() {
+    is_absent "$1" && return
+    cd "$1" || return
+    made_by "$2" | while read -r _ path; do
+        printf '%s\t%s\n' "$path" "$(condition "$path" 2>/dev/null </dev/null)"
     done
+}
+
+condition() {
+    case $1 in
+    images/*.sif) wc -c <"$1" ;;
+    venvs/*) [ -d "$1/site-packages" ] && cat "$1/.gpuyard-complete" ;;
+    code/*) cd "$1" && [ ! -f .gpuyard-version ] && is_whole && echo whole ;;
+    esac
 }
 
 # discard ID PATH
@@ -25,5 +51,5 @@ discard() {
     podman/?*) ! podman image exists "localhost/gpuyard/${2#*/}" || podman rmi "localhost/gpuyard/${2#*/}" >/dev/null ;;
     images/?*.podman-hpc) { [ ! -f "$2" ] || bash -l "$PWD/$2" </dev/null >/dev/null; } && rm -f "$2" ;;
     images/?* | venvs/?*) rm -rf "$2" ;;
-    esac && rm -rf "$2.part" ".gpuyard/builds/$1" && rm -f ".gpuyard/made/$1"
+    esac && rm -rf "$2".*part ".gpuyard/builds/$1" && rm -f ".gpuyard/made/$1"
 }

@@ -3,9 +3,22 @@
 
 sums() { if command -v sha256sum >/dev/null; then xargs -0 sha256sum; else xargs -0 shasum -a 256; fi; }
 
-# unchanged: the lines of this snapshot's manifest whose files are still as they were sent.
+# in_manifest COLUMN: the lines of this snapshot's manifest that, from that column on, are on the input.
+in_manifest() {
+    awk -v column="$1" 'FILENAME != ".gpuyard-manifest" { seen[$0]; next } substr($0, column) in seen' - .gpuyard-manifest
+}
+
+# verified: of the manifest's lines on the input, those whose files have that checksum.
+verified() { cut -c 67- | tr '\n' '\0' | sums 2>/dev/null | in_manifest 1; }
+
+# unchanged: the lines whose files are still as they were sent. Only those touched since the manifest are read.
 unchanged() {
-    cut -c 67- .gpuyard-manifest | tr '\n' '\0' | sums 2>/dev/null | grep -Fxf .gpuyard-manifest
+    if find . -prune -cnewer . >/dev/null 2>&1; then
+        find . -type f ! -cnewer .gpuyard-manifest | in_manifest 67
+        find . -type f -cnewer .gpuyard-manifest | in_manifest 67 | verified
+    else
+        verified <.gpuyard-manifest
+    fi 2>/dev/null
 }
 
 is_whole() { [ -f .gpuyard-manifest ] && [ "$(unchanged | wc -l)" = "$(wc -l <.gpuyard-manifest)" ]; }
@@ -19,15 +32,19 @@ nearest_snapshot() {
 
 # assemble_snapshot PATH BASE, with a tar of the other files and the lists on its input. It appears whole or not at all.
 assemble_snapshot() {
-    target=$PWD/$1 base=${2:+$PWD/$2}
-    trap 'rm -rf "$target.part"' EXIT
-    rm -rf "$target.part" && mkdir "$target.part" && cd "$target.part" && tar -xmof - || return
-    [ -z "$base" ] || (cd "$base" && tar -cf - -T "$target.part/.gpuyard-reused") | tar -xmof - || return
+    # Its own, since the shell of a connection that was cut may still be at work.
+    target=$PWD/$1 base=${2:+$PWD/$2} part=$PWD/$1.$$.part
+    trap 'rm -rf "$part"' EXIT
+    trap exit HUP PIPE TERM
+    rm -rf "$target".*part
+    mkdir "$part" && cd "$part" && tar -xmof - || return
+    [ -z "$base" ] || (cd "$base" && tar -cf - -T "$part/.gpuyard-reused") | tar -xmof - || return
     find . -type f -exec chmod a-x {} + || return
     [ ! -s .gpuyard-programs ] || tr '\n' '\0' <.gpuyard-programs | xargs -0 chmod +x || return
     rm .gpuyard-programs .gpuyard-reused
-    is_whole || { echo "A file changed while it was being sent." >&2 && return 1; }
-    if [ -d "$target" ]; then mend_snapshot; else mv "$target.part" "$target"; fi
+    [ "$(verified <.gpuyard-manifest | wc -l)" = "$(wc -l <.gpuyard-manifest)" ] ||
+        { echo "A file changed while it was being sent." >&2 && return 1; }
+    if [ -d "$target" ]; then mend_snapshot; else touch .gpuyard-manifest && mv "$part" "$target"; fi
 }
 
 # One that is there already may hold a job's files. Prints the backups of those that are replaced.
@@ -38,7 +55,7 @@ mend_snapshot() {
         backup=$old.edited-$(date +%Y%m%d-%H%M%S)
         [ ! -e "$old" ] || { mv "$old" "$backup" && echo "$backup"; } || exit
         mkdir -p "${old%/*}" && mv "$file" "$old" || exit
-    done && mv .gpuyard-links .gpuyard-manifest "$target"
+    done && touch .gpuyard-manifest && mv .gpuyard-links .gpuyard-manifest "$target"
 }
 
 # live_listing PATH: a server's folder of code. Its version, then the lines of its manifest whose files are there.
@@ -70,7 +87,7 @@ update_live() {
 # Whatever a job wrote or changed in a snapshot stays.
 discard_code() (
     cd "$1" 2>/dev/null && [ -f .gpuyard-manifest ] || exit 0
-    unchanged | cut -c 67- | tr '\n' '\0' | xargs -0 rm -f
+    verified <.gpuyard-manifest | cut -c 67- | tr '\n' '\0' | xargs -0 rm -f
     while IFS= read -r link; do [ ! -L "$link" ] || rm "$link"; done <.gpuyard-links
     rm -f .gpuyard-manifest .gpuyard-links .gpuyard-version
     find . -name __pycache__ -type d -prune -exec rm -rf {} +

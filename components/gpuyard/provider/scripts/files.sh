@@ -2,8 +2,11 @@
 # Owned files on shared storage. Each has a record under .gpuyard/owners, of four lines: the stack, the
 # resource, its instance, and the checksum that it was written with.
 
+# checksum FILE [large]: OpenSSL's is slower to start, and then several times as fast.
 checksum() {
-    if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi <"$1" | cut -d ' ' -f 1
+    sum=$(if [ -n "${2:-}" ] && command -v openssl >/dev/null; then exec openssl dgst -sha256 -r
+    elif command -v sha256sum >/dev/null; then exec sha256sum
+    else exec shasum -a 256; fi <"$1") && echo "${sum%% *}"
 }
 
 exists() { [ -e "$1" ] || [ -L "$1" ]; }
@@ -41,12 +44,13 @@ put() {
         echo "gpuyard-foreign $its_stack"
         return 1
     fi
-    mkdir -p "${record%/*}" || return
+    [ -d "${record%/*}" ] || mkdir -p "${record%/*}" || return
     [ -z "$3" ] || umask 077
-    mkdir -p "${file%/*}" || return
+    [ -d "${file%/*}" ] || mkdir -p "${file%/*}" || return
     new=${file%/*}/.${file##*/}.$6.part new_record=${record%/*}/.${record##*/}.$6.part
     trap 'rm -f "$new" "$new_record"' EXIT
-    rm -f "$new"
+    trap exit HUP PIPE TERM
+    ! exists "$new" || rm -f "$new"
     # Through cat, which says why a write failed. dash's printf doesn't.
     printf %s "$7" | cat >"$new" && printf '%s\n' "$4" "$5" "$6" "$(checksum "$new")" | cat >"$new_record" || return
     keep_if_edited || return

@@ -23,9 +23,12 @@ build_sif() (
     apptainer* | *:0:* | *docker://* | *docker-archive:*) ;;
     *) fakeroot=--fakeroot ;;
     esac
-    if ! "$GPUYARD_RUNTIME" build --force ${fakeroot:+"$fakeroot"} "$output.part" "$@"; then
-        rm -f "$output.part"
+    # Its own, since the build of an `up` that was killed may still be at work.
+    part=$output.$$.part
+    rm -f "$output".*part
+    if ! "$GPUYARD_RUNTIME" build --force ${fakeroot:+"$fakeroot"} "$part" "$@"; then
+        rm -f "$part"
         exit 1
     fi
-    mv "$output.part" "$output"
+    mv "$part" "$output"
 )

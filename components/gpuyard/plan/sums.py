@@ -1,0 +1,80 @@
+"""What counts of local files. Their checksums are remembered, so an unchanged file is not read through again."""
+
+import hashlib
+import json
+import os
+import stat
+import tempfile
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+_CLOCK_TICK_NS = 50_000_000
+_COARSE_TICK_NS = 2_000_000_000
+
+
+def file_hash(path: Path | str) -> str:
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - making a Path takes as long as a small file does
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def described(folder: Path, names: Iterable[str]) -> dict[str, str]:
+    """For each name below the folder: `file SUM`, `program SUM`, `link TARGET` or `folder`.
+
+    Times, owners and most mode bits differ between clones, so they don't count.
+    """
+    memory = _memory_of(folder)
+    known, learnt, found = _recalled(memory), {}, {}
+    started = time.time_ns()
+    for name in names:
+        status = os.lstat(path := f"{folder}/{name}")
+        if stat.S_ISLNK(status.st_mode):
+            found[name] = f"link {Path(path).readlink()}"
+        elif not stat.S_ISREG(status.st_mode):
+            found[name] = "folder"
+        else:
+            # No program can set the change time, so an edit that keeps the size and the date is seen too.
+            stamp = f"{status.st_size}:{status.st_ino}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+            was, _, checksum = known.get(name, "").partition(" ")
+            if was != stamp:
+                checksum = file_hash(path)
+                if _is_settled(status, started):
+                    learnt[name] = f"{stamp} {checksum}"
+            found[name] = f"{'program' if status.st_mode & 0o100 else 'file'} {checksum}"
+    if learnt:
+        # Two images may see different files of one folder.
+        kept = {name: line for name, line in known.items() if name in found or os.path.lexists(f"{folder}/{name}")}
+        _remember(memory, kept | learnt)
+    return found
+
+
+def checksum_of(file: Path) -> str:
+    return described(file.parent, [file.name])[file.name].partition(" ")[2]
+
+
+def _is_settled(status: os.stat_result, now_ns: int) -> bool:
+    """A file that changed within the clock's last tick could change again and keep its times."""
+    tick = _CLOCK_TICK_NS if status.st_ctime_ns % 1_000_000_000 else _COARSE_TICK_NS
+    return status.st_ctime_ns < now_ns - tick
+
+
+def _memory_of(folder: Path) -> Path:
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 - Path's can raise
+    return Path(cache, "gpuyard/sums", hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:24])
+
+
+def _recalled(memory: Path) -> dict[str, str]:
+    with suppress(OSError, ValueError):
+        if isinstance(known := json.loads(memory.read_bytes()), dict):
+            return known
+    return {}
+
+
+def _remember(memory: Path, known: dict[str, str]) -> None:
+    """Where that fails, the files are read again next time."""
+    with suppress(OSError):
+        memory.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=memory.parent) as folder:
+            (new := Path(folder, "new")).write_text(json.dumps(known))
+            new.replace(memory)

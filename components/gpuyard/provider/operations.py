@@ -1,0 +1,127 @@
+"""A configured provider's answers about resources, from their lifecycles."""
+
+import json
+import threading
+import time
+from functools import cached_property
+from typing import Any
+
+import grpc
+from google.protobuf.empty_pb2 import Empty
+from google.protobuf.struct_pb2 import Struct
+from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, provider_pb2
+
+from gpuyard.findings import GpuyardError
+from gpuyard.plan.left_out import how_to_go_on
+from gpuyard.provider import wire
+from gpuyard.provider.cluster import Cluster
+from gpuyard.provider.diff import diff
+from gpuyard.provider.kinds import LIFECYCLES, lifecycle_of
+from gpuyard.provider.lifecycle import Call, Lifecycle
+from gpuyard.provider.schema import STATE_FORMAT, Settings, State
+from gpuyard.remote.transport import UnreachableError
+
+AnyLifecycle = Lifecycle[Any, Any]
+_PROGRESS_INTERVAL_S = 0.5
+_OLD_ADDRESS = "If its address has changed, run `pulumi up --refresh=false` once: a refresh calls the old one."
+
+
+class Operations:
+    def __init__(self, settings: Struct, engine_address: str, cancelled: threading.Event) -> None:
+        values = wire.decode(settings).values
+        structured = {
+            key: json.loads(values[key]) for key in ("registries", "batch", "login", "podman") if key in values
+        }
+        self._cluster = Cluster(Settings(**values | structured))
+        self._engine_address, self._cancelled = engine_address, cancelled
+        self._outages: dict[str, object] = {}
+
+    def diff(self, request: Any) -> Any:
+        kind = self._lifecycle(request.urn)
+        kind.confirm(_state(kind, request.olds))
+        return diff(request.old_inputs, request.news, kind.inputs)
+
+    def create(self, request: Any) -> Any:
+        kind, new = self._lifecycle(request.urn), wire.decode(request.properties)
+        if request.preview:
+            return provider_pb2.CreateResponse(properties=_previewed(kind, new, None))
+        state = kind.create(kind.inputs(**new.values))
+        kind.call.progress("")
+        return provider_pb2.CreateResponse(id=kind.call.name, properties=_encoded(state))
+
+    def read(self, request: Any) -> Any:
+        kind, old = self._lifecycle(request.urn), wire.decode(request.inputs)
+        stored = kind.inputs(**old.values), _state(kind, request.properties)
+        if (found := kind.read(*stored)) is None:
+            return provider_pb2.ReadResponse()
+        inputs = request.inputs
+        if found[0] != stored[0]:
+            actual = found[0].model_dump(mode="json")
+            inputs = wire.encode({key: actual.get(key, value) for key, value in old.values.items()}, old.secret)
+        return provider_pb2.ReadResponse(id=request.id, inputs=inputs, properties=_encoded(found[1]))
+
+    def update(self, request: Any) -> Any:
+        kind, new = self._lifecycle(request.urn), wire.decode(request.news)
+        state = _state(kind, request.olds)
+        if request.preview:
+            return provider_pb2.UpdateResponse(properties=_previewed(kind, new, state))
+        old = kind.inputs(**wire.decode(request.old_inputs).values)
+        state = kind.update(kind.inputs(**new.values), old, state)
+        kind.call.progress("")
+        return provider_pb2.UpdateResponse(properties=_encoded(state))
+
+    def delete(self, request: Any) -> Any:
+        kind = self._lifecycle(request.urn)
+        kind.delete(kind.inputs(**wire.decode(request.old_inputs).values), _state(kind, request.properties))
+        return Empty()
+
+    def worded(self, error: GpuyardError, operation: str) -> str:
+        """An outage fails every resource of its cluster, and only the first of them says what to do."""
+        if not isinstance(error, UnreachableError):
+            return str(error)
+        if self._outages.setdefault(error.cause, mine := object()) is not mine:
+            return error.cause
+        more = [_OLD_ADDRESS] * (operation == "read") + [how_to_go_on()] * bool(self._cluster.settings.kind)
+        return str(GpuyardError(error.cause, "\n  ".join([error.fix, *more])))
+
+    @cached_property
+    def _engine(self) -> Any:
+        return engine_pb2_grpc.EngineStub(grpc.insecure_channel(self._engine_address))
+
+    def _lifecycle(self, urn: str) -> AnyLifecycle:
+        _, _, types, name = urn.split("::", 3)
+        if (token := types.rpartition("$")[2]) not in LIFECYCLES:
+            raise GpuyardError(f"This gpuyard doesn't know the resource {urn}.", "Upgrade gpuyard.")
+        last_text, last_time = "", 0.0
+
+        def progress(text: str) -> None:
+            nonlocal last_text, last_time
+            if text and self._cancelled.is_set():
+                raise GpuyardError("It was interrupted.", "Run `pulumi up` again.")
+            if text != last_text and (not text or time.monotonic() - last_time >= _PROGRESS_INTERVAL_S):
+                last_text, last_time = text, time.monotonic()
+                self._engine.Log(
+                    engine_pb2.LogRequest(severity=engine_pb2.INFO, message=text[:160], urn=urn, ephemeral=True)
+                )
+
+        def warn(text: str) -> None:
+            self._engine.Log(engine_pb2.LogRequest(severity=engine_pb2.WARNING, message=text, urn=urn))
+
+        return lifecycle_of(token)(Call(self._cluster, name, progress, warn))
+
+
+def _state(kind: AnyLifecycle, struct: Struct) -> Any:
+    values = wire.decode(struct).values
+    if values.get("format", STATE_FORMAT) > STATE_FORMAT:
+        raise GpuyardError("This stack's state was written by a newer gpuyard.", "Upgrade gpuyard.")
+    return kind.state(**values)
+
+
+def _encoded(state: State) -> Struct:
+    return wire.encode(state.model_dump(mode="json"), state.secret)
+
+
+def _previewed(kind: AnyLifecycle, new: wire.Properties, state: State | None) -> Struct:
+    kind.announce(new.values)
+    known = None if new.unknown else kind.preview(kind.inputs(**new.values), state)
+    return _encoded(known) if known else Struct()

@@ -1,0 +1,49 @@
+"""The program's process: how it ends, and what the SDK records about it."""
+
+import gc
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import grpc
+from pulumi.runtime import resource, settings
+from pulumi.runtime.proto import engine_pb2, source_pb2
+
+# Tells Pulumi that the program has already said what is wrong.
+ALREADY_REPORTED = 32
+
+
+def take_over() -> None:
+    """For a process that is ours alone, as that of a user's own program is not."""
+    # Pulumi interrupts the program once a resource has failed, and a traceback would bury the cause.
+    signal.signal(signal.SIGINT, lambda *_: os._exit(ALREADY_REPORTED))
+    # Nearly all that it makes lives until its end, so looking for garbage is time lost.
+    gc.set_threshold(200_000)
+    if engine := settings.get_engine():
+        threading.Thread(target=_end_with, args=(engine,), daemon=True).start()
+
+
+def _end_with(engine: Any) -> None:
+    """A Pulumi that is killed leaves its language host running, and the program below that."""
+    while True:
+        time.sleep(2)
+        try:
+            engine.GetRootResource(engine_pb2.GetRootResourceRequest())
+        except grpc.RpcError as error:
+            if error.code() == grpc.StatusCode.UNAVAILABLE:
+                os._exit(ALREADY_REPORTED)
+
+
+@contextmanager
+def no_source_positions() -> Iterator[None]:
+    """The SDK would store a trace of our code with each resource: this machine's paths, and a third of the state."""
+    original = vars(resource).get("_get_stack_trace")
+    vars(resource)["_get_stack_trace"] = source_pb2.StackTrace
+    try:
+        yield
+    finally:
+        vars(resource)["_get_stack_trace"] = original
