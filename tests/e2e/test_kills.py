@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from tests.support.hosts import own_folder
+from tests.support.hosts import able_to_run_post, own_folder
 from tests.support.lab import SIF, eventually, ssh
 from tests.support.logins import own_login
 from tests.support.processes import command_of, descendants, end
@@ -118,7 +118,8 @@ def test_during_a_build(stack):
     stack.write("small.def", "Bootstrap: scratch\n%files\n    small.def /small.def\n")
     stack.config["images"]["small"] = {"definition": "small.def"}
     stack.config["jobs"]["small"] = JOB | {"image": "small"}
-    between = kill_and_recover(stack, 2, has_begun(stack), 0.5)
+    with able_to_run_post("login"):
+        between = kill_and_recover(stack, 2, has_begun(stack), 0.5)
     assert between.items() <= sums(stack).items()
     assert "Squashfs" in ssh(f"bash -lc 'module load singularity; singularity sif list {stack.dir}/images/small-*'")
 

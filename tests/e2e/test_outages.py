@@ -1,7 +1,9 @@
 """Cut connections, full disks and dead hosts, for a user whose login shell is tcsh and whose login files talk."""
 
+import os
 import random
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -76,10 +78,8 @@ def test_one_command_converges_the_clusters_that_are_not_down(stack, monkeypatch
     clusters["kube"] = {"kind": "kubernetes", "namespace": "absent"}
     jobs = {"train": JOB | {"cluster": ["hpc", "other"], "run": "echo later"}}
     stack.declare(jobs=jobs | {"pod": {"cluster": "kube", "image": "localhost:5000/lab/base:1", "run": "true"}})
-    dead = (
-        "clusters: [{name: c, cluster: {server: 'https://127.0.0.1:1'}}]\ncontexts: [{name: c, context: {cluster: c}}]"
-    )
-    monkeypatch.setitem(stack.env, "KUBECONFIG", str(stack.write("kubeconfig", f"{dead}\ncurrent-context: c\n")))
+    dead = Path(os.environ["KUBECONFIG"]).read_text().replace(":6443", ":1")
+    monkeypatch.setitem(stack.env, "KUBECONFIG", str(stack.write("kubeconfig", dead)))
     stack.relay.cut_at = 0
     said = stack.up(fails=True).said
     assert ("relayed does not answer" in said, said.count("`gpuyard up --without CLUSTER`")) == (True, 1), said

@@ -49,13 +49,14 @@ def test_up_says_which_server_is_stopped_and_the_next_one_converges(
         (first,) = queued()
         version(2)
         with registry:
-            assert "The registry localhost:5000 does not answer" in (outcome := project.up(fails=True)).said
-            assert outcome.steps == []
+            outcome = project.up(fails=True)
+        assert ("The registry localhost:5000 does not answer" in outcome.said, outcome.steps) == (True, [])
         with controller:
             assert "The scheduler on relayed does not answer" in project.up("--continue-on-error", fails=True).said
         eventually(lambda: ssh("squeue >/dev/null && echo back", check=False))
         project.up()
-        assert (len(runs := queued()), len(tags(f"{unique}/app"))) == (2, 2)
+        runs = queued()
+        assert (len(runs), len(tags(f"{unique}/app"))) == (2, 2)
         ssh(f"scontrol release {' '.join(runs)}")
         logs = {job_id: project.gpuyard("logs", "-f", f"train@{job_id}").stdout for job_id in runs}
     assert (logs.pop(first), *logs.values()) == ("1", "2")

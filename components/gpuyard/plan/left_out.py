@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable
 
 LEFT_OUT_VARIABLE = "GPUYARD_LEFT_OUT"
-"""The program declares nothing of these. It is set only with the targets that keep Pulumi from deleting that."""
+"""Their resources are still declared, or Pulumi would want to delete them, but nothing is asked of their servers."""
 # A registry's images are no one cluster's.
-_SHARED = ("**::pulumi:pulumi:Stack::*", "**::gpuyard:index:Image**")
+_SHARED = ("**::gpuyard:index:Image**",)
 
 
 def targets_for(clusters: Iterable[str]) -> list[str]:

@@ -13,6 +13,7 @@ from gpuyard.backends.kubernetes import checks, code, job_manifests, manifests, 
 from gpuyard.backends.kubernetes.kubectl import Kubectl
 from gpuyard.backends.kubernetes.objects import Known, Manifest
 from gpuyard.findings import Finding
+from gpuyard.plan.left_out import left_out
 from gpuyard.plan.model import AnyWorkload, Job, Server
 from gpuyard.provider.schema import ApiServerInputs, ApiServerState, CodeTidyInputs, State
 from gpuyard.resources.cluster import ClusterResources, DeclaredJob, Shared
@@ -119,7 +120,7 @@ class KubernetesCluster(ClusterResources):
             self.name,
             context=self.context,
             cluster_identifier="gpuyard",
-            opts=self._renamed(depends_on=[api_server]),
+            opts=self._renamed(depends_on=[] if self.name in left_out() else [api_server]),
         )
         if kubeconfig is not None:
             os.environ["KUBECONFIG"] = kubeconfig

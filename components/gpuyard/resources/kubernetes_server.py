@@ -8,28 +8,24 @@ from gpuyard.backends.kubernetes import manifests, names
 from gpuyard.plan.model import Server
 from gpuyard.provider.schema import RolloutInputs, State
 from gpuyard.resources.kubernetes_workload import WorkloadObjects
+from gpuyard.resources.plugin import assigned
 
 if TYPE_CHECKING:
     from gpuyard.resources.kubernetes_cluster import KubernetesCluster
-
-
-def _assigned(field: pulumi.Output[object]) -> pulumi.Output[object]:
-    """A field that the API server fills in. A preview leaves it out, which must not read as "none"."""
-    return field.apply(lambda value: pulumi.UNKNOWN if value is None else value)
 
 
 def declare_server(server: Server, cluster: "KubernetesCluster", parent: pulumi.Resource) -> None:
     objects = WorkloadObjects(server, cluster, parent)
     supports = objects.declare(manifests.supports(server, objects.known))
     # A Secret whose values change is replaced, and so gets a new uid.
-    version = _assigned(supports["secret"].metadata.uid) if "secret" in supports else None
+    version = assigned(supports["secret"].metadata.uid) if "secret" in supports else None
     wanted = manifests.deployment(server, objects.known, version, stopped=server.name in cluster.seen.stopped)
     deployment = objects.declare({"main": wanted})["main"]
     objects.declare(manifests.entrances(server, objects.known))
     inputs = {
         "deployment": names.object_name(server),
-        "generation": _assigned(deployment.metadata.generation),
-        "uid": _assigned(deployment.metadata.uid),
+        "generation": assigned(deployment.metadata.generation),
+        "uid": assigned(deployment.metadata.uid),
         "retired": cluster.seen.retired,
         "timeout_s": server.spec.start_timeout,
     }

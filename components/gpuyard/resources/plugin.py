@@ -33,5 +33,9 @@ class PluginResource(pulumi.CustomResource):
         super().__init__(takes.token, name, outputs | takes.defaults() | dict(inputs), opts)
 
     def output(self, name: str) -> pulumi.Output[Any]:
-        found: pulumi.Output[Any] = getattr(self, name)
-        return found
+        return assigned(getattr(self, name))
+
+
+def assigned(field: pulumi.Output[Any]) -> pulumi.Output[Any]:
+    """What a preview or `--target` has left out is unknown, which must not read as "none"."""
+    return field.apply(lambda value: pulumi.UNKNOWN if value is None else value)

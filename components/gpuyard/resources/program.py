@@ -12,7 +12,7 @@ import pulumi
 from gpuyard.backends.render import checked_plan
 from gpuyard.findings import Finding, GpuyardError, InputError, errors_in
 from gpuyard.plan.left_out import how_to_go_on, left_out
-from gpuyard.plan.model import AnyWorkload, Plan, W, Workload
+from gpuyard.plan.model import Plan, W, Workload
 from gpuyard.plan.order import parents_first, parents_of
 from gpuyard.remote.transport import UnreachableError
 from gpuyard.resources import process
@@ -75,7 +75,7 @@ def declare(file: StackFile, program: Program) -> Declared:
     plan.servers = [_with_secrets(server, program) for server in plan.servers]
     secrets = read_secrets(plan, program.passwords)
     shared = Shared(plan, Registries(plan, secrets, program.passwords), secrets, {})
-    used = {workload.cluster.name: workload.cluster for workload in plan.workloads if _is_wanted(workload)}
+    used = {workload.cluster.name: workload.cluster for workload in plan.workloads}
     clusters = {name: _resources_of(entry.spec.kind)(entry, shared) for name, entry in sorted(used.items())}
     _report(program.reworded(finding) for cluster in clusters.values() for finding in _survey(cluster))
     with process.no_source_positions():
@@ -104,13 +104,9 @@ def _resources_of(kind: str) -> type[ClusterResources]:
     return BatchCluster
 
 
-def _is_wanted(workload: AnyWorkload) -> bool:
-    return workload.cluster.name not in left_out()
-
-
 def _survey(cluster: ClusterResources) -> list[Finding]:
     try:
-        return cluster.survey()
+        return [] if cluster.name in left_out() else cluster.survey()
     except UnreachableError as error:
         raise UnreachableError(error.cause, f"{error.fix}\n  {how_to_go_on(cluster.name)}") from None
 
@@ -157,12 +153,12 @@ def _resources(shared: Shared, clusters: dict[str, ClusterResources], program: P
     for name, image in plan.images.items():
         parent = program.images.get(image.recipe.name) or new(Image(image))
         shared.images[name] = PushedImage(image, plan.identity, shared.registries, parent)
-    for job in filter(_is_wanted, parents_first(plan.jobs)):
+    for job in parents_first(plan.jobs):
         cluster = clusters[job.cluster.name]
         parent = program.workloads.get(job.full_name) or new(Job(job, cluster))
         runs = [run for name in parents_of(job) if (run := declared.jobs[name].run_id) is not None]
         declared.jobs[job.full_name] = cluster.job(job, parent, runs)
-    for server in filter(_is_wanted, plan.servers):
+    for server in plan.servers:
         cluster, kind = clusters[server.cluster.name], Notebook if server.request.kind == "notebook" else Service
         parent = program.workloads.get(server.full_name) or new(kind(server, cluster))
         declared.urls[server.full_name] = cluster.server(server, parent)
