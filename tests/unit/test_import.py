@@ -13,7 +13,7 @@ import yaml
 from typer.testing import CliRunner
 
 from gpuyard.backends.render import render_offline, valid_plan
-from gpuyard.cli.main import app
+from gpuyard.cli.main import application
 from gpuyard.findings import GpuyardError
 from gpuyard.spec.project import find_stack
 
@@ -29,7 +29,7 @@ def imported(tmp_path, monkeypatch):
         names = [f"s{number}.sh" for number in range(len(scripts))]
         for name, script in zip(names, scripts, strict=True):
             Path(name).write_bytes(script if isinstance(script, bytes) else script.encode())
-        done = CliRunner().invoke(app, ["import", *names, *options], catch_exceptions=False)
+        done = CliRunner().invoke(application(), ["import", *names, *options], catch_exceptions=False)
         assert done.exit_code == 0, done.output
         Path("stack.yaml").write_bytes(done.stdout_bytes)
         config = yaml.safe_load(done.stdout_bytes)["config"]

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from gpuyard import sites
 from gpuyard.backends.render import checked_plan, render_offline
-from gpuyard.cli.main import app
+from gpuyard.cli.main import application
 from gpuyard.findings import GpuyardError
 from gpuyard.spec.project import find_stack
 
@@ -39,7 +39,7 @@ def here(tmp_path, monkeypatch):
 
 
 def init(*arguments):
-    done = CliRunner().invoke(app, ["init", *arguments], catch_exceptions=False)
+    done = CliRunner().invoke(application(), ["init", *arguments], catch_exceptions=False)
     assert done.exit_code == 0, done.output
     return done.output
 

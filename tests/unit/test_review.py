@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from gpuyard.cli.main import app
+from gpuyard.cli.main import application
 from tests.support.lab import REPOSITORY, eventually
 from tests.support.repository import Repository
 
@@ -69,7 +69,7 @@ def repository(tmp_path, monkeypatch):
 
 
 def gpuyard(*arguments, status=0):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    result = CliRunner().invoke(application(), list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result.stdout
 
@@ -134,7 +134,7 @@ def test_code_in_a_submodule(repository, tmp_path):
 
 
 def test_a_base_that_the_clone_lacks_gets_its_cause_and_fix(repository):
-    error = CliRunner().invoke(app, ["touched", "--base", "origin/gone"]).exception
+    error = CliRunner().invoke(application(), ["touched", "--base", "origin/gone"]).exception
     assert ("`origin/gone`" in error.cause, "fetch-depth: 0" in error.fix) == (True, True)
 
 

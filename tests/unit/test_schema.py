@@ -9,7 +9,7 @@ from jsonschema import Draft7Validator
 from typer.testing import CliRunner
 
 from gpuyard import sites
-from gpuyard.cli.main import app
+from gpuyard.cli.main import application
 from gpuyard.spec.yaml_file import read_yaml
 from tests.support.lab import REPOSITORY
 
@@ -21,7 +21,7 @@ STACKS = sorted([*REPOSITORY.glob("stacks/Pulumi.*.yaml"), *REPOSITORY.glob("exa
 
 @cache
 def schema(kind):
-    return json.loads(CliRunner().invoke(app, ["schema", kind]).output)
+    return json.loads(CliRunner().invoke(application(), ["schema", kind]).output)
 
 
 def faults(kind, path):

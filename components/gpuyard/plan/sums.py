@@ -36,7 +36,7 @@ def described(folder: Path, names: Iterable[str]) -> dict[str, str]:
         else:
             # No program can set the change time, so an edit that keeps the size and the date is seen too.
             stamp = f"{status.st_size}:{status.st_ino}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-            was, _, checksum = known.get(name, "").partition(" ")
+            was, _, checksum = str(known.get(name)).partition(" ")
             if was != stamp:
                 checksum = file_hash(path)
                 if _is_settled(status, started):
