@@ -1,0 +1,48 @@
+"""What each release stored still opens, and an upgrade changes nothing. See tests/releases."""
+
+import json
+import shutil
+import tarfile
+
+import pytest
+
+from gpuyard.plan.left_out import targets_for
+from gpuyard.provider.kinds import LIFECYCLES
+from tests.releases.record import HERE, THERE
+from tests.support.hosts import copy_to
+from tests.support.lab import ssh
+from tests.support.project import Project
+
+RELEASES = sorted(HERE.glob("format-*"))
+
+
+@pytest.fixture(scope="module", params=RELEASES, ids=lambda release: release.name)
+def kept(request, tmp_path_factory):
+    work = tmp_path_factory.mktemp("release")
+    project = Project(work / "project", "kept")
+    shutil.copytree(request.param / "project", project.folder, dirs_exist_ok=True)
+    project.pulumi("stack", "import", "--file", request.param / "state.json")
+    with tarfile.open(request.param / "cluster.tar.gz") as archive:
+        archive.extractall(work / "cluster", filter="fully_trusted")
+    ssh(f"rm -rf {THERE}; mkdir {THERE}")
+    copy_to(work / "cluster", THERE)
+    yield project
+    ssh(f"rm -rf {THERE}")
+
+
+def test_its_stack_files_and_state_preview_with_no_change(kept):
+    assert kept.preview("--refresh=false", "--expect-no-changes").steps == []
+
+
+def test_its_files_on_a_cluster_are_whole_and_its_own(kept):
+    targets = [f"--target={pattern}" for pattern in targets_for(["hpc", "pbs"]) if "Image" not in pattern]
+    ssh(f"echo '# edited' >>{THERE}/pbs/jobs/chunks.sh")
+    assert kept.preview(*targets).steps == [("update", "File", "jobs/chunks.sh@pbs")]
+    assert [(run["name"], run["state"]) for run in kept.runs("--cluster", "hpc")] == [("hello", "succeeded")]
+    assert kept.gpuyard("logs", "hello").stdout == "hello\n"
+
+
+def test_the_latest_has_every_type_of_resource():
+    stored = json.loads((RELEASES[-1] / "state.json").read_text())["deployment"]["resources"]
+    # The lab's Slurm has no podman-hpc.
+    assert LIFECYCLES.keys() - {resource["type"] for resource in stored} == {"gpuyard:podman:MigratedImage"}
