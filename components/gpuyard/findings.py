@@ -1,12 +1,15 @@
 """What gpuyard tells a user when something is wrong: a place, a cause and a fix."""
 
-from collections.abc import Iterable, Mapping
+from bisect import bisect
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Literal
 
 Severity = Literal["error", "warning"]
 KeyPath = tuple[str | int, ...]
+_MOST_NAMES = 100
 
 
 @dataclass(frozen=True)
@@ -84,8 +87,33 @@ def in_file_order(findings: Iterable[Finding]) -> list[Finding]:
 
 def suggest(wrong: str, choices: Iterable[str], otherwise: str = "") -> str:
     """The fix for a name that isn't known: the nearest one, or all of them."""
-    by_folded_name = {choice.lower(): choice for choice in choices}
-    if close := get_close_matches(wrong.lower(), by_folded_name, n=1, cutoff=0.7):
-        return f"Did you mean `{by_folded_name[close[0]]}`?"
-    listing = f"Use one of: {', '.join(sorted(by_folded_name.values()))}." if by_folded_name else ""
+    names = tuple(choices)
+    if close := nearest(wrong, names):
+        return f"Did you mean `{close}`?"
+    listing = f"Use one of: {few_of(sorted(_index(names)[0].values()))}." if names else ""
     return f"{listing} {otherwise}".strip()
+
+
+def few_of(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {len(names) - _MOST_NAMES:,} more" if names[_MOST_NAMES:] else "")
+
+
+def nearest(wrong: str, choices: Sequence[str], cutoff: float = 0.7) -> str | None:
+    by_folded_name, by_start, by_end = _index(tuple(choices))
+    wrong, candidates = wrong.lower(), by_start
+    if len(candidates) > _MOST_NAMES:
+        # A slip leaves a name's start or its end alone, so only its neighbours in those orders are compared.
+        candidates = [*_around(wrong, by_start), *(name[::-1] for name in _around(wrong[::-1], by_end))]
+    close = get_close_matches(wrong, candidates, n=1, cutoff=cutoff)
+    return by_folded_name[close[0]] if close else None
+
+
+def _around(name: str, ordered: list[str]) -> list[str]:
+    place = bisect(ordered, name)
+    return ordered[max(place - 4, 0) : place + 4]
+
+
+@lru_cache(maxsize=8)
+def _index(names: tuple[str, ...]) -> tuple[dict[str, str], list[str], list[str]]:
+    by_folded_name = {name.lower(): name for name in names}
+    return by_folded_name, sorted(by_folded_name), sorted(name[::-1] for name in by_folded_name)

@@ -74,7 +74,7 @@ def path(text: str) -> str:
 
 def in_export_order(env: Mapping[str, str]) -> list[str]:
     """Names after those that they refer to. The file's order can't serve, since Pulumi sorts keys."""
-    needs = {name: sorted(references(env[name]) & env.keys() - {name}) for name in sorted(env)}
+    needs = {name: sorted(other for other in references(env[name]) - {name} if other in env) for name in sorted(env)}
     return list(TopologicalSorter(needs).static_order())
 
 

@@ -1,5 +1,6 @@
 """What could not work as written on any kind of cluster."""
 
+import os
 from collections.abc import Iterator
 from graphlib import CycleError
 
@@ -9,6 +10,7 @@ from gpuyard.findings import Finding, suggest
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.plan.model import AnyWorkload, Job, Plan
 from gpuyard.plan.order import parents_first, parents_of
+from gpuyard.spec import ceilings
 from gpuyard.spec.text_file import shown
 
 Fault = tuple[str, str, str, str]
@@ -28,8 +30,9 @@ def check(plan: Plan) -> Iterator[Finding]:
         yield from _unexpanded_values(workload)
         yield from as_errors(workload, *_any_workload(workload))
     jobs = {job.full_name: job for job in plan.jobs}
+    planned = {job.name for job in plan.jobs}
     for job in plan.jobs:
-        yield from as_errors(job, *_job(job), *_parents(job, plan, jobs))
+        yield from as_errors(job, *_job(job), *_parents(job, plan, jobs, planned))
     try:
         parents_first(plan.jobs)
     except CycleError as error:
@@ -51,7 +54,7 @@ def _unexpanded_values(workload: AnyWorkload) -> Iterator[Finding]:
 
 def _any_workload(workload: AnyWorkload) -> Iterator[Fault]:
     spec = workload.spec
-    if spec.code and not (folder := local_path(workload.root, spec.code)).is_dir():
+    if spec.code and not os.path.isdir(folder := local_path(workload.root, spec.code)):  # noqa: PTH112 - never raises
         fix = "Name a folder. Its path starts from the project's folder, where Pulumi.yaml is."
         yield "code", "missing-file", f"there is no folder {shown(folder)}.", fix
     for path in getattr(spec, "pythonpath", ()):
@@ -66,15 +69,18 @@ def _job(job: Job) -> Iterator[Fault]:
     spec = job.spec
     if spec.launch == "per-gpu" and not job.request.gpus:
         yield "launch", "invalid-value", "it starts one task for each GPU, and has none.", "Add `gpus:`."
+    if job.cluster.spec.kind == "podman" and spec.points > ceilings.PODMAN_POINTS:
+        cause = f"it has {spec.points:,} points, and a Podman host takes at most {ceilings.PODMAN_POINTS:,}."
+        yield "sweep" if spec.sweep else "array", "array-size", cause, "Split it, or do several points in each."
     for name, values in spec.sweep.items():
         if len(set(values)) < len(values) or name in spec.env or name in spec.secrets:
             cause = f"{name} has a value twice, or is also in `env` or `secrets`."
             yield "sweep", "invalid-value", cause, "Give each value once. To repeat points, add `array`."
 
 
-def _parents(job: Job, plan: Plan, jobs: dict[str, Job]) -> Iterator[Fault]:
+def _parents(job: Job, plan: Plan, jobs: dict[str, Job], planned: set[str]) -> Iterator[Fault]:
     for name, full_name in zip(job.spec.after, parents_of(job), strict=True):
         if name not in plan.stack.jobs.written:
             yield "after", "unknown-job", f"there is no job `{name}`.", suggest(name, plan.stack.jobs.written)
-        elif full_name not in jobs and any(other.name == name for other in plan.jobs):
+        elif full_name not in jobs and name in planned:
             yield "after", "unsupported", f"`{name}` is on another cluster.", "Put both on one cluster."

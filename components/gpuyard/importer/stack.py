@@ -13,6 +13,7 @@ from gpuyard.importer import body, header, pbs, request, slurm, words
 from gpuyard.importer.draft import STAND_IN, Choices, Draft, Note
 from gpuyard.importer.mending import passing_text
 from gpuyard.importer.secrets import without_secrets
+from gpuyard.spec import ceilings
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.text_file import read_text, shown
 
@@ -54,7 +55,7 @@ def _texts(paths: Sequence[Path]) -> list[str]:
     texts, findings = [], list[Finding]()
     for path in paths:
         try:
-            texts.append(text := read_text(path))
+            texts.append(text := read_text(path, most_bytes=ceilings.SCRIPT_BYTES))
         except InputError as error:
             findings += error.findings
             continue

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from gpuyard.plan.base_images import base_of, in_full
-from gpuyard.plan.model import BuiltImage, ImageFile, ImageSource, Mount, PulledImage, Request, WorkloadKind
+from gpuyard.plan.model import BuiltImage, ImageFile, ImageSource, Mount, Plan, PulledImage, Request, WorkloadKind
 from gpuyard.spec import workloads
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.limits import Feature
@@ -18,7 +18,12 @@ def ends_in_sleep(command: str) -> bool:
 
 
 def request_of(
-    spec: workloads.Workload, kind: WorkloadKind, cluster: Cluster, image: ImageSource, mounts: Sequence[Mount]
+    plan: Plan,
+    spec: workloads.Workload,
+    kind: WorkloadKind,
+    cluster: Cluster,
+    image: ImageSource,
+    mounts: Sequence[Mount],
 ) -> Request:
     scheduled = spec if isinstance(spec, Scheduled) and (kind == "job" or cluster.is_batch) else Scheduled()
     job = spec if isinstance(spec, workloads.Job) else None
@@ -31,7 +36,7 @@ def request_of(
         "gpu_servers": not job and spec.gpus.count,
         "sleeping_jobs": job and ends_in_sleep(spec.run or " ".join(spec.args or ())),
     }
-    base, cuda = _origin_of(image)
+    base, cuda = _origin_of(plan, image)
     return Request(
         kind=kind,
         nodes=getattr(spec, "nodes", 1) * getattr(spec, "replicas", 1),
@@ -53,11 +58,11 @@ def request_of(
     )
 
 
-def _origin_of(image: ImageSource) -> tuple[str | None, str | None]:
+def _origin_of(plan: Plan, image: ImageSource) -> tuple[str | None, str | None]:
     """What it is built on, and the CUDA version that it declares."""
     if isinstance(image, ImageFile):
         return image.path or None, None
     if isinstance(image, PulledImage):
         return in_full(image.reference), image.cuda
     recipe = image.recipe if isinstance(image, BuiltImage) else image
-    return base_of(recipe), recipe.spec.cuda
+    return plan.once(("base", recipe.name), lambda: base_of(recipe)), recipe.spec.cuda

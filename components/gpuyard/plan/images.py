@@ -1,8 +1,6 @@
 """Deciding what a workload's `image` is, and where a declared image goes."""
 
-from difflib import get_close_matches
-
-from gpuyard.findings import Finding, InputError, Origin
+from gpuyard.findings import Finding, GpuyardError, InputError, Origin, few_of, nearest
 from gpuyard.plan import build_inputs
 from gpuyard.plan.model import BuiltImage, ImageFile, ImageSource, PulledImage, Recipe
 from gpuyard.plan.references import look_up
@@ -28,10 +26,10 @@ def resolve(stack: Stack, cluster: Entry[Cluster], text: str, origin: Origin, su
     names = [*stack.images.written, *cluster.spec.images]
     if is_file:
         fix = "Give the file's full path on the cluster, starting with /, ~/ or a $VARIABLE."
-    elif close := get_close_matches(text, names, n=1):
-        fix = f"Did you mean `{close[0]}`?"
+    elif close := nearest(text, names, 0.6):
+        fix = f"Did you mean `{close}`?"
     else:
-        known = f"one of {', '.join(names)}; " if names else ""
+        known = f"one of {few_of(names)}; " if names else ""
         fix = f"Write {known}a reference in lower case with its tag, like python:3.12; or a SIF's full path."
     raise InputError(origin.error("unknown-image", f"{subject}: there is no image `{text}`.", fix))
 
@@ -83,4 +81,6 @@ def missing_files(stack: Stack, image: Entry[Image]) -> list[Finding]:
         return [image.origin.at(error.key).error("missing-file", f"image `{image.name}`: {error.cause}", error.fix)]
     except InputError as error:
         return list(error.findings)
+    except GpuyardError as error:
+        return [image.origin.error("invalid-value", f"image `{image.name}`: {error.cause}", error.fix)]
     return []

@@ -1,9 +1,9 @@
 """The plan: every workload with its values decided, ready for the rules and the renderers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar, cast
 
 from gpuyard.findings import Finding, Origin
 from gpuyard.spec import workloads
@@ -12,6 +12,7 @@ from gpuyard.spec.images import Image, Reference, Registry
 from gpuyard.spec.stack import Entry, Stack
 
 WorkloadKind = Literal["job", "service", "notebook"]
+T = TypeVar("T")
 W = TypeVar("W", bound=workloads.Workload, covariant=True)
 
 
@@ -167,6 +168,13 @@ class Plan:
     jobs: list[Job] = field(default_factory=list)
     images: dict[str, BuiltImage] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
+    _read: dict[Hashable, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    def once(self, key: Hashable, read: Callable[[], T]) -> T:
+        """So that a file is read once, however many workloads name it."""
+        if key not in self._read:
+            self._read[key] = read()
+        return cast(T, self._read[key])
 
     @property
     def workloads(self) -> list[AnyWorkload]:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from gpuyard import sites
-from gpuyard.findings import InputError, Origin, suggest
+from gpuyard.findings import Finding, InputError, Origin, suggest
 from gpuyard.plan import images, requests
 from gpuyard.plan.asked import request_of
 from gpuyard.plan.model import (
@@ -20,10 +20,10 @@ from gpuyard.plan.model import (
 )
 from gpuyard.plan.references import look_up
 from gpuyard.plan.variables import variables_of
-from gpuyard.spec import workloads
+from gpuyard.spec import ceilings, workloads
 from gpuyard.spec.cluster import Cluster, Volume
 from gpuyard.spec.project import StackFile
-from gpuyard.spec.stack import Entry, read_stack
+from gpuyard.spec.stack import Entry, Stack, read_stack
 from gpuyard.spec.written_in_python import Call
 
 W = TypeVar("W", bound=workloads.Workload)
@@ -38,6 +38,9 @@ def make_plan(file: StackFile, calls: Sequence[Call] | None = None) -> Plan:
             with _reporting(plan):
                 origin = cluster.origin.at("registry")
                 look_up(stack.registries, "registry", cluster.spec.registry, origin, f"cluster `{cluster.name}`")
+    if excess := _too_many_workloads(stack):
+        plan.findings.append(excess)
+        return plan
     for notebook in stack.notebooks.values():
         _add(plan, notebook, "notebook", lambda made: _keep_notebook(plan, made))
     for service in stack.services.values():
@@ -46,6 +49,16 @@ def make_plan(file: StackFile, calls: Sequence[Call] | None = None) -> Plan:
         _add(plan, job, "job", plan.jobs.append)
     _add_images(plan)
     return plan
+
+
+def _too_many_workloads(stack: Stack) -> Finding | None:
+    count = 0
+    for entry in (*stack.notebooks.values(), *stack.services.values(), *stack.jobs.values()):
+        count += len(set(entry.spec.cluster)) or 1
+        if count > ceilings.WORKLOADS:
+            cause = f"With `{entry.name}`, the stack passes {ceilings.WORKLOADS:,} workloads, counted on each cluster."
+            return entry.origin.error("too-large", cause, "Make like jobs one `sweep`, or split the stack.")
+    return None
 
 
 @contextmanager
@@ -58,9 +71,12 @@ def _reporting(plan: Plan) -> Iterator[None]:
 
 def _add(plan: Plan, entry: Entry[W], kind: WorkloadKind, keep: Callable[[Workload[W]], None]) -> None:
     names: Sequence[str | None] = entry.spec.cluster or [None]
-    for name in dict.fromkeys(names):
+    places: dict[str | None, int] = {}
+    for index, name in enumerate(names):
+        places.setdefault(name, index)
+    for name, index in places.items():
         with _reporting(plan):
-            origin = entry.origin.at("cluster", names.index(name))
+            origin = entry.origin.at("cluster", index)
             cluster = look_up(plan.stack.clusters, "cluster", name, origin, f"{kind} `{entry.name}`")
             keep(planned(plan, entry, kind, cluster))
 
@@ -76,7 +92,7 @@ def planned(plan: Plan, entry: Entry[W], kind: WorkloadKind, cluster: Entry[Clus
     for index, mount in enumerate(spec.mounts):
         with _reporting(plan):
             mounts.append(_mount(mount, cluster.spec, origin.at("mounts", index), subject))
-    variables = variables_of(spec, cluster.spec.env, origin, root)
+    variables = variables_of(plan, spec, cluster.spec.env, origin)
     plan.findings += variables.findings
     if variables.secret:
         spec = spec.model_copy(update={"secrets": tuple(dict.fromkeys([*spec.secrets, *variables.secret]))})
@@ -86,7 +102,7 @@ def planned(plan: Plan, entry: Entry[W], kind: WorkloadKind, cluster: Entry[Clus
         origin=origin,
         identity=plan.identity,
         cluster=cluster,
-        request=requests.complete(request_of(spec, kind, cluster.spec, image, mounts), cluster.spec),
+        request=requests.complete(request_of(plan, spec, kind, cluster.spec, image, mounts), cluster.spec),
         image=image,
         env=variables.plain,
         mounts=tuple(mounts),
@@ -120,7 +136,7 @@ def _add_images(plan: Plan) -> None:
     built = [workload.image for workload in plan.workloads if isinstance(workload.image, BuiltImage)]
     sections = (stack.notebooks, stack.services, stack.jobs)
     used = {entry.spec.image for section in sections for entry in section.values()}
-    all_were_read = all(len(section) == len(section.written) for section in sections)
+    all_were_read = all(section.all_are_valid for section in sections)
     only_cluster = next(iter(stack.clusters.values())) if len(stack.clusters) == 1 else None
     for image in stack.images.values():
         plan.findings += images.missing_files(stack, image)

@@ -13,7 +13,7 @@ _SECTION = {"cluster": "clusters", "registry": "registries", "image": "images", 
 def look_up(section: Section[T], noun: str, name: str | None, origin: Origin, subject: str) -> Entry[T]:
     """With no name, the only entry. An entry that is faulty was reported already, so it adds nothing."""
     if name is None and len(section.written) == 1:
-        name = section.written[0]
+        name = next(iter(section.written))
     if name is not None and name in section:
         return section[name]
     if name in section.written:

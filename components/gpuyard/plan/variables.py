@@ -1,16 +1,19 @@
 """A workload's variables: its cluster's, those of its .env files, and its own."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from graphlib import CycleError
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from gpuyard import shell
 from gpuyard.findings import Finding, InputError, Origin
 from gpuyard.plan.build_inputs import local_path
-from gpuyard.spec.env_file import Setting, read_env_file
-from gpuyard.spec.text_file import shown
+from gpuyard.plan.model import Plan
+from gpuyard.spec import ceilings
+from gpuyard.spec.env_file import Setting, read_env_file, too_long
+from gpuyard.spec.text_file import is_file, shown
 from gpuyard.spec.workloads import Workload
 
 # One file goes to every node, so these would make each node the same one.
@@ -33,17 +36,28 @@ class Variables:
     findings: list[Finding] = field(default_factory=list)
 
 
-def variables_of(spec: Workload, defaults: dict[str, str], origin: Origin, root: Path) -> Variables:
-    found = Variables(dict(defaults))
-    settings = _settings(spec, origin, root, found.findings)
-    for name, setting in settings.items():
+@dataclass
+class _Files:
+    settings: dict[str, Setting] = field(default_factory=dict)
+    spelled_out: dict[str, str] = field(default_factory=dict)
+    missing: dict[int, Path] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+
+
+def variables_of(plan: Plan, spec: Workload, defaults: dict[str, str], origin: Origin) -> Variables:
+    files = plan.once(("env_file", spec.env_file), lambda: _read(plan.stack.file.root, spec.env_file))
+    found = Variables(dict(defaults), findings=list(files.findings))
+    for index, path in files.missing.items():
+        fix = "Correct the path. It starts from the project's folder, where Pulumi.yaml is."
+        found.findings.append(origin.at("env_file", index).error("missing-file", f"There is no {shown(path)}.", fix))
+    for name, setting in files.settings.items():
         if name in _OF_A_NODE:
             cause = f"{name} is left out: gpuyard sets it for each node."
             found.findings.append(Finding("unsupported", "warning", setting.file, setting.line, cause, "Remove it."))
         elif name in spec.env:
             continue
         elif setting.text and (name in spec.secrets or _is_secret(name, setting)):
-            if (value := _spelled_out(name, settings)) is None:
+            if (value := files.spelled_out.get(name)) is None:
                 cause = f"{name} is a secret, so its `$` is passed on as text: the .env files don't say what it is."
                 fix = "Put the value in single quotes, or write it out. If it is no secret, move it to `env`."
                 found.findings.append(Finding("unexpanded-value", "warning", setting.file, setting.line, cause, fix))
@@ -68,23 +82,37 @@ def _is_secret(name: str, setting: Setting) -> bool:
     return sounds_secret(name) or bool(_URL_WITH_PASSWORD.search(setting.text))
 
 
-def _spelled_out(name: str, settings: Mapping[str, Setting]) -> str | None:
+def _spelled_out(settings: Mapping[str, Setting]) -> dict[str, str]:
     """Nothing expands a secret on the cluster, so it can refer only to what the files hold."""
-    if name not in settings:
-        return None
-    others = {other: setting for other, setting in settings.items() if other != name}
-    texts = [_spelled_out(p.name, others) if isinstance(p, shell.Variable) else p for p in settings[name].parts]
-    return None if None in texts else "".join(map(str, texts))
+    order = TopologicalSorter({name: setting.references for name, setting in settings.items()})
+    # What is in a circle never gets its turn.
+    with suppress(CycleError):
+        order.prepare()
+    texts: dict[str, str] = {}
+    total = 0
+    while ready := order.get_ready():
+        for name in ready:
+            if name in settings and settings[name].references <= texts.keys():
+                pieces = [texts[p.name] if isinstance(p, shell.Variable) else p for p in settings[name].parts]
+                if (total := total + sum(map(len, pieces))) > ceilings.VARIABLES:
+                    raise InputError(too_long(name, settings[name].file, settings[name].line))
+                texts[name] = "".join(pieces)
+        order.done(*ready)
+    return texts
 
 
-def _settings(spec: Workload, origin: Origin, root: Path, findings: list[Finding]) -> dict[str, Setting]:
-    settings: dict[str, Setting] = {}
-    for index, written in enumerate(spec.env_file):
+def _read(root: Path, names: Sequence[str]) -> _Files:
+    files = _Files()
+    for index, written in enumerate(names):
         try:
-            if not (path := local_path(root, written)).is_file():
-                fix = "Correct the path. It starts from the project's folder, where Pulumi.yaml is."
-                raise InputError(origin.at("env_file", index).error("missing-file", f"There is no {shown(path)}.", fix))
-            settings = read_env_file(path, settings)
+            if is_file(path := local_path(root, written)):
+                files.settings = read_env_file(path, files.settings)
+            else:
+                files.missing[index] = path
         except InputError as error:
-            findings += error.findings
-    return settings
+            files.findings += error.findings
+    try:
+        files.spelled_out = _spelled_out(files.settings)
+    except InputError as error:
+        return _Files(missing=files.missing, findings=[*files.findings, *error.findings])
+    return files

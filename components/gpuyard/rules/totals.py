@@ -2,6 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
+from graphlib import CycleError, TopologicalSorter
+from itertools import islice
+from operator import or_
 
 from gpuyard.plan.model import AnyWorkload, Request
 from gpuyard.plan.requests import Amount
@@ -9,6 +13,9 @@ from gpuyard.rules.cost import Cost, price
 from gpuyard.rules.violation import Violation, as_written, in_words
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.workloads import Job
+
+Claims = int
+"""A set of claims, one bit for each: a chain of 2,000 jobs has two million pairs."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,35 +56,52 @@ def check(cluster: Cluster, workloads: Sequence[AnyWorkload]) -> Iterator[tuple[
 
 def check_claims(cluster: Cluster, claims: Sequence[Claim]) -> Iterator[tuple[Claim, Violation]]:
     """Blames each claim that doesn't fit beside those before it. Of jobs that only have to take turns, the first."""
-    ordered, in_turn = sorted(claims, key=lambda claim: (not claim.starts_with_up, claim.name)), _in_turn(claims)
+    ordered = sorted(claims, key=lambda claim: (not claim.starts_with_up, claim.name))
+    in_turn = cache(lambda: _in_turn(ordered))
     for total in _totals(cluster, claims):
         # A job has given its nodes back before one that comes after it starts.
         is_held = total.rule in ("quota", "gpus-per-user")
-        holders: dict[Claim, float] = {}
-        warned = False
-        for claim in (claim for claim in ordered if total.share(claim)):
-            apart = in_turn.get(claim.name, ()) if is_held else ()
-            beside = {held: share for held, share in holders.items() if held.name not in apart} if apart else holders
-            if (share := total.share(claim)) <= (left := total.limit - sum(beside.values())) + 1e-9:
-                holders[claim] = share
+        by_share: dict[float, Claims] = {}
+        holders, taken, warned = 0, 0.0, False
+        for index, claim in enumerate(ordered):
+            if not (share := total.share(claim)):
+                continue
+            beside, left = holders, total.limit - taken
+            if share > left and is_held and (beside := holders & ~in_turn()[index]) != holders:
+                left = total.limit - sum(each * (held & beside).bit_count() for each, held in by_share.items())
+            if share <= left + 1e-9:
+                by_share[share] = by_share.get(share, 0) | 1 << index
+                holders, taken = holders | 1 << index, taken + share
             elif claim.starts_with_up or share > total.limit or not warned:
                 warned = not claim.starts_with_up
-                yield claim, _over(total, claim, list(beside), left)
+                yield claim, _over(total, claim, list(islice(_members(beside, ordered), 5)), left)
 
 
-def _in_turn(claims: Sequence[Claim]) -> dict[str, set[str]]:
-    """For each name, those that `after` puts before or behind it."""
-    parents = {claim.name: claim.after for claim in claims}
-    found: dict[str, set[str]] = {name: set() for name in parents}
-    for name in parents:
-        earlier, waiting = set(), list(parents[name])
-        while waiting:
-            if (parent := waiting.pop()) in parents and parent not in earlier:
-                earlier.add(parent)
-                found[parent].add(name)
-                waiting += parents[parent]
-        found[name] |= earlier
-    return found
+def _members(claims: Claims, ordered: Sequence[Claim]) -> Iterator[Claim]:
+    while claims:
+        yield ordered[(claims & -claims).bit_length() - 1]
+        claims &= claims - 1
+
+
+def _in_turn(claims: Sequence[Claim]) -> list[Claims]:
+    """For each, those that `after` puts before or behind it."""
+    named: dict[str, list[int]] = {}
+    for index, claim in enumerate(claims):
+        named.setdefault(claim.name, []).append(index)
+    parents = {n: [p for name in claim.after for p in named.get(name, ())] for n, claim in enumerate(claims)}
+    try:
+        order = list(TopologicalSorter(parents).static_order())
+    except CycleError:
+        # That is an error of its own, and none of them would start.
+        return [~0 if claim.after else 0 for claim in claims]
+    before, behind = [0] * len(claims), [0] * len(claims)
+    for child in order:
+        for parent in parents[child]:
+            before[child] |= before[parent] | 1 << parent
+    for child in reversed(order):
+        for parent in parents[child]:
+            behind[parent] |= behind[child] | 1 << child
+    return list(map(or_, before, behind))
 
 
 def _over(total: Total, claim: Claim, beside: Sequence[Claim], left: float) -> Violation:

@@ -5,6 +5,7 @@ from pathlib import Path
 from gpuyard.findings import InputError, KeyPath, Location, Origin, suggest
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
+from gpuyard.spec.text_file import from_folder, is_file
 from gpuyard.spec.validation import validate
 from gpuyard.spec.yaml_file import Document, merged, read_yaml
 
@@ -28,8 +29,8 @@ def read_cluster(name: str, data: object, origin: Origin, root: Path) -> Entry[C
 
 
 def _read_profile(site: str, origin: Origin, root: Path) -> Document:
-    path = built_in().get(site.lower()) or root / Path(site).expanduser()
-    if not path.is_file():
+    path = built_in().get(site.lower()) or from_folder(root, site)
+    if not is_file(path):
         fix = suggest(site, built_in(), "Or give the path of your own profile, from the project's folder.")
         raise InputError(origin.error("unknown-site", f"There is no site profile `{site}`.", fix))
     profile = read_yaml(path)

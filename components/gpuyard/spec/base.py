@@ -8,6 +8,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from gpuyard import shell
 
+TOO_LARGE = 10**15
+"""From here on Pulumi changes a number, and a product of a few may overflow."""
+
 
 class BadValueError(ValueError):
     """Raised by a validator. `key` names the field at fault when a whole model is being checked."""
@@ -62,9 +65,18 @@ def _line(value: object) -> str:
     return text
 
 
+def _is_too_large(value: str | float) -> bool:
+    try:
+        return abs(float(value) if isinstance(value, str) else value) >= TOO_LARGE
+    except ValueError:
+        return False
+
+
 def _number(value: object) -> object:
     if isinstance(value, bool):
         raise BadValueError(f"{str(value).lower()} is not a number.", "Write a number.")
+    if isinstance(value, str | int | float) and _is_too_large(value):
+        raise BadValueError("this number is too large.", f"Write one below {TOO_LARGE:,}.")
     return value
 
 

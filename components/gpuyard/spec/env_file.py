@@ -4,10 +4,13 @@ import io
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 from gpuyard import shell
 from gpuyard.findings import Finding, InputError
+from gpuyard.spec import ceilings
 from gpuyard.spec.text_file import read_text, shown
 
 _REFERENCE = re.compile(rf"\\(?P<dollar>\$)|\$\{{(?P<braced>{shell.NAME})\}}|\$(?P<bare>{shell.NAME})")
@@ -21,8 +24,14 @@ class Setting:
     parts: Parts
     file: str
     line: int
+    length: int
+    """With what it was set to before, where it adds to that."""
 
     @property
+    def references(self) -> set[str]:
+        return {part.name for part in self.parts if isinstance(part, shell.Variable)}
+
+    @cached_property
     def value(self) -> str:
         """As `env` would have it."""
         return "".join(f"${{{p.name}}}" if isinstance(p, shell.Variable) else shell.as_value(p) for p in self.parts)
@@ -33,7 +42,8 @@ def read_env_file(path: Path, earlier: Mapping[str, Setting]) -> dict[str, Setti
     from dotenv.parser import parse_stream
 
     settings, faults = dict(earlier), []
-    for found in parse_stream(io.StringIO(read_text(path))):
+    file, total = shown(path), sum(setting.length for setting in earlier.values())
+    for found in parse_stream(io.StringIO(read_text(path, most_bytes=ceilings.SCRIPT_BYTES))):
         if found.key is None and not found.error:
             continue
         written, name, text = found.original.string, found.key or "", found.value
@@ -47,27 +57,40 @@ def read_env_file(path: Path, earlier: Mapping[str, Setting]) -> dict[str, Setti
         elif quote != "'" and re.search(r"(?<!\\)\$(\(|\{\w+[^\w}])", text):
             cause = f"{name} has a command or a default value, and a .env file is not run."
             fix = "Write the value out, or put it in single quotes to keep it as text."
-        elif quote == "'":
-            settings[name] = Setting(text, (text,), shown(path), line)
-            continue
         else:
-            parts = _parts(re.sub(r"^~(?=/|$)", "${HOME}", text) if quote == "~" else text, name, settings.get(name))
-            settings[name] = Setting(text.replace("\\$", "$"), parts, shown(path), line)
+            written_out = re.sub(r"^~(?=/|$)", "${HOME}", text) if quote == "~" else text
+            parts, before = (text,) if quote == "'" else _parts(written_out), settings.get(name)
+            former = before.length if before else 0
+            length = len(text) + former * parts.count(shell.Variable(name))
+            if (total := total + length - former) > ceilings.VARIABLES:
+                raise InputError(*faults, too_long(name, file, line))
+            text = text if quote == "'" else text.replace("\\$", "$")
+            settings[name] = Setting(text, _added_to(parts, name, before), file, line, length)
             continue
-        faults.append(Finding("syntax", "error", shown(path), line, cause, fix))
+        faults.append(Finding("syntax", "error", file, line, cause, fix))
     if faults:
         raise InputError(*faults)
     return settings
 
 
-def _parts(text: str, name: str, before: Setting | None) -> Parts:
-    """`before` is what the variable was set to further up, which `PATH=$PATH:/more` adds to."""
+def too_long(name: str, file: str, line: int) -> Finding:
+    cause = f"With {name} written out, the variables pass {ceilings.VARIABLES:,} characters."
+    return Finding("too-large", "error", file, line, cause, "Look for variables that repeat others.")
+
+
+def _parts(text: str) -> Parts:
     parts: list[str | shell.Variable] = []
     pending, position = "", 0
     for match in _REFERENCE.finditer(text):
         pending += text[position : match.start()] + (match["dollar"] or "")
         position = match.end()
         if referred := match["braced"] or match["bare"]:
-            parts += [pending, *(before.parts if before and referred == name else [shell.Variable(referred)])]
+            parts += [pending, shell.Variable(referred)]
             pending = ""
     return (*parts, pending + text[position:])
+
+
+def _added_to(parts: Parts, name: str, before: Setting | None) -> Parts:
+    """`before` is what the variable was set to further up, which `PATH=$PATH:/more` adds to."""
+    itself = shell.Variable(name)
+    return tuple(chain.from_iterable(before.parts if before and part == itself else [part] for part in parts if part))

@@ -1,19 +1,18 @@
 """`gpuyard:include`: files of clusters, registries, images and workloads that several stacks share."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from gpuyard.findings import Finding, InputError, KeyPath, Location, Origin, suggest
-from gpuyard.spec.text_file import shown
+from gpuyard.spec import ceilings
+from gpuyard.spec.text_file import from_folder, is_file, shown
 from gpuyard.spec.yaml_file import merged, read_yaml
 
 PREFIX = "gpuyard:"
 SHARED_SECTIONS = ("clusters", "registries", "images", "notebooks", "services", "jobs")
 _INCLUDE = f"{PREFIX}include"
-_DEEPEST = 20
 
 
 @dataclass
@@ -27,9 +26,9 @@ class Config:
 
 
 def with_includes(values: Mapping[str, Any], origin: Origin, root: Path) -> Config:
-    config = Config()
-    _add(config, dict(values), _below(origin), root, ())
-    return config
+    includes = _Includes(root)
+    includes.add(dict(values), _below(origin), ())
+    return includes.config
 
 
 def _below(origin: Origin) -> dict[KeyPath, Location]:
@@ -37,30 +36,55 @@ def _below(origin: Origin) -> dict[KeyPath, Location]:
     return {path[depth:]: place for path, place in origin.locations.items() if path[:depth] == origin.path}
 
 
-def _add(
-    config: Config, values: dict[str, Any], locations: dict[KeyPath, Location], root: Path, chain: tuple[Path, ...]
-) -> None:
-    names = values.get(_INCLUDE) or []
-    for index, name in enumerate(names if isinstance(names, list) else [names]):
-        origin = Origin(locations, (_INCLUDE, index))
-        path = Path(os.path.realpath(root / os.path.expanduser(str(name))))  # noqa: PTH111 - an unknown ~user raises
-        try:
-            if not isinstance(name, str) or not path.is_file():
-                fix = "List files. Their paths start from the project's folder, where Pulumi.yaml is."
-                raise InputError(origin.error("missing-file", f"There is no file `{name}` to include.", fix))
-            if path in chain or len(chain) >= _DEEPEST:
-                cause = f"Includes loop, or go over {_DEEPEST} deep: {' -> '.join(map(shown, (*chain, path)))}."
-                raise InputError(origin.error("invalid-value", cause, "Remove one of them."))
-            if path not in config.files:
-                config.files.append(path)
-                _add(config, *_read(path, config.findings), root, (*chain, path))
-        except InputError as error:
-            config.findings += error.findings
-    # `pulumi config set` rewrites an empty section as "".
-    config.values = merged(config.values, {key: value for key, value in values.items() if value != ""})
-    # A list is replaced whole, and the lines of its items go with it.
-    kept = {path: place for path, place in config.locations.items() if _holder(path) not in locations}
-    config.locations = kept | locations
+class _Includes:
+    def __init__(self, root: Path) -> None:
+        self.root, self.config = root, Config()
+        self.seen: set[Path] = set()
+        self.values_read = 0
+        self.is_too_large = False
+        self.in_lists: dict[KeyPath, list[KeyPath]] = {}
+
+    def add(self, values: dict[str, Any], locations: dict[KeyPath, Location], chain: tuple[Path, ...]) -> None:
+        config, names = self.config, values.get(_INCLUDE) or []
+        self.values_read += len(locations)
+        for index, name in enumerate(names if isinstance(names, list) else [names]):
+            try:
+                if not self.is_too_large:
+                    self.include(name, Origin(locations, (_INCLUDE, index)), chain)
+            except InputError as error:
+                config.findings += error.findings
+        # `pulumi config set` rewrites an empty section as "".
+        config.values = merged(config.values, {key: value for key, value in values.items() if value != ""})
+        # A list is replaced whole, and the lines of its items go with it.
+        for path in locations:
+            for stale in self.in_lists.pop(path, ()):
+                del config.locations[stale]
+        for path in locations:
+            if holder := _holder(path):
+                self.in_lists.setdefault(holder, []).append(path)
+        config.locations |= locations
+
+    def include(self, name: object, origin: Origin, chain: tuple[Path, ...]) -> None:
+        path = from_folder(self.root, name) if isinstance(name, str) else None
+        if not (path and is_file(path)):
+            fix = "List files. Their paths start from the project's folder, where Pulumi.yaml is."
+            raise InputError(origin.error("missing-file", f"There is no file `{name}` to include.", fix))
+        path = path.resolve()
+        if path in chain or len(chain) >= ceilings.INCLUDE_DEPTH:
+            steps = " -> ".join(map(shown, (*chain, path)))
+            cause = f"Includes loop, or go over {ceilings.INCLUDE_DEPTH} deep: {steps}."
+            raise InputError(origin.error("invalid-value", cause, "Remove one of them."))
+        if path in self.seen:
+            return
+        self.seen.add(path)
+        self.config.files.append(path)
+        values, locations = _read(path, self.config.findings)
+        too_many = len(self.seen) > ceilings.INCLUDED_FILES
+        if too_many or self.values_read + len(locations) > ceilings.VALUES:
+            self.is_too_large = True
+            most = f"{ceilings.INCLUDED_FILES:,} included files" if too_many else f"{ceilings.VALUES:,} values"
+            raise InputError(origin.error("too-large", f"With `{name}`, the stack passes {most}.", "Split the stack."))
+        self.add(values, locations, (*chain, path))
 
 
 def _holder(path: KeyPath) -> KeyPath | None:

@@ -1,9 +1,11 @@
 """The keys of a cluster that is a few machines with Podman."""
 
+from collections import Counter
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from gpuyard.spec import ceilings
 from gpuyard.spec.base import (
     BadValueError,
     ClusterPath,
@@ -59,9 +61,10 @@ class PodmanHost(Model):
 
 
 def _each_once(hosts: tuple[PodmanHost, ...]) -> tuple[PodmanHost, ...]:
-    names = [host.name for host in hosts]
-    for name in names:
-        if names.count(name) > 1:
+    if len(hosts) > ceilings.HOSTS:
+        raise BadValueError(f"it has {len(hosts):,}, and {ceilings.HOSTS} is the most.", "Make several clusters.")
+    for name, count in Counter(host.name for host in hosts).items():
+        if count > 1:
             raise BadValueError(f"`{name}` is listed twice.", "Remove one, or give each a `name`.")
     return hosts
 

@@ -39,7 +39,7 @@ class Project:
                     data = read_yaml(file).data
                     settings = data if isinstance(data, dict) else {}
                     stack_folder = (parent / str(settings.get("stackConfigDir") or ".")).resolve()
-                    backend = str((settings.get("backend") or {}).get("url", ""))
+                    backend = str(found.get("url", "")) if isinstance(found := settings.get("backend"), dict) else ""
                     return cls(file, str(settings.get("name", "gpuyard")), stack_folder, backend)
         return None
 

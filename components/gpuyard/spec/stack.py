@@ -1,13 +1,14 @@
 """Reading a stack file into models. A faulty entry is reported and left out, so that all are checked."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from gpuyard import shell
 from gpuyard.findings import Finding, InputError, KeyPath, Origin, suggest
+from gpuyard.spec import ceilings
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.images import REPOSITORY_PART, Image, Registry
 from gpuyard.spec.include import PREFIX, SHARED_SECTIONS, with_includes
@@ -33,7 +34,8 @@ class Entry(Generic[T]):
 class Section(dict[str, Entry[T]]):
     """The valid entries of a section. `written` also has the faulty ones, which are reported already."""
 
-    written: tuple[str, ...] = ()
+    written: Collection[str] = ()
+    all_are_valid = True
 
 
 ClusterReader = Callable[[str, object, Origin, Path], Entry[Cluster]]
@@ -154,7 +156,11 @@ class _Reader:
                 # In a program, one name can have other keys on each cluster.
                 place = f"@{call.keys['cluster']}" if "cluster" in call.keys else ""
                 written[call.name + place] = (call.name, call.keys, call.origin)
-        section.written = tuple(name for name, _, _ in written.values())
+        section.written = dict.fromkeys(name for name, _, _ in written.values()).keys()
+        if key == "clusters" and len(written) > ceilings.CLUSTERS:
+            cause = f"The stack has {len(written):,} clusters, and {ceilings.CLUSTERS} is the most."
+            self.findings.append(origin.error("too-large", cause, "Split the stack."))
+            return section
         pattern, fix = naming
         for slot, (name, data, origin) in written.items():
             named_well = re.fullmatch(pattern, name, re.ASCII)
@@ -167,4 +173,5 @@ class _Reader:
             else:
                 if named_well:
                     section[slot] = entry
+        section.all_are_valid = len(section) == len(written)
         return section

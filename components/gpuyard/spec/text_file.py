@@ -3,10 +3,12 @@
 import codecs
 import os
 import re
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 
 from gpuyard.findings import Finding, InputError
+from gpuyard.spec import ceilings
 
 # UTF-32's mark starts with UTF-16's.
 _BYTE_ORDER_MARKS = {
@@ -30,13 +32,23 @@ def shown(path: Path) -> str:
     return str(path) if relative.startswith("..") else relative
 
 
-def read_text(path: Path, as_it_is: bool = False) -> str:
+def from_folder(folder: Path, written: str) -> Path:
+    """Path.expanduser raises for a `~user` that doesn't exist. Here that is a path that doesn't."""
+    return folder / (written if "\0" in written else os.path.expanduser(written))  # noqa: PTH111
+
+
+def is_file(path: Path) -> bool:
+    """Path.is_file raises for a name that is too long, or a folder that may not be entered."""
+    return os.path.isfile(path)  # noqa: PTH113
+
+
+def read_text(path: Path, as_it_is: bool = False, most_bytes: int = ceilings.FILE_BYTES) -> str:
     """Reads UTF-8, or UTF-16 or UTF-32 with its mark, and gives plain newlines.
 
     Unless `as_it_is`, it refuses what a web page or a word processor leaves, outside quotes and comments.
     """
     try:
-        data = path.read_bytes()
+        data = _read_bytes(path, most_bytes)
     except OSError as error:
         raise InputError(_fault(path, None, f"The file can't be read: {error.strerror}.", "Check the path.")) from None
     encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), "utf-8")
@@ -55,9 +67,32 @@ def read_text(path: Path, as_it_is: bool = False) -> str:
     return text
 
 
+def _read_bytes(path: Path, most: int) -> bytes:
+    """A pipe is read too, for /dev/stdin and `<(command)`."""
+    mode = path.stat().st_mode
+    if not (stat.S_ISREG(mode) or stat.S_ISFIFO(mode)):
+        what = "a folder" if stat.S_ISDIR(mode) else "a device or a socket"
+        raise InputError(_fault(path, 1, f"This is {what}, and not a file.", "Name a text file."))
+    # Without O_NONBLOCK, opening a pipe waits for a writer that may never come.
+    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:  # noqa: PTH123
+        os.set_blocking(file.fileno(), True)
+        data = bytearray()
+        while len(data) <= most and (block := file.read(2**16)):
+            data += block
+    if len(data) > most:
+        size = f"{most >> 20} MB" if most >> 20 else f"{most >> 10} KB"
+        cause, fix = f"The file passes {size} here.", "Check that it is the right one, or split it."
+        raise InputError(Finding("too-large", "error", shown(path), data.count(b"\n", 0, most) + 1, cause, fix))
+    if not data and stat.S_ISFIFO(mode):
+        raise InputError(_fault(path, 1, "This is a pipe, and nothing writes to it.", "Name a text file."))
+    return bytes(data)
+
+
 def _look_alikes(path: Path, text: str) -> Iterator[Finding]:
     """One for each line. No program takes them for what they look like."""
     for number, line in enumerate(text.split("\n"), 1):
+        if line.isascii():
+            continue
         bare = _QUOTED_OR_COMMENT.sub(lambda found: "x" * len(found[0]), line)
         for pattern, what, fix in _LOOK_ALIKES:
             if found := re.search(pattern, bare):

@@ -7,7 +7,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
+from gpuyard.spec import ceilings
 from gpuyard.spec.base import (
+    TOO_LARGE,
     BadValueError,
     ClusterPath,
     DnsLabel,
@@ -90,7 +92,7 @@ class Workload(Model):
 
 
 class Job(Workload, Scheduled):
-    nodes: Whole = Field(1, ge=1, description="How many nodes.")
+    nodes: Whole = Field(1, ge=1, le=ceilings.NODES, description="How many nodes.")
     launch: Literal["per-node", "per-gpu"] = Field("per-node", description="How often `run` is started.")
     ports: Annotated[tuple[Port, ...], OneOrMore] = Field((), description="Ports that `gpuyard open` tunnels to.")
     array: Whole | None = Field(None, ge=1, description="Run it this many times, each with its ARRAY_INDEX.")
@@ -114,13 +116,23 @@ class Job(Workload, Scheduled):
             raise BadValueError("it has nothing to run.", "Add `run:`, or `args:` for the image's entry point.")
         return self
 
+    @model_validator(mode="after")
+    def _can_be_counted(self) -> Self:
+        # Each kind of cluster has a far lower limit of its own, but the cost is worked out before that is applied.
+        if self.sweep and self.points >= TOO_LARGE:
+            cause = f"it has {TOO_LARGE:,} points or more, one for every combination of its values."
+            raise BadValueError(cause, "Sweep fewer variables.", key="sweep")
+        return self
+
 
 class Server(Workload):
     """What services and notebooks share."""
 
     port: Port = Field(8888, description="The port it listens on.")
     storage: OwnStorage = Field(None, description="A volume of its own, mounted at its working folder.")
-    nodes: Whole = Field(1, ge=1, description="On Podman: how many hosts, whose containers know of each other.")
+    nodes: Whole = Field(
+        1, ge=1, le=ceilings.NODES, description="On Podman: how many hosts, whose containers know of each other."
+    )
     start_timeout: Duration = Field(1200, description="How long `up` waits for it to answer.")
 
 
@@ -128,7 +140,7 @@ class Service(Server):
     ready: Annotated[Line, matching(r"/\S*", "a URL's path", "Write it like /health.")] | None = Field(
         None, description="A path that answers once it is ready; by default, an open port is enough."
     )
-    replicas: Whole = Field(1, ge=0, description="How many copies.")
+    replicas: Whole = Field(1, ge=0, le=ceilings.NODES, description="How many copies.")
     public: bool = Field(False, description="Give it an address, where anyone can reach it.")
 
 

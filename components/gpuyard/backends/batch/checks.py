@@ -1,6 +1,8 @@
 """What no batch scheduler or container runtime could do as written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 
 from gpuyard.backends.batch import podman_hpc
 from gpuyard.backends.checks import Fault, as_errors
@@ -26,8 +28,11 @@ def check(plan: Plan) -> Iterator[Finding]:
     for job in plan.jobs:
         if job.cluster.spec.is_batch:
             yield from _paths(job)
+            files = job.spec.venv.requirements if job.spec.venv else ()
             try:
-                yield from as_errors(job, *_faults(job))
+                yield from as_errors(
+                    job, *_faults(job), *plan.once(("venv", files), partial(_requirements, files, job.root))
+                )
             except InputError as error:
                 yield from error.findings
     for scheduler in SCHEDULERS.values():
@@ -63,10 +68,14 @@ def _faults(job: Job) -> Iterator[Fault]:
     if spec.requeue and (request.time_s is None or spec.requeue.warn_before >= request.time_s):
         cause = f"the warning comes {format_duration(spec.requeue.warn_before)} before the time limit."
         yield "requeue", "invalid-value", cause, "Give a `time` that is longer, or a shorter `warn_before`."
+
+
+def _requirements(files: Sequence[str], root: Path) -> list[Fault]:
     try:
-        build_inputs.requirements_of(spec.venv.requirements if spec.venv else (), job.root)
+        build_inputs.requirements_of(files, root)
     except build_inputs.MissingInputError as error:
-        yield "venv", "missing-file", error.cause, error.fix
+        return [("venv", "missing-file", error.cause, error.fix)]
+    return []
 
 
 def _paths(job: Job) -> Iterator[Finding]:
