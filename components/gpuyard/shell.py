@@ -51,7 +51,7 @@ def as_value(text: str) -> str:
 
 
 def references(text: str) -> set[str]:
-    return {part.name for part in value_parts(text) if isinstance(part, Variable)}
+    return {name for _, name in _IN_VALUE.findall(text) if name}
 
 
 def value(text: str) -> str:

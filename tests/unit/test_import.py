@@ -16,6 +16,7 @@ from gpuyard.backends.render import render_offline, valid_plan
 from gpuyard.cli.main import app
 from gpuyard.findings import GpuyardError
 from gpuyard.spec.project import find_stack
+from tests.support.fuzzing import awkward_text, seeded
 
 CASES = yaml.safe_load(Path(__file__).with_name("imported_scripts.yaml").read_text())
 
@@ -205,6 +206,27 @@ def test_the_round_trip_asks_for_the_same_and_runs_the_same(imported, tmp_path):
         rendered = result.rendered[f"s{number}"]
         assert directives <= set(rendered.splitlines()), script
         assert output(rendered) == output(script) != "", script
+
+
+@pytest.mark.parametrize(("kind", "mark", "option"), [("slurm", "#SBATCH", "wckey"), ("pbs", "#PBS", "l.note")])
+def test_rendered_directives_import_as_themselves(imported, tmp_path, kind, mark, option):
+    def directives(script):
+        ours = r"gpuyard(-[0-9a-f]{12})+"
+        return sorted(re.sub(ours, "", line) for line in script.splitlines() if line.startswith(mark))
+
+    jobs = {}
+    for number, rng in enumerate(seeded(kind)):
+        keys = {"nodes": rng.randint(1, 4), "gpus": rng.randint(0, 4), "cpus": rng.randint(2, 64)}
+        keys |= {"memory": f"{rng.randint(1, 9999)}{rng.choice('MG')}", "time": f"{rng.randint(1, 9999)}m"}
+        keys |= rng.choice([{}, {"array": rng.randint(2, 50)}, {"mail": "me@a.invalid"}])
+        text = "".join(filter(str.isprintable, awkward_text(rng, without="$~" + "'\"=" * (kind == "pbs"))))
+        jobs[f"j{number}"] = keys | {"image": "/a.sif", "run": "true", "directives": {option: f"x{text}x"}}
+    config = {"gpuyard:clusters": {"c": {"kind": kind, "ssh": "login"}}, "gpuyard:jobs": jobs}
+    (tmp_path / "first.yaml").write_text(yaml.safe_dump({"config": config}))
+    first = list(render_offline(valid_plan(find_stack(file=tmp_path / "first.yaml"))).values())
+    again = imported(["\n".join([*directives(script), "apptainer exec /a.sif true"]) for script in first])
+    for before, after in zip(first, again.rendered.values(), strict=True):
+        assert directives(after) == directives(before)
 
 
 SPLINTERS = [

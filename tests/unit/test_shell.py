@@ -13,6 +13,7 @@ from gpuyard import shell
 from gpuyard.findings import GpuyardError
 from gpuyard.provider.batching import Batcher
 from gpuyard.remote.local import LocalTransport, child_process
+from tests.support.fuzzing import awkward_text, seeded
 
 TEXT = st.text(st.sampled_from(list(" \t\n\r'\"`$\\(){}~*!#%;&é,=aE")))
 
@@ -27,6 +28,25 @@ def printed(word, before="", **env):
 def test_any_text_survives_quoting_and_the_transport(text):
     assert "\r" not in shell.quote(text)
     assert LocalTransport("local").run(f"printf %s {shell.quote(text)}").text == text
+
+
+@pytest.mark.parametrize("program", ["sh", "bash"])
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+def test_generated_words_values_paths_and_scripts_reach_the_shell_as_they_are_meant(program, locale):
+    variables = {"A": "it's $A *", "HOME": "/h o", "LC_ALL": locale}
+    meant = {}
+    for rng in seeded("quoting") * 15:
+        one, two, line = awkward_text(rng), awkward_text(rng, without="$"), awkward_text(rng, without="$\n\r")
+        meant[f"set -- {shell.quote(one)}"] = one
+        meant[f"set -- {shell.value(shell.as_value(one))}"] = one
+        meant[f"set -- {shell.value(two + '${A}' + shell.as_value(one))}"] = two + variables["A"] + one
+        meant[f"set -- {shell.path(f'~/{line}$A/{line}${{A}}$')}"] = f"/h o/{line}it's $A */{line}it's $A *$"
+        if program == "bash":
+            meant[f'{shell.read_into(one, "text")}\nset -- "$text"'] = one.rstrip("\n") + "\n"
+    script = "".join(f"{lines}\nprintf '%s\\0' \"$#:$1\"\n" for lines in meant)
+    done = subprocess.run([program, "-e"], input=script.encode(), capture_output=True, env=os.environ | variables)
+    seen = dict(zip(meant, done.stdout.decode().split("\0"), strict=False))
+    assert seen == {lines: f"1:{text}" for lines, text in meant.items()}, done.stderr
 
 
 def test_only_braces_expand_in_values():

@@ -1,11 +1,16 @@
+import math
+from datetime import timedelta
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gpuyard.backends.kubernetes.container import quantity
 from gpuyard.backends.kubernetes.quantities import parse_quantity
 from gpuyard.spec import units
 from gpuyard.spec.base import BadValueError
 from gpuyard.spec.units import GpuRequest
+from tests.support.fuzzing import seeded
 
 
 @pytest.mark.parametrize(
@@ -48,6 +53,26 @@ def test_what_is_printed_reads_back(amount):
     assert units.parse_memory(units.format_memory(amount)) == amount
     assert units.parse_duration(units.format_duration(amount)) == amount
     assert units.parse_duration(units.format_clock(amount)) == amount
+
+
+def test_every_spelling_of_an_amount_is_that_amount():
+    for rng in seeded("units") * 20:
+        quarters, power = rng.randint(1, 4000), rng.randrange(4)
+        unit = rng.choice([str.lower, str.upper, str])("KMGT"[power] + rng.choice(["", "B", "i", "iB"]))
+        size = f"{quarters / 4:g}{rng.choice(['', ' '])}{unit}"
+        assert units.parse_memory(size) == math.ceil(quarters / 4 * 1024 ** (power - 1)), size
+
+        d, h, m, s = rng.randrange(30), rng.randrange(24), rng.randrange(60), rng.randrange(1, 60)
+        words = [rng.choice(names.split()) for names in ("d day days", "h hr hours", "m min minutes", "s sec seconds")]
+        space = rng.choice(["", " "])
+        spelled = space.join(f"{n}{space}{word}" for n, word in zip((d, h, m, s), words, strict=True) if n)
+        for time in (spelled, spelled.upper(), f"{d}-{h}:{m:02}:{s:02}", f"{d * 24 + h}:{m}:{s}"):
+            assert units.parse_duration(time) == timedelta(d, s, hours=h, minutes=m).total_seconds(), time
+
+        millis = rng.randint(1, 256_000)
+        assert units.parse_cpus(f"{millis}m") == units.parse_cpus(millis / 1000) == millis / 1000
+        mib = rng.randint(1, 2000) * 1024 ** rng.randrange(3)
+        assert parse_quantity(quantity(mib)) == units.parse_memory(quantity(mib)) * 2**20 == mib * 2**20
 
 
 @pytest.mark.parametrize(("one", "other"), [("1000m", 1), ("1.5Gi", "1536Mi"), ("1e3", "1k"), ("2E", "2e18")])

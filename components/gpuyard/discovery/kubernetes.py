@@ -10,6 +10,7 @@ from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject
 from gpuyard.backends.kubernetes.quantities import parse_quantity
 from gpuyard.discovery.draft import Draft, known
 from gpuyard.discovery.nodes import Shape, largest, least, mixture, several_models, shared, size
+from gpuyard.discovery.slurm_text import number
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.transport import UnreachableError
 from gpuyard.sites.gpu_tables import version
@@ -127,14 +128,14 @@ def _shape(node: KubernetesObject, resource: str, label: str) -> Shape:
         memory=_tightest(has, "memory", unit=2**20),
         gpus=_tightest(has, resource) or 0,
         gpu_model=labels.get(label),
-        gpu_memory=int(each) if each.isdecimal() else None,
+        gpu_memory=number(each),
     )
 
 
 def _driver(labels: Mapping[str, str]) -> str:
     parts = (labels.get(f"nvidia.com/cuda.driver.{part}") for part in ("major", "minor", "rev"))
     text = labels.get("nvidia.com/cuda.driver-version.full") or ".".join(filter(None, parts))
-    return text if re.fullmatch(r"\d+(\.\d+){0,3}", text) else ""
+    return text if re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9}){0,3}", text) else ""
 
 
 def _read_taints(nodes: Objects, resource: str, draft: Draft) -> None:

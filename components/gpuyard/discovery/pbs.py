@@ -9,6 +9,7 @@ from gpuyard.backends.pbs.scheduler import ON_PATH
 from gpuyard.discovery.answers import Answer, Answers
 from gpuyard.discovery.draft import Draft, known
 from gpuyard.discovery.nodes import Shape, duration, largest, least, mixture, several_models
+from gpuyard.discovery.slurm_text import number
 from gpuyard.findings import GpuyardError
 
 SIGN = f"{ON_PATH}\ncommand -v pbsnodes"
@@ -36,13 +37,13 @@ def read(answers: Answers, draft: Draft) -> None:
     server: Attributes = next(iter(_section(answers["server"], "Server").values()), {})
     resources = _read_resources(nodes, draft)
     default = str(server.get("default_queue", ""))
-    routed = list(_behind(default, queues))
+    behind = {name: list(_behind(name, queues)) for name in (default, *queues)}
     entries = {}
-    for name in dict.fromkeys([*routed, *queues]):
+    for name in dict.fromkeys([*behind[default], *queues]):
         queue = queues[name]
         shapes = [] if _routes(queue) else _shapes([node for node in nodes if _serves(node, name, queue)], resources)
         entries[name] = _limits(queue, server, shapes)
-        route = next((other for other in (default, *queues) if name in list(_behind(other, queues))[1:]), None)
+        route = next((other for other, reached in behind.items() if name in reached[1:]), None)
         remarks = [mixture(shapes)]
         if _is_true(queue, "from_route_only") and route:
             entries[name] = {"name": "none" if route == default else route, **entries[name]}
@@ -61,13 +62,24 @@ def read(answers: Answers, draft: Draft) -> None:
 
 def _section(answer: Answer, key: str) -> dict[str, Attributes]:
     try:
-        return dict(json.loads(answer.text, strict=False).get(key, {}))
-    except ValueError:
+        section = _group(json.loads(answer.text, strict=False), key)
+    except (ValueError, RecursionError):
         return {}
+    return {name: _group(section, name) for name in section}
+
+
+def _group(attributes: object, key: str) -> dict[str, Any]:
+    found = attributes.get(key) if isinstance(attributes, dict) else None
+    return found if isinstance(found, dict) else {}
+
+
+def _count(amounts: Attributes, key: str) -> int | None:
+    """Some versions print numbers as text. A value such as `@host[0]` points at another vnode's."""
+    return number(str(amounts.get(key)))
 
 
 def _read_resources(nodes: Sequence[Attributes], draft: Draft) -> dict[str, str]:
-    present = {name for node in nodes for name in node.get("resources_available", {})}
+    present = {name for node in nodes for name in _group(node, "resources_available")}
     resources = known({key: next((n for n in names if n in present), None) for key, names in _USUAL_NAMES.items()})
     ground = "Resources are taken by their names. A site that wants job-wide totals needs `dialect: totals`."
     draft.guess("pbs", {"dialect": "select", **resources}, ground)
@@ -89,18 +101,20 @@ def _routes(queue: Attributes) -> bool:
     return str(queue.get("queue_type")).lower().startswith("r")
 
 
-def _behind(name: str, queues: Mapping[str, Attributes], seen: Sequence[str] = ()) -> Iterator[str]:
-    """The queue, then those that it routes to, in the order that they are tried."""
-    if name in queues and name not in seen:
-        yield name
-        for destination in _listed(queues[name].get("route_destinations")):
-            yield from _behind(destination, queues, [*seen, name])
+def _behind(first: str, queues: Mapping[str, Attributes]) -> Iterator[str]:
+    """The queue, then those that it routes to, each once, in the order that they are tried."""
+    waiting, seen = [first], set()
+    while waiting:
+        if (name := waiting.pop()) in queues and name not in seen:
+            seen.add(name)
+            yield name
+            waiting += reversed(_listed(queues[name].get("route_destinations")))
 
 
 def _serves(node: Attributes, name: str, queue: Attributes) -> bool:
     if "queue" in node or _is_true(queue, "hasnodes"):
         return str(node.get("queue")) == name
-    wanted, offered = queue.get("default_chunk", {}), node.get("resources_available", {})
+    wanted, offered = _group(queue, "default_chunk"), _group(node, "resources_available")
     return all(str(wanted[key]) in _listed(offered.get(key)) for key in _QUEUE_LISTS if key in wanted)
 
 
@@ -119,12 +133,12 @@ def _barrier(queue: Attributes, route: str | None, answers: Answers) -> str:
 
 
 def _mib(value: object) -> int | None:
-    match = re.fullmatch(r"(\d+)([kmgtp]?)b?", str(value).lower())
+    match = re.fullmatch(r"([0-9]{1,20})([kmgtp]?)b?", str(value).lower())
     return int(match[1]) << 10 * " kmgtp".index(match[2] or " ") >> 20 if match else None
 
 
 def _seconds(value: object) -> int | None:
-    if not re.fullmatch(r"\d+(:\d+){0,2}", str(value)):
+    if not re.fullmatch(r"[0-9]{1,15}(:[0-9]{1,15}){0,2}", str(value)):
         return None
     return sum(int(part) * 60**place for place, part in enumerate(reversed(str(value).split(":"))))
 
@@ -132,16 +146,15 @@ def _seconds(value: object) -> int | None:
 def _shapes(nodes: Sequence[Attributes], resources: Mapping[str, str]) -> list[Shape]:
     """One for each host, which may be divided into several vnodes."""
     hosts: dict[object, list[Attributes]] = {}
-    for number, node in enumerate(nodes):
-        offered = node.get("resources_available", {})
-        hosts.setdefault(offered.get("host", number), []).append(offered)
+    for index, node in enumerate(nodes):
+        offered = _group(node, "resources_available")
+        hosts.setdefault(str(offered["host"]) if "host" in offered else index, []).append(offered)
 
     def first(vnodes: Sequence[Attributes], key: str) -> str | None:
         return next((str(vnode[resources[key]]) for vnode in vnodes if vnode.get(resources.get(key, ""))), None)
 
     def total(vnodes: Sequence[Attributes], key: str) -> int:
-        # A value such as `@host[0]` points at another vnode's.
-        return sum(vnode[key] for vnode in vnodes if isinstance(vnode.get(key), int))
+        return sum(_count(vnode, key) or 0 for vnode in vnodes)
 
     return [
         Shape(
@@ -156,20 +169,20 @@ def _shapes(nodes: Sequence[Attributes], resources: Mapping[str, str]) -> list[S
 
 
 def _limits(queue: Attributes, server: Attributes, shapes: Sequence[Shape]) -> dict[str, Any]:
-    most, fewest = server.get("resources_max", {}) | queue.get("resources_max", {}), queue.get("resources_min", {})
-    if fewest.get("ngpus"):
+    most, fewest = _group(server, "resources_max") | _group(queue, "resources_max"), _group(queue, "resources_min")
+    if _count(fewest, "ngpus"):
         shapes = [shape for shape in shapes if shape.gpus]
-    each_user = re.search(r"u:PBS_GENERIC=(\d+)", str(queue.get("max_queued", "")))
+    each_user = re.search(r"u:PBS_GENERIC=([0-9]{1,15})", str(queue.get("max_queued", "")))
     entry = {
         "min_time": duration(_seconds(fewest.get("walltime"))),
         "max_time": duration(_seconds(most.get("walltime"))),
-        "min_nodes": fewest.get("nodect") or None,
-        "max_nodes": least(most.get("nodect"), len(shapes) or None) or None,
-        "max_gpus": most.get("ngpus") or None,
+        "min_nodes": _count(fewest, "nodect") or None,
+        "max_nodes": least(_count(most, "nodect"), len(shapes) or None) or None,
+        "max_gpus": _count(most, "ngpus") or None,
         "max_jobs": (int(each_user[1]) or None) if each_user else None,
         # A job's totals also bound what it can have on one node. Without nodes, only "no GPUs" is sure.
-        "node": largest(shapes, most.get("ngpus"), most.get("ncpus"), _mib(most.get("mem")))
-        if shapes or most.get("ngpus") == 0
+        "node": largest(shapes, _count(most, "ngpus"), _count(most, "ncpus"), _mib(most.get("mem")))
+        if shapes or _count(most, "ngpus") == 0
         else None,
     }
     return known(entry)

@@ -14,6 +14,7 @@ from gpuyard.sites.gpu_tables import gpus_named, version
 
 SIGN = "command -v podman"
 _NVIDIA = "nvidia.com/gpu"
+_VERSION = r"[0-9]{1,9}(?:\.[0-9]{1,9}){1,2}"
 QUESTIONS = {
     "machine": "uname -m",
     "cpus": "getconf _NPROCESSORS_ONLN",
@@ -27,16 +28,16 @@ done""",
 
 
 def read(hosts: Mapping[str, Answers], draft: Draft) -> None:
-    shapes, drivers, kinds, remarks, silent = [], [], set(), [], []
+    shapes, drivers, kinds, remarks, silent = [], list[str](), set(), [], []
     for name, answers in hosts.items():
         devices = set(_cdi_devices(answers["cdi"].output))
-        cards = re.findall(r"(?m)^(.+), *(\S+), *([\d.]+)$", answers["gpus"].text)
+        cards = list(_cards(answers["gpus"].text))
         count, kib = len(devices) or len(cards), number(answers["memory_kib"].text)
         cpus, memory = number(answers["cpus"].text), kib and kib // 1024
         own = [Shape(cpus, memory, count, _model(model), number(mib)) for model, mib, _ in cards]
         shapes += own or [Shape(cpus, memory, count)]
         kinds |= {kind for kind, _ in devices}
-        loaded = [card[2] for card in cards] or re.findall(r"NVRM.*? (\d+\.\d+(?:\.\d+)?) ", answers["driver"].text)
+        loaded = [card[2] for card in cards] or re.findall(rf"(?m)^NVRM.*? ({_VERSION}) ", answers["driver"].text)
         drivers += (loaded[:1] or [""]) if count else []
         remarks.append(f"{name} has {count} GPU{'s' * (count != 1)}.")
         if cards and not devices:
@@ -57,6 +58,14 @@ def read(hosts: Mapping[str, Answers], draft: Draft) -> None:
         draft.unknown["driver"] = "Not every host with GPUs shows an NVIDIA driver."
 
 
+def _cards(listing: str) -> Iterator[list[str]]:
+    """The model, the memory and the driver of each."""
+    for line in listing.splitlines():
+        cells = [cell.strip() for cell in line.rsplit(",", 2)]
+        if len(cells) == 3 and cells[0] and re.fullmatch(_VERSION, cells[2]):
+            yield cells
+
+
 def _model(name: str) -> str:
     fitting = gpus_named(name)
     return fitting[0].name if len(fitting) == 1 else name
@@ -65,6 +74,6 @@ def _model(name: str) -> str:
 def _cdi_devices(specifications: str) -> Iterator[tuple[str, int]]:
     """The kind and number of each. A specification also lists each GPU by its UUID, and `all`."""
     for text in specifications.split("\x1f"):
-        with suppress(yaml.YAMLError, KeyError, TypeError):
+        with suppress(yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
             if str((data := yaml.safe_load(text))["kind"]).endswith("/gpu"):
                 yield from ((data["kind"], int(d["name"])) for d in data["devices"] if str(d["name"]).isdecimal())

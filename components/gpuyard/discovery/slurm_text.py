@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 Record = dict[str, str]
+_DIGITS = "[0-9]{1,15}"
 
 
 def records(text: str, first_key: str) -> list[Record]:
@@ -13,7 +14,7 @@ def records(text: str, first_key: str) -> list[Record]:
 
 
 def settings(text: str) -> Record:
-    return dict(re.findall(r"(?m)^(\w+) *= (.*?) *$", text))
+    return {name: value.rstrip(" ") for name, value in re.findall(r"(?m)^(\w+) *= (.*)", text)}
 
 
 def rows(text: str, columns: str) -> list[Record]:
@@ -33,11 +34,11 @@ def pairs(value: str | None) -> Record:
 
 def number(value: str | None) -> int | None:
     """None for UNLIMITED and its like."""
-    return int(value) if value and value.isdecimal() else None
+    return int(value) if value and re.fullmatch(_DIGITS, value) else None
 
 
 def seconds(value: str | None) -> int | None:
-    if not (match := re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)", value or "")):
+    if not (match := re.fullmatch(f"(?:({_DIGITS})-)?(?:({_DIGITS}):)?({_DIGITS}):({_DIGITS})", value or "")):
         return None
     return sum(int(part) * unit for part, unit in zip(match.groups("0"), (86400, 3600, 60, 1), strict=True))
 
@@ -45,7 +46,7 @@ def seconds(value: str | None) -> int | None:
 def gpus_by_type(gres: str | None) -> Counter[str]:
     """From `gpu:a100:4(S:0,1),shard:8`. GPUs without a type are under the empty one."""
     found: Counter[str] = Counter()
-    for item in listed(re.sub(r"\([^)]*\)", "", gres or "")):
-        if match := re.fullmatch(r"gpu(?::([\w.+-]+))??(?::no_consume)?:(\d+)", item):
+    for item in listed(re.sub(r"\([^()]*\)", "", gres or "")):
+        if match := re.fullmatch(rf"gpu(?::([\w.+-]+))??(?::no_consume)?:({_DIGITS})", item):
             found[match[1] or ""] += int(match[2])
     return +found

@@ -122,10 +122,14 @@ class _Body:
     def image_further_in(self) -> Word:
         """That of a container line inside a loop or the like."""
         for statement in self.script if self.all_on_host else ():
-            for index in range(len(statement.tokens)):
-                run = [token.word for token in statement.tokens[index : index + 40] if token.kind == "word"]
-                launch = launch_of(run, self.host.scope.known)
-                if launch and launch.action and words.variables(launch.image) <= {"HOME"}:
+            tokens, known = statement.tokens, self.host.scope.known
+            outlines = (words.outline(words.substituted(token.word, known)) for token in tokens)
+            for index in (n for n, outline in enumerate(outlines) if any(name in outline for name in RUNTIMES)):
+                # With the words before it, which may be `bash -c` or `eval`.
+                starts = range(max(index - 2, 0), index + 1)
+                runs = ([token.word for token in tokens[n : n + 40] if token.kind == "word"] for n in starts)
+                launch = next((found for run in runs if (found := launch_of(run, known)) and found.action), None)
+                if launch and words.variables(launch.image) <= {"HOME"}:
                     return launch.image
         return ()
 
@@ -236,5 +240,5 @@ class _Body:
 
 
 def _expanded_in(text: str) -> set[str]:
-    arithmetic = " ".join(re.findall(r"\(\(.*?\)\)|\$\{.*?\}", text))
+    arithmetic = " ".join(re.findall(r"\(\(.*?(?:\)\)|(?=\n)|\Z)|\$\{.*?(?:\}|(?=\n)|\Z)", text))
     return set(re.findall(r"\$([A-Za-z_]\w*)", text)) | names_in(arithmetic)

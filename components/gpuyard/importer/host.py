@@ -64,7 +64,7 @@ class Host:
     def assign(self, found: Assignment, line: int, index: int) -> None:
         if found.value and self.only_names_a_secret(found.name, found.value):
             return
-        if found.value and found.name in words.variables(found.value) - self.assigned.keys():
+        if found.value and found.name in words.variables(found.value) and found.name not in self.assigned:
             # It adds to a variable that the job was given, which is exported already.
             self.exported[found.name] = line
         if found.value is not None:
@@ -128,6 +128,7 @@ class Host:
     def kept_steps(self, keyed: set[str], named_later: set[str], used_by_script: set[str]) -> list[Step]:
         """From the last step up, since a step is kept for the sake of later ones."""
         kept: list[Step] = []
+        named_later = set(named_later)
         is_read = any(text.split()[:1] and text.split()[0] not in _READ_NO_VARIABLES for text in self.teardown)
         for step in reversed(self.steps):
             if step.role == "variable":
@@ -141,6 +142,6 @@ class Host:
                 keep = step.role != "context" or bool(kept or self.teardown)
                 is_read |= step.role == "command" and step.text.split(" ")[0] not in _READ_NO_VARIABLES
             if keep:
-                kept.insert(0, step)
-                named_later = named_later | names_in(step.text)
-        return kept
+                kept.append(step)
+                named_later |= names_in(step.text)
+        return kept[::-1]

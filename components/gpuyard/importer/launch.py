@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from gpuyard.importer import words
 from gpuyard.importer.syntax import Statement, statements
@@ -97,9 +98,9 @@ def launch_of(written: list[Word], known: Known) -> Launch | None:
     if not launch.action and re.search(rf"\b({'|'.join(RUNTIMES)})\s", " ".join(map(outline, rest))):
         return None
     launch.command = rest
-    for count in range(len(expanded) + 1):
-        if sum(map(len, expanded[count:])) == len(rest) and expanded:
-            launch.written = written[count:]
+    lengths = list(accumulate(map(len, reversed(expanded)), initial=0))
+    if expanded and len(rest) in lengths:
+        launch.written = written[len(expanded) - lengths.index(len(rest)) :]
     return launch if launch.action or (launch.launcher and rest) else None
 
 

@@ -1,6 +1,7 @@
 """Checking the stack as `gpuyard check` would, and mending it until there is no error."""
 
 import tempfile
+from bisect import bisect
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -29,8 +30,9 @@ def passing_text(clusters: dict[str, dict[str, Any]], drafts: Mapping[str, Draft
             # Of the keys on a line, the deepest but for a list's items.
             paths = {place.line: path for path, place in places if not (path and isinstance(path[-1], int))}
             errors = errors_in(findings)
+            lines = [0, *sorted(filter(None, paths))]
             for finding in errors or findings:
-                line = max((line for line in paths if line and line <= (finding.line or 0)), default=None)
+                line = lines[bisect(lines, finding.line or 0) - 1]
                 path = paths[line] if line and finding.file == shown(file.path) else ()
                 _deal_with(finding, path[1:], clusters, drafts)
             if not errors:

@@ -43,6 +43,9 @@ def read(text: str, draft: Draft) -> None:
     for option in wide.values():
         request.directive(draft, option.name if option.name in JOB_WIDE else f"l.{option.name}", _unquoted(option))
     _mail(options, draft)
+    if "J" in options and "r" in options and options["r"].value == "y":
+        # Every array gets that.
+        del options["r"]
     for option in options.values():
         _other(option, draft)
 

@@ -77,7 +77,7 @@ def array(draft: Draft, option: Option, variable: str) -> str | None:
     for written in ranges.split(","):
         found = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?", written)
         these = range(int(found[1]), int(found[2] or found[1]) + 1, int(found[3] or 1)) if found else range(0)
-        if not 0 < len(these) <= _MOST_INDICES:
+        if not 0 < len(these) <= _MOST_INDICES - len(indices):
             unreadable(draft, option, "array: 10")
             return None
         indices += these

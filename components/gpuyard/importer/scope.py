@@ -10,9 +10,11 @@ from gpuyard.importer.syntax import Statement
 from gpuyard.importer.words import Word
 
 _SETS = re.compile(
-    rf"(?<![\w$-])({shell.NAME})(?:\[[^\]\n]*\])?\+?=|\$\{{({shell.NAME}):?=|\b(?:for|read|unset|mapfile)\s([\w -]+)"
+    rf"(?<![\w$-])({shell.NAME})(?:\[[^\]\n]{{0,200}}+\])?\+?=|\$\{{({shell.NAME}):?="
+    r"|\b(?:for|read|unset|mapfile)\s([\w -]+)"
 )
 _CHANGES_FOLDER = re.compile(r"(?<![\w./-])(cd|pushd|popd)(?![\w./-])")
+_HEAVIEST = 8192
 
 
 class Assignment(NamedTuple):
@@ -62,6 +64,10 @@ def folder_of(statement: Statement) -> Word | None:
     return None
 
 
+def _weight(word: Word) -> int:
+    return sum(len(part.text) + 32 for part in word)
+
+
 class Scope:
     """`known` has PWD for as long as the script's folder is known."""
 
@@ -71,6 +77,9 @@ class Scope:
 
     def value(self, word: Word, index: int, own_name: str = "") -> Word | None:
         """None if it needs a shell, or a variable that changes further down."""
+        # Variables that repeat each other would grow without end.
+        if sum(_weight(self.known.get(part.text, ())) for part in word if part.kind == "variable") > _HEAVIEST:
+            return None
         value = words.substituted(word, self.known)
         unknown = words.variables(value) - {own_name}
         changes = "PWD" in unknown or any(self.last_set.get(name, -1) > index for name in unknown)
@@ -91,7 +100,7 @@ class Scope:
             value = self.value(folder, index)
             is_relative = value is not None and not words.outline(value).startswith(("/", "$"))
             here = self.known.pop("PWD", None)
-            if value is not None and (here or not is_relative):
+            if value is not None and (not is_relative or 0 < _weight(here or ()) <= _HEAVIEST):
                 self.known["PWD"] = words.below(here or (), value)
         else:
             for name in set_by(statement) | ({"PWD"} if _CHANGES_FOLDER.search(statement.text) else set()):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import NamedTuple
 
 from gpuyard import shell
@@ -13,7 +14,8 @@ from gpuyard.spec.include import PREFIX
 _VALUE = (
     r"""(?:'(?P<single>[^'\n]+)'|\\?"(?P<double>(?:[^"\n$`\\]|\\[^"\n])+)\\?"|(?P<bare>(?:[^\s'"$`;&|()\\]|\\\S)+))"""
 )
-_ASSIGNED = re.compile(rf"(?<![\w.-])(?P<name>{shell.NAME})=(?={_VALUE})")
+_NAME = re.compile(rf"(?<![\w.-])({shell.NAME})=")
+_ASSIGNED = re.compile(rf"(?P<name>{shell.NAME})={_VALUE}")
 _DEFAULT = re.compile(rf"""\$\{{(?P<name>{shell.NAME}):?[-=]["']?(?P<bare>[^}}$"'\n]+)""")
 _OPTION = re.compile(
     r"(?<!\S)(?:--?(?![\w-]*(?:eos|bos|pad|unk|sep|cls|mask|max|min|per|stop|no)[_-]token)[\w.-]*?"
@@ -41,7 +43,8 @@ class _Found(NamedTuple):
 
 
 def _found(text: str) -> Iterator[_Found]:
-    named = [(match["name"], match) for p in (_ASSIGNED, _DEFAULT) for match in p.finditer(text)]
+    assigned = (_ASSIGNED.match(text, name.start()) for name in _NAME.finditer(text) if sounds_secret(name[1]))
+    named = [(match["name"], match) for match in (*assigned, *_DEFAULT.finditer(text)) if match]
     matches = [(re.sub("^(SINGULARITY|APPTAINER)ENV_(?=[A-Za-z])", "", n), m) for n, m in named if sounds_secret(n)]
     matches += [(match["name"].upper().replace("-", "_"), match) for match in _OPTION.finditer(text)]
     matches += [(name, match) for name, form in _BY_FORM.items() for match in re.finditer(form, text)]
@@ -58,9 +61,9 @@ def _found(text: str) -> Iterator[_Found]:
 def without_secrets(text: str, draft: Draft, names: dict[str, str]) -> str:
     """Each becomes a variable. `names` has the name for each value, over all scripts."""
     found = list(_found(text))
-    for start, end, name in list(found):
-        if end - start >= _DISTINCTIVE:
-            found += [_Found(*again.span(), name) for again in re.finditer(re.escape(text[start:end]), text)]
+    for value, name in {text[start:end]: name for start, end, name in reversed(found)}.items():
+        if len(value) >= _DISTINCTIVE:
+            found += [_Found(*again.span(), name) for again in re.finditer(re.escape(value), text)]
     quoted, pieces, done = single_quoted(text), [], 0
     for start, end, wanted in sorted(found, key=lambda secret: (secret.start, -secret.end)):
         if start < done:
@@ -68,7 +71,7 @@ def without_secrets(text: str, draft: Draft, names: dict[str, str]) -> str:
         line, value = text.count("\n", 0, start) + 1, text[start:end]
         if value not in names:
             free = (f"{wanted}_{n}" if n > 1 else wanted for n in range(1, len(names) + 2))
-            names[value] = next(name for name in free if name not in names.values())
+            names[value] = next(filterfalse(set(names.values()).__contains__, free))
         name = names[value]
         # Continuations keep the line numbers below.
         variable = f"${{{name}}}" + "\\\n" * value.count("\n")

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal
 
 from gpuyard import shell
@@ -12,6 +13,7 @@ _BLANK = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
 _REDIRECT = re.compile(r"&>>?|\d*(?:<<<|<<-?|>>|[<>]&|>\||<>|[<>](?!\())")
 _OPERATOR = re.compile(r"&&|\|\||;;&?|;&|\|&|[;&|()\n]")
 _VARIABLE = re.compile(rf"\$\{{({shell.NAME})\}}|\$({shell.NAME})|\$\((pwd)\)|`(pwd)`")
+_PLAIN = re.compile(r"[\w./,+-]+")
 _FLAT_CODE = re.compile(r"\$[0-9@*#?$!-]|`(?:\\.|[^`\\])*`", re.S)
 _ANSI_STRING = re.compile(r"\$'(?:\\.|[^'\\])*'", re.S)
 _ARITHMETIC = re.compile(r"\(\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)\)")
@@ -48,10 +50,12 @@ class Statement:
 
 def statements(text: str, first_line: int = 1) -> list[Statement]:
     reader, found = _Reader(text), []
+    line, counted = first_line, 0
     while reader.at < len(text):
         start, tokens, end = reader.statement()
+        line, counted = line + text.count("\n", counted, start), start
         if tokens:
-            found.append(Statement(first_line + text.count("\n", 0, start), text[start:end], tokens, reader.unclosed))
+            found.append(Statement(line, text[start:end], tokens, reader.unclosed))
     return found
 
 
@@ -172,7 +176,9 @@ class _Reader:
         return parts or [Part("text", "", True)]
 
     def piece(self, quoted: bool) -> list[Part]:
-        """One character, escape or expansion."""
+        """Plain text, an escape or an expansion."""
+        if plain := self.take(_PLAIN):
+            return [Part("text", plain[0], quoted)]
         if variable := self.take(_VARIABLE):
             return [Part("variable", variable[1] or variable[2] or "PWD", quoted)]
         if code := self.take(_FLAT_CODE) or (None if quoted else self.take(_ANSI_STRING)):
@@ -218,9 +224,7 @@ def _nest(closers: list[str], text: str, starts_command: bool) -> None:
 
 def _joined(parts: list[Part]) -> Word:
     joined: list[Part] = []
-    for part in parts:
-        if joined and part.kind == joined[-1].kind == "text" and part.quoted == joined[-1].quoted:
-            joined[-1] = part._replace(text=joined[-1].text + part.text)
-        else:
-            joined.append(part)
+    for (kind, quoted), run in groupby(parts, lambda part: (part.kind, part.quoted)):
+        alike = list(run)
+        joined += [Part(kind, "".join(part.text for part in alike), quoted)] if kind == "text" else alike
     return tuple(joined)

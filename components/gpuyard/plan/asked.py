@@ -10,11 +10,11 @@ from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.limits import Feature
 from gpuyard.spec.scheduled import Scheduled
 
-_SLEEPS_ON = re.compile(r"\bsleep\s+inf|(^|[\s;&|])(sleep\s+\S+|tail\s+-f\s+/dev/null)[\s;]*\Z")
+_SLEEPS_ON = re.compile(r"\bsleep\s+inf|(^|[\s;&|])(sleep\s+\S+|tail\s+-f\s+/dev/null)\Z")
 
 
 def ends_in_sleep(command: str) -> bool:
-    return bool(_SLEEPS_ON.search(command))
+    return bool(_SLEEPS_ON.search(command.rstrip("; \t\r\n")))
 
 
 def request_of(

@@ -1,7 +1,7 @@
 """The image that a declared one is built on. Of several stages, only the last is run."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from gpuyard.findings import GpuyardError, InputError
 from gpuyard.plan.build_inputs import context_of, local_path
@@ -9,9 +9,10 @@ from gpuyard.plan.model import Recipe
 from gpuyard.spec.images import Reference
 from gpuyard.spec.text_file import read_text
 
-_HERE_DOCUMENT = re.compile(r"""(?ms)<<-?["']?(\w+)["']?[^\n]*\n.*?^\t*\1$""")
+_HERE_DOCUMENT = re.compile(r"""<<-?["']?(\w+)""")
 _VARIABLE = re.compile(r"\$(?:(?P<bare>\w+)|\{(?P<name>\w+)(?::?(?P<sign>[-+])(?P<other>[^{}]*))?\})")
 _ARGUMENT = re.compile(r"""(\w+)(?:=("[^"]*"|'[^']*'|\S*))?""")
+_LONGEST_NAME = 1000
 
 
 def base_of(recipe: Recipe) -> str | None:
@@ -39,8 +40,8 @@ def _reference(text: str) -> str | None:
 
 
 def _of_definition(text: str) -> str | None:
-    header = ["", *re.split(r"(?im)^\s*(?=bootstrap:)", text)][-1].partition("%")[0]
-    keys = {key.lower(): value for key, value in re.findall(r"(?m)^\s*(\w+):[ \t]*(\S+)", header)}
+    header = ["", *re.split(r"(?im)^[ \t]*(?=bootstrap:)", text)][-1].partition("%")[0]
+    keys = {key.lower(): value for key, value in re.findall(r"(?m)^[ \t]*(\w+):[ \t]*(\S+)", header)}
     agent, name = keys.get("bootstrap", "").lower(), keys.get("from", "")
     if agent == "localimage" and name:
         return name if name.startswith(("/", ".")) else f"./{name}"
@@ -50,7 +51,7 @@ def _of_definition(text: str) -> str | None:
 
 def _of_dockerfile(text: str, build_args: Mapping[str, str]) -> str | None:
     text = re.sub(r"(?m)^[ \t]*#.*\n", "", text.replace("\r\n", "\n"))
-    text = _HERE_DOCUMENT.sub("", re.sub(r"\\[ \t]*\n", "", text))
+    text = "\n".join(_outside_here_documents(re.sub(r"\\[ \t]*\n", "", text).split("\n")))
     values: dict[str, str] = {}
     stages: dict[str, str] = {}
     base: str | None = None
@@ -67,6 +68,19 @@ def _of_dockerfile(text: str, build_args: Mapping[str, str]) -> str | None:
     return _reference(base) if base else None
 
 
+def _outside_here_documents(lines: list[str]) -> Iterator[str]:
+    last_place = {line.lstrip("\t"): number for number, line in enumerate(lines)}
+    label = None
+    for number, line in enumerate(lines):
+        if label:
+            label = None if line.lstrip("\t") == label else label
+            continue
+        opened = (found for found in _HERE_DOCUMENT.finditer(line) if last_place.get(found[1], 0) > number)
+        found = next(opened, None)
+        label = found[1] if found else None
+        yield line[: found.start()] if found else line
+
+
 def _expanded(word: str, values: Mapping[str, str]) -> str:
     """A variable with no value stays, which makes the image unknown: the builder may have one."""
 
@@ -76,4 +90,5 @@ def _expanded(word: str, values: Mapping[str, str]) -> str:
             return match["other"] if known else ""
         return known or match["other"] or (match[0] if known is None else "")
 
-    return _VARIABLE.sub(value, word.strip("\"'"))
+    # Arguments that repeat each other would grow without end.
+    return _VARIABLE.sub(value, word.strip("\"'")[:_LONGEST_NAME])[:_LONGEST_NAME]

@@ -3,24 +3,51 @@
 import posixpath
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
-_TOKEN = re.compile(r"\*\*/?|\[\^?(?:\\.|[^\]\\])+\]|\\.|.", re.DOTALL)
+_TOKEN = re.compile(r"\*\*/?|\[\^?+(?:\\.|[^\]\\]){1,100}+\]|\\.|.", re.DOTALL)
+_RANGE = re.compile(r"\\?(.)(?:-\\?(.))?", re.DOTALL)
+_IN_A_NAME, _FOLDERS, _ANYTHING = "[^/]*", "(?:.*/)?", ".*"
+# A regular expression tries every way of sharing a path among its stars.
+_MOST_STARS = 3
 
 
-@dataclass(frozen=True)
 class _Pattern:
-    text: str
-    expression: re.Pattern[str]
-    is_exception: bool
+    def __init__(self, text: str, is_exception: bool) -> None:
+        self.text, self.is_exception = text, is_exception
+        tokens = _TOKEN.findall(text)
+        self._steps = [_translated(token, n == len(tokens)) for n, token in enumerate(tokens, 1)]
+        self._expression = re.compile(f"{''.join(self._steps)}(?:/.*)?", re.DOTALL)
+        self._has_few_stars = sum(token.startswith("*") for token in tokens) <= _MOST_STARS
+
+    def covers(self, path: str) -> bool:
+        if self._has_few_stars:
+            return bool(self._expression.fullmatch(path))
+        reached = {0}
+        for step in self._steps:
+            if not (reached := _after(step, path, reached)):
+                return False
+        return any(path[place : place + 1] in ("", "/") for place in reached)
+
+
+def _after(step: str, path: str, starts: set[int]) -> set[int]:
+    """Where in the path the step can end."""
+    if step == _IN_A_NAME:
+        return {end for start in starts for end in range(start, f"{path}/".index("/", start) + 1)}
+    if step in (_FOLDERS, _ANYTHING):
+        return starts | {
+            end for end in range(min(starts) + 1, len(path) + 1) if step == _ANYTHING or path[end - 1] == "/"
+        }
+    return {start + 1 for start in starts if re.fullmatch(step, path[start : start + 1], re.DOTALL)}
 
 
 def _translated(token: str, is_last: bool) -> str:
     if token.startswith("**"):
-        return ".*" if is_last else "(?:.*/)?"
-    if len(token) > 1:
-        return token if token.startswith("[") else re.escape(token[1])
-    return {"*": "[^/]*", "?": "[^/]"}.get(token, re.escape(token))
+        return _ANYTHING if is_last else _FOLDERS
+    if token.startswith("[") and token[1:]:
+        members = token[1:-1].removeprefix("^")
+        ranges = (re.escape(first) + (last and f"-{re.escape(last)}") for first, last in _RANGE.findall(members))
+        return f"[{'^' * (token[1] == '^')}{''.join(ranges)}]"
+    return {"*": _IN_A_NAME, "?": "[^/]"}.get(token, re.escape(token[-1]))
 
 
 class IgnoreRules:
@@ -32,17 +59,13 @@ class IgnoreRules:
             text = line.strip().removeprefix("!").strip()
             if line.startswith("#") or not text:
                 continue
-            text = posixpath.normpath(text).lstrip("/")
-            tokens = _TOKEN.findall(text)
-            body = "".join(_translated(token, n == len(tokens)) for n, token in enumerate(tokens, 1))
-            expression = re.compile(f"{body}(?:/.*)?", re.DOTALL)
-            self._patterns.append(_Pattern(text, expression, line.strip().startswith("!")))
+            self._patterns.append(_Pattern(posixpath.normpath(text).lstrip("/"), line.strip().startswith("!")))
 
     def lines(self) -> list[str]:
         return [("!" if pattern.is_exception else "") + pattern.text for pattern in self._patterns]
 
     def ignores(self, path: str) -> bool:
-        last = next((p for p in reversed(self._patterns) if p.expression.fullmatch(path)), None)
+        last = next((p for p in reversed(self._patterns) if p.covers(path)), None)
         return last is not None and not last.is_exception
 
     def may_keep_something_in(self, folder: str) -> bool:
@@ -52,6 +75,6 @@ class IgnoreRules:
             reaches_in = fixed_start.startswith(f"{folder}/") or f"{folder}/".startswith(fixed_start)
             if pattern.is_exception and reaches_in:
                 return True
-            if not pattern.is_exception and pattern.expression.fullmatch(folder):
+            if not pattern.is_exception and pattern.covers(folder):
                 return False
         return False

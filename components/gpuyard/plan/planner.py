@@ -53,7 +53,8 @@ def make_plan(file: StackFile, calls: Sequence[Call] | None = None) -> Plan:
 
 def _too_many_workloads(stack: Stack) -> Finding | None:
     count = 0
-    for entry in (*stack.notebooks.values(), *stack.services.values(), *stack.jobs.values()):
+    entries: list[Entry[Any]] = [*stack.notebooks.values(), *stack.services.values(), *stack.jobs.values()]
+    for entry in entries:
         count += len(set(entry.spec.cluster)) or 1
         if count > ceilings.WORKLOADS:
             cause = f"With `{entry.name}`, the stack passes {ceilings.WORKLOADS:,} workloads, counted on each cluster."

@@ -21,7 +21,7 @@ _OF_A_NODE = ("MASTER_ADDR", "MASTER_PORT", "NODE_RANK", "NNODES", "WORLD_SIZE",
 _SECRET_NAME = re.compile(
     r"SECRET|PASSWORD|PASSWD|PASSPHRASE|(TOKEN|APIKEY|(^|_)(PASS|PAT|KEY|CREDENTIALS?)|_PWD)\d*$", re.I
 )
-_URL_WITH_PASSWORD = re.compile(r"://[^/@\s]*:[^/@\s]+@")
+_URL_WITH_PASSWORD = re.compile(r"://[^/@\s:]*:[^/@\s]+@")
 
 
 def sounds_secret(name: str) -> bool:

@@ -11,7 +11,7 @@ Version = tuple[int, ...]
 """Empty where it is unknown."""
 
 _FOLDER = Path(__file__).parent / "tables"
-_MIG_SLICE = re.compile(r"(?i)(?:-MIG-|_)(\d+g\.(\d+)gb)$")
+_MIG_SLICE = re.compile(r"(?i)(?:-MIG-|_)(\d{1,4}g\.(\d{1,4})gb)$")
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def gpus_named(model: str) -> tuple[Gpu, ...]:
     """By whole aliases only, since `a10` is inside `a100`. One without its memory may fit several."""
     model = re.sub(r"(?i)-SHARED$", "", model)
     if part := _MIG_SLICE.search(model):
-        whole = gpus_named(model[: part.start()])
+        whole = _gpus_by_alias().get(plain_name(re.sub(r"(?i)-SHARED$", "", model[: part.start()])), ())
         memory = int(part[2]) * 1024
         return tuple(replace(gpu, name=f"{gpu.name} {part[1].lower()}", memory_mib=memory) for gpu in whole)
     return tuple(_gpus_by_alias().get(plain_name(model), ()))

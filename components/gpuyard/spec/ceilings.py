@@ -9,12 +9,12 @@ VALUES = 500_000
 TEXT = 64_000_000
 """The characters of those values."""
 INCLUDE_DEPTH = 20
-INCLUDED_FILES = 2_000
+INCLUDED_FILES = 10_000
 CLUSTERS = 200
 HOSTS = 500
 WORKLOADS = 20_000
 """One that is on several clusters counts once for each."""
 NODES = 100_000
-PODMAN_POINTS = 10_000
 VARIABLES = 1_000_000
 """The characters of a workload's .env files, with the variables that they refer to written out."""
+PODMAN_POINTS = 10_000

@@ -41,7 +41,7 @@ def read_env_file(path: Path, earlier: Mapping[str, Setting]) -> dict[str, Setti
     """Laid over the `earlier` files' settings. No message shows a value, which may be a secret."""
     from dotenv.parser import parse_stream
 
-    settings, faults = dict(earlier), []
+    settings, faults = dict(earlier), list[Finding]()
     file, total = shown(path), sum(setting.length for setting in earlier.values())
     for found in parse_stream(io.StringIO(read_text(path, most_bytes=ceilings.SCRIPT_BYTES))):
         if found.key is None and not found.error:

@@ -28,7 +28,7 @@ Word = Annotated[Line, matching(r"[\w.@+/:-]+", "a plain name", "Write the name 
 
 
 Price = Annotated[Number, Field(ge=0, allow_inf_nan=False)]
-Version = Annotated[Line, matching(r"\d+(\.\d+){0,3}", "a version", 'Write it like "12.4".')]
+Version = Annotated[Line, matching(r"[0-9]{1,9}(\.[0-9]{1,9}){0,3}", "a version", 'Write it like "12.4".')]
 Waivers = dict[Line, Line]
 RatioRule = Literal["cap", "exact", "charged"]
 Feature = Literal["arrays", "notebooks", "ports", "venvs", "own_images", "gpu_servers", "sleeping_jobs"]

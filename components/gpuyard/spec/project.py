@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpuyard.findings import GpuyardError, suggest
+from gpuyard.findings import GpuyardError, InputError, suggest
 from gpuyard.spec.text_file import shown
 from gpuyard.spec.yaml_file import read_yaml
 
@@ -36,9 +36,16 @@ class Project:
         for parent in (folder, *folder.parents):
             for suffix in _SUFFIXES:
                 if (file := parent / f"Pulumi{suffix}").is_file():
-                    data = read_yaml(file).data
-                    settings = data if isinstance(data, dict) else {}
-                    stack_folder = (parent / str(settings.get("stackConfigDir") or ".")).resolve()
+                    document = read_yaml(file)
+                    settings = document.data if isinstance(document.data, dict) else {}
+                    written = str(settings.get("stackConfigDir") or ".")
+                    try:
+                        stack_folder = (parent / written).resolve()
+                        stack_folder.is_dir()
+                    except (OSError, ValueError, RuntimeError):
+                        cause, origin = "`stackConfigDir` can't be opened as a folder.", document.origin
+                        fix = "Name one that you can read, like `stacks`."
+                        raise InputError(origin.at("stackConfigDir").error("invalid-value", cause, fix)) from None
                     backend = str(found.get("url", "")) if isinstance(found := settings.get("backend"), dict) else ""
                     return cls(file, str(settings.get("name", "gpuyard")), stack_folder, backend)
         return None

@@ -5,12 +5,13 @@ import re
 from gpuyard.spec.base import SpelledBool
 
 _LOOKS_NUMERIC = re.compile(
-    r"[-+]?(0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|\.(inf|Inf|INF))"
-    r"|\.(nan|NaN|NAN)"
+    r"[-+]?(0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?|\.(inf|Inf|INF))"
+    r"|\.(nan|NaN|NAN)",
+    re.ASCII,
 )
 _LOOKS_LIKE_A_DATE = re.compile(r"\d{4}-\d\d?-\d\d?([Tt ]+\d\d?:\d\d?:\d\d?(\.\d+)?(Z|[-+]\d\d:\d\d)?)?")
-_KEPT_INTEGER = re.compile(r"0|-?[1-9]\d{0,14}")
-_KEPT_FRACTION = re.compile(r"-?(0\.0{0,3}([1-9]\d*)?|[1-9]\d{0,5}\.\d*)[1-9]")
+_KEPT_INTEGER = re.compile(r"0|-?[1-9]\d{0,14}", re.ASCII)
+_KEPT_FRACTION = re.compile(r"-?(0\.0{0,3}([1-9]\d*)?|[1-9]\d{0,5}\.\d*)[1-9]", re.ASCII)
 
 
 def plain_value(text: str) -> object:

@@ -17,7 +17,7 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16",
     codecs.BOM_UTF16_BE: "utf-16",
 }
-_QUOTED_OR_COMMENT = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|(?<![^ \t])#(?!SBATCH|PBS|!).*""")
+_QUOTED_OR_COMMENT = re.compile(r"""(?<!\\)"(?:[^"\\]|\\.)*+"|'[^']*'|(?<![^ \t])#(?!SBATCH|PBS|!).*""")
 _LOOK_ALIKES = [
     (r"[\xa0\u2000-\u200a\u202f\u3000]", "a non-breaking or wide space", "Type a plain space there."),
     (r"[\u200b\u2060\ufeff\xad\u2028\u2029\x85]", "an invisible character", "Type that part again."),

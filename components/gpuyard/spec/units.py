@@ -73,6 +73,11 @@ def format_clock(seconds: int) -> str:
     return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
 
 
+def whole_number(text: str) -> int | None:
+    """For what other programs print. `int` alone also takes `1_0`, and raises for thousands of digits."""
+    return int(text) if re.fullmatch(r"-?[0-9]{1,20}", text) else None
+
+
 def whole_if_possible(number: float) -> float:
     rounded = round(number, 3)
     return int(rounded) if rounded == int(rounded) else rounded
@@ -93,7 +98,7 @@ class GpuRequest:
 
 
 def parse_gpus(value: object) -> GpuRequest:
-    match = re.fullmatch(r"(?:([A-Za-z0-9][\w. -]*?) *: *)?(\d{1,6})", str(value).strip(), re.ASCII)
+    match = re.fullmatch(r"(?:([A-Za-z0-9](?:[\w. -]*[\w.-])?) *: *)?(\d{1,6})", str(value).strip(), re.ASCII)
     if not match:
         raise BadValueError(f"`{value}` is not a number of GPUs.", "Write it like 8, or V100:8 for a model.")
     return GpuRequest(int(match[2]), match[1] if int(match[2]) else None)

@@ -8,7 +8,7 @@ from typing import Any
 
 from gpuyard.findings import Finding, GpuyardError, InputError, KeyPath, Location, Origin
 from gpuyard.spec.project import RECORDS, StackFile
-from gpuyard.spec.text_file import read_text, shown
+from gpuyard.spec.text_file import is_file, read_text, shown
 
 _FORMAT = 1
 
@@ -51,13 +51,13 @@ def write_record(stack: StackFile, calls: Sequence[Call]) -> None:
 
 
 def read_record(stack: StackFile) -> list[Call]:
-    if not (path := record_path(stack)).is_file():
+    if not is_file(path := record_path(stack)):
         return []
     try:
         record = json.loads(read_text(path, as_it_is=True))
         if record["format"] == _FORMAT:
             return [Call(**call) for call in record["calls"]]
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         pass
     cause = "This record of the program is damaged, or from another version of gpuyard."
     raise InputError(Finding("file", "error", shown(path), None, cause, "Run `pulumi up`, which writes it again."))

@@ -163,7 +163,9 @@ class _Composer:
                     sources.append(source.content)
             elif key.content in own:
                 cause = f"`{key.content}` is already set on line {own[key.content][0]}."
-                self.findings += self.refusal(key.line, cause, "Keep one of the two.", "duplicate-key").findings
+                self.findings.append(
+                    Finding("duplicate-key", "error", self.file, key.line, cause, "Keep one of the two.")
+                )
             else:
                 own[key.content] = (key.line, value)
         return {name: entry for entries in (*reversed(sources), own) for name, entry in entries.items()}

@@ -6,10 +6,16 @@ from dataclasses import dataclass, field
 
 from gpuyard.backends.batch.scheduler import Sighting
 from gpuyard.backends.run import Run, RunState, failure_on
+from gpuyard.spec.units import whole_number
 
 _TERMINATED = 143
 # Notes this much older than the submission are from a former job that had the same id.
 _CLOCK_SKEW_S = 120
+_NUMBER = "[0-9]{1,20}"
+_FORMS = {
+    "exit": re.compile(rf"{_NUMBER} {_NUMBER}( {_NUMBER}( .*)?)?"),
+    "failure": re.compile(rf"{_NUMBER} {_NUMBER} \S+"),
+}
 
 
 @dataclass
@@ -22,7 +28,7 @@ class Notes:
     def of(self, kind: str) -> list[list[str]]:
         since = self.written.get("submitted", (0, []))[0] - _CLOCK_SKEW_S
         found = sorted(note for event, note in self.written.items() if event.partition(".")[0] == kind)
-        return [words for time, words in found if time >= since]
+        return [words for time, words in found if time >= since and _is_whole(kind, words)]
 
     @property
     def scheduler_ids(self) -> tuple[str, ...]:
@@ -34,13 +40,20 @@ class Notes:
 
     @property
     def all_ended(self) -> bool:
-        return any(len(words) == 2 and int(words[1]) == len(self.statuses) for words in self.of("exit"))
+        exits = self.of("exit")
+        return any(len(words) == 2 and int(words[1]) == len(exits) for words in exits)
 
     @property
     def order(self) -> tuple[float, int]:
         """A run with no notes was submitted by hand and hasn't started, so it is among the newest."""
         began = self.written.get("submitted") or self.written.get("started")
-        return (began[0] if began else float("inf"), int(re.split(r"\D", self.id)[0] or 0))
+        return (began[0] if began else float("inf"), whole_number(re.split(r"\D", self.id)[0]) or 0)
+
+
+def _is_whole(kind: str, words: list[str]) -> bool:
+    """A note may be read while it is written, or be cut short by a full disk."""
+    form = _FORMS.get(kind)
+    return not form or bool(form.fullmatch(" ".join(words)))
 
 
 def decide(name: str, notes: Notes, seen: Sequence[Sighting], outage: str | None = None) -> Run:

@@ -9,6 +9,7 @@ from gpuyard.backends.batch.scheduler import TAG, Scheduler, Sighting
 from gpuyard.backends.pbs import checks, directives
 from gpuyard.findings import Finding
 from gpuyard.plan.model import Job, Plan
+from gpuyard.spec.units import whole_number
 
 ON_PATH = "PATH=$PATH:${PBS_EXEC:-/opt/pbs}/bin"
 # With several ids it needs -E, without which some versions print only the first job that they find.
@@ -21,7 +22,7 @@ _DELETED_SUBSTATE = "91"
 
 def _read(text: str) -> list[Sighting]:
     """Line by line: one job's variables can make the whole answer invalid as JSON."""
-    _, *pieces = re.split(r'(?m)^\s*"(\d+(?:\[\d*\])?(?:\.[^"]*)?)":\s*\{\s*$', text)
+    _, *pieces = re.split(r'(?m)^[ \t]*"(\d+(?:\[\d*\])?(?:\.[^"\n]*)?)":\s*\{[ \t\r]*$', text)
     return [_sighting(job_id, block) for job_id, block in zip(pieces[::2], pieces[1::2], strict=True)]
 
 
@@ -30,7 +31,8 @@ def _sighting(job_id: str, block: str) -> Sighting:
     indent = found[1] if (found := re.search(r'(?m)^([ \t]*)"', block)) else ""
 
     def field(name: str) -> str:
-        return found[1] if (found := re.search(rf'(?m)^{indent}"{name}":\s*"?(.*?)"?,?\s*$', block)) else ""
+        written = f"\n{block}".partition(f'\n{indent}"{name}":')[2].partition("\n")[0]
+        return written.strip().removesuffix(",").removeprefix('"').removesuffix('"')
 
     letter, comment, status = field("job_state"), field("comment").strip(), field("Exit_status")
     tag = found[1] if (found := re.search(rf"GPUYARD_TAG\W+({TAG.pattern})", block)) else ""
@@ -46,11 +48,13 @@ def _sighting(job_id: str, block: str) -> Sighting:
         return Sighting(job_id, "cancelled", tag=tag)
     if not status:
         return Sighting(job_id, "cancelled", "it never ran: the job that it comes after did not succeed", tag=tag)
-    if int(status) < 0:
-        reason = "it reached its time limit" if int(status) == _OUT_OF_TIME else comment.rpartition(" and ")[2]
+    if (code := whole_number(status)) is None:
+        return Sighting(job_id, "unknown", f"its PBS exit status is `{status}`", tag=tag)
+    if code < 0:
+        reason = "it reached its time limit" if code == _OUT_OF_TIME else comment.rpartition(" and ")[2]
         return Sighting(job_id, "failed", reason, tag=tag)
     lost_log = "its log could not be delivered" if field("Stageout_status") == "0" else None
-    return Sighting(job_id, "failed" if int(status) else "succeeded", lost_log, int(status), tag)
+    return Sighting(job_id, "failed" if code else "succeeded", lost_log, code, tag)
 
 
 def _with_history(ids: str) -> str:

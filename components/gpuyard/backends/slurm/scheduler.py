@@ -8,6 +8,7 @@ from gpuyard.backends.run import RunState
 from gpuyard.backends.slurm import checks, directives
 from gpuyard.findings import Finding
 from gpuyard.plan.model import Job, Plan
+from gpuyard.spec.units import whole_number
 
 _STATES: dict[RunState, str] = {
     "queued": "PENDING REQUEUED REQUEUE_HOLD REQUEUE_FED RESV_DEL_HOLD SPECIAL_EXIT",
@@ -80,10 +81,10 @@ class Slurm(Scheduler):
     def read_history(self, text: str) -> list[Sighting]:
         found = []
         for row in (line.split("|") for line in text.splitlines()):
-            if len(row) == 3:
+            if len(row) == 3 and row[1].strip():
                 word, (status, _, signal) = row[1].split()[0], row[2].partition(":")
                 # A job that timed out or was cancelled has 0:0, and one whose log can't be opened 0:53.
-                code = int(status) if word in ("COMPLETED", "FAILED") and signal == "0" else None
+                code = whole_number(status) if word in ("COMPLETED", "FAILED") and signal == "0" else None
                 reason = "JobLaunchFailure" if word == "FAILED" and code is None else ""
                 found.append(_sighting(row[0].partition("_")[0], word, reason, code))
         return found
