@@ -135,6 +135,11 @@ def test_the_command_refuses_such_a_stack_file_or_script():
     ]
 
 
+def test_a_file_of_look_alikes_gives_only_the_first():
+    Path("pasted.yaml").write_text("a:\xa0b\n" * 1000, encoding="utf-8")
+    assert [each.line for each in checked_plan(find_stack(file=Path("pasted.yaml"))).findings] == [*range(1, 201)]
+
+
 def test_a_pipe_that_is_written_to_is_read():
     with subprocess.Popen(["sh", "-c", "echo one; sleep 0.2; echo two"], stdout=subprocess.PIPE) as writer:
         assert read_text(Path(f"/dev/fd/{writer.stdout.fileno()}")) == "one\ntwo\n"

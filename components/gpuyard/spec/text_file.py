@@ -5,6 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from gpuyard.findings import Finding, InputError
@@ -18,6 +19,7 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _QUOTED_OR_COMMENT = re.compile(r"""(?<!\\)"(?:[^"\\]|\\.)*+"|'[^']*'|(?<![^ \t])#(?!SBATCH|PBS|!).*""")
+_MOST_LOOK_ALIKES = 200
 _LOOK_ALIKES = [
     (r"[\xa0\u2000-\u200a\u202f\u3000]", "a non-breaking or wide space", "Type a plain space there."),
     (r"[\u200b\u2060\ufeff\xad\u2028\u2029\x85]", "an invisible character", "Type that part again."),
@@ -62,7 +64,7 @@ def read_text(path: Path, as_it_is: bool = False, most_bytes: int = ceilings.FIL
     if "\0" in text:
         cause = "It holds a NUL, so it is binary, or UTF-16 without its mark."
         raise InputError(_fault(path, text.count("\n", 0, text.index("\0")) + 1, cause, "Save it as UTF-8."))
-    if not as_it_is and not text.isascii() and (faults := list(_look_alikes(path, text))):
+    if not as_it_is and not text.isascii() and (faults := list(islice(_look_alikes(path, text), _MOST_LOOK_ALIKES))):
         raise InputError(*faults)
     return text
 
