@@ -9,6 +9,8 @@ from gpuyard.spec.cluster import Kind
 
 MARKS: dict[Kind, str] = {"slurm": "#SBATCH", "pbs": "#PBS"}
 _PIECE = re.compile(r"""\\(.)|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'|(<[^<>]*>|[^\s])|(\s+)""")
+# Between qsub's quotes a backslash is text.
+_PBS_PIECE = re.compile(r"""\\(.)|"([^"]*)"|'([^']*)'|(<[^<>]*>|[^\s])|(\s+)""")
 
 
 @dataclass(frozen=True)
@@ -58,13 +60,15 @@ def without_continuations(text: str, kind: Kind) -> str:
 def _words(text: str, kind: Kind) -> list[str]:
     """A comma between quotes is kept apart for PBS, as a newline: it doesn't part two resources."""
     words: list[str | None] = [None]
-    for escaped, double, single, bare, space in (piece.groups() for piece in _PIECE.finditer(text)):
+    pieces = (_PBS_PIECE if kind == "pbs" else _PIECE).finditer(text)
+    for escaped, double, single, bare, space in (piece.groups() for piece in pieces):
         if bare == "#" and (kind == "slurm" or words[-1] is None):
             break
         if space:
             words.append(None)
             continue
-        quoted = re.sub(r"\\(.)", r"\1", double or single or "")
+        quoted = double or single or ""
+        quoted = quoted if kind == "pbs" else re.sub(r"\\(.)", r"\1", quoted)
         is_one_value = kind == "pbs" and (words[-1] or "").endswith("=")
         words[-1] = (words[-1] or "") + (escaped or bare or (quoted.replace(",", "\n") if is_one_value else quoted))
     return [word for word in words if word is not None]
