@@ -10,6 +10,9 @@ from gpuyard import sites
 from gpuyard.backends.batch import run_state
 from gpuyard.backends.batch.runs import read_notes
 from gpuyard.backends.kubernetes.quantities import parse_quantity
+from gpuyard.backends.kubernetes.run_state import Point
+from gpuyard.backends.podman import run_state as podman_run_state
+from gpuyard.backends.podman.host import _gpus_in
 from gpuyard.backends.render import checked_plan, render_offline
 from gpuyard.backends.schedulers import SCHEDULERS
 from gpuyard.discovery import kubernetes, login_node, pbs, podman, slurm
@@ -155,6 +158,18 @@ def _batch_notes(text):
     return [(notes.order, run_state.decide("j", notes, [])) for notes in read_notes(text, ["j"]).values()]
 
 
+def _podman_notes(text):
+    nodes = [podman_run_state.Node(host, notes, False) for notes in read_notes(text, ["j"]).values() for host in "ab"]
+    return nodes and podman_run_state.decide("j", nodes[:2], True)
+
+
+def _last_words(text):
+    ended = {"state": {"terminated": {"exitCode": 1, "message": text[:4096]}}}
+    pod = {"metadata": {}, "spec": {}, "status": {"phase": "Failed", "containerStatuses": [ended]}}
+    job = {"metadata": {}, "spec": {}, "status": {"conditions": [{"type": "Failed", "status": "True"}]}}
+    return Point(job, [pod]).verdict({})
+
+
 def _discovery(module, key, good):
     def read(text):
         answers = dict.fromkeys([*login_node.QUESTIONS, *module.QUESTIONS], Answer(status=1))
@@ -229,6 +244,9 @@ PARSERS = {
     "squeue and sacct": (_sightings("slurm"), ["7|PENDING|Priority|tag\n7_1|FAILED|2:0\n8|CANCELLED by 1|0:0\n"]),
     "qstat": (_sightings("pbs"), [text for text in _QSTAT if len(text) < 4000]),
     "batch notes": (_batch_notes, [_NOTES.format("")]),
+    "podman notes": (_podman_notes, [_NOTES.format(why) + "./j/7@ended:1004 3\n" for why in (" 55", " 55 silent b")]),
+    "podman host": (lambda text: list(_gpus_in([text], "nvidia.com/gpu")), [_ANSWERS[podman]["cdi"][1:]]),
+    "a pod's last words": (_last_words, ["3 1 node"]),
     "quantity": (_quantity, ["1.5Gi", "-.5e+10", "100m"]),
     "node labels": (
         _node_labels,

@@ -214,7 +214,7 @@ def test_two_hundred_jobs_fit_a_fiftieth_of_each_ceiling(tmp_path, monkeypatch, 
     assert len(checked_plan(find_stack(file=file)).jobs) == 200
 
 
-@pytest.mark.parametrize("kind", ["slurm", "kubernetes"])
+@pytest.mark.parametrize("kind", ["slurm", "kubernetes", "podman"])
 def test_no_function_is_called_more_than_in_proportion_to_the_jobs(tmp_path, kind):
     def calls(jobs):
         file = write_large_stack(tmp_path, jobs, kind, chained=True)

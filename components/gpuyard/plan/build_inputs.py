@@ -13,7 +13,7 @@ from gpuyard.findings import GpuyardError
 from gpuyard.plan.ignore import IgnoreRules
 from gpuyard.plan.sums import checksum_of, described, file_hash
 from gpuyard.spec.images import Image, Reference
-from gpuyard.spec.text_file import read_text, shown
+from gpuyard.spec.text_file import from_folder, is_file, read_text, shown
 
 # A project's own folders hold state, keys and caches, and change with every `up`.
 PRIVATE_FOLDERS = (".state", ".lab", ".venv", ".gpuyard", "__pycache__", "policies/__pycache__")
@@ -28,7 +28,7 @@ class MissingInputError(GpuyardError):
 
 
 def local_path(root: Path, text: str) -> Path:
-    return Path(os.path.normpath(root / Path(os.path.expandvars(text)).expanduser()))
+    return Path(os.path.normpath(from_folder(root, os.path.expandvars(text))))
 
 
 @dataclass(frozen=True)
@@ -52,13 +52,13 @@ class Context:
 
 def context_of(image: Image, root: Path) -> Context:
     folder = local_path(root, image.context) if image.context else local_path(root, str(image.dockerfile)).parent
-    if image.context and not folder.is_dir():
+    if image.context and not os.path.isdir(folder):  # noqa: PTH112 - never raises
         raise MissingInputError("context", folder)
     if image.dockerfile:
         candidates = [local_path(root, image.dockerfile), local_path(folder, image.dockerfile)]
     else:
         candidates = [folder / "Containerfile", folder / "Dockerfile"]
-    dockerfile = next((path for path in candidates if path.is_file()), None)
+    dockerfile = next(filter(is_file, candidates), None)
     if dockerfile is None:
         raise MissingInputError(
             "dockerfile" if image.dockerfile else "context", candidates[0 if image.dockerfile else 1]
@@ -69,7 +69,7 @@ def context_of(image: Image, root: Path) -> Context:
 def _ignore_rules(folder: Path, dockerfile: Path, root: Path) -> IgnoreRules:
     names = (".containerignore", ".dockerignore")
     candidates = [*(Path(f"{dockerfile}{name}") for name in names), *(folder / name for name in names)]
-    file = next((path for path in candidates if path.is_file()), None)
+    file = next(filter(is_file, candidates), None)
     lines = read_text(file, as_it_is=True).splitlines() if file else []
     if root.is_relative_to(folder):
         lines += [str(root.relative_to(folder) / name) for name in PRIVATE_FOLDERS]
@@ -95,11 +95,11 @@ def requirements_of(files: Iterable[str], root: Path) -> Requirements:
     while waiting:
         if (path := waiting.pop()) in texts:
             continue
-        if not path.is_file():
+        if not is_file(path):
             raise MissingInputError("requirements", path)
         texts[path] = read_text(path)
         included = _INCLUDED_REQUIREMENTS.findall(texts[path])
-        waiting += [local_path(path.parent, name) for name in included if "://" not in name]
+        waiting += [local_path(path.parent, name) for name in dict.fromkeys(included) if "://" not in name]
     top = os.path.commonpath([path.parent for path in texts]) if texts else "/"
     by_name = {str(path.relative_to(top)): text for path, text in sorted(texts.items())}
     return Requirements(tuple(str(path.relative_to(top)) for path in named), by_name)
@@ -127,16 +127,16 @@ class Definition:
 
 def definition_of(image: Image, root: Path) -> Definition:
     file = local_path(root, str(image.definition))
-    if not file.is_file():
+    if not is_file(file):
         raise MissingInputError("definition", file)
     text = read_text(file, as_it_is=True)
-    bases = re.findall(r"(?im)^\s*bootstrap:\s*(\S+)[^%]*?^\s*from:\s*(\S+)", text)
+    bases = re.findall(r"(?im)^[ \t]*bootstrap:\s*(\S++)[^%]{0,4096}?^[ \t]*from:\s*(\S+)", text)
     sources = [name for agent, name in bases if agent.lower() in ("localimage", "docker-archive", "oci-archive")]
     # `%files from STAGE` copies within the build, and a full path is the building machine's own.
-    for section in re.findall(r"(?ms)^\s*%files[ \t]*\n(.*?)(?=^\s*%|^(?i:bootstrap):|\Z)", text):
-        sources += [quoted or bare for quoted, bare in re.findall(r'(?m)^\s*(?:"([^"]+)"|([^#\s]\S*))', section)]
+    for section in re.findall(r"(?ms)^[ \t]*%files[ \t]*\n(.*?)(?=^[ \t]*%|^(?i:bootstrap):|\Z)", text):
+        sources += [quoted or bare for quoted, bare in re.findall(r'(?m)^[ \t]*(?:"([^"\n]+)"|([^#\s]\S*))', section)]
     paths = {file}
-    for source in (source for source in sources if not source.startswith("/")):
+    for source in (source for source in dict.fromkeys(sources) if not source.startswith("/")):
         matches = [local_path(file.parent, name) for name in glob.glob(source, root_dir=file.parent)]  # noqa: PTH207
         if not matches:
             raise MissingInputError("definition", file.parent / source)

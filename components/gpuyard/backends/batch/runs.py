@@ -118,7 +118,7 @@ class Runs:
 
 def read_notes(text: str, names: Container[str]) -> dict[tuple[str, str], Notes]:
     notes: dict[tuple[str, str], Notes] = {}
-    for match in re.finditer(r"(?m)^\./([^/]+)/([^/]+)@([\w.]+):(\d+) ?(.*)$", text):
+    for match in re.finditer(r"(?m)^\./([^/\n]+)/([^/\n]+)@([\w.]+):([0-9]{1,20})\b ?(.*)$", text):
         name, run_id, event, time, words = match.groups()
         if name in names:
             notes.setdefault((name, run_id), Notes(run_id)).written[event] = (int(time), words.split())

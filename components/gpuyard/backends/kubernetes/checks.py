@@ -1,5 +1,6 @@
 """What Kubernetes would refuse, or could not do as written."""
 
+import os
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import PurePosixPath
@@ -57,7 +58,7 @@ def _errors(workload: AnyWorkload, *faults: Fault) -> Iterator[Finding]:
 def _large_code(workloads: Iterable[AnyWorkload]) -> Iterator[Finding]:
     for folder, workload in {local_path(w.root, w.spec.code): w for w in workloads if w.spec.code}.items():
         try:
-            if folder.is_dir():
+            if os.path.isdir(folder):  # noqa: PTH112 - never raises
                 code.pack(folder, workload.root)
         except GpuyardError as error:
             yield from _errors(workload, (workload.origin.at("code"), "invalid-value", error.cause, error.fix))
@@ -105,8 +106,8 @@ def _job(job: Job, servers: Iterable[Server]) -> Iterator[Fault]:
     if queue and names.label_value(queue) != queue:
         cause = f"`{queue}` can't be the name of a Kueue queue."
         yield origin.at("queue"), "invalid-value", cause, "See `kubectl get localqueues`."
-    for server in servers:
-        if job.request.nodes > 1 and names.object_name(server) == names.nodes_name(job):
+    for server in servers if job.request.nodes > 1 else ():
+        if names.object_name(server) == names.nodes_name(job):
             yield origin, "invalid-name", f"its Service would have the name of {server.subject}.", "Rename one."
     if "OUTPUT_DIR" in job.env:
         yield origin.at("env", "OUTPUT_DIR"), "invalid-value", "gpuyard sets OUTPUT_DIR.", "Use `output`."

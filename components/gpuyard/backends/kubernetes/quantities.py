@@ -11,7 +11,9 @@ _FACTORS = (
 
 
 def parse_quantity(quantity: object) -> Fraction:
-    match = re.fullmatch(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)([A-Za-z]*)", str(quantity))
+    match = re.fullmatch(
+        r"([-+]?(?:\d{1,99}(?:\.\d{0,99})?|\.\d{1,99})(?:[eE][-+]?\d{1,3})?)([A-Za-z]*)", str(quantity)
+    )
     if not match or match[2] not in _FACTORS:
         raise ValueError(f"`{quantity}` is not a Kubernetes quantity")
     return Fraction(match[1]) * _FACTORS[match[2]]

@@ -107,7 +107,7 @@ class Point:
             return Verdict("failed", pod["status"].get("message", "its pod was stopped").strip())
         status, rank, node = end["exitCode"], rank_of(pod), pod["spec"].get("nodeName", "")
         detail = "it ran out of memory" if end.get("reason") == "OOMKilled" else None
-        if len(left) == 3 and left[0].isdigit() and left[1].isdigit():
+        if len(left) == 3 and left[0].isdecimal() and left[1].isdecimal():
             status, rank, node = int(left[0]), int(left[1]), left[2]
         elif left:
             detail = " ".join(left)[-300:]

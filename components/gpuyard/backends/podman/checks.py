@@ -24,8 +24,9 @@ def check(plan: Plan) -> Iterator[Finding]:
             yield from _ports(here, host)
             if host.gpus is not None:
                 yield from too_many_gpus(asks_of(here), host.name, len(host.gpus))
-    for job in plan.jobs_on("podman"):
-        yield from as_errors(job, *_hosts(job), *_container(job), *_job(job, plan))
+    jobs = {job.full_name: job for job in plan.jobs_on("podman")}
+    for job in jobs.values():
+        yield from as_errors(job, *_hosts(job), *_container(job), *_job(job, jobs))
     for server in plan.servers_on("podman"):
         yield from as_errors(server, *_hosts(server), *_container(server), *_server(server))
         yield from _advice(server)
@@ -107,11 +108,11 @@ def _container(workload: AnyWorkload) -> Iterator[Fault]:
             yield "args", "unsupported", "`pythonpath` and `launch: per-gpu` need a shell.", "Use `run`."
 
 
-def _job(job: Job, plan: Plan) -> Iterator[Fault]:
+def _job(job: Job, jobs: dict[str, Job]) -> Iterator[Fault]:
     if job.spec.points > 1 and job.request.nodes > 1:
         fix = "Use one node, or declare a job for each point."
         yield "nodes", "unsupported", "on Podman hosts, an array or a sweep can't span nodes.", fix
-    for parent in (other for other in plan.jobs if other.full_name in parents_of(job)):
+    for parent in (jobs[name] for name in parents_of(job) if name in jobs):
         if (own := placement.hosts_of(job)) and not any(host in own for host in placement.hosts_of(parent)):
             cause = f"it shares no host with `{parent.name}`, so it can't learn of its end."
             yield "after", "unsupported", cause, "Give them a host in common."

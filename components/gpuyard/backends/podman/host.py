@@ -119,6 +119,6 @@ class Machine:
 
 def _gpus_in(specifications: list[str], kind: str) -> Iterator[int]:
     for text in specifications:
-        with suppress(yaml.YAMLError, KeyError, TypeError):
+        with suppress(yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
             if (data := yaml.safe_load(text))["kind"] == kind:
                 yield from (int(device["name"]) for device in data["devices"] if str(device["name"]).isdigit())

@@ -43,7 +43,8 @@ def _live(nodes: Sequence[Node]) -> Verdict | None:
 
 def _ended(nodes: Sequence[Node], expected: list[str], missing: list[str], all_answered: bool) -> Verdict:
     # Status, points, the time in nanoseconds, and why the script stopped it, if it did.
-    exits = sorted(((words, node) for node in nodes for words in node.notes.of("exit")), key=lambda e: int(e[0][2]))
+    whole = ((words, node) for node in nodes for words in node.notes.of("exit") if words[2:])
+    exits = sorted(whole, key=lambda e: int(e[0][2]))
     failures = [(words, node) for words, node in exits if int(words[0])]
     causes = {words[3]: words[4:] for words, _ in failures if words[3:]}
     gone = [node.host for node in nodes if not node.notes.of("ended")]
@@ -55,11 +56,12 @@ def _ended(nodes: Sequence[Node], expected: list[str], missing: list[str], all_a
         return "failed", TIME_LIMIT, None
     for words, node in failures:
         if not words[3:]:
-            several = failure_on(expected.index(node.host), node.host, int(words[0])) if expected[1:] else None
+            has_rank = expected[1:] and node.host in expected
+            several = failure_on(expected.index(node.host), node.host, int(words[0])) if has_rank else None
             return "failed", several or _progress(node), int(words[0])
     if gone:
         return "failed", f"its script on {gone[0]} is gone: was that host restarted?", None
-    if "silent" in causes:
+    if causes.get("silent"):
         return "failed", f"a node can't reach {causes['silent'][0]}: check that host, its `address` and firewall", None
     if all(node.words("ended") == ["0"] for node in nodes):
         return "succeeded", None, 0
