@@ -22,6 +22,8 @@ class Identity:
     project: str
     stack: str
     owner: str | None = None
+    fingerprint: str = field(default="", compare=False)
+    """Tells it from someone else's stack of the same name."""
 
     def __str__(self) -> str:
         return "/".join(filter(None, (self.owner, self.project, self.stack)))

@@ -8,6 +8,7 @@ from gpuyard import sites
 from gpuyard.findings import InputError, Origin, suggest
 from gpuyard.plan import images, requests
 from gpuyard.plan.asked import request_of
+from gpuyard.plan.fingerprint import fingerprint_of
 from gpuyard.plan.model import (
     BuiltImage,
     Identity,
@@ -32,7 +33,8 @@ W = TypeVar("W", bound=workloads.Workload)
 def make_plan(file: StackFile, calls: Sequence[Call] | None = None) -> Plan:
     """Goes on past every fault, so the plan is fit to render only if its findings hold no error."""
     stack = read_stack(file, sites.read_cluster, calls)
-    plan = Plan(stack, Identity(file.project, file.name, stack.owner), findings=list(stack.findings))
+    identity = Identity(file.project, file.name, stack.owner, fingerprint_of(file.path))
+    plan = Plan(stack, identity, findings=list(stack.findings))
     for cluster in stack.clusters.values():
         if cluster.spec.registry:
             with _reporting(plan):

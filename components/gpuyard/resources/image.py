@@ -23,7 +23,7 @@ class PushedImage:
 
     def __init__(self, image: BuiltImage, identity: Identity, registries: Registries, parent: pulumi.Resource) -> None:
         recipe = image.recipe
-        content = inputs_hash(recipe.spec, recipe.root)
+        content = inputs_hash(recipe.spec, recipe.root) + identity.fingerprint
         inputs = {
             "registry": image.registry.name,
             "repository": image.repository,
