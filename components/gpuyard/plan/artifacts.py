@@ -89,6 +89,10 @@ class Artifacts:
             if name not in self._image_hashes:
                 self._image_hashes[name] = build_inputs.inputs_hash(recipe.spec, recipe.root)
             content = f"{recipe.platform} {self._image_hashes[name]}"
+        if form != "sif":
+            # All folders share the user's one store, and each removes the images that it no longer needs.
+            cluster = workload.cluster.spec
+            content += f" {sorted({cluster.dir, *(host.dir for host in cluster.hosts if host.dir)})}"
         made = short_hash(str(workload.identity), form, name, content)
         return Artifact(name, made, path.format(slug if form == "sif" else re.sub(r"[\W_]+", "-", slug).lower(), made))
 
