@@ -4,6 +4,7 @@ import secrets
 
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.artifacts import secrets_id
+from gpuyard.provider import stranded_runs
 from gpuyard.provider.artifact import tidy_up
 from gpuyard.provider.lifecycle import Lifecycle
 from gpuyard.provider.schema import FileInputs, FileState
@@ -46,7 +47,9 @@ class File(Lifecycle[FileInputs, FileState]):
             self._report(inputs, "removed", self.cluster.storage.change("retire", *place, inputs.stack, artifact))
             tidy_up(self.call, inputs.folder, inputs.stack, only=artifact)
         else:
-            self._report(inputs, "removed", self.cluster.storage.change("remove", *place))
+            self._report(inputs, "removed", answer := self.cluster.storage.change("remove", *place))
+            if answer.tagged("removed") and (stranded := stranded_runs.warning(self.cluster, inputs)):
+                self.call.warn(stranded)
 
     def _write(self, inputs: FileInputs, state: FileState) -> FileState:
         place = (inputs.folder, inputs.path, "private" if inputs.private else "")

@@ -57,12 +57,13 @@ class Place:
         return self.transport.run(f"exec </dev/null\n{script}", login=True)
 
     def sightings(self) -> list[Sighting] | None:
-        """Of live runs and of all containers, whose tags say what must stay."""
+        """Of live runs and of all containers, whose tags say what must stay. A run's id is `job/number`."""
         containers = """podman ps --all --filter label=gpuyard.uses --format '{{index .Labels "gpuyard.uses"}}'"""
         result = self.ask(
             f"{containers} || exit\ncd {shell.quote(self.folder)}/{layout.RUNS} || exit 0\n{LIVE_SCRIPTS}"
         )
-        return None if result.status else [Sighting("", "running", tag=line) for line in result.text.splitlines()]
+        seen = [(line.split()[1] if line.startswith("live ") else "", line) for line in result.text.splitlines()]
+        return None if result.status else [Sighting(run, "running", tag=line) for run, line in seen]
 
 
 @dataclass

@@ -49,21 +49,22 @@ put() {
     rm -f "$new"
     # Through cat, which says why a write failed. dash's printf doesn't.
     printf %s "$7" | cat >"$new" && printf '%s\n' "$4" "$5" "$6" "$(checksum "$new")" | cat >"$new_record" || return
-    keep_if_edited || return
     # The record goes first: a file without one would be taken for someone else's.
     if [ -n "$its_stack" ]; then
-        mv -f "$new_record" "$record"
-    else
-        # A link fails if another stack got there just now. Not every file system has links.
-        ln "$new_record" "$record" 2>/dev/null || { ! exists "$record" && mv "$new_record" "$record"; }
-    fi && mv -f "$new" "$file"
+        keep_if_edited && mv -f "$new_record" "$record" || return
+    # A link fails if another stack got there just now. Not every file system has links.
+    elif ! ln "$new_record" "$record" 2>/dev/null; then
+        ! exists "$record" || { echo "gpuyard-foreign $(head -n 1 "$record")" && return 1; }
+        mv "$new_record" "$record" || return
+    fi
+    mv -f "$new" "$file"
 }
 
 # remove FOLDER PATH INSTANCE
 remove() {
     open_record "$1" "$2" || return
     [ "$its_instance" = "$3" ] || return 0
-    keep_if_edited && rm -f "$file" && rm -f "$record"
+    keep_if_edited && rm -f "$file" && rm -f "$record" && echo gpuyard-removed
 }
 
 # retire FOLDER PATH INSTANCE STACK ID: leaves it to be removed with the artifacts, once no job needs it.
