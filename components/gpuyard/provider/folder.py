@@ -4,6 +4,7 @@ import posixpath
 
 from gpuyard import shell
 from gpuyard.backends import folder
+from gpuyard.backends.claim import CLAIMS, Claim
 from gpuyard.provider.artifact import tidy_up
 from gpuyard.provider.lifecycle import Lifecycle
 from gpuyard.provider.schema import FolderInputs, FolderState
@@ -13,14 +14,28 @@ class Folder(Lifecycle[FolderInputs, FolderState]):
     inputs, state = FolderInputs, FolderState
 
     def create(self, inputs: FolderInputs) -> FolderState:
-        return FolderState(path=folder.make(self.cluster.transport, inputs.dir))
+        return self._claimed(inputs, None)
+
+    def update(self, inputs: FolderInputs, old: FolderInputs, state: FolderState) -> FolderState:
+        made = self._claimed(inputs, state)
+        if (made.path, inputs.stack) != (state.path, old.stack):
+            self._claim(old, state.path).give_way_to(self._claim(inputs, made.path))
+        if made.path != state.path:
+            self.call.warn(
+                f"Logs, results and volumes stay in {state.path}, and so does all that a live run needs. "
+                "gpuyard no longer looks there, so copy and remove them yourself."
+            )
+        return made
 
     def preview(self, inputs: FolderInputs, state: FolderState | None) -> FolderState:
-        return FolderState(path=folder.find(self.cluster.transport, inputs.dir).path)
+        path = folder.find(self.cluster.transport, inputs.dir).path
+        self._claim(inputs, path).confirm(_claimed_as(state, path))
+        return FolderState(path=path, claimed_as=inputs.fingerprint)
 
     def read(self, inputs: FolderInputs, state: FolderState) -> tuple[FolderInputs, FolderState]:
         found = folder.find(self.cluster.transport, inputs.dir)
-        return inputs.model_copy(update={"present": found.has_logs}), FolderState(path=found.path)
+        present = self._claim(inputs, found.path).confirm(_claimed_as(state, found.path)) and found.has_logs
+        return inputs.model_copy(update={"present": present}), FolderState(path=found.path, claimed_as=state.claimed_as)
 
     def delete(self, inputs: FolderInputs, state: FolderState) -> None:
         """Only folders that are empty go, and never that of the logs: a waiting job needs it."""
@@ -28,5 +43,18 @@ class Folder(Lifecycle[FolderInputs, FolderState]):
         inner = [
             f".gpuyard/{name}" for name in ("owners/jobs", "owners/secrets", "owners", "made", "builds", "live", "")
         ]
-        ours = (*inner, "jobs", "secrets", "images", "venvs", "code", "podman")
-        self.cluster.transport.run(f"rmdir {shell.join(posixpath.join(state.path, name) for name in ours)}")
+        ours = (CLAIMS, *inner, "jobs", "secrets", "images", "venvs", "code", "podman")
+        empty = shell.join(posixpath.join(state.path, name) for name in ours)
+        self.cluster.transport.run(f"{self._claim(inputs, state.path).release()}\nrmdir {empty}")
+
+    def _claim(self, inputs: FolderInputs, path: str) -> Claim:
+        return Claim(self.cluster.transport, path, inputs.stack, inputs.fingerprint)
+
+    def _claimed(self, inputs: FolderInputs, state: FolderState | None) -> FolderState:
+        path = folder.make(self.cluster.transport, inputs.dir)
+        self._claim(inputs, path).take(_claimed_as(state, path))
+        return FolderState(path=path, claimed_as=inputs.fingerprint)
+
+
+def _claimed_as(state: FolderState | None, path: str) -> str | None:
+    return state.claimed_as if state and state.path == path else None

@@ -67,11 +67,14 @@ class FolderInputs(Inputs):
     host: str
     dir: str
     stack: str
+    fingerprint: str = ""
     present: bool = True
 
 
 class FolderState(State):
     path: str
+    claimed_as: str = ""
+    """The fingerprint in the folder's claim."""
 
 
 class FileInputs(Inputs):
@@ -175,10 +178,11 @@ class MigratedImageInputs(HostImageInputs):
 class ContainerInputs(Inputs):
     token = "gpuyard:podman:Container"
     replaced_by = ("name", "folder")
-    not_compared = ("declared", "timeout_s")
+    not_compared = ("declared", "timeout_s", "fingerprint")
     host: str
     folder: str
     stack: str
+    fingerprint: str = ""
     workload: str
     name: str
     version: str
@@ -258,10 +262,16 @@ class TokenState(State):
 
 class ApiServerInputs(Inputs):
     token = "gpuyard:kubernetes:ApiServer"
+    replaced_by = ("namespace", "stack_label")
+    namespace: str
+    stack_label: str
+    fingerprint: str = ""
+    claimed: bool = True
 
 
 class ApiServerState(State):
     address: str
+    claimed_as: str = ""
 
 
 class CodeMapInputs(Inputs):

@@ -7,6 +7,7 @@ from typing import cast
 from gpuyard.backends import layout
 from gpuyard.backends.batch import script as batch_script
 from gpuyard.backends.batch.control import BatchControl
+from gpuyard.backends.claim import Claim
 from gpuyard.backends.control import JobControl
 from gpuyard.backends.podman import script as podman_script
 from gpuyard.backends.podman.host import Machine
@@ -52,6 +53,8 @@ def _sync(call: Call, folder: str, workload: AnyWorkload, artifacts: Artifacts, 
     assert code
     if path not in listing.contents or listing.owners[path].stack != str(workload.identity):
         raise GpuyardError(f"{workload.subject} has no script on {call.cluster.transport.address}.", run_up)
+    me = workload.identity
+    Claim(call.cluster.transport, folder, str(me), me.fingerprint).confirm(me.fingerprint)
     place = {"host": call.cluster.transport.address, "folder": folder, "stack": str(workload.identity)}
     inputs = place | {"path": code.path, "artifact": code.id, "source": workload.spec.code}
     there = listing.contents[path].text

@@ -40,7 +40,8 @@ class BatchCluster(ClusterResources):
         registries = self.shared.registries
         logins = registries.setting() if registries.access else None
         provider = Provider(self.name, kind=self.spec.kind, batch=json.dumps(keys), registries=logins)
-        inputs = {"host": self.spec.ssh, "dir": self.spec.dir, "stack": str(self.shared.plan.identity)}
+        me = self.shared.plan.identity
+        inputs = {"host": self.spec.ssh, "dir": self.spec.dir, "stack": str(me), "fingerprint": me.fingerprint}
         return Folder(self.name, provider, (schema.FolderInputs, schema.FolderState), inputs)
 
     def job(self, job: Job, parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]) -> DeclaredJob:
