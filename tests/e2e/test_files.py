@@ -1,5 +1,8 @@
 """Scripts on shared storage: whose they are, and how they get there."""
 
+import re
+import shutil
+
 import pytest
 
 from tests.support.lab import SIF, ssh
@@ -19,7 +22,7 @@ def files(folder):
     return ssh(f"cd {folder}; find . -type f ! -path '*/.gpuyard/*' | cut -c3- | sort").split()
 
 
-def test_someone_elses_file_is_refused_and_left_alone(stack, folder, tmp_path):
+def test_a_strangers_file_another_stack_and_a_namesake_are_told_and_nothing_is_touched(stack, folder, tmp_path):
     ssh(f"mkdir -p {folder}/jobs; echo mine >{folder}/jobs/train.sh")
     for outcome in (stack.preview(fails=True), stack.up(fails=True)):
         assert f"{folder}/jobs/train.sh on gpuyard-lab exists, and this stack didn't make it" in outcome.said
@@ -27,41 +30,48 @@ def test_someone_elses_file_is_refused_and_left_alone(stack, folder, tmp_path):
     assert ssh(f"cat {folder}/jobs/train.sh; rm {folder}/jobs/train.sh") == "mine\n"
 
     stack.up()
-    other = Project(tmp_path / "other", "other")
+    everything = f"cd {folder}; grep -r '' . | sort"
+    before = ssh(everything)
+    other, namesake = Project(tmp_path / "other", "other"), Project(tmp_path / "namesake")
     other.declare(**stack.config)
     assert "belongs to the stack gpuyard/dev. It was left alone." in other.up(fails=True).said
     other.destroy()
-    assert "stack gpuyard/dev" in ssh(f"cat {folder}/jobs/train.sh")
+    namesake.write("src/main.py", "")
+    namesake.declare(**stack.config | {"jobs": {"train": JOB | {"code": "src"}}})
+    said = namesake.up(fails=True).said
+    assert "is used by another stack named gpuyard/dev, whose stack file has another `encryptionsalt`" in said
+    assert "is used by another stack" in namesake.gpuyard("sync", check=False).stderr
+    assert ssh(everything) == before
+
+    ssh("rm " + re.search(r"take them over: remove (\S+)", said)[1])
+    namesake.up()
+    assert "To give it up" in stack.destroy(fails=True).said
+    assert files(folder)[-1] == "jobs/train.sh"
 
 
-def test_a_stack_that_lost_its_state_adopts_its_own_files(stack, folder, tmp_path):
-    stack.up()
-    again = Project(tmp_path / "again")
-    again.declare(**stack.config)
-    again.up()
-    assert files(folder) == ["jobs/train.sh"]
-    again.destroy()
-    assert files(folder) == []
-
-
-def test_renaming_a_job_or_a_cluster_loses_nothing(stack, hpc, folder):
+def test_renames_a_new_salt_and_a_lost_state_lose_nothing(stack, hpc, folder):
     stack.up()
     ssh(
         f"cd {folder}; mkdir -p results/train; touch logs/train-1.out results/train/model; echo '# mine' >>jobs/train.sh"
     )
+    stack.pulumi("stack", "change-secrets-provider", "passphrase", input=f"{stack.env['PULUMI_CONFIG_PASSPHRASE']}\n")
     stack.declare(jobs={"fit": JOB})
-    stack.up()
+    assert ("update", "Folder", "hpc") in stack.up().steps
     script, backup, *kept = files(folder)
     assert (script, kept) == ("jobs/fit.sh", ["logs/train-1.out", "results/train/model"])
     assert ssh(f"tail -1 {folder}/{backup}") == "# mine\n"
 
+    shutil.rmtree(stack.folder / ".state/.pulumi")
+    stack.pulumi("stack", "init", "dev")
+    stack.up()
     stack.declare(clusters={"renamed": hpc})
     stack.up()
-    assert files(folder) == [script, backup, *kept]
+    assert (files(folder), len(ssh(f"ls {folder}/.gpuyard/stacks").split())) == ([script, backup, *kept], 1)
 
     stack.declare(clusters={"renamed": hpc | {"dir": f"{folder}/moved"}})
-    stack.up()
+    assert f"Logs, results and volumes stay in {folder}," in stack.up().said
     assert files(folder) == [backup, "logs/train-1.out", "moved/jobs/fit.sh", "results/train/model"]
+    assert ssh(f"ls {folder}/.gpuyard/stacks") == ""
 
 
 def test_deleted_things_come_back_and_unreadable_ones_are_not_taken_for_deleted(stack, folder):

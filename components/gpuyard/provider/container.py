@@ -20,12 +20,12 @@ class Container(Lifecycle[ContainerInputs, FileState]):
 
     def _on_host(self, inputs: ContainerInputs) -> container.Container:
         place = Place(self.cluster.transport, inputs.folder)
-        return container.Container(place, inputs.workload, inputs.name, inputs.stack)
+        return container.Container(place, inputs.workload, inputs.name, inputs.stack, inputs.fingerprint)
 
     def announce(self, values: Mapping[str, Any]) -> None:
         """Its version may be unknown yet, but its name isn't."""
         place = Place(self.cluster.transport, str(values["folder"]))
-        found = container.Container(place, *(str(values[key]) for key in ("workload", "name", "stack")))
+        found = container.Container(place, *(str(values[key]) for key in ("workload", "name", "stack", "fingerprint")))
         if found.condition()[0] == "foreign":
             raise found.foreign()
 
@@ -73,5 +73,7 @@ class Container(Lifecycle[ContainerInputs, FileState]):
         if found.place.ask(f"cat {found.live}/owner").text.strip() not in ("", state.instance):
             return
         remove = "" if found.condition()[0] == "foreign" else f"podman rm --force --ignore {inputs.name} || exit"
-        if (result := found.place.ask(f"{remove}\n{persistence.forget(inputs.name)}\nrm -rf {found.live}")).status:
+        # After a change of `dir`, the container and the unit of this name are those of the new folder.
+        remove = "" if found.other_folder() else f"{remove}\n{persistence.forget(inputs.name)}"
+        if (result := found.place.ask(f"{remove}\nrm -rf {found.live}")).status:
             raise GpuyardError(f"{inputs.name} on {inputs.host} can't be removed: {result.tail(2)}", "Try again.")

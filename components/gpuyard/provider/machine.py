@@ -3,47 +3,53 @@
 from dataclasses import asdict
 
 from gpuyard import shell
+from gpuyard.backends.claim import CLAIMS
 from gpuyard.backends.podman import checks, host, persistence
 from gpuyard.findings import GpuyardError, InputError, errors_in
 from gpuyard.provider.folder import Folder
 from gpuyard.provider.lifecycle import Lifecycle
-from gpuyard.provider.schema import MachineInputs, MachineState
+from gpuyard.provider.schema import FolderState, MachineInputs, MachineState
 
 
 class Machine(Lifecycle[MachineInputs, MachineState]):
     inputs, state = MachineInputs, MachineState
 
     def preview(self, inputs: MachineInputs, state: MachineState | None) -> MachineState:
-        return self._accepted(inputs, may_change=False)
+        survey = self._accepted(inputs, may_change=False)
+        return _state(survey, Folder(self.call).preview(inputs, state))
 
     def create(self, inputs: MachineInputs) -> MachineState:
-        return self._accepted(inputs, may_change=True)
+        survey = self._accepted(inputs, may_change=True)
+        return _state(survey, Folder(self.call).create(inputs))
+
+    def update(self, inputs: MachineInputs, old: MachineInputs, state: MachineState) -> MachineState:
+        survey = self._accepted(inputs, may_change=True)
+        return _state(survey, Folder(self.call).update(inputs, old, state))
 
     def read(self, inputs: MachineInputs, state: MachineState) -> tuple[MachineInputs, MachineState]:
-        machine = self._machine(inputs)
-        present = machine.place.ask(f"[ -d {shell.quote(machine.place.folder)}/logs ]").status == 0
-        now = _state(machine.survey())
+        seen, folder = Folder(self.call).read(inputs, state)
+        now = _state(self._machine(inputs).survey(), folder)
         # A host that has changed, as by losing a GPU, is checked again.
-        return inputs.model_copy(update={"present": present and now.facts == state.facts}), now
+        return inputs.model_copy(update={"present": seen.present and now.facts == state.facts}), now
 
     def delete(self, inputs: MachineInputs, state: MachineState) -> None:
-        self.cluster.transport.run(f"rm -f {shell.quote(state.path)}/.gpuyard/host")
         Folder(self.call).delete(inputs, state)
+        # The mark is for all stacks in the folder, and for this one under another name of its cluster.
+        enter = f"cd {shell.quote(state.path)} && [ ! -d {CLAIMS} ]"
+        self.cluster.transport.run(f"{enter} && rm -f .gpuyard/host && rmdir .gpuyard")
 
     def _machine(self, inputs: MachineInputs) -> host.Machine:
         reached = (inputs.name, self.cluster.host, self.cluster.transport)
         return host.Machine(*reached, inputs.dir, inputs.address, inputs.gpus, inputs.gpu_kind)
 
-    def _accepted(self, inputs: MachineInputs, may_change: bool) -> MachineState:
+    def _accepted(self, inputs: MachineInputs, may_change: bool) -> host.Survey:
         machine = self._machine(inputs)
         survey = machine.survey()
         self._check(inputs, survey)
-        if may_change:
-            Folder(self.call).create(inputs)
         self._confirm_own_folder(machine, survey.hostname, may_change)
         if warning := persistence.lasting_warning(machine.place, inputs.name, may_change):
             self.call.warn(warning)
-        return _state(survey)
+        return survey
 
     def _check(self, inputs: MachineInputs, survey: host.Survey) -> None:
         if inputs.asks and not survey.has_cdi:
@@ -73,6 +79,6 @@ class Machine(Lifecycle[MachineInputs, MachineState]):
             raise GpuyardError(cause, f"Give each host a `dir` of its own. If it was only renamed, remove {mark}.")
 
 
-def _state(survey: host.Survey) -> MachineState:
+def _state(survey: host.Survey, folder: FolderState) -> MachineState:
     facts = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(survey.facts).items()}
-    return MachineState(path=survey.facts.folder, facts=facts)
+    return MachineState(path=folder.path, claimed_as=folder.claimed_as, facts=facts)

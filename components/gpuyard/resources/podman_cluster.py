@@ -50,6 +50,7 @@ class PodmanCluster(ClusterResources):
             "host": host.login,
             "dir": host.dir or self.spec.dir,
             "stack": str(self.shared.plan.identity),
+            "fingerprint": self.shared.plan.identity.fingerprint,
             "address": host.address,
             "gpus": None if host.gpus is None else list(host.gpus),
             "gpu_kind": self.spec.gpu_resource,
@@ -129,6 +130,7 @@ class PodmanCluster(ClusterResources):
         for rank, (folder, text, file) in enumerate(self._scripts(server, parent, secrets)):
             neighbours = checks.workloads_on(self.shared.plan, self.name, hosts[rank])
             inputs = folder.place | {
+                "fingerprint": server.identity.fingerprint,
                 "workload": server.name,
                 "name": placement.container_name(server, rank),
                 "version": version_of(text),

@@ -7,6 +7,7 @@ from typing import Literal
 
 from gpuyard import shell
 from gpuyard.backends import layout
+from gpuyard.backends.claim import Claim
 from gpuyard.backends.podman.host import Place
 from gpuyard.findings import GpuyardError
 from gpuyard.spec.units import format_duration
@@ -40,6 +41,7 @@ class Container:
     workload: str
     name: str
     stack: str
+    fingerprint: str
 
     @property
     def live(self) -> str:
@@ -58,13 +60,24 @@ class Container:
             raise GpuyardError(cause, "Try `podman ps` there.")
         seen, _, marks = result.text.partition("\n")
         identifier, status, code, stack = [*seen.split(" ", 3), "", "", ""][:4]
-        if identifier and stack != self.stack:
+        is_known = identifier in marks.split()
+        if identifier and (stack != self.stack or (not is_known and self._is_a_namesakes())):
             return "foreign", identifier, None
         if status == "running":
-            return "running" if identifier in marks.split() else "changed", identifier, None
+            return "running" if is_known else "changed", identifier, None
         if "stopped" in marks.split() or "idle" in marks.split():
             return "stopped" if "stopped" in marks.split() else "idle", identifier, None
         return ("crashed", identifier, int(code)) if identifier else ("removed", "", None)
+
+    def other_folder(self) -> str | None:
+        """The folder whose script made the container, unless that is ours. Names are shared by all of a user's."""
+        label = shell.quote('{{index .Config.Labels "gpuyard.server"}}')
+        folder = self.place.ask(f"podman container inspect --format {label} {self.name}").text.strip()
+        return folder if folder.startswith("/") and folder != self.place.folder else None
+
+    def _is_a_namesakes(self) -> bool:
+        folder = self.other_folder()
+        return folder is not None and Claim(self.place.transport, folder, self.stack, self.fingerprint).is_anothers()
 
     def foreign(self) -> GpuyardError:
         cause = f"The container {self.name} on {self.place.transport.address} exists, and this stack didn't make it."

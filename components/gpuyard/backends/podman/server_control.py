@@ -27,7 +27,8 @@ class PodmanServer(ServerControl):
 
     def _container(self, machine: Machine) -> Container:
         name = placement.container_name(self._server, self._machines.index(machine))
-        return Container(machine.place, self._server.name, name, str(self._server.identity))
+        identity = self._server.identity
+        return Container(machine.place, self._server.name, name, str(identity), identity.fingerprint)
 
     def state(self) -> Run | None:
         name, seen = self._server.name, on_each(self._machines, lambda machine: self._container(machine).condition())
