@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from gpuyard.backends.kubernetes import names, ownership, rollout
+from gpuyard.backends.kubernetes.claim import Claim
+from gpuyard.backends.kubernetes.leftovers import Leftovers
 from gpuyard.backends.kubernetes.runs import Runs
 from gpuyard.findings import GpuyardError
 from gpuyard.provider.lifecycle import Cluster, Lifecycle
@@ -22,16 +24,38 @@ MOVED_VARIABLE = "GPUYARD_NEW_API_SERVER"
 
 
 class ApiServer(Lifecycle[ApiServerInputs, ApiServerState]):
-    """Remembers the API server, since the same context can lead elsewhere in another kubeconfig."""
+    """Remembers the API server, since the same context can lead elsewhere in another kubeconfig.
+
+    It comes before all objects and goes after them, so it also holds the stack's claim to its label.
+    """
 
     inputs, state = ApiServerInputs, ApiServerState
 
     def create(self, inputs: ApiServerInputs) -> ApiServerState:
-        return ApiServerState(address=self.cluster.kubectl().server())
+        self._claim(inputs).take(None)
+        return self._state(inputs)
+
+    def update(self, inputs: ApiServerInputs, old: ApiServerInputs, state: ApiServerState) -> ApiServerState:
+        self._claim(inputs).take(state.claimed_as)
+        return self._state(inputs)
+
+    def preview(self, inputs: ApiServerInputs, state: ApiServerState | None) -> None:
+        self._claim(inputs).confirm(state.claimed_as if state else None)
 
     def read(self, inputs: ApiServerInputs, state: ApiServerState) -> tuple[ApiServerInputs, ApiServerState]:
         self.confirm(state)
-        return inputs, self.create(inputs)
+        return inputs.model_copy(update={"claimed": self._claim(inputs).confirm(state.claimed_as)}), self._state(inputs)
+
+    def delete(self, inputs: ApiServerInputs, state: ApiServerState) -> None:
+        leftovers = Leftovers(self.cluster.kubectl(inputs.namespace), inputs.stack_label)
+        leftovers.remove(leftovers.unused().free)
+        self._claim(inputs).release()
+
+    def _claim(self, inputs: ApiServerInputs) -> Claim:
+        return Claim(self.cluster.kubectl(inputs.namespace), inputs.stack_label, inputs.fingerprint)
+
+    def _state(self, inputs: ApiServerInputs) -> ApiServerState:
+        return ApiServerState(address=self.cluster.kubectl().server(), claimed_as=inputs.fingerprint)
 
     def confirm(self, state: ApiServerState) -> None:
         now = self.cluster.kubectl().server()
@@ -65,7 +89,7 @@ class Rollout(Lifecycle[RolloutInputs, State]):
 
 
 class Guard(Lifecycle[GuardInputs, State]):
-    """Deleted before a job's objects, it makes sure that they are still the stack's."""
+    """Deleted before a job's objects, it checks that they are the stack's, and removes those that no run needs."""
 
     inputs, state = GuardInputs, State
 
@@ -78,6 +102,13 @@ class Guard(Lifecycle[GuardInputs, State]):
 
     def delete(self, inputs: GuardInputs, state: State) -> None:
         _refuse_foreign(self.cluster, inputs, inputs.instance, staying=[])
+        if len(inputs.objects) == 1:
+            return
+        leftovers = Leftovers(self.cluster.kubectl(inputs.namespace), inputs.stack_label)
+        unused = leftovers.unused(going=inputs.instance)
+        leftovers.remove([address for address in unused.free if address in inputs.objects])
+        if held := [address for address in unused.held if address in inputs.objects]:
+            self.call.warn(f"A live run keeps {', '.join(held)}. A later `up` or `gpuyard clean` removes what is left.")
 
 
 class Run(Lifecycle[KubernetesRunInputs, RunState]):

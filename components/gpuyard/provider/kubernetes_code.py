@@ -4,13 +4,18 @@ from pathlib import Path
 
 from gpuyard.backends.kubernetes import code
 from gpuyard.backends.kubernetes.code_store import CodeStore
+from gpuyard.backends.kubernetes.leftovers import Leftovers
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.provider.lifecycle import Cluster, Lifecycle
 from gpuyard.provider.schema import CodeMapInputs, CodeTidyInputs, State
 
 
-def _store(cluster: Cluster, inputs: CodeMapInputs | CodeTidyInputs) -> CodeStore:
+def _store(cluster: Cluster, inputs: CodeMapInputs) -> CodeStore:
     return CodeStore(cluster.kubectl(inputs.namespace), inputs.stack_label)
+
+
+def _leftovers(cluster: Cluster, inputs: CodeMapInputs | CodeTidyInputs) -> Leftovers:
+    return Leftovers(cluster.kubectl(inputs.namespace), inputs.stack_label)
 
 
 class Code(Lifecycle[CodeMapInputs, State]):
@@ -27,19 +32,19 @@ class Code(Lifecycle[CodeMapInputs, State]):
         return inputs.model_copy(update={"present": _store(self.cluster, inputs).has(inputs.name)}), state
 
     def delete(self, inputs: CodeMapInputs, state: State) -> None:
-        store = _store(self.cluster, inputs)
-        store.remove(store.unused().free)
+        store = _leftovers(self.cluster, inputs)
+        store.remove([address for address in store.unused().free if address.startswith("configmap/")])
 
 
 class Tidy(Lifecycle[CodeTidyInputs, State]):
-    """Comes after a cluster's workloads, and removes the versions that none of them and no live run uses."""
+    """Comes after a cluster's workloads, and removes what none of them and no live run uses."""
 
     inputs, state = CodeTidyInputs, State
 
     def create(self, inputs: CodeTidyInputs) -> State:
-        store = _store(self.cluster, inputs)
+        store = _leftovers(self.cluster, inputs)
         store.remove(store.unused(inputs.keep).free)
         return State()
 
     def read(self, inputs: CodeTidyInputs, state: State) -> tuple[CodeTidyInputs, State]:
-        return inputs.model_copy(update={"tidy": not _store(self.cluster, inputs).unused(inputs.keep).free}), state
+        return inputs.model_copy(update={"tidy": not _leftovers(self.cluster, inputs).unused(inputs.keep).free}), state

@@ -9,7 +9,16 @@ from typing import Any
 
 import pulumi
 
-from gpuyard.backends.kubernetes import checks, code, job_manifests, manifests, names, objects, preflight
+from gpuyard.backends.kubernetes import (
+    checks,
+    job_manifests,
+    leftovers,
+    manifests,
+    names,
+    objects,
+    ownership,
+    preflight,
+)
 from gpuyard.backends.kubernetes.kubectl import Kubectl
 from gpuyard.backends.kubernetes.objects import Known, Manifest
 from gpuyard.findings import Finding
@@ -33,6 +42,7 @@ class KubernetesCluster(ClusterResources):
         super().__init__(cluster, shared)
         self.context = cluster.spec.context
         self.namespace = cluster.spec.namespace or Kubectl(self.context).resolved_namespace()
+        self.place = {"namespace": self.namespace, "stack_label": names.stack_label(shared.plan.identity)}
         self.seen = preflight.Survey()
         self.users_of_code: list[pulumi.Resource] = []
         self._workloads = [workload for workload in shared.plan.workloads if workload.cluster.name == self.name]
@@ -48,8 +58,7 @@ class KubernetesCluster(ClusterResources):
     def finish(self) -> None:
         if any(workload.spec.code or workload.request.kind == "job" for workload in self._workloads):
             plan = self.shared.plan
-            place = {"namespace": self.namespace, "stack_label": names.stack_label(plan.identity)}
-            inputs = place | {"keep": code.names_in(plan, self.shared.artifacts)}
+            inputs = self.place | {"keep": leftovers.declared_in(plan, self.shared.artifacts)}
             options = self._renamed(provider=self.provider, depends_on=self.users_of_code)
             PluginResource(self.name, (CodeTidyInputs, State), inputs, options)
 
@@ -107,11 +116,15 @@ class KubernetesCluster(ClusterResources):
         return Provider(self.name, self._renamed(), context=self.context)
 
     @cached_property
+    def api_server(self) -> pulumi.Resource:
+        inputs = self.place | {"fingerprint": self.shared.plan.identity.fingerprint}
+        options = self._renamed(provider=self.provider)
+        return PluginResource(self.name, (ApiServerInputs, ApiServerState), inputs, options)
+
+    @cached_property
     def _kubernetes(self) -> pulumi.ProviderResource:
         import pulumi_kubernetes
 
-        options = self._renamed(provider=self.provider)
-        api_server = PluginResource(self.name, (ApiServerInputs, ApiServerState), {}, options)
         # The SDK would copy this machine's KUBECONFIG into the state. The plugin reads the variable itself.
         kubeconfig = os.environ.pop("KUBECONFIG", None)
         # The identifier makes a renamed context an update, and `api_server` refuses one that leads elsewhere.
@@ -119,7 +132,7 @@ class KubernetesCluster(ClusterResources):
             self.name,
             context=self.context,
             cluster_identifier="gpuyard",
-            opts=self._renamed(depends_on=[api_server]),
+            opts=self._renamed(depends_on=[self.api_server]),
         )
         if kubeconfig is not None:
             os.environ["KUBECONFIG"] = kubeconfig
@@ -130,9 +143,10 @@ class KubernetesCluster(ClusterResources):
 
         kind = manifest["kind"]
         is_volume = kind == "PersistentVolumeClaim"
+        is_for_runs = ownership.label(manifest, names.ROLE_LABEL) == names.SUPPORT_ROLE
         opts = pulumi.ResourceOptions(
             provider=self._kubernetes,
-            retain_on_delete=is_volume or None,
+            retain_on_delete=is_volume or is_for_runs or None,
             # Names are fixed, so a replacement that was made first would be deleted as the old one.
             delete_before_replace=True,
             # The class of an existing volume can't change; a new `storage_class` is for new volumes.

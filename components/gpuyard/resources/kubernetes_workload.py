@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import pulumi
 
-from gpuyard.backends.kubernetes import code, container, names, ownership
+from gpuyard.backends.kubernetes import code, container, ownership
 from gpuyard.backends.kubernetes.objects import Known, Manifest
 from gpuyard.plan.carried import annotations_for_policies
 from gpuyard.plan.model import AnyWorkload, BuiltImage, PulledImage
@@ -24,7 +24,6 @@ class WorkloadObjects:
         self._workload, self._cluster, self._parent = workload, cluster, parent
         self._deletable: list[str] = []
         self._made: list[pulumi.Resource] = []
-        self._stack_label = names.stack_label(workload.identity)
         self.image = self._image()
         self.known = Known(
             namespace=cluster.namespace,
@@ -74,11 +73,9 @@ class WorkloadObjects:
 
     def own(self, kind: tuple[type[Inputs], type[State]], inputs: Mapping[str, Any]) -> PluginResource:
         """A resource of our plugin, after all that was declared before."""
-        place = {"namespace": self._cluster.namespace, "stack_label": self._stack_label}
+        place, after = self._cluster.place, list(self._made) or [self._cluster.api_server]
         guarded = {"objects": list(self._deletable)} if "objects" in kind[0].model_fields else {}
-        options = pulumi.ResourceOptions(
-            parent=self._parent, depends_on=list(self._made), provider=self._cluster.provider
-        )
+        options = pulumi.ResourceOptions(parent=self._parent, depends_on=after, provider=self._cluster.provider)
         self._made.append(
             made := PluginResource(self._workload.full_name, kind, place | guarded | dict(inputs), options)
         )

@@ -10,7 +10,6 @@ from gpuyard import shell
 from gpuyard.backends import in_container, results
 from gpuyard.backends.control import JobControl, LogReader, Visit, Write
 from gpuyard.backends.kubernetes import (
-    code,
     job_container,
     job_manifests,
     names,
@@ -19,9 +18,9 @@ from gpuyard.backends.kubernetes import (
     sessions,
     visitors,
 )
-from gpuyard.backends.kubernetes.code_store import CodeStore
 from gpuyard.backends.kubernetes.container import literal
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject
+from gpuyard.backends.kubernetes.leftovers import Leftovers, declared_in
 from gpuyard.backends.kubernetes.logs import PodLogReader
 from gpuyard.backends.kubernetes.recipe import Recipe
 from gpuyard.backends.kubernetes.run_state import rank_of
@@ -124,12 +123,12 @@ class KubernetesJobs(JobControl):
         return results.unpack(chunks, target)
 
     def clean(self, plan: Plan, dry_run: bool) -> tuple[list[str], list[str]]:
-        """The code that was removed, and that which a live run holds."""
-        store = CodeStore(self._kubectl, self._runs.stack_label)
-        found = store.unused(code.names_in(plan, self._artifacts))
+        """What was removed, and what a live run holds."""
+        store = Leftovers(self._kubectl, self._runs.stack_label)
+        found = store.unused(declared_in(plan, self._artifacts))
         if not dry_run:
             store.remove(found.free)
-        place = f"{self.cluster.name}:configmap/"
+        place = f"{self.cluster.name}:"
         return [place + name for name in found.free], [place + name for name in found.held]
 
 

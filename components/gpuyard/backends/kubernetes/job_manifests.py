@@ -24,11 +24,14 @@ def results_claim(job: Job, namespace: str | None) -> Manifest:
 
 
 def supports(job: Job, known: Known) -> dict[str, Manifest]:
+    """A run that waits needs these, so Pulumi leaves their removal to `Leftovers`."""
     made = objects.secrets(job, known)
     if job.request.nodes > 1:
         spec = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": _selector(job)}
         service = {"apiVersion": "v1", "kind": "Service", "spec": spec}
         made["service"] = finished(job, known, names.nodes_name(job), service)
+    for manifest in made.values():
+        manifest["metadata"]["labels"][names.ROLE_LABEL] = names.SUPPORT_ROLE
     return made
 
 

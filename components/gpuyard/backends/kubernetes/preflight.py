@@ -91,7 +91,8 @@ def _orphans(kubectl: Kubectl, plan: Plan, origin: Origin, ours: list[Kubernetes
         if run.name not in declared and (state := run.verdict()).is_live:
             cause = f"{run.name}@{run.id} is {state.state}, and its job is no longer in the stack."
             fix = (
-                "A run that has started goes on. One that waits loses its Secrets and its Service. "
+                "It goes on, with its code and its secrets. To see it: "
+                f"kubectl -n {kubectl.namespace} get jobs,pods -l {names.WORKLOAD_LABEL}={run.name}. "
                 f"To end it: kubectl -n {kubectl.namespace} delete job {' '.join(state.scheduler_ids)}"
             )
             yield origin.warning("orphaned-run", cause, fix)

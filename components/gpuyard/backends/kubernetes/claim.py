@@ -1,0 +1,49 @@
+"""A stack's claim to its label in a namespace. Two people's stacks of one name would have the same label."""
+
+import json
+from dataclasses import dataclass
+
+from gpuyard.backends.claim import GIVE_UP, OTHER_FILE
+from gpuyard.backends.kubernetes import names
+from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError, Kubectl, selector_text
+from gpuyard.findings import GpuyardError
+from gpuyard.plan.build_inputs import short_hash
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A ConfigMap that holds the stack's fingerprint. `claimed_as` is the one that the state has for it."""
+
+    kubectl: Kubectl
+    stack_label: str
+    fingerprint: str
+
+    @property
+    def name(self) -> str:
+        return f"stack.{short_hash(self.stack_label)}"
+
+    def confirm(self, claimed_as: str | None) -> bool:
+        """Whether it is there."""
+        held = [found.get("data", {}).get("fingerprint", "") for found in self.kubectl.get(f"configmap/{self.name}")]
+        if held and held[0] not in (self.fingerprint, claimed_as):
+            namespace = self.kubectl.namespace
+            cause = f"The namespace {namespace} is used by another stack named {self.stack_label}, {OTHER_FILE}."
+            other = "Set `gpuyard:owner` to give your names a prefix." if claimed_as is None else GIVE_UP
+            fix = f"If its objects are yours, take them over: kubectl -n {namespace} delete configmap {self.name}"
+            raise GpuyardError(f"{cause} It was left alone.", f"{other} {fix}")
+        return bool(held)
+
+    def take(self, claimed_as: str | None) -> None:
+        data = {"data": {"fingerprint": self.fingerprint}}
+        metadata = {"name": self.name, "labels": names.stack_labels(self.stack_label)}
+        try:
+            self.kubectl.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, **data})
+        except AlreadyExistsError:
+            self.confirm(claimed_as)
+            self.kubectl.run("patch", "configmap", self.name, "--type=merge", f"--patch={json.dumps(data)}")
+
+    def release(self) -> None:
+        """It stays with the stack's volumes, which a namesake would otherwise take for its own."""
+        ours = selector_text({names.STACK_LABEL: self.stack_label})
+        if not self.kubectl.run("get", "persistentvolumeclaims,cronjobs,deployments", "--output=name", ours).strip():
+            self.kubectl.run("delete", "configmap", self.name, "--ignore-not-found")

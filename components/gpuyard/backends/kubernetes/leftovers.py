@@ -1,0 +1,87 @@
+"""What outlives its workload for as long as a run needs it: code, and a job's Secrets and Service."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from gpuyard.backends.kubernetes import code, container, names, objects
+from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject, selector_text
+from gpuyard.backends.kubernetes.run_state import runs_in
+from gpuyard.plan.artifacts import Artifacts
+from gpuyard.plan.model import Plan
+
+# Only names are printed, so no secret's value leaves kubectl.
+_ADDRESSES = (
+    '--output=go-template={{range .items}}{{$name := printf "%s/%s" .kind .metadata.name}}{{$name}} '
+    '{{if eq .kind "Secret"}}{{if eq .type "Opaque"}}{{range $key, $_ := .data}}{{$name}}/{{$key}} {{end}}'
+    "{{end}}{{end}}{{end}}"
+)
+
+
+@dataclass(frozen=True)
+class Unused:
+    """Each is `kind/name`, or `secret/name/key`."""
+
+    free: list[str]
+    held: list[str]
+    """By a run that is queued or running."""
+
+
+def declared_in(plan: Plan, artifacts: Artifacts) -> list[str]:
+    """Of all its Kubernetes clusters, since two of them may be one namespace."""
+    found = [f"configmap/{name}" for name in code.names_in(plan, artifacts)]
+    for job in (job for job in plan.jobs if job.cluster.spec.kind == "kubernetes"):
+        secret, keys, registry = (
+            f"secret/{names.secret_name(job)}",
+            container.secret_names(job),
+            objects.registry_of(job),
+        )
+        found += [secret, *(f"{secret}/{key}" for key in keys)] if keys else []
+        found += [f"secret/{names.pull_secret_name(job)}"] if registry and not registry.pull_secret else []
+        found += [f"service/{names.nodes_name(job)}"] if job.request.nodes > 1 else []
+    return sorted(set(found))
+
+
+@dataclass(frozen=True)
+class Leftovers:
+    kubectl: Kubectl
+    stack_label: str
+
+    def unused(self, keep: Collection[str] = (), going: str | None = None) -> Unused:
+        """`going` is a CronJob that is about to be deleted."""
+        ours = selector_text({names.STACK_LABEL: self.stack_label})
+        kept = f"{ours},{names.ROLE_LABEL} in (code,{names.SUPPORT_ROLE})"
+        listed = self.kubectl.run("get", "configmaps,secrets,services", kept, _ADDRESSES).split()
+        spare = {f"{kind.lower()}/{rest}" for kind, _, rest in (word.partition("/") for word in listed)} - {*keep}
+        found = self.kubectl.get("cronjobs,deployments,jobs,pods", ours) if spare else []
+        for item in found:
+            is_going = item["metadata"].get("deletionTimestamp") or (item["kind"], item["metadata"]["name"]) == (
+                "CronJob",
+                going,
+            )
+            if item["kind"] in ("CronJob", "Deployment") and not is_going:
+                spare -= {*_needs_of(item)}
+        live = [point.job for run in runs_in(found) if run.verdict().is_live for point in run.points]
+        held = spare & {address for job in live for address in _needs_of(job)}
+        # A key goes, or stays, with its Secret.
+        free, staying = ([a for a in sorted(part) if a.rpartition("/")[0] not in part] for part in (spare - held, held))
+        return Unused(free, staying)
+
+    def remove(self, addresses: Collection[str]) -> None:
+        if whole := [address for address in addresses if address.count("/") == 1]:
+            self.kubectl.run("delete", *whole, "--ignore-not-found")
+        for secret, _, key in (address.rpartition("/") for address in addresses if address not in whole):
+            self.kubectl.run("patch", secret, "--type=merge", f"--patch={json.dumps({'data': {key: None}})}")
+
+
+def _needs_of(user: KubernetesObject) -> Iterator[str]:
+    pod = user["spec"].get("jobTemplate", user)["spec"]["template"]["spec"]
+    yield from (
+        f"configmap/{volume['configMap']['name']}" for volume in pod.get("volumes", []) if "configMap" in volume
+    )
+    yield from (f"secret/{login.get('name')}" for login in pod.get("imagePullSecrets", []))
+    if "subdomain" in pod:
+        yield f"service/{pod['subdomain']}"
+    for variable in (variable for each in pod["containers"] for variable in each.get("env", [])):
+        if source := variable.get("valueFrom", {}).get("secretKeyRef"):
+            yield from (f"secret/{source['name']}", f"secret/{source['name']}/{source['key']}")
