@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from gpuyard import rules
-from gpuyard.backends import checks, layout
+from gpuyard.backends import checks, exposed_secrets, layout
 from gpuyard.backends.batch import checks as batch_checks
 from gpuyard.backends.batch import script
 from gpuyard.backends.kubernetes import checks as kubernetes_checks
@@ -22,7 +22,7 @@ def checked_plan(file: StackFile, calls: Sequence[Call] | None = None) -> Plan:
     """The plan, with every finding: the file's, the site's rules', and each back end's."""
     plan = make_plan(file, calls)
     findings = [*plan.findings, *rules.check_plan(plan)]
-    for back_end in (checks, kubernetes_checks, batch_checks, podman_checks):
+    for back_end in (checks, exposed_secrets, kubernetes_checks, batch_checks, podman_checks):
         findings += back_end.check(plan)
     plan.findings = in_file_order(findings)
     return plan

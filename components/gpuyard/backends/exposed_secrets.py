@@ -1,0 +1,48 @@
+"""A .env file that holds a secret must not travel as a plain file, among the code or in an image's context."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from gpuyard.findings import Finding, GpuyardError
+from gpuyard.plan.build_inputs import context_of, local_path
+from gpuyard.plan.model import AnyWorkload, BuiltImage, Plan, Recipe
+from gpuyard.spec.env_file import read_env_file
+from gpuyard.spec.text_file import shown
+
+
+def check(plan: Plan) -> Iterator[Finding]:
+    holders = {path: (workload, index) for workload in plan.workloads for path, index in _with_secrets(workload)}
+    for path, (workload, index) in holders.items():
+        # A folder that can't be read is another check's finding.
+        with suppress(GpuyardError):
+            for where, ignore_file in _destinations(plan, path):
+                cause = f"{shown(path)} holds a secret, and would be copied as plain text into {where}."
+                fix = f"List it in {ignore_file}, or move it. The workload gets its variables all the same."
+                yield workload.origin.at("env_file", index).error("exposed-secret", cause, fix)
+
+
+def _with_secrets(workload: AnyWorkload) -> Iterator[tuple[Path, int]]:
+    for index, written in enumerate(workload.spec.env_file if workload.own_secrets else ()):
+        with suppress(GpuyardError):
+            settings = read_env_file(path := local_path(workload.root, written), {})
+            if any(name in settings and settings[name].text for name in workload.own_secrets):
+                yield path, index
+
+
+def _destinations(plan: Plan, path: Path) -> Iterator[tuple[str, str]]:
+    from gpuyard.plan.code import read_tree
+
+    root = plan.stack.file.root
+    for code in sorted({workload.spec.code for workload in plan.workloads if workload.spec.code}):
+        folder = local_path(root, code)
+        if path.is_relative_to(folder) and str(path.relative_to(folder)) in read_tree(folder, root).files:
+            yield f"the code `{code}`", ".gitignore"
+    images = (w.image.recipe if isinstance(w.image, BuiltImage) else w.image for w in plan.workloads)
+    for name, spec in {image.name: image.spec for image in images if isinstance(image, Recipe)}.items():
+        if spec.context or spec.dockerfile:
+            context = context_of(spec, root)
+            if path.is_relative_to(context.folder) and not context.ignore.ignores(
+                str(path.relative_to(context.folder))
+            ):
+                yield f"the context of the image `{name}`", "its .containerignore"
