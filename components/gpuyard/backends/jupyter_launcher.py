@@ -68,6 +68,10 @@ def main(idle_timeout: float, address: str, port: int) -> "int | str":
             time.sleep(0.5)
         if ask(port, "/api/kernels")[0] == 200:
             return "gpuyard: Jupyter answers without its token. Remove the setting that empties it."
+        (live / "notebook").touch(0o600)
+        # Jupyter leaves its token in a page that anyone could read, but for the folder.
+        for page in live.glob("jpserver-*"):
+            page.chmod(0o600)
         (live / "notebook").write_text(f"{port} {token}\n")
         if not (idle_timeout and is_idle_for(idle_timeout, jupyter, port, token)):
             return jupyter.wait()

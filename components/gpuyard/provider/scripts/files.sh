@@ -30,6 +30,7 @@ keep_if_edited() {
     backup=$file.edited-$(date +%Y%m%d-%H%M%S)
     while exists "$backup"; do backup=$backup+; done
     cp -pP "$file" "$backup" || { rm -f "$backup"; return 1; }
+    case ${file%/*} in */secrets) [ -L "$backup" ] || chmod go= "$backup" ;; esac
     echo "gpuyard-backup $backup"
 }
 
