@@ -102,7 +102,7 @@ class Guard(Lifecycle[GuardInputs, State]):
 
     def delete(self, inputs: GuardInputs, state: State) -> None:
         _refuse_foreign(self.cluster, inputs, inputs.instance, staying=[])
-        if len(inputs.objects) == 1:
+        if all(address.startswith("cronjob") for address in inputs.objects):
             return
         leftovers = Leftovers(self.cluster.kubectl(inputs.namespace), inputs.stack_label)
         unused = leftovers.unused(going=inputs.instance)
