@@ -1,22 +1,29 @@
-"""One job on every kind of cluster, with only `cluster:` changed. Each back end passes the same tests."""
+"""One job on every kind of cluster, with only `cluster:` changed. Each back end passes the same tests, in order."""
 
 import json
 import os
 import re
+import secrets
+import shutil
+from hashlib import sha256
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from tests.support import leaks
 from tests.support.awkward import VALUES
 from tests.support.lab import Namespace, eventually, run, ssh
 from tests.support.pbs import cluster_keys
 from tests.support.podman_hosts import HOSTS, own_corner
+from tests.support.processes import argument_lists
 from tests.support.project import Project
 from tests.support.relay import Relay, ssh_config
+from tests.support.repository import Repository
 
 KINDS = ["kubernetes", "slurm", "pbs", "podman"]
 ALL_REDUCE = """
-import json, os, socket, time
+import hashlib, json, os, socket, time
 env = os.environ
 rank, size, address = int(env["RANK"]), int(env["WORLD_SIZE"]), (env["MASTER_ADDR"], int(env["MASTER_PORT"]))
 total = (rank + 1) ** 2
@@ -37,16 +44,26 @@ else:
     total = int(peer.recv(9))
 wanted = json.load(open("values.json"))
 report = {name: env.get(name) for name in "RANK LOCAL_RANK NODE_RANK PET_NODE_RANK NNODES GPUS_PER_NODE RUN_ID RESTART_COUNT".split()}
-report |= {"sum": total, "host": socket.gethostname(), "wrong": [name for name in wanted if env.get(name) != wanted[name]]}
+report |= {"sum": total, "host": socket.gethostname()}
+report |= {"wrong": [name for name in wanted if hashlib.sha256(env[name].encode()).hexdigest() != wanted[name]]}
 report["writable"] = os.access(env["OUTPUT_DIR"], os.W_OK)
 os.write(1, f"report {json.dumps(report)}\\n".encode())
 """
-SECRET = "s3cret's $(x)\n,two"
+MARKERS = {name: secrets.token_hex(12) for name in ("first", "changed", "drifted", "file", "url")}
+SECRET = f"s3cret's $(x)\n,{MARKERS['first']}"
+IN_FILE = {"DB_PASSWORD": MARKERS["file"], "DB": f"postgres://me:{MARKERS['url']}@db"}
+SUM = {"gpus": 2, "launch": "per-gpu", "code": "src", "run": "sum.py", "env": VALUES}
+SUM |= {"secrets": "HF_TOKEN", "env_file": ".env"}
+SMALL_IMAGE = """FROM scratch
+COPY . /bin
+RUN ["/bin/busybox", "sh", "-c", "busybox --install -s /bin; mkdir -p /tmp /etc; touch /etc/passwd /etc/group"]
+RUN echo "built with $(env)" >/built
+"""
 JOBS = {
-    "sum": {"gpus": 2, "launch": "per-gpu", "code": "src", "run": "sum.py", "env": VALUES, "secrets": "HF_TOKEN"},
+    "sum": SUM,
     "fails": {"run": '[ "$NODE_RANK" = 0 ] || { sleep 2; exit 5; }\nsleep 500'},
-    "sleeps": {"run": "echo asleep; exec sleep 500"},
-    "later": {"nodes": 1, "run": "true", "after": "sleeps"},
+    "sleeps": {"run": "echo asleep; until [ -e go ]; do sleep 1; done"},
+    "later": SUM | {"after": "sleeps"},
 }
 
 
@@ -60,7 +77,11 @@ def stack(tmp_path_factory):
         run("podman", "rmi", image)
         project.env["HF_TOKEN"] = SECRET
         project.write("src/sum.py", ALL_REDUCE)
-        project.write("src/values.json", json.dumps(VALUES | {"HF_TOKEN": SECRET}))
+        wanted = VALUES | IN_FILE | {"HF_TOKEN": SECRET}
+        project.write("src/values.json", json.dumps({k: sha256(v.encode()).hexdigest() for k, v in wanted.items()}))
+        project.write(".env", "".join(f"{name}={value}\n" for name, value in IN_FILE.items()))
+        project.owner, project.dir, project.namespace = owner, folder, namespace
+        project.env["TMPDIR"] = str(tmp_path_factory.mktemp("temporary"))
         job = {"cluster": KINDS, "image": image, "nodes": 2, "memory": "256MB", "time": "10m"}
         project.declare(
             owner=owner,
@@ -76,7 +97,7 @@ def stack(tmp_path_factory):
             jobs={name: job | keys for name, keys in JOBS.items()},
         )
         try:
-            project.up()
+            project.said = project.up("--diff").said
             yield project
         finally:
             namespace.remove()
@@ -128,11 +149,11 @@ def test_cancel_ends_a_run_its_log_and_the_job_that_waits_for_it(stack, on):
     assert "asleep" in stack.gpuyard("logs", "sleeps", *on).stdout
 
 
-def test_one_table_has_every_cluster_and_one_that_is_down_hides_no_other(stack, tmp_path):
+def test_one_table_has_every_cluster_and_one_that_is_down_hides_no_other(stack, tmp_path, monkeypatch):
     assert "Add `--cluster kubernetes` or" in stack.gpuyard("submit", "sum", check=False).said
     (relay := Relay()).close()
-    stack.env["GPUYARD_SSH_CONFIG"] = ssh_config(tmp_path, relay.port)
-    stack.config["clusters"]["slurm"]["ssh"] = "relayed"
+    monkeypatch.setitem(stack.env, "GPUYARD_SSH_CONFIG", ssh_config(tmp_path, relay.port))
+    monkeypatch.setitem(stack.config["clusters"]["slurm"], "ssh", "relayed")
     stack.save()
     done = stack.gpuyard("status", "sum", check=False)
     rows = [row.split() for row in done.stdout.splitlines()[1:]]
@@ -140,3 +161,103 @@ def test_one_table_has_every_cluster_and_one_that_is_down_hides_no_other(stack, 
         (kind, "unknown" if kind == "slurm" else "succeeded") for kind in KINDS
     ]
     assert (done.returncode, "cluster `slurm`: relayed does not answer" in done.stderr) == (1, True)
+
+
+@pytest.fixture(scope="module")
+def changed(stack, tmp_path_factory):
+    """All that can change does so in one `up`, while `later` waits on every kind. Then `later` is let go."""
+    stack.save()
+    before, clusters, seen = stack.stack_file.read_text(), stack.config["clusters"], {"first_up": stack.said}
+    stack.write(".gitignore", ".state\n.venv\n.env\n__pycache__\n")
+    (repository := Repository(stack.folder)).commit()
+    with argument_lists() as processes:
+        ids = {kind: stack.submit("sleeps", "later", "--cluster", kind) for kind in KINDS}
+        drift = f"echo 'export HF_TOKEN={MARKERS['drifted']}' >>sum.env; chmod 644 sum.env"
+        ssh(f"cd {stack.dir}/slurm/secrets; {drift}")
+        stack.env |= {"HF_TOKEN": MARKERS["changed"], "GPUYARD_SSH_CONFIG": ssh_config(tmp_path_factory.mktemp("ssh"))}
+        stack.write("src/sum.py", "raise SystemExit('another version')")
+        shutil.copy("/usr/bin/busybox", stack.write("small/Containerfile", SMALL_IMAGE).parent)
+        moved = {
+            "kube": clusters["kubernetes"],
+            "slurm": clusters["slurm"] | {"ssh": "relayed"},
+            "renamed": clusters["pbs"] | {"dir": f"{stack.dir}/moved"},
+            "podman": clusters["podman"] | {"dir": f"{stack.dir}/moved"},
+        }
+        job = {"cluster": list(moved), "image": stack.owner, "time": "5m", "code": "src", "secrets": "HF_TOKEN"}
+        stack.declare(
+            clusters={name: keys | {"registry": "lab"} for name, keys in moved.items()},
+            images={stack.owner: {"context": "small"}},
+            jobs={"sum": job | {"memory": "256MB", "run": "head -n1 /built; cat sum.py"}},
+        )
+        seen["up"] = stack.up("--diff").said
+        seen["events"] = next(stack.folder.parent.glob("*-events.json")).read_text()
+        seen["queue"] = ssh(f"scontrol show job {ids['slurm']}; scontrol write batch_script {ids['slurm']} -")
+
+        after = stack.stack_file.read_text()
+        stack.stack_file.write_text(before)
+        assert [found["state"] for found in stack.runs("later")] == ["queued"] * 4
+        ssh(f"touch {stack.dir}/{{slurm,pbs}}/results/sleeps/go")
+        for host in HOSTS:
+            ssh(f"touch {stack.dir}/results/sleeps/go", host)
+        stack.gpuyard("exec", "sleeps", "--cluster", "kubernetes", "--", "touch", "go", check=False)
+        logs = {kind: stack.gpuyard("logs", "-f", "later", "--cluster", kind, timeout=200).said for kind in KINDS}
+        stack.stack_file.write_text(after)
+    repository.commit()
+    # Other tests, which may run meanwhile, hand Podman the lab's password themselves.
+    seen["processes"] = "\n".join(line for line in processes if "--creds" not in line)
+    return SimpleNamespace(ids=ids, logs=logs, seen=seen)
+
+
+def test_a_run_that_waits_outlasts_new_names_addresses_folders_images_code_and_secrets(stack, changed):
+    for kind, log in changed.logs.items():
+        assert (log.count('"sum": 30'), log.count('"wrong": []'), "succeeded" in log) == (4, 4, True), (kind, log)
+    for way_to_end_it in (
+        f"delete job {stack.owner}-later-run{changed.ids['kubernetes']}",
+        f"scancel {changed.ids['slurm']}",
+        f"qdel {changed.ids['pbs']}",
+        f"touch {stack.dir}/.gpuyard/runs/later/{changed.ids['podman']}@cancelled",
+    ):
+        assert way_to_end_it in changed.seen["up"]
+    stack.gpuyard("submit", "--wait", "sum", "--cluster", "podman")
+    assert re.match("built with .*\n.*another version", stack.gpuyard("logs", "sum", "--cluster", "podman").stdout)
+
+
+def test_no_secret_is_anywhere_but_in_its_own_place(stack, changed, tmp_path):
+    markers, kubectl, folder = list(MARKERS.values()), stack.namespace.kubectl, stack.dir
+    everything = [*markers, os.environ["LAB_REGISTRY_PASSWORD"]]
+    stack.gpuyard("render", "--out", tmp_path)
+    in_the_sif = f"singularity exec {folder}/slurm/images/{stack.owner}-*.sif grep -r . /built /.singularity.d"
+    places = changed.seen | {
+        "state": stack.stored_text(),
+        "logs": "".join(changed.logs.values()),
+        "pod_logs": kubectl("logs", "--all-containers", "--tail=-1", "-l", "gpuyard/workload=later"),
+        "objects": kubectl("get", "cronjobs,jobs,pods,services,configmaps,events", "-o", "json"),
+        "secrets": kubectl("get", "secrets", "-o", "json"),
+        "their_metadata": kubectl("get", "secrets", "-o", "jsonpath={..metadata}"),
+        "image": leaks.pushed_image(stack.outputs()["images"][f"{stack.owner}@lab"]),
+        "sif": ssh(f"bash -lc 'module load singularity; {in_the_sif}'"),
+        "status": stack.gpuyard("status", "--all").said,
+        "doctor": stack.gpuyard("doctor", check=False).said,
+    }
+    for name, top in {"rendered": tmp_path, "temporary": Path(stack.env["TMPDIR"])}.items():
+        places[name] = "".join(path.read_text("latin-1") for path in top.rglob("*") if path.is_file())
+    assert all("built with" in places[name] for name in ("image", "sif"))
+    assert "sum.py" in places["processes"]
+    assert leaks.holding(everything, **places) == ["secrets"]
+    assert all(leaks.holding([one], secrets=places["secrets"]) for one in everything if one != MARKERS["drifted"])
+    for host in ("gpuyard-lab", *HOSTS):
+        found = leaks.files_holding(everything, folder, host)
+        assert {re.sub(r" .*/(secrets)/(sum|later)\.env.*", r" \1", line) for line in found} == {"600 secrets"}
+    for host in ("gpuyard-lab", "gn1", "gn2", *HOSTS):
+        assert leaks.files_holding(markers, "/tmp /var/tmp /dev/shm", host) == []
+
+
+def test_once_it_has_ended_what_it_held_goes_and_a_review_finds_nothing_to_do(stack, changed):
+    removed = stack.gpuyard("clean").stdout
+    assert all(f"Removed {path}" in removed for path in ("slurm:secrets/later.env", "slurm:images/python-1"))
+    assert stack.namespace.names("services,secrets") == [f"Secret/{stack.owner}-sum.job{end}" for end in ("", ".pull")]
+    assert list(stack.namespace.get("secret", f"{stack.owner}-sum.job")["data"]) == ["HF_TOKEN"]
+    review = stack.gpuyard("review", "--base", "HEAD~").said
+    assert "against what is deployed: no changes" in review
+    assert leaks.holding([*MARKERS.values(), os.environ["LAB_REGISTRY_PASSWORD"]], review=review) == []
+    assert ssh(f"cd {stack.dir}; ls */results/sleeps/go") == "pbs/results/sleeps/go\nslurm/results/sleeps/go\n"

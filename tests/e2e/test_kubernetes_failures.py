@@ -19,7 +19,7 @@ def stack(project, kube, lab_registry):
     return project
 
 
-def test_a_notebook_that_cannot_start_fails_up_with_the_cause(stack, namespace):
+def test_a_notebook_that_cannot_start_fails_up_with_the_cause_and_can_then_be_renamed(stack, namespace):
     stack.declare(notebooks={"lab": NOTEBOOK})
     stack.up()
     running = namespace.pod("lab")["metadata"]["uid"]
@@ -35,9 +35,32 @@ def test_a_notebook_that_cannot_start_fails_up_with_the_cause(stack, namespace):
     for _ in range(2):
         assert "can't start: exceeded quota: gpus, requested: requests.nvidia.com/gpu=3" in stack.up(fails=True).said
 
-    stack.declare(notebooks={"lab": NOTEBOOK})
+    stack.declare(notebooks={"lab": NOTEBOOK | {"gpus": 2}})
     stack.up("--refresh=false")
     assert namespace.pod("lab")["status"]["containerStatuses"][0]["ready"]
+    a_renamed_notebook_loses_nothing_even_with_the_quota_full(stack, namespace)
+
+
+def a_renamed_notebook_loses_nothing_even_with_the_quota_full(stack, namespace):
+    stack.gpuyard("exec", "lab", "--", "sh", "-c", "echo precious >notes")
+
+    stack.declare(notebooks={"new": NOTEBOOK | {"gpus": 2}})
+    assert "give a notebook `storage: {size: 10Gi, of: lab}`" in stack.up().said
+    assert namespace.names("deployments,pvc") == [
+        "Deployment/new",
+        "PersistentVolumeClaim/lab",
+        "PersistentVolumeClaim/new",
+    ]
+
+    stack.declare(notebooks={"new": NOTEBOOK | {"storage": {"size": "5GB", "of": "lab"}}})
+    assert "has a volume of 10Gi already, and a volume can't shrink" in stack.preview(fails=True).said
+    stack.declare(notebooks={"new": NOTEBOOK | {"storage": {"size": "10Gi", "of": "lab"}}})
+    stack.up()
+    assert stack.gpuyard("exec", "new", "--", "cat", "notes").stdout == "precious\n"
+
+    stack.declare(notebooks={}, services={"new": WEB | {"storage": {"size": "10Gi", "of": "lab"}}})
+    stack.up()
+    assert stack.gpuyard("exec", "new", "--", "cat", "notes").stdout == "precious\n"
 
 
 def test_a_crash_shows_the_log_without_secrets_and_an_open_notebook_gets_no_traffic(stack, kube):
@@ -73,7 +96,7 @@ def test_someone_elses_secret_is_neither_overwritten_nor_deleted(stack, namespac
     assert theirs() == b"theirs"
 
 
-def test_two_stacks_share_a_namespace_through_their_owners(stack, namespace, kube, tmp_path):
+def test_stacks_share_a_namespace_through_their_owners_and_keep_to_their_api_server(stack, namespace, kube, tmp_path):
     colleague = Project(tmp_path / "colleague", "other")
     services = {"web": WEB | {"public": True}}
     stack.declare(owner="ann", services=services)
@@ -82,41 +105,21 @@ def test_two_stacks_share_a_namespace_through_their_owners(stack, namespace, kub
     assert "the Deployment `ann-web` belongs to the stack ann.gpuyard.dev" in colleague.up(fails=True).said
     assert "belongs to the stack" in colleague.gpuyard("logs", "web", check=False).stderr
 
+    namesake = Project(tmp_path / "namesake")
+    namesake.declare(**stack.config | {"services": {"other": WEB}})
+    assert "is used by another stack named ann.gpuyard.dev" in namesake.up(fails=True).said
+
     colleague.declare(owner="ben")
     colleague.up()
     eventually(lambda: through_ingress(f"ben-web.{kube['domain']}").ok)
     colleague.destroy()
     assert namespace.names("deployments,ingresses") == ["Deployment/ann-web", "Ingress/ann-web"]
+    assert len([name for name in namespace.names("configmaps") if "/stack." in name]) == 1
     assert through_ingress(f"ann-web.{kube['domain']}").ok
+    another_api_server_is_refused_and_a_dead_one_drops_nothing(stack, tmp_path)
 
 
-def test_a_renamed_notebook_loses_nothing_even_with_the_quota_full(stack, namespace):
-    stack.declare(notebooks={"old": NOTEBOOK | {"gpus": 2}})
-    stack.up()
-    stack.gpuyard("exec", "old", "--", "sh", "-c", "echo precious >notes")
-
-    stack.declare(notebooks={"new": NOTEBOOK | {"gpus": 2}})
-    assert "give a notebook `storage: {size: 10Gi, of: old}`" in stack.up().said
-    assert namespace.names("deployments,pvc") == [
-        "Deployment/new",
-        "PersistentVolumeClaim/new",
-        "PersistentVolumeClaim/old",
-    ]
-
-    stack.declare(notebooks={"new": NOTEBOOK | {"storage": {"size": "5GB", "of": "old"}}})
-    assert "has a volume of 10Gi already, and a volume can't shrink" in stack.preview(fails=True).said
-    stack.declare(notebooks={"new": NOTEBOOK | {"storage": {"size": "10Gi", "of": "old"}}})
-    stack.up()
-    assert stack.gpuyard("exec", "new", "--", "cat", "notes").stdout == "precious\n"
-
-    stack.declare(notebooks={}, services={"new": WEB | {"storage": {"size": "10Gi", "of": "old"}}})
-    stack.up()
-    assert stack.gpuyard("exec", "new", "--", "cat", "notes").stdout == "precious\n"
-
-
-def test_another_api_server_is_refused_and_a_dead_one_drops_nothing(stack, tmp_path):
-    stack.declare(services={"web": WEB})
-    stack.up()
+def another_api_server_is_refused_and_a_dead_one_drops_nothing(stack, tmp_path):
     kubeconfig = Path(os.environ["KUBECONFIG"]).read_text()
 
     def use(address):

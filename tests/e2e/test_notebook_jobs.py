@@ -5,7 +5,7 @@ import re
 
 import requests
 
-from tests.support import browser
+from tests.support import browser, leaks
 from tests.support.lab import BASE_IMAGE, eventually, ssh
 
 MAILBOX = 'mail() { { echo "$*"; cat; } >"$GPUYARD_DIR/mail"; }'
@@ -42,11 +42,20 @@ def test_open_submits_it_and_chromium_runs_a_cell_through_the_tunnel(project, hp
         assert requests.get(url.replace(f"lab?token={token}", "api/kernels")).status_code == 403
     mail = eventually(lambda: ssh(f"cat {folder}/mail", check=False))
     assert re.search(rf"a@example.edu\n.*http://gn\d:\d+/lab\?token={token}\n", mail, re.S)
-    on_the_cluster = ssh(f"cat {folder}/jobs/* {folder}/logs/*") + ssh("ps -eww -o args", "gn1")
-    assert token not in on_the_cluster + project.stored_text()
+    processes = ssh("ps -eww -o args", "gn1")
+    assert leaks.holding([token], processes=processes, state=project.stored_text(), mail=mail) == ["mail"]
+    assert {line[:3] for line in leaks.files_holding([token], folder) if not line.endswith("/mail")} == {"600"}
 
     with project.in_background("open", "explore") as again:
         assert again.stdout.readline().strip().endswith(token)
     assert len(project.runs("--all", "explore")) == 1
+
+    ssh(f"echo mine >{folder}/results/explore/notes")
+    project.gpuyard("stop", "explore")
+    first = project.run_once("explore", "stopped", "cancelled", "failed")
+    assert (first["state"], project.preview().steps) == ("stopped", [])
+    assert project.gpuyard("start", "explore").stdout.startswith("Submitted explore@")
+    assert project.run_once("explore", "running")["id"] != first["id"]
+    assert project.gpuyard("exec", "explore", "--", "cat", "notes").stdout == "mine\n"
     project.gpuyard("cancel", "explore")
     assert project.run_once("forgotten", "stopped", "failed", "succeeded")["reason"] == "it was idle"
