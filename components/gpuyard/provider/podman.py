@@ -125,7 +125,9 @@ else {pull} && {podman} tag {reference} {name} && {{ {podman} untag {name} {refe
     def _from_base(self, image: Image, root: Path, platform: str) -> list[str]:
         assert image.base
         self._step = "pulling"
-        self._run(*self._pull(image.base, f"--platform={platform}"))
+        # Podman gives this prefix to the user's own builds, which are in no registry.
+        if not image.base.startswith("localhost/"):
+            self._run(*self._pull(image.base, f"--platform={platform}"))
         user = self._run("image", "inspect", "--format=user={{.Config.User}}", image.base)[-1].removeprefix("user=")
         requirements = build_inputs.requirements_of(image.requirements, root)
         files = {f"context/requirements/{name}": text for name, text in requirements.texts.items()}
