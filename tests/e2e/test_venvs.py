@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import packages
 from tests.support.hosts import copy_to, own_folder
-from tests.support.lab import run, ssh
+from tests.support.lab import eventually, run, ssh
 from tests.support.project import Project
 from tests.support.shipped import shipped_stack
 
@@ -96,11 +96,16 @@ def test_a_second_up_changes_nothing(aniti):
 
 def test_it_is_remade_when_its_requirements_change_or_its_image_is_replaced(aniti, top):
     before = venvs(top)
+    waiting = ssh(f"sbatch --hold --parsable {top}/aniti/jobs/venv-from-url.sh").strip()
     aniti.write("pins/all.txt", "shadowed==1.0\n")
     ssh(f"cd {top}; for venv in aniti/venvs/*; do touch $venv/old; done")
     ssh(f"cd {top}; bash -lc 'module load singularity; echo >note; apptainer sif add --datatype 7 tensorflow.sif note'")
     steps = aniti.up().steps
     assert sorted(operation for operation, kind, _ in steps if kind == "Venv") == ["create", "delete", "update"]
+    ssh(f"scontrol release {waiting}")
+    assert aniti.run_once("venv-from-url", "succeeded", "failed")["id"] == waiting
+    assert "/venvs/" in origins(aniti, "venv-from-url")["shadowed"]
+    eventually(lambda: "Removed" in aniti.gpuyard("clean").stdout)
     assert (len(venvs(top)), len(venvs(top) & before)) == (2, 1)
     assert ssh(f"find {top}/aniti/venvs -name old -o -name 'shadowed*'") == ""
 
