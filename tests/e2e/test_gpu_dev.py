@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from tests.support import browser
+from tests.support import browser, leaks
 from tests.support.lab import REPOSITORY, Namespace, eventually, registry, run, ssh, tags, through_ingress
 from tests.support.podman_hosts import own_corner
 from tests.support.project import Project
@@ -146,9 +146,11 @@ def test_a_second_up_changes_nothing(dev):
 
 def test_the_state_holds_no_secret_and_no_path_of_this_machine(dev):
     env, state = dev.project.env, dev.project.stored_text()
-    pull_login = json.loads(dev.namespace.kubectl("get", "secret", "explore.pull", "-o", "jsonpath={.data}"))
-    private = [env["LAB_REGISTRY_PASSWORD"], url(dev).partition("token=")[2], *pull_login.values()]
-    for text in (*private, env["KUBECONFIG"], env["GPUYARD_SSH_CONFIG"], "PRIVATE KEY"):
+    kinds = {"secrets": "secrets", "objects": "deployments,pods,services,ingresses,configmaps,events"}
+    places = {name: dev.namespace.kubectl("get", listed, "-o", "json") for name, listed in kinds.items()}
+    for secret in (env["LAB_REGISTRY_PASSWORD"], url(dev).partition("token=")[2]):
+        assert leaks.holding([secret], state=state, **places) == ["secrets"]
+    for text in (env["KUBECONFIG"], env["GPUYARD_SSH_CONFIG"], "PRIVATE KEY"):
         assert text not in state
     resources = json.loads(dev.project.pulumi("stack", "export").stdout)["deployment"]["resources"]
     assert str(dev.project.folder) not in json.dumps(resources)
@@ -187,6 +189,7 @@ def test_destroy_leaves_logs_and_the_volume_and_a_later_up_finds_it(dev):
     logs = ssh(f"ls {dev.dir}/logs")
     dev.project.destroy()
     assert dev.namespace.names() == ["PersistentVolumeClaim/explore"]
+    assert any("/stack." in name for name in dev.namespace.names("configmaps"))
     assert tags(dev.image) == []
     assert ssh(f"ls {dev.dir}/logs") == logs != ""
     assert ssh(f"cd {dev.dir}; find . -name '*.sh' -o -name owners") == ""

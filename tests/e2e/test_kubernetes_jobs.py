@@ -206,6 +206,6 @@ def test_destroy_spares_someone_elses_cron_job_and_leaves_results_and_logs(lab):
         "job `slow`: the CronJob `slow` was not made by this stack" in stack.preview("--refresh=false", fails=True).said
     )
     assert "the CronJob `slow` was not made" in stack.destroy("--refresh=false", "--continue-on-error", fails=True).said
-    assert namespace.names("cronjobs") == ["CronJob/slow"]
+    assert namespace.names("cronjobs,secrets,services") == ["CronJob/slow", "Secret/lab"]
     assert (len(namespace.names("pvc")), code_versions(namespace)) == (2, [])
     assert stack.gpuyard("logs", "child").stdout == "one\nhanded over\n"

@@ -40,14 +40,14 @@ def stack(tmp_path_factory):
         project.owner, project.dir = owner, folder
         project.write("src/main.py", "print('version 1')")
         project.write("entry/Containerfile", f'FROM {IMAGE}\nENTRYPOINT ["python3", "-c"]\n')
-        project.write("streamed/Containerfile", f"FROM {IMAGE}\nRUN cat /proc/sys/kernel/random/uuid >/built\n")
+        streamed = {"from": IMAGE, "commands": ["cat /proc/sys/kernel/random/uuid >/built"], "build_on": "node1"}
         key = str(Path(os.environ["GPUYARD_SSH_CONFIG"]).with_name("alice"))
         first = {"ssh": "node1", "gpus": [6, 7]}
         second = {"name": "two", "ssh": "127.0.0.1", "user": "alice", "port": 2224, "key": key, "address": "10.77.0.22"}
         project.declare(
             owner=owner,
             clusters={"office": {"kind": "podman", "hosts": [first, second], "dir": folder}},
-            images={"entry": {"context": "entry"}, "streamed": {"context": "streamed", "build_on": "node1"}},
+            images={"entry": {"context": "entry"}, "streamed": streamed},
             jobs={name: {"image": IMAGE} | keys for name, keys in JOBS.items()},
         )
         project.up()

@@ -9,7 +9,7 @@ import pytest
 import requests
 import yaml
 
-from tests.support import browser
+from tests.support import browser, leaks
 from tests.support.lab import BASE_IMAGE, REPOSITORY, run, ssh
 from tests.support.logins import own_login
 from tests.support.podman_hosts import HOSTS, IMAGE, containers, own_corner
@@ -86,7 +86,9 @@ def test_jupyterlab_is_behind_the_tunnel_and_its_token(stack):
         assert browser.run_cell(url, "import os; print(os.getcwd())") == "/workspace/my_project"
         assert requests.get(url.partition("lab?")[0] + "api/kernels").status_code == 403
     token = url.partition("token=")[2]
-    assert token not in stack.stored_text() + ssh(f"cat {stack.dir}/jobs/*; ps -eww -o args", "node1")
+    places = {"state": stack.stored_text(), "up": stack.said, "log": stack.gpuyard("logs", "my-project").said}
+    assert leaks.holding([token], **places, processes=ssh("ps -eww -o args", "node1")) == []
+    assert {line[:3] for line in leaks.files_holding([token], stack.dir, "node1")} == {"600"}
     assert [answers_from("node2", port) for port in (PORT, PORT + 1)] == [False, False]
     with stack.in_background("open", "web") as opened:
         assert "Directory listing" in requests.get(opened.stdout.readline().strip()).text
@@ -150,6 +152,20 @@ def test_too_many_gpus_and_someone_elses_container_are_refused_in_preview(stack)
     ), said
 
 
+def test_a_host_without_such_gpus_and_one_with_anothers_folder_are_refused(project, stack):
+    job = {"image": IMAGE, "gpus": 1, "run": "true"}
+    office = {"kind": "podman", "hosts": "node2", "dir": f"{stack.dir}/shared"}
+    project.declare(clusters={"office": office | {"gpu_resource": "amd.com/gpu"}}, jobs={"train": job})
+    assert "node2 has no CDI specification of amd.com/gpu" in project.preview(fails=True).said
+
+    # The lab's hosts share no disk, so node2 gets a copy of what node1 has left in its folder.
+    mark = ssh(f"cat {stack.dir}/.gpuyard/host", "node1")
+    ssh(f"mkdir -p {stack.dir}/shared/.gpuyard; cd $_; printf '{mark}' >host", "node2")
+    project.declare(clusters={"office": office})
+    assert "shared on node2 is also the folder of the host node1" in project.up(fails=True).said
+    assert ssh(f"cd {stack.dir}/shared; find . -type f", "node2") == "./.gpuyard/host\n"
+
+
 def test_renames_lose_nothing_and_a_service_that_cannot_start_fails_up(stack):
     stack.env["API_KEY"] = "marker-of-a-secret"
     broken = {"image": IMAGE, "secrets": "API_KEY", "run": 'echo "no such key $API_KEY"; exit 3'}
@@ -160,6 +176,7 @@ def test_renames_lose_nothing_and_a_service_that_cannot_start_fails_up(stack):
     stack.declare(clusters={"renamed": stack.config["clusters"]["office"]}, services={"site": WEB | {"public": True}})
     stack.up()
     assert containers(stack.owner) == ["my-project-0", "site-0"]
+    assert ssh(f"cat {stack.dir}/.gpuyard/host", "node1") == "node1\n"
     assert (stack.outputs()["urls"], answers_from("node2", PORT + 1)) == ({"site": f"http://node1:{PORT + 1}/"}, True)
     assert inside(stack, "my-project", "cat /workspace/notes") == "mine\n"
     stack.destroy()
@@ -167,7 +184,7 @@ def test_renames_lose_nothing_and_a_service_that_cannot_start_fails_up(stack):
     assert ssh(f"cat {stack.dir}/volumes/my-project/notes", "node1") == "mine\n"
 
 
-def test_where_systemd_allows_it_a_container_lingers_and_returns_after_a_reboot(project, tmp_path):
+def test_a_container_outlasts_a_namesake_a_new_dir_and_with_systemd_a_reboot(project, tmp_path):
     """The lab has no systemd, so two functions stand in for it, and the test starts the unit's command."""
     with own_corner() as (owner, folder):
         systemd = f"""export XDG_CONFIG_HOME={folder}-config; mkdir -p $XDG_CONFIG_HOME
@@ -183,6 +200,15 @@ export -f loginctl systemctl"""
             assert "reboot" not in project.up().said
             unit = f"gpuyard-{owner}-box-0.service"
             assert ssh(f"cd {folder}-config; cat linger calls", "node2") == f"yes\n--user enable {unit}\n"
+
+            namesake = Project(tmp_path / "namesake")
+            namesake.env["GPUYARD_SSH_CONFIG"] = config
+            namesake.declare(**project.config | {"clusters": {"office": cluster | {"dir": f"{folder}/theirs"}}})
+            assert "this stack didn't make it. It was left alone." in namesake.preview(fails=True).said
+            project.declare(clusters={"office": cluster | {"dir": f"{folder}/50% b"}})
+            project.up()
+            assert containers(owner, "node2") == ["box-0"]
+
             boot = f"eval \"$(sed -n 's/%%/%/g; s/^ExecStart=//p' {folder}-config/systemd/user/{unit})\""
             ssh(f"podman kill {owner}-box-0; {boot}", "node2")
             assert project.runs()[0]["state"] == "running"
