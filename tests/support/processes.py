@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -37,8 +38,13 @@ def argument_lists() -> Iterator[set[str]]:
     done = threading.Event()
 
     def watch() -> None:
+        looks: Counter[str] = Counter()
         while not done.wait(0.05):
-            seen.update(command_of(int(name)) for name in os.listdir("/proc") if name.isdigit())  # noqa: PTH208
+            # A process that has lived for a second seldom becomes another program.
+            for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
+                looks[name] += 1
+                if looks[name] < 20 or looks[name] % 20 == 0:
+                    seen.add(command_of(int(name)))
 
     (watcher := threading.Thread(target=watch)).start()
     try:

@@ -119,7 +119,7 @@ def test_the_cluster_reads_only_the_files_of_a_snapshot_that_were_touched(source
     assert is_intact_and_read() == (False, ["./a.py"])
 
 
-def test_a_refresh_asks_four_things_on_one_channel_however_much_there_is(source):
+def test_a_refresh_asks_five_things_on_one_channel_however_much_there_is(source):
     snapshots = [snapshot(source, number) for number in range(5)]
     place = snapshots[0].model_dump(include={"host", "folder", "stack"})
     scripts = [schema.FileInputs(path=f"jobs/{number}.sh", content="true\n", **place) for number in range(20)]
@@ -132,7 +132,7 @@ def test_a_refresh_asks_four_things_on_one_channel_however_much_there_is(source)
     made.append((Tidy, schema.TidyInputs(keep=[inputs.artifact for inputs in snapshots], **place), schema.State()))
     reader = new_call()
     assert all(kind(reader).read(inputs, state) == (inputs, state) for kind, inputs, state in made)
-    assert (reader.cluster.transport.channels, len(reader.cluster.transport.scripts)) == (1, 4)
+    assert (reader.cluster.transport.channels, len(reader.cluster.transport.scripts)) == (1, 5)
 
 
 def test_status_asks_the_scheduler_once_however_many_jobs_there_are(plan_of, tmp_path):

@@ -1,8 +1,6 @@
 """The local files that an image is built from, and the hash that says whether it must be built again."""
 
 import glob
-import hashlib
-import json
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -11,7 +9,7 @@ from pathlib import Path
 
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.ignore import IgnoreRules
-from gpuyard.plan.sums import checksum_of, described, file_hash
+from gpuyard.plan.sums import checksum_of, described, file_hash, short_hash
 from gpuyard.spec.images import Image, Reference
 from gpuyard.spec.text_file import from_folder, is_file, read_text, shown
 
@@ -155,10 +153,6 @@ def check_present(image: Image, root: Path) -> None:
         requirements_of(image.requirements, root)
     else:
         context_of(image, root)
-
-
-def short_hash(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def inputs_hash(image: Image, root: Path) -> str:

@@ -19,7 +19,9 @@ def tidy_up(call: Call, folder: str, stack: str, only: str | None = None) -> Non
     chosen = {made: path for made, path in found.free.items() if only in (None, made)}
     inventory.discard(call.cluster.transport, folder, chosen)
     if only in found.held:
-        call.warn(f"{found.held[only]} stays while a job may need it. A later `up` or `gpuyard clean` removes it.")
+        call.warn(
+            f"{found.held[only]} stays while a job may need it. After that, an `up` or `gpuyard clean` of its folder removes it."
+        )
 
 
 class Artifact(Lifecycle[In, Out]):

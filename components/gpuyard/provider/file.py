@@ -3,8 +3,8 @@
 import secrets
 
 from gpuyard.findings import GpuyardError
-from gpuyard.plan.artifacts import secrets_id
 from gpuyard.provider.artifact import tidy_up
+from gpuyard.provider.kinds import importing
 from gpuyard.provider.lifecycle import Lifecycle
 from gpuyard.provider.schema import FileInputs, FileState
 from gpuyard.provider.storage import Answer, Owner
@@ -39,6 +39,10 @@ class File(Lifecycle[FileInputs, FileState]):
         return inputs.model_copy(update=actual), FileState(instance=owner.instance)
 
     def delete(self, inputs: FileInputs, state: FileState) -> None:
+        with importing:
+            from gpuyard.plan.artifacts import secrets_id
+            from gpuyard.provider import stranded_runs
+
         place = (inputs.folder, inputs.path, state.instance)
         if inputs.private:
             # A run that is waiting still needs its secrets, so they go as an image goes.
@@ -46,7 +50,9 @@ class File(Lifecycle[FileInputs, FileState]):
             self._report(inputs, "removed", self.cluster.storage.change("retire", *place, inputs.stack, artifact))
             tidy_up(self.call, inputs.folder, inputs.stack, only=artifact)
         else:
-            self._report(inputs, "removed", self.cluster.storage.change("remove", *place))
+            self._report(inputs, "removed", answer := self.cluster.storage.change("remove", *place))
+            if answer.tagged("removed") and (stranded := stranded_runs.warning(self.cluster, inputs)):
+                self.call.warn(stranded)
 
     def _write(self, inputs: FileInputs, state: FileState) -> FileState:
         place = (inputs.folder, inputs.path, "private" if inputs.private else "")

@@ -9,9 +9,9 @@ import pulumi
 
 from gpuyard.findings import Finding
 from gpuyard.plan.artifacts import Artifacts
-from gpuyard.plan.build_inputs import short_hash
 from gpuyard.plan.carried import ScriptContext
 from gpuyard.plan.model import AnyWorkload, BuiltImage, Job, Plan, PulledImage, Recipe, Server
+from gpuyard.plan.sums import short_hash
 from gpuyard.resources.image import PushedImage
 from gpuyard.resources.registries import Registries
 from gpuyard.spec.cluster import Cluster

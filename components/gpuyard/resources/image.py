@@ -2,8 +2,9 @@
 
 import pulumi
 
-from gpuyard.plan.build_inputs import inputs_hash, short_hash
+from gpuyard.plan.build_inputs import inputs_hash
 from gpuyard.plan.model import BuiltImage, Identity
+from gpuyard.plan.sums import short_hash
 from gpuyard.provider.schema import ImageInputs, ImageState
 from gpuyard.resources.plugin import PluginResource
 from gpuyard.resources.registries import Registries
@@ -23,7 +24,7 @@ class PushedImage:
 
     def __init__(self, image: BuiltImage, identity: Identity, registries: Registries, parent: pulumi.Resource) -> None:
         recipe = image.recipe
-        content = inputs_hash(recipe.spec, recipe.root)
+        content = inputs_hash(recipe.spec, recipe.root) + identity.fingerprint
         inputs = {
             "registry": image.registry.name,
             "repository": image.repository,

@@ -2,8 +2,8 @@
 
 import re
 
-from gpuyard.plan.build_inputs import short_hash
 from gpuyard.plan.model import AnyWorkload, Identity, Server
+from gpuyard.plan.sums import short_hash
 
 STACK_LABEL = "gpuyard/stack"
 CLUSTER_LABEL = "gpuyard/cluster"
@@ -11,6 +11,7 @@ WORKLOAD_LABEL = "gpuyard/workload"
 INSTANCE_LABEL = "app.kubernetes.io/instance"
 MANAGER_LABEL = "app.kubernetes.io/managed-by"
 ROLE_LABEL = "gpuyard/role"
+SUPPORT_ROLE = "support"
 RUN_LABEL = "gpuyard/run"
 POINT_LABEL = "gpuyard/point"
 QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
