@@ -1,4 +1,4 @@
-"""Hashes of values and of local files. Those of files are remembered, so an unchanged file is not read through again."""
+"""Hashes of values and of local files. Those of files are remembered, so an unchanged file is read once."""
 
 import hashlib
 import json

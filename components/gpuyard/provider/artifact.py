@@ -20,7 +20,8 @@ def tidy_up(call: Call, folder: str, stack: str, only: str | None = None) -> Non
     inventory.discard(call.cluster.transport, folder, chosen)
     if only in found.held:
         call.warn(
-            f"{found.held[only]} stays while a job may need it. After that, an `up` or `gpuyard clean` of its folder removes it."
+            f"{found.held[only]} stays while a job may need it. "
+            "After that, an `up` or `gpuyard clean` of its folder removes it."
         )
 
 
