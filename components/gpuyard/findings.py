@@ -94,6 +94,10 @@ def suggest(wrong: str, choices: Iterable[str], otherwise: str = "") -> str:
     return f"{listing} {otherwise}".strip()
 
 
+def counted(count: float, noun: str, zero: str = "0") -> str:
+    return f"{f'{count:.15g}' if count else zero} {noun}{'s' * (count != 1)}"
+
+
 def few_of(names: Sequence[str]) -> str:
     return ", ".join(names[:_MOST_NAMES]) + (f" and {len(names) - _MOST_NAMES:,} more" if names[_MOST_NAMES:] else "")
 

@@ -56,7 +56,7 @@ def test_a_waiting_job_runs_the_code_it_was_submitted_with_and_the_next_finds_it
     assert project.preview().steps == []
 
     ssh(f"cd {folder}/code; echo '# mine' | tee -a */train.py; rm */run.sh")
-    assert "was changed on the cluster. That version is kept as" in project.up().said
+    assert "was changed on gpuyard-lab. That version is kept as" in project.up().said
     assert ssh(f"cd {folder}/code; tail -qn1 */train.py.edited-*; cat */run.sh") == "# mine\ntrue"
 
 

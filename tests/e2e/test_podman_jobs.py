@@ -1,6 +1,7 @@
 """What jobs do on Podman hosts, beyond the contract of all kinds."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,19 @@ def test_every_script_passes_shellcheck_and_a_second_up_changes_nothing(stack, t
 def test_on_change_runs_with_setup_and_teardown_on_the_host(stack):
     assert stack.run_once("around", "succeeded", "failed")["id"] == stack.outputs()["runs"]["around"]
     assert ssh(f"cat {stack.dir}/results/around/order", "node1") == "node1 1 node\nafter\n"
+
+
+@pytest.mark.parametrize(("was_launched", "new_runs"), [(True, 0), (False, 1)])
+def test_a_run_is_started_once_if_up_is_killed_as_it_submits(stack, was_launched, new_runs):
+    before = stack.runs("around", "--all")
+    runs, last = f"{stack.dir}/.gpuyard/runs/around", before[-1]["id"]
+    # As the kill leaves it: the marker is not final, and the state has no run.
+    ssh(f"sed -i 's/ .*/ {last if was_launched else 99} starting/' {runs}/version", "node1")
+    (urn,) = re.findall(r'"urn": "([^"]*:Run::around@office)"', stack.pulumi("stack", "export").stdout)
+    stack.pulumi("state", "delete", "--yes", urn)
+    stack.up()
+    after = stack.runs("around", "--all")
+    assert (len(after) - len(before), stack.outputs()["runs"]["around"]) == (new_runs, after[-1]["id"])
 
 
 def test_an_image_is_built_on_its_host_or_once_and_streamed(stack):

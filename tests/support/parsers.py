@@ -12,7 +12,7 @@ from gpuyard.backends.batch.runs import read_notes
 from gpuyard.backends.kubernetes.quantities import parse_quantity
 from gpuyard.backends.kubernetes.run_state import Point
 from gpuyard.backends.podman import run_state as podman_run_state
-from gpuyard.backends.podman.host import _gpus_in
+from gpuyard.backends.podman.cdi import devices_in
 from gpuyard.backends.render import checked_plan, render_offline
 from gpuyard.backends.schedulers import SCHEDULERS
 from gpuyard.discovery import kubernetes, login_node, pbs, podman, slurm
@@ -245,7 +245,7 @@ PARSERS = {
     "qstat": (_sightings("pbs"), [text for text in _QSTAT if len(text) < 4000]),
     "batch notes": (_batch_notes, [_NOTES.format("")]),
     "podman notes": (_podman_notes, [_NOTES.format(why) + "./j/7@ended:1004 3\n" for why in (" 55", " 55 silent b")]),
-    "podman host": (lambda text: list(_gpus_in([text], "nvidia.com/gpu")), [_ANSWERS[podman]["cdi"][1:]]),
+    "podman host": (lambda text: list(devices_in(text)), [_ANSWERS[podman]["cdi"][1:]]),
     "a pod's last words": (_last_words, ["3 1 node"]),
     "quantity": (_quantity, ["1.5Gi", "-.5e+10", "100m"]),
     "node labels": (

@@ -6,6 +6,7 @@ from graphlib import CycleError
 
 from gpuyard import shell
 from gpuyard.backends import keys
+from gpuyard.backends.servers import TOKEN_VARIABLE
 from gpuyard.findings import Finding, suggest
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.plan.model import AnyWorkload, Job, Plan
@@ -58,9 +59,9 @@ def _any_workload(workload: AnyWorkload) -> Iterator[Fault]:
         fix = "Name a folder. Its path starts from the project's folder, where Pulumi.yaml is."
         yield "code", "missing-file", f"there is no folder {shown(folder)}.", fix
     for path in getattr(spec, "pythonpath", ()):
-        if not spec.code and not path.startswith(("/", "~", "$")):
+        if not spec.code and not path.startswith(shell.FULL_PATH_STARTS):
             yield "pythonpath", "invalid-value", f"`{path}` is relative, and there is no `code`.", "Give its full path."
-    if workload.request.kind == "notebook" and "JUPYTER_TOKEN" in workload.env:
+    if workload.request.kind == "notebook" and TOKEN_VARIABLE in workload.env:
         fix = "Remove it. To choose the token yourself, list it under `secrets`."
         yield "env", "invalid-value", "the token can't be plain text.", fix
 

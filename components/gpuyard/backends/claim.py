@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gpuyard import shell
 from gpuyard.findings import GpuyardError
-from gpuyard.plan.sums import short_hash
+from gpuyard.plan.short_hash import short_hash
 from gpuyard.remote.transport import Transport
 
 CLAIMS = ".gpuyard/stacks"

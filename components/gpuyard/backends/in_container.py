@@ -54,7 +54,7 @@ def visiting(words: Iterable[str]) -> str:
 
 def python_path(folders: Iterable[str]) -> list[str]:
     """Those that are relative are in the code."""
-    paths = [shell.path(path if path.startswith(("/", "~", "$")) else f"$CODE_DIR/{path}") for path in folders]
+    paths = [shell.path(path if path.startswith(shell.FULL_PATH_STARTS) else f"$CODE_DIR/{path}") for path in folders]
     return [f'export PYTHONPATH={":".join(paths)}"${{PYTHONPATH:+:$PYTHONPATH}}"'] if paths else []
 
 

@@ -9,6 +9,7 @@ RunState = Literal["queued", "running", "succeeded", "failed", "cancelled", "sto
 LIVE_STATES = ("queued", "running")
 TIME_LIMIT = "it reached its time limit"
 PARENT_FAILED = "it never ran: the job that it comes after did not succeed"
+WAITS_FOR_PARENT = "waiting for the job that it comes after"
 _LONGEST_PAUSE_S = 15
 
 
@@ -32,6 +33,11 @@ class Run:
 def failure_on(rank: int, node: str, status: int) -> str:
     """The reason of a run in which one of several nodes failed."""
     return f"node {rank} ({node}) failed with status {status}"
+
+
+def progress_of(succeeded: int, points: int) -> str | None:
+    """The reason of an array or a sweep that has no other."""
+    return f"{succeeded} of {points} points succeeded" if points > 1 else None
 
 
 def watch(run: Run, refresh: Callable[[Run], Run | None], each_second: Callable[[Run], bool | None]) -> Run:

@@ -9,7 +9,7 @@ import typer
 from gpuyard.backends import layout
 from gpuyard.cli import options
 from gpuyard.cli.session import Session, say
-from gpuyard.findings import GpuyardError
+from gpuyard.findings import GpuyardError, counted
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.remote.transport import UnreachableError
 from gpuyard.spec.text_file import shown
@@ -42,7 +42,7 @@ def sync(
                 say(f"error: {error}")
                 continue
             if sent is not None or round_ == 0:
-                news = "up to date" if sent is None else f"sent {sent} file{'s' * (sent != 1)}"
+                news = "up to date" if sent is None else f"sent {counted(sent, 'file')}"
                 print(f"{workload.shown_name}: {news}.", flush=True)
 
 
@@ -60,7 +60,7 @@ def fetch(
         say(f"Kept {shown(path)}, which is newer than the cluster's. Remove it to fetch that one.")
     for skipped in fetched.skipped:
         say(f"Left out {skipped}, which leads out of the folder or is no file.")
-    print(f"Fetched {fetched.files} file{'s' * (fetched.files != 1)} to {target}.")
+    print(f"Fetched {counted(fetched.files, 'file')} to {target}.")
 
 
 def clean(

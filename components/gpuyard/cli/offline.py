@@ -10,8 +10,9 @@ import typer
 
 from gpuyard.backends.render import checked_plan, render_offline, valid_plan
 from gpuyard.cli import options
+from gpuyard.cli.output import write_file
 from gpuyard.cli.table import table
-from gpuyard.findings import GpuyardError, errors_in
+from gpuyard.findings import counted, errors_in
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.rules.cost import cost_of
 from gpuyard.rules.waivers import waivers_of
@@ -30,7 +31,7 @@ def check(file: options.File = None, stack: options.Stack = None, as_json: optio
         print(json.dumps(report, indent=2))
     else:
         header = ("NAME", "CLUSTER", "QUEUE", "NODES", "GPUS", "CPUS", "MEMORY", "TIME", "COST")
-        counts = f"{_counted(errors, 'error')}, {_counted(len(plan.findings) - errors, 'warning')}"
+        counts = f"{counted(errors, 'error', 'no')}, {counted(len(plan.findings) - errors, 'warning', 'no')}"
         parts = [
             table(header, list(map(_row, plan.workloads))),
             *plan.findings,
@@ -50,17 +51,8 @@ def render(
     for warning in plan.findings:
         print(warning, file=sys.stderr)
     for name, text in render_offline(plan).items():
-        path = out / name
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8")
-        except OSError as error:
-            raise GpuyardError(f"{path} can't be written: {error.strerror}.", "Choose another `--out`.") from None
-        print(path)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count or 'no'} {noun}{'' if count == 1 else 's'}"
+        write_file(out / name, text)
+        print(out / name)
 
 
 def _fields(workload: AnyWorkload) -> dict[str, object]:

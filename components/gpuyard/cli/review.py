@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from gpuyard.cli import options
-from gpuyard.findings import GpuyardError, errors_in
+from gpuyard.cli.output import write_file
+from gpuyard.findings import errors_in
 from gpuyard.spec.text_file import read_text
 
 Base = Annotated[str, typer.Option(help="The branch or commit that the change is to be merged into.")]
@@ -50,14 +51,14 @@ def review(
     with change_since(base) as change:
         reviews = reviews_of(change, Previews(timeout, forbidden))
     if out:
-        _write(out, comment_on(reviews, change.base_commit, COMMENT_BYTES))
+        write_file(out, comment_on(reviews, change.base_commit, COMMENT_BYTES))
     if code_quality:
-        _write(code_quality, json.dumps(list(annotations.code_quality(reviews)), indent=2))
+        write_file(code_quality, json.dumps(list(annotations.code_quality(reviews)), indent=2))
     if github:
         for command in annotations.workflow_commands(reviews):
             print(command)
         if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-            _write(Path(summary), comment_on(reviews, change.base_commit, SUMMARY_BYTES))
+            write_file(Path(summary), comment_on(reviews, change.base_commit, SUMMARY_BYTES))
     # GitHub would take a script's line that starts with `::` for a command.
     print(verdict(reviews) if out or github else comment_on(reviews, change.base_commit).rstrip())
     raise typer.Exit(1 if any(errors_in(stack.findings) for stack in reviews) else 0)
@@ -68,11 +69,3 @@ def comment(file: Annotated[Path, typer.Argument(help="What `review --out` wrote
     from gpuyard.review.posting import post
 
     print(post(read_text(file)))
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise GpuyardError(f"{path} can't be written: {error.strerror}.", "Choose another path.") from None

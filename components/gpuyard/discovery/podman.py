@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
-import yaml
-
+from gpuyard.backends.podman import cdi
 from gpuyard.discovery.answers import Answers
 from gpuyard.discovery.draft import Draft
 from gpuyard.discovery.nodes import Shape, largest, mixture, several_models, shared
 from gpuyard.discovery.slurm_text import number
+from gpuyard.findings import counted
 from gpuyard.sites.gpu_tables import gpus_named, version
 
 SIGN = "command -v podman"
@@ -21,16 +20,14 @@ QUESTIONS = {
     "memory_kib": "awk '/^MemTotal:/ {print $2}' /proc/meminfo",
     "gpus": "nvidia-smi --query-gpu=name,memory.total,driver_version --format=csv,noheader,nounits",
     "driver": "cat /proc/driver/nvidia/version",
-    "cdi": """for file in /etc/cdi/*.yaml /etc/cdi/*.json /var/run/cdi/*.yaml /var/run/cdi/*.json; do
-    [ ! -r "$file" ] || { printf '\\037'; cat "$file"; }
-done""",
+    "cdi": cdi.PRINT,
 }
 
 
 def read(hosts: Mapping[str, Answers], draft: Draft) -> None:
     shapes, drivers, kinds, remarks, silent = [], list[str](), set(), [], []
     for name, answers in hosts.items():
-        devices = set(_cdi_devices(answers["cdi"].output))
+        devices = {(kind, n) for kind, n in cdi.devices_in(answers["cdi"].output) if kind.endswith("/gpu")}
         cards = list(_cards(answers["gpus"].text))
         count, kib = len(devices) or len(cards), number(answers["memory_kib"].text)
         cpus, memory = number(answers["cpus"].text), kib and kib // 1024
@@ -39,9 +36,9 @@ def read(hosts: Mapping[str, Answers], draft: Draft) -> None:
         kinds |= {kind for kind, _ in devices}
         loaded = [card[2] for card in cards] or re.findall(rf"(?m)^NVRM.*? ({_VERSION}) ", answers["driver"].text)
         drivers += (loaded[:1] or [""]) if count else []
-        remarks.append(f"{name} has {count} GPU{'s' * (count != 1)}.")
+        remarks.append(f"{name} has {counted(count, 'GPU')}.")
         if cards and not devices:
-            remarks.append("Containers can't have them before `nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`.")
+            remarks.append(f"Containers can't have them before {cdi.GENERATE}.")
         if count and not cards:
             silent.append(name)
     if silent:
@@ -69,11 +66,3 @@ def _cards(listing: str) -> Iterator[list[str]]:
 def _model(name: str) -> str:
     fitting = gpus_named(name)
     return fitting[0].name if len(fitting) == 1 else name
-
-
-def _cdi_devices(specifications: str) -> Iterator[tuple[str, int]]:
-    """The kind and number of each. A specification also lists each GPU by its UUID, and `all`."""
-    for text in specifications.split("\x1f"):
-        with suppress(yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
-            if str((data := yaml.safe_load(text))["kind"]).endswith("/gpu"):
-                yield from ((data["kind"], int(d["name"])) for d in data["devices"] if str(d["name"]).isdecimal())

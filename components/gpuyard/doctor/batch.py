@@ -24,7 +24,7 @@ def check(transport: Transport, cluster: Cluster, jobs: Sequence[Job]) -> Iterat
     modules = {(job.spec.modules, cluster.queue_or_cluster(job.request.queue).modules) for job in jobs} or {((), ())}
     runtimes = ["\n".join([*runtime_preamble(cluster, *own), '"$GPUYARD_RUNTIME" --version']) for own in modules]
     used = sorted({job.image.path for job in jobs if isinstance(job.image, ImageFile)})
-    listed = {name: path for name, path in cluster.images.items() if path.startswith(("/", "~", "$"))}
+    listed = {name: path for name, path in cluster.images.items() if path.startswith(shell.FULL_PATH_STARTS)}
     questions = {
         "scheduler": f"{{\n{SCHEDULERS[cluster.kind].live_query()}\n}} >/dev/null",
         **(_OF_SLURM if cluster.kind == "slurm" else {}),

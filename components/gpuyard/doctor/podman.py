@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from gpuyard import shell
+from gpuyard.backends.podman import cdi
 from gpuyard.backends.podman.host import Machine
 from gpuyard.backends.podman.persistence import LINGERS
 from gpuyard.discovery.answers import Answer, ask
@@ -29,7 +30,7 @@ def check(machine: Machine, workloads: Sequence[AnyWorkload], registries: Regist
         yield ok("runtime", answers["podman"].text)
     needed = max((workload.request.gpus for workload in workloads), default=0)
     if not survey.has_cdi:
-        fix = "Ask its administrator to run `nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`."
+        fix = f"Ask its administrator to run {cdi.GENERATE}."
         yield failed("cdi", f"No CDI specification lists {machine.gpu_kind}.", fix, matters=bool(needed))
     elif needed > (count := len(survey.facts.gpus)):
         yield failed("cdi", f"A workload asks for {needed} GPUs, and the host has {count}.", "Lower its `gpus`.")

@@ -13,7 +13,7 @@ from gpuyard.remote.registry import RegistryClient
 from gpuyard.remote.transport import UnreachableError
 from gpuyard.spec.images import Reference, Registry
 from gpuyard.spec.include import PREFIX
-from gpuyard.spec.stack import Entry
+from gpuyard.spec.stack import Entry, command_to_set
 
 
 def pulled_by(workloads: Iterable[AnyWorkload]) -> dict[str, PulledImage]:
@@ -98,5 +98,5 @@ class Registries:
             return answer.output.removesuffix("\n")
         if value := os.environ.get(name):
             return value
-        fix = f"Run `pulumi config set --secret --path {key}.{name}`, or export {name}."
+        fix = f"Run {command_to_set(name)}, or export {name}."
         raise GpuyardError(f"The secret {name} has no value.", fix)

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 from gpuyard.doctor.check import Check, failed, ok, skipped, warning
 from gpuyard.doctor.pulumi import Pulumi
-from gpuyard.findings import errors_in
+from gpuyard.findings import counted, errors_in
 from gpuyard.plan.model import Plan
 from gpuyard.spec.project import Project, StackFile
 from gpuyard.spec.text_file import shown
@@ -21,7 +21,7 @@ from gpuyard.spec.text_file import shown
 def check(plan: Plan, pulumi: Pulumi) -> Iterator[Check]:
     file = plan.stack.file
     if errors := errors_in(plan.findings):
-        cause = f"{len(errors)} error{'s' * (len(errors) > 1)}. What is faulty was not examined. {errors[0].message}"
+        cause = f"{counted(len(errors), 'error')}. What is faulty was not examined. {errors[0].message}"
         yield failed("file", cause, f"See `gpuyard check -s {file.name}`.")
     else:
         yield ok("file", shown(file.path))

@@ -8,8 +8,8 @@ from gpuyard.doctor.check import Check, failed, ok
 from gpuyard.doctor.pulumi import Pulumi
 from gpuyard.plan.model import BuiltImage, ImageFile, Plan, PulledImage, Recipe
 from gpuyard.sites.gpu_tables import dotted, version
+from gpuyard.version import OLDEST_PULUMI
 
-OLDEST_PULUMI = (3, 125)
 _GET_PULUMI = "Run `curl -fsSL https://get.pulumi.com | sh`, and add ~/.pulumi/bin to PATH."
 _OR_ELSEWHERE = "or give the image a `build_on` host."
 _TOOLS = {

@@ -9,7 +9,8 @@ from gpuyard import shell
 from gpuyard.importer.draft import Draft
 from gpuyard.importer.syntax import PLACEHOLDER, single_quoted
 from gpuyard.plan.variables import sounds_secret
-from gpuyard.spec.include import PREFIX
+from gpuyard.rules.hygiene import HUGGING_FACE_TOKEN, OTHER_TOKENS
+from gpuyard.spec.stack import command_to_set
 
 _VALUE = (
     r"""(?:'(?P<single>[^'\n]+)'|\\?"(?P<double>(?:[^"\n$`\\]|\\[^"\n])+)\\?"|(?P<bare>(?:[^\s'"$`;&|()\\]|\\\S)+))"""
@@ -27,9 +28,8 @@ _BY_FORM = {
     "PRIVATE_KEY": r"(?P<bare>-----BEGIN [A-Z ]*PRIVATE KEY(?s:.*?)(?:-----END [A-Z ]*-----|\Z))",
     "PASSWORD": r"://[^/\s:@]+:(?P<bare>[^/\s@$]+)@",
     "WANDB_API_KEY": r"wandb login\s+(?:--\S+\s+)*['\"]?(?P<bare>[\w-]{20,})",
-    "HF_TOKEN": r"(?<![\w-])(?P<bare>hf_[A-Za-z0-9]{20,})",
-    "TOKEN": r"(?<![\w-])(?:Bearer (?=[\w.-]{16})(?P<double>[\w.=-]+)|(?P<bare>gh[pousr]_\w{20,}|github_pat_\w{20,}"
-    r"|glpat-[\w-]{16,}|sk-[\w-]{20,}|nvapi-[\w-]{20,}|AKIA[A-Z0-9]{16}|xox[abp]-[\w-]{16,}))",
+    "HF_TOKEN": rf"(?<![\w-])(?P<bare>{HUGGING_FACE_TOKEN})",
+    "TOKEN": rf"(?<![\w-])(?:Bearer (?=[\w.-]{{16}})(?P<double>[\w.=-]+)|(?P<bare>{OTHER_TOKENS}))",
 }
 _NOT_SECRET = re.compile(r"(?i)true|false|yes|no|none|\d{1,3}|(~|\.{0,2})/[\w./-]*")
 # A shorter value may be elsewhere in the script by chance.
@@ -79,6 +79,6 @@ def without_secrets(text: str, draft: Draft, names: dict[str, str]) -> str:
         done = end
         if not re.match(r"\s*#(?!SBATCH|PBS)", text[text.rfind("\n", 0, start) + 1 : start]):
             draft.add("secrets", name, line)
-            fix = f"Run `pulumi config set --secret --path {PREFIX}secrets.{name}`."
+            fix = f"Run {command_to_set(name)}."
             draft.note(line, f"This holds a secret, which is left out and listed under `secrets` as {name}. {fix}")
     return "".join([*pieces, text[done:]])

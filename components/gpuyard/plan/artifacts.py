@@ -7,7 +7,7 @@ from typing import cast
 
 from gpuyard.plan import build_inputs
 from gpuyard.plan.model import AnyWorkload, BuiltImage, Identity, ImageFile, Job, PulledImage
-from gpuyard.plan.sums import short_hash
+from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec.workloads import Server
 
 

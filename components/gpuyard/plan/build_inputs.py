@@ -9,19 +9,20 @@ from pathlib import Path
 
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.ignore import IgnoreRules
-from gpuyard.plan.sums import checksum_of, described, file_hash, short_hash
+from gpuyard.plan.short_hash import short_hash
+from gpuyard.plan.sums import checksum_of, described, file_hash
 from gpuyard.spec.images import Image, Reference
 from gpuyard.spec.text_file import from_folder, is_file, read_text, shown
 
 # A project's own folders hold state, keys and caches, and change with every `up`.
 PRIVATE_FOLDERS = (".state", ".lab", ".venv", ".gpuyard", "__pycache__", "policies/__pycache__")
+FIX_THE_PATH = "Correct the path. It starts from the project's folder, where Pulumi.yaml is."
 _INCLUDED_REQUIREMENTS = re.compile(r"^[ \t]*(?:-[rc][ \t]*|--(?:requirement|constraint)[ \t=]+)(\S+)", re.M)
 
 
 class MissingInputError(GpuyardError):
     def __init__(self, key: str, path: Path) -> None:
-        fix = "Correct the path. It starts from the project's folder, where Pulumi.yaml is."
-        super().__init__(f"there is no {shown(path)}.", fix)
+        super().__init__(f"there is no {shown(path)}.", FIX_THE_PATH)
         self.key = key
 
 

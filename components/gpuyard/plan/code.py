@@ -12,7 +12,8 @@ from pathspec import GitIgnoreSpec
 
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.build_inputs import PRIVATE_FOLDERS
-from gpuyard.plan.sums import described, short_hash
+from gpuyard.plan.short_hash import short_hash
+from gpuyard.plan.sums import described
 from gpuyard.spec.text_file import read_text, shown
 
 _NEVER_SENT = (".git", "__pycache__")

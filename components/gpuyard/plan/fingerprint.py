@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from gpuyard.plan.sums import short_hash
+from gpuyard.plan.short_hash import short_hash
 
 _KEY = re.compile(rb"""(?m)^(?:encryptionsalt|encryptedkey):\s*["']?([^\s"']+)""")
 

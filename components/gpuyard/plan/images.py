@@ -1,5 +1,6 @@
 """Deciding what a workload's `image` is, and where a declared image goes."""
 
+from gpuyard import shell
 from gpuyard.findings import Finding, GpuyardError, InputError, Origin, few_of, nearest
 from gpuyard.plan import build_inputs
 from gpuyard.plan.model import BuiltImage, ImageFile, ImageSource, PulledImage, Recipe
@@ -16,7 +17,7 @@ def resolve(stack: Stack, cluster: Entry[Cluster], text: str, origin: Origin, su
         return _declared(stack, look_up(stack.images, "image", text, origin, subject), cluster)
     listed = text in cluster.spec.images
     text = cluster.spec.images.get(text, text)
-    if text.startswith(("/", "~", "$")):
+    if text.startswith(shell.FULL_PATH_STARTS):
         return ImageFile(text)
     reference = Reference.parse(text)
     is_file = text.lower().endswith((".sif", ".simg"))

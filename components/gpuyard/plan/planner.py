@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from gpuyard import sites
+from gpuyard import shell, sites
 from gpuyard.findings import Finding, InputError, Origin, suggest
 from gpuyard.plan import images, requests
 from gpuyard.plan.asked import request_of
@@ -125,7 +125,7 @@ def _keep_notebook(plan: Plan, notebook: Workload[workloads.Notebook]) -> None:
 
 
 def _mount(mount: workloads.Mount, cluster: Cluster, origin: Origin, subject: str) -> Mount:
-    if mount.source.startswith(("/", "~", "$")):
+    if mount.source.startswith(shell.FULL_PATH_STARTS):
         return Mount(Volume.model_construct(path=mount.source), "", mount.target, mount.read_only)
     name, _, subfolder = mount.source.partition("/")
     if name not in cluster.volumes:

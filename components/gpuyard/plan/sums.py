@@ -1,4 +1,4 @@
-"""Hashes of values and of local files. Those of files are remembered, so an unchanged file is read once."""
+"""Checksums of local files. They are remembered, so an unchanged file is not read through again."""
 
 import hashlib
 import json
@@ -12,10 +12,6 @@ from pathlib import Path
 
 _CLOCK_TICK_NS = 50_000_000
 _COARSE_TICK_NS = 2_000_000_000
-
-
-def short_hash(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def file_hash(path: Path | str) -> str:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from gpuyard.plan.sums import short_hash
+from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec.workloads import Job
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gpuyard import shell
 from gpuyard.findings import Finding, InputError, Origin
-from gpuyard.plan.build_inputs import local_path
+from gpuyard.plan.build_inputs import FIX_THE_PATH, local_path
 from gpuyard.plan.model import Plan
 from gpuyard.spec import ceilings
 from gpuyard.spec.env_file import Setting, read_env_file, too_long
@@ -48,8 +48,8 @@ def variables_of(plan: Plan, spec: Workload, defaults: dict[str, str], origin: O
     files = plan.once(("env_file", spec.env_file), lambda: _read(plan.stack.file.root, spec.env_file))
     found = Variables(dict(defaults), findings=list(files.findings))
     for index, path in files.missing.items():
-        fix = "Correct the path. It starts from the project's folder, where Pulumi.yaml is."
-        found.findings.append(origin.at("env_file", index).error("missing-file", f"There is no {shown(path)}.", fix))
+        cause = f"There is no {shown(path)}."
+        found.findings.append(origin.at("env_file", index).error("missing-file", cause, FIX_THE_PATH))
     for name, setting in files.settings.items():
         if name in _OF_A_NODE:
             cause = f"{name} is left out: gpuyard sets it for each node."

@@ -1,5 +1,6 @@
 """The rules applied to one stack's resources, one at a time and then together."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -30,8 +31,8 @@ class Judge:
         self._profiles: list[Site] | None = None
         self._subjects: dict[str, tuple[str, Subject, list[Site]]] = {}
         """By URN, with its name and the sites that hold for it."""
-        self._runs: dict[str, tuple[str, str]] = {}
-        """The name of each resource that submits a job, and that job's."""
+        self._runs: dict[str | None, set[str]] = defaultdict(set)
+        """By job, the names of the resources that submit it."""
 
     def of_resource(self, urn: str, resource: Resource) -> list[Verdict]:
         try:
@@ -54,7 +55,7 @@ class Judge:
         if resource.type.startswith("gpuyard:index:") and props.get("declared_on"):
             sites.note_cluster(props["declared_on"], props["rules"])
         if resource.type in _SUBMITS:
-            self._runs[urn] = (resource.name, props.get(_SUBMITS[resource.type]) or "")
+            self._runs[props.get(_SUBMITS[resource.type]) or ""].add(resource.name)
         if not (subject := _subject(resource)):
             return
         enforced = [site for site in self._enforced() if site.cluster.kind in subject.kinds]
@@ -69,9 +70,11 @@ class Judge:
 
     def _totals(self, site: Site) -> Iterator[Verdict]:
         here: dict[totals.Claim, tuple[str, Subject]] = {}
+        namesakes: dict[str | None, list[Subject]] = defaultdict(list)
         for urn, (_, subject, held_by) in sorted(self._subjects.items()):
-            is_new = site in held_by and not any(subject.repeats(other) for _, other in here.values())
+            is_new = site in held_by and not any(map(subject.repeats, namesakes[subject.job]))
             if is_new and (claim := subject.claim(site)):
+                namesakes[subject.job].append(subject)
                 is_started = claim.starts_with_up or self._is_submitted(subject, claim.name, site)
                 here[replace(claim, starts_with_up=is_started)] = (urn, subject)
         for claim, found in totals.check_claims(site.cluster, list(here)):
@@ -80,7 +83,7 @@ class Judge:
 
     def _is_submitted(self, subject: Subject, full_name: str, site: Site) -> bool:
         """A run's name tells which cluster's job it is, but the stack chooses that name."""
-        return any(job == subject.job and (site.is_enforced or run == full_name) for run, job in self._runs.values())
+        return any(site.is_enforced or run == full_name for run in self._runs[subject.job])
 
 
 def _subject(resource: Resource) -> Subject | None:

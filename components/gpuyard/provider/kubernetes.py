@@ -1,8 +1,6 @@
 """The resources that stand before and after a cluster's objects, which pulumi-kubernetes makes."""
 
 import os
-from collections.abc import Mapping
-from typing import Any
 
 from gpuyard.backends.kubernetes import names, ownership, rollout
 from gpuyard.backends.kubernetes.claim import Claim
@@ -20,6 +18,7 @@ from gpuyard.provider.schema import (
     RunState,
     State,
 )
+from gpuyard.provider.submission import Submission
 
 MOVED_VARIABLE = "GPUYARD_NEW_API_SERVER"
 
@@ -112,13 +111,8 @@ class Guard(Lifecycle[GuardInputs, State]):
             self.call.warn(f"A live run keeps {', '.join(held)}. A later `up` or `gpuyard clean` removes what is left.")
 
 
-class Run(Lifecycle[KubernetesRunInputs, RunState]):
-    """`submit: on-change`. Deleting it cancels nothing: a run is the user's."""
-
+class Run(Submission[KubernetesRunInputs]):
     inputs, state = KubernetesRunInputs, RunState
-
-    def announce(self, values: Mapping[str, Any]) -> None:
-        self.call.warn(f"`up` will submit `{values['job']}`, which spends allocation.")
 
     def create(self, inputs: KubernetesRunInputs) -> RunState:
         kubectl = self.cluster.kubectl(inputs.namespace)

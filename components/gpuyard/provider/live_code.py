@@ -5,13 +5,11 @@ from pathlib import Path
 from gpuyard import shell
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.plan.code import read_tree
-from gpuyard.provider import inventory
-from gpuyard.provider.artifact import Artifact
+from gpuyard.provider.code_archive import CodeArtifact
 from gpuyard.provider.schema import LiveCodeInputs, State
-from gpuyard.remote import archive
 
 
-class LiveCode(Artifact[LiveCodeInputs, State]):
+class LiveCode(CodeArtifact[LiveCodeInputs]):
     inputs, state = LiveCodeInputs, State
 
     def _listing(self, inputs: LiveCodeInputs) -> tuple[str, set[str]]:
@@ -38,16 +36,7 @@ class LiveCode(Artifact[LiveCodeInputs, State]):
         lines = tree.manifest
         travelling = [name for name in tree.files if lines.get(name) not in there]
         lists = {
-            "manifest": lines.values(),
-            "links": (f"./{name}" for name in tree.files.keys() - lines.keys()),
             "removed": (line[66:] for line in there - {"missing"} if line[68:] not in tree.files),
             "version": [tree.hash],
         }
-        files: dict[str, Path | str] = {f".gpuyard-{k}": "".join(f"{line}\n" for line in v) for k, v in lists.items()}
-        files |= {name: tree.folder / name for name in travelling}
-        script = inventory.in_folder(inputs.folder, shell.join(["update_live", inputs.path]))
-        if (result := self.cluster.transport.run(script, feed=archive.pack(files))).status:
-            raise self.cannot_write(inputs, result)
-        for backup in result.text.splitlines():
-            self.call.warn(f"A file of the code was also changed on {inputs.host}. That version is kept as {backup}")
-        return sum(name in lines for name in travelling)
+        return self.transfer(inputs, tree, travelling, shell.join(["update_live", inputs.path]), lists)

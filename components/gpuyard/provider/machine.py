@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from gpuyard import shell
 from gpuyard.backends.claim import CLAIMS
-from gpuyard.backends.podman import checks, host, persistence
+from gpuyard.backends.podman import cdi, checks, host, persistence
 from gpuyard.findings import GpuyardError, InputError, errors_in
 from gpuyard.provider.folder import Folder
 from gpuyard.provider.lifecycle import Lifecycle
@@ -54,7 +54,7 @@ class Machine(Lifecycle[MachineInputs, MachineState]):
     def _check(self, inputs: MachineInputs, survey: host.Survey) -> None:
         if inputs.asks and not survey.has_cdi:
             cause = f"{inputs.name} has no CDI specification of {inputs.gpu_kind}, so no container can have a GPU."
-            fix = "Ask its administrator to run `nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`."
+            fix = f"Ask its administrator to run {cdi.GENERATE}."
             raise GpuyardError(cause, fix)
         if inputs.has_peers and not survey.has_python:
             raise GpuyardError(f"A job of several nodes needs python3 on {inputs.name}.", "Install it there.")

@@ -1,23 +1,15 @@
-"""`submit: on-change`: one run for each new version of a job."""
-
-from collections.abc import Mapping
-from typing import Any
+"""`submit: on-change`, under a scheduler or on Podman hosts."""
 
 from gpuyard.backends.batch.runs import Runs
 from gpuyard.backends.podman import runs as podman
 from gpuyard.backends.podman.hosts import Hosts
-from gpuyard.provider.lifecycle import Lifecycle
 from gpuyard.provider.schema import RunInputs, RunState
+from gpuyard.provider.submission import Submission
 from gpuyard.spec.cluster import Cluster
 
 
-class Run(Lifecycle[RunInputs, RunState]):
-    """Deleting it cancels nothing: a run is the user's."""
-
+class Run(Submission[RunInputs]):
     inputs, state = RunInputs, RunState
-
-    def announce(self, values: Mapping[str, Any]) -> None:
-        self.call.warn(f"`up` will submit `{values['job']}`, which spends allocation.")
 
     def create(self, inputs: RunInputs) -> RunState:
         if self.cluster.settings.podman:

@@ -12,7 +12,7 @@ from pathlib import Path
 from gpuyard import shell
 from gpuyard.backends import layout
 from gpuyard.findings import GpuyardError
-from gpuyard.plan.sums import short_hash
+from gpuyard.plan.short_hash import short_hash
 from gpuyard.provider.schema import ArtifactInputs
 from gpuyard.remote import archive
 from gpuyard.remote.transport import Transport

@@ -11,7 +11,7 @@ from gpuyard.findings import Finding
 from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.carried import ScriptContext
 from gpuyard.plan.model import AnyWorkload, BuiltImage, Job, Plan, PulledImage, Recipe, Server
-from gpuyard.plan.sums import short_hash
+from gpuyard.plan.short_hash import short_hash
 from gpuyard.resources.image import PushedImage
 from gpuyard.resources.registries import Registries
 from gpuyard.spec.cluster import Cluster

@@ -4,7 +4,7 @@ import pulumi
 
 from gpuyard.plan.build_inputs import inputs_hash
 from gpuyard.plan.model import BuiltImage, Identity
-from gpuyard.plan.sums import short_hash
+from gpuyard.plan.short_hash import short_hash
 from gpuyard.provider.schema import ImageInputs, ImageState
 from gpuyard.resources.plugin import PluginResource
 from gpuyard.resources.registries import Registries

@@ -2,9 +2,10 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import pulumi
@@ -33,8 +34,8 @@ from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
 
 
-def _place(cluster: Cluster) -> Hashable:
-    kubectl = Kubectl(cluster.context, cluster.namespace)
+def _place(context: str | None, namespace: str | None) -> Hashable:
+    kubectl = Kubectl(context, namespace)
     return kubectl.server(), kubectl.resolved_namespace()
 
 
@@ -87,17 +88,25 @@ class KubernetesCluster(ClusterResources):
     def _overlaps(self) -> list[Finding]:
         """Two contexts can lead to one namespace, which only the kubeconfig tells."""
         everywhere = [w for w in self.shared.plan.workloads if w.cluster.spec.kind == "kubernetes"]
-        twins = [w for w in everywhere if sum(other.name == w.name for other in everywhere) > 1]
-        is_first = bool(twins) and twins[0].cluster.name == self.name
-        return list(checks.twice_in_a_namespace(twins, _place)) if is_first else []
+        counts = Counter(workload.name for workload in everywhere)
+        twins = [workload for workload in everywhere if counts[workload.name] > 1]
+        if not twins or twins[0].cluster.name != self.name:
+            return []
+        place = cache(_place)
+        return list(checks.twice_in_a_namespace(twins, lambda cluster: place(cluster.context, cluster.namespace)))
 
     def aliases(self, workload: AnyWorkload) -> list[pulumi.Alias]:
         """Under a new name, Pulumi would take over its objects, and then delete them as the old name's."""
-        own = [other for other in self.shared.plan.workloads if other.name == workload.name]
-        labelled = self.seen.clusters.get(workload.name, set())
-        former = [f"{workload.name}@{name}" for name in sorted(labelled - {other.cluster.name for other in own})]
-        # State from before a workload could be on several clusters has its bare name.
-        return [pulumi.Alias(name=name) for name in former + [workload.name] * bool(labelled)]
+        former = self.seen.clusters.get(workload.name, set()) - self._clusters_of[workload.name]
+        return [pulumi.Alias(name=f"{workload.name}@{name}") for name in sorted(former)]
+
+    @cached_property
+    def _clusters_of(self) -> dict[str, set[str]]:
+        """By a workload's name."""
+        found: dict[str, set[str]] = {}
+        for workload in self.shared.plan.workloads:
+            found.setdefault(workload.name, set()).add(workload.cluster.name)
+        return found
 
     @cached_property
     def _former_names(self) -> list[str]:

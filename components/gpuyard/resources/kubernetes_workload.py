@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import pulumi
 
-from gpuyard.backends.kubernetes import code, container, ownership
+from gpuyard.backends.kubernetes import code, ownership
 from gpuyard.backends.kubernetes.objects import Known, Manifest
+from gpuyard.backends.servers import secret_names
 from gpuyard.plan.carried import annotations_for_policies
 from gpuyard.plan.model import AnyWorkload, BuiltImage, PulledImage
 from gpuyard.provider import schema
@@ -28,7 +29,7 @@ class WorkloadObjects:
         self.known = Known(
             namespace=cluster.namespace,
             image=self.image,
-            secrets={name: self._secret(name) for name in container.secret_names(workload)},
+            secrets={name: self._secret(name) for name in secret_names(workload)},
             pull_config=cluster.shared.registries.pull_config(workload.image),
             code=code.name_of(workload, cluster.shared.artifacts),
         )

@@ -11,6 +11,7 @@ from gpuyard.backends import layout
 from gpuyard.backends.batch.script import secrets_file
 from gpuyard.backends.podman import checks, placement, script
 from gpuyard.backends.podman.server_control import probe_of
+from gpuyard.backends.servers import TOKEN_VARIABLE, secret_names
 from gpuyard.plan.artifacts import run_key
 from gpuyard.plan.model import AnyWorkload, Job, Server
 from gpuyard.provider import schema
@@ -120,10 +121,10 @@ class PodmanCluster(ClusterResources):
     def server(self, server: Server, parent: pulumi.Resource) -> pulumi.Input[str] | None:
         hosts = placement.hosts_of(server)
         values: dict[str, pulumi.Input[str]] = {**server.secret_values(self.shared.secrets)}
-        if "JUPYTER_TOKEN" in script.secret_names(server) and "JUPYTER_TOKEN" not in values:
+        if TOKEN_VARIABLE in secret_names(server) and TOKEN_VARIABLE not in values:
             options = pulumi.ResourceOptions(parent=parent, provider=self._folders[hosts[0].name].provider)
             token = PluginResource(server.full_name, (schema.TokenInputs, schema.TokenState), {}, options)
-            values["JUPYTER_TOKEN"] = token.output("value")
+            values[TOKEN_VARIABLE] = token.output("value")
         secrets: pulumi.Output[str] = pulumi.Output.secret(
             pulumi.Output.all(**values).apply(secrets_file) if values else ""
         )

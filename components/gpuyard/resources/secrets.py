@@ -11,6 +11,7 @@ from gpuyard.backends.batch.script import secrets_file
 from gpuyard.findings import InputError, Origin
 from gpuyard.plan.model import Plan
 from gpuyard.spec.include import PREFIX
+from gpuyard.spec.stack import command_to_set
 
 
 def _needed(plan: Plan, have_passwords: Collection[str]) -> Iterator[tuple[str, Origin]]:
@@ -31,7 +32,7 @@ def read_secrets(plan: Plan, have_passwords: Collection[str]) -> dict[str, str]:
         if value := stored.get(name) or os.environ.get(name):
             values[name] = str(value)
         else:
-            fix = f"Run `pulumi config set --secret --path {PREFIX}secrets.{name}`, or export {name}."
+            fix = f"Run {command_to_set(name)}, or export {name}."
             missing.append(origin.error("missing-secret", f"The secret {name} has no value.", fix))
     if missing:
         raise InputError(*missing)

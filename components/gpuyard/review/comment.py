@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, auto
 
-from gpuyard.findings import errors_in
+from gpuyard.findings import counted, errors_in
 from gpuyard.review.markdown import code, fenced, row, text
 from gpuyard.review.model import Costs, FileDiff, StackReview, Step
 
@@ -43,7 +43,7 @@ def verdict(reviews: Sequence[StackReview]) -> str:
     findings = [finding for review in reviews for finding in review.findings]
     errors = len(errors_in(findings))
     counts = {"stack": len(reviews), "error": errors, "warning": len(findings) - errors}
-    return ", ".join(f"{count or 'no'} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    return ", ".join(counted(count, noun, "no") for noun, count in counts.items())
 
 
 def comment_on(reviews: Sequence[StackReview], base: str, most_bytes: int | None = None) -> str:

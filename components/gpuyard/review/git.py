@@ -47,9 +47,7 @@ def _git(folder: Path, *arguments: str, index: Path | None = None) -> str:
 @contextmanager
 def change_since(base: str) -> Iterator[Change]:
     """Of the project around here. What is not committed yet counts too."""
-    if not (project := Project.around(Path.cwd())):
-        raise GpuyardError("There is no Pulumi.yaml here or above.", "Go to your project's folder.")
-    root = project.file.parent
+    root = Project.here().file.parent
     top = Path(_git(root, "rev-parse", "--show-toplevel"))
     try:
         commit = _git(top, "merge-base", "--end-of-options", base, "HEAD")

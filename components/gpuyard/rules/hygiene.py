@@ -8,12 +8,16 @@ from gpuyard.plan.model import AnyWorkload, BuiltImage, Recipe
 from gpuyard.plan.variables import sounds_secret
 from gpuyard.rules.violation import Violation
 from gpuyard.spec.images import Reference
-from gpuyard.spec.include import PREFIX
+from gpuyard.spec.stack import command_to_set
 from gpuyard.spec.workloads import Notebook
 
+HUGGING_FACE_TOKEN = r"hf_[A-Za-z0-9]{20,}"
+OTHER_TOKENS = (
+    r"gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|sk-[\w-]{20,}"
+    r"|nvapi-[\w-]{20,}|AKIA[A-Z0-9]{16}|xox[abp]-[\w-]{16,}"
+)
 _TOKEN = re.compile(
-    r"(?<![\w-])(hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{16,}|sk-[\w-]{20,}"
-    r"|nvapi-[\w-]{20,}|AKIA[A-Z0-9]{16}|xox[abp]-[\w-]{16,})|-----BEGIN [A-Z ]*PRIVATE KEY|://[^/\s:@$]+:[^/\s@$]+@"
+    rf"(?<![\w-])({HUGGING_FACE_TOKEN}|{OTHER_TOKENS})|-----BEGIN [A-Z ]*PRIVATE KEY|://[^/\s:@$]+:[^/\s@$]+@"
 )
 _MOVING_TAGS = ("latest", "main", "master", "nightly", "stable", "edge", "dev", "devel")
 _NOT_SECRET = re.compile(r"(?i)|true|false|yes|no|none|\d{1,3}|[/~].*")
@@ -41,13 +45,13 @@ def typed_tokens(variables: Mapping[str, str], key: str) -> Iterator[Violation]:
                 "its image's build, which keeps it in the layers" if key == "image" else "scripts, diffs and the state"
             )
             message = f"has {'a token' if is_token else 'what may be a token'} in {name}, for all to see in {place}."
-            fix = f"List {name} under `secrets`, and run `pulumi config set --secret --path {PREFIX}secrets.{name}`."
+            fix = f"List {name} under `secrets`, and run {command_to_set(name)}."
             fix = "Fetch what needs it when the workload runs, with `secrets`." if key == "image" else fix
             yield Violation("token-in-env", f"{key}.{name}", message, fix, only_warns=not is_token)
 
 
 def moving_tag(image: str) -> Iterator[Violation]:
-    reference = None if image.startswith(("/", "~", "$")) else Reference.parse(image)
+    reference = None if image.startswith(shell.FULL_PATH_STARTS) else Reference.parse(image)
     # What is on a host itself changes only when its user changes it.
     tag = str(reference.tag) if reference and not reference.digest and not re.match(r"localhost\b(?!\.)", image) else ""
     if set(re.split(r"[-_.]", tag)) & set(_MOVING_TAGS) and not re.search(r"\d\.\d", tag):

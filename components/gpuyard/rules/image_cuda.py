@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from gpuyard import shell
 from gpuyard.sites.gpu_tables import Release, Version, dotted, releases, version
 from gpuyard.spec.images import Reference
 
@@ -39,7 +40,7 @@ def cuda_image(name: str | None, declared: str | None = None) -> CudaImage | Non
 
 
 def _by_name(name: str) -> CudaImage | None:
-    reference = None if name.startswith(("/", "~", "$", ".")) else Reference.parse(name)
+    reference = None if name.startswith((*shell.FULL_PATH_STARTS, ".")) else Reference.parse(name)
     whole = (f"{reference.repository}:{reference.tag or ''}" if reference else name).lower()
     last = whole.rpartition("/")[2]
     if "rocm" in whole:

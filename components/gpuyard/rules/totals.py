@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import islice
 from operator import or_
 
+from gpuyard.findings import counted
 from gpuyard.plan.model import AnyWorkload, Request
 from gpuyard.plan.requests import Amount
 from gpuyard.rules.cost import Cost, price
@@ -161,9 +162,7 @@ def _of_a_queue(cluster: Cluster, name: str) -> Iterator[Total]:
         yield _held("gpus-per-user", f"queues.{name}.gpus_per_user", queue.gpus_per_user, "gpus", is_in)
     if queue.max_jobs:
         fact = f"queues.{name}.max_jobs"
-        yield Total(
-            "jobs-per-user", fact, queue.max_jobs, "array", points, lambda n: f"{n:g} place{'s' * (n != 1)}", fitting
-        )
+        yield Total("jobs-per-user", fact, queue.max_jobs, "array", points, lambda n: counted(n, "place"), fitting)
 
 
 def _budget(cluster: Cluster, budget: float, unit: str) -> Total:

@@ -50,6 +50,12 @@ class Project:
                     return cls(file, str(settings.get("name", "gpuyard")), stack_folder, backend)
         return None
 
+    @classmethod
+    def here(cls) -> "Project":
+        if project := cls.around(Path.cwd()):
+            return project
+        raise GpuyardError("There is no Pulumi.yaml here or above.", "Go to your project's folder.")
+
     def stack_files(self) -> dict[str, Path]:
         found = sorted(self.stack_folder.glob(f"Pulumi.*{self.file.suffix}"))
         recorded = {path.stem: self.file_of(path.stem) for path in (self.file.parent / RECORDS).glob("*.json")}
@@ -97,9 +103,7 @@ def stack_of_program(project_name: str, name: str) -> StackFile:
 def find_stack(name: str | None = None, file: Path | None = None) -> StackFile:
     """The stack in `file`; else the one named, or the selected one, of the project around here."""
     if file is None:
-        if project := Project.around(Path.cwd()):
-            return project.stack(name)
-        raise GpuyardError("There is no Pulumi.yaml here or above.", "Go to your project's folder.")
+        return Project.here().stack(name)
     file = file.parent.resolve() / file.name
     name = name or file.stem.removeprefix("Pulumi.")
     project = Project.around(file.parent)

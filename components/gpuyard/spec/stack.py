@@ -20,6 +20,7 @@ from gpuyard.spec.yaml_file import Document, read_yaml
 
 T = TypeVar("T")
 _SECTIONS = (*SHARED_SECTIONS, "secrets", "owner", "include")
+OWNER = r"[a-z]([a-z0-9-]{0,28}[a-z0-9])?"
 _PLAIN_NAME = (r"[A-Za-z0-9][\w.-]{0,62}", "Use at most 63 letters, digits, `_`, `.` and `-`.")
 _IMAGE_NAME = (REPOSITORY_PART, "Use lower-case letters and digits, with `-`, `_` or `.` between them.")
 
@@ -91,9 +92,13 @@ def _reads(model: type[M], noun: str) -> Callable[[str, object, Origin], Entry[M
     return lambda name, data, origin: Entry(name, validate(model, data, origin, f"{noun} `{name}`"), origin)
 
 
+def command_to_set(secret: str) -> str:
+    return f"`pulumi config set --secret --path {PREFIX}secrets.{secret}`"
+
+
 def _read_secret(name: str, data: object, origin: Origin) -> Entry[None]:
     if not (isinstance(data, dict) and data.keys() == {"secure"}):
-        fix = f"Remove the line, and run `pulumi config set --secret --path {PREFIX}secrets.{name}`."
+        fix = f"Remove the line, and run {command_to_set(name)}."
         raise InputError(origin.error("plain-secret", f"secret `{name}` is not encrypted.", fix))
     return Entry(name, None, origin)
 
@@ -129,7 +134,7 @@ class _Reader:
 
     def owner(self) -> str | None:
         owner = self.config.get(f"{PREFIX}owner")
-        if isinstance(owner, str) and re.fullmatch(r"[a-z]([a-z0-9-]{0,28}[a-z0-9])?", owner):
+        if isinstance(owner, str) and re.fullmatch(OWNER, owner):
             return owner
         if owner not in (None, ""):
             cause = f"`{owner}` can't start a host name, as the owner must."

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpuyard.findings import GpuyardError
+from gpuyard.version import OLDEST_PULUMI
 
-_OLDEST = (3, 125)
 _HOW_TO_GET_IT = """Install it in your home folder, which needs no root:
     curl -fsSL https://get.pulumi.com | sh
     export PATH="$HOME/.pulumi/bin:$PATH"
@@ -36,8 +36,8 @@ class PulumiCli:
             raise GpuyardError("The Pulumi CLI is not installed, or not on PATH.", _HOW_TO_GET_IT)
         cli = cls(Path(found).absolute(), bool(on_path))
         version = re.match(r"v?(\d+)\.(\d+)", cli.run("version"))
-        if version and (int(version[1]), int(version[2])) < _OLDEST:
-            needed = ".".join(map(str, _OLDEST))
+        if version and (int(version[1]), int(version[2])) < OLDEST_PULUMI:
+            needed = ".".join(map(str, OLDEST_PULUMI))
             raise GpuyardError(f"{found} is {version[0]}, and gpuyard needs {needed} or later.", _HOW_TO_GET_IT)
         return cli
 

@@ -18,6 +18,7 @@ from gpuyard.spec.base import Model
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.images import Image, Registry
 from gpuyard.spec.include import PREFIX
+from gpuyard.spec.stack import OWNER, command_to_set
 
 Schema = dict[str, Any]
 Kind = Literal["stack", "profile", "include"]
@@ -176,10 +177,10 @@ def _prefixed(sections: dict[str, Schema]) -> dict[str, Schema]:
 
 def _stack(describer: _Describer) -> Schema:
     secret = _mapping({"secure": {"type": "string"}}) | {"required": ["secure"]}
-    secrets = _section(secret, f"Set with `pulumi config set --secret --path {PREFIX}secrets.NAME`.")
+    secrets = _section(secret, f"Set with {command_to_set('NAME')}.")
     secrets["propertyNames"] = {"pattern": f"^({shell.NAME})$"}
     owner = {"description": "Prefixes names, so that colleagues can share a namespace.", "type": ["string", "null"]}
-    owner["pattern"] = "^([a-z]([a-z0-9-]{0,28}[a-z0-9])?)?$"
+    owner["pattern"] = f"^({OWNER})?$"
     sections = describer.sections() | {"secrets": secrets, "owner": owner}
     bare = "|".join(sections)
     config = _mapping(_prefixed(sections)) | {"type": ["object", "null"]}

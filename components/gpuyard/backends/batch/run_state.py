@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from gpuyard.backends.batch.scheduler import Sighting
-from gpuyard.backends.run import Run, RunState, failure_on
+from gpuyard.backends.run import Run, RunState, failure_on, progress_of
 from gpuyard.spec.units import whole_number
 
 _TERMINATED = 143
@@ -71,7 +71,7 @@ Verdict = tuple[RunState, str | None, int | None]
 
 def _progress(notes: Notes) -> str | None:
     points = max((int(words[1]) for words in notes.of("exit") if len(words) == 2), default=1)
-    return f"{notes.statuses.count(0)} of {points} points succeeded" if points > 1 else None
+    return progress_of(notes.statuses.count(0), points)
 
 
 def _live(notes: Notes, seen: Sequence[Sighting]) -> Verdict | None:

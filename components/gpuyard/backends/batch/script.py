@@ -41,7 +41,8 @@ def scratch_folder(scratch: Scratch, own_name: str) -> str:
     """A quoted word: the site's folder for this job, or else one of ours."""
     if scratch.variable:
         return shell.path(f"${scratch.variable}")
-    return f'{shell.path(scratch.under)[:-1] if scratch.under else chr(34) + "${TMPDIR:-/tmp}"}/gpuyard-{own_name}"'
+    parent = shell.path(scratch.under) if scratch.under else '"${TMPDIR:-/tmp}"'
+    return parent.removesuffix('"') + f'/gpuyard-{own_name}"'
 
 
 def image_path(job: Job, needs: Needs) -> str:

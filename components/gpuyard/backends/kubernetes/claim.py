@@ -7,7 +7,7 @@ from gpuyard.backends.claim import GIVE_UP, OTHER_FILE
 from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError, Kubectl, selector_text
 from gpuyard.findings import GpuyardError
-from gpuyard.plan.sums import short_hash
+from gpuyard.plan.short_hash import short_hash
 
 
 @dataclass(frozen=True)

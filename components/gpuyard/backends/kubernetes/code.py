@@ -7,7 +7,7 @@ from pathlib import Path
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import AnyWorkload, Plan
-from gpuyard.plan.sums import short_hash
+from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec.text_file import shown
 
 LIMIT_BYTES = 1024**2

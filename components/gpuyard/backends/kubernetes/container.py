@@ -9,12 +9,12 @@ from typing import Any
 from gpuyard import shell
 from gpuyard.backends import in_container
 from gpuyard.backends.kubernetes import code, names
+from gpuyard.backends.servers import OPEN_NOTEBOOK, secret_names
 from gpuyard.plan.gpu_models import resource_for
 from gpuyard.plan.model import AnyWorkload, Server
 from gpuyard.spec.workloads import Notebook, Service
 
 DEFAULT_WORKDIR = "/workspace"
-OPEN_NOTEBOOK = "Jupyter answers without its token"
 
 # An image's own Jupyter settings can turn the token off. Such a pod never gets traffic.
 _TOKEN_PROBE = f"""\
@@ -45,11 +45,6 @@ class Environment:
     """In order, as the pod's spec holds them."""
     late: dict[str, str]
     """Those that refer to the image's own variables, which only a shell in the container can see."""
-
-
-def secret_names(workload: AnyWorkload) -> list[str]:
-    token = [names.TOKEN_VARIABLE] if isinstance(workload.spec, Notebook) else []
-    return sorted({*workload.spec.secrets, *token})
 
 
 def environment(workload: AnyWorkload, given: Mapping[str, dict[str, Any]] | None = None) -> Environment:

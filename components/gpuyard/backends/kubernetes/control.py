@@ -12,6 +12,7 @@ from gpuyard.backends.control import ServerControl, Visit
 from gpuyard.backends.kubernetes import container, names, ownership, rollout, sessions
 from gpuyard.backends.kubernetes.kubectl import Kubectl, selector_text
 from gpuyard.backends.run import Run
+from gpuyard.backends.servers import TOKEN_VARIABLE
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.model import Server
 from gpuyard.spec.workloads import Notebook
@@ -56,7 +57,7 @@ class _Deployed:
         secrets = self.kubectl.get(f"secret/{self.name}")
         if not secrets:
             raise GpuyardError(f"The Secret of {self.server.subject} is missing.", self._run_up)
-        return f"lab?token={quote(base64.b64decode(secrets[0]['data'][names.TOKEN_VARIABLE]), safe='')}"
+        return f"lab?token={quote(base64.b64decode(secrets[0]['data'][TOKEN_VARIABLE]), safe='')}"
 
     def public_url(self) -> str | None:
         self.pods()

@@ -7,6 +7,7 @@ from gpuyard.backends.kubernetes.objects import Known, Manifest, finished
 from gpuyard.plan import build_inputs
 from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import BuiltImage, Job
+from gpuyard.plan.short_hash import short_hash
 
 VERSION_ANNOTATION = "gpuyard/version"
 IMAGE_ANNOTATION = "gpuyard/image"
@@ -43,7 +44,7 @@ def version(job: Job, artifacts: Artifacts) -> str:
     """Of all that the stack file says about it. It can be worked out offline."""
     known, image = replace(objects.stand_ins(job, artifacts), pull_config=None), job.image
     built = isinstance(image, BuiltImage) and build_inputs.inputs_hash(image.recipe.spec, image.recipe.root)
-    return build_inputs.short_hash(_job_template(job, known), job_container.recipe_of(job).stored(), built)
+    return short_hash(_job_template(job, known), job_container.recipe_of(job).stored(), built)
 
 
 def cron_job(job: Job, known: Known, of_version: str) -> Manifest:

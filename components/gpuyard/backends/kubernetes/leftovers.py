@@ -4,9 +4,10 @@ import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from gpuyard.backends.kubernetes import code, container, names, objects
+from gpuyard.backends.kubernetes import code, names, objects
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject, selector_text
 from gpuyard.backends.kubernetes.run_state import runs_in
+from gpuyard.backends.servers import secret_names
 from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import Plan
 
@@ -33,7 +34,7 @@ def declared_in(plan: Plan, artifacts: Artifacts) -> list[str]:
     for job in (job for job in plan.jobs if job.cluster.spec.kind == "kubernetes"):
         secret, keys, registry = (
             f"secret/{names.secret_name(job)}",
-            container.secret_names(job),
+            secret_names(job),
             objects.registry_of(job),
         )
         found += [secret, *(f"{secret}/{key}" for key in keys)] if keys else []

@@ -3,7 +3,7 @@
 import re
 
 from gpuyard.plan.model import AnyWorkload, Identity, Server
-from gpuyard.plan.sums import short_hash
+from gpuyard.plan.short_hash import short_hash
 
 STACK_LABEL = "gpuyard/stack"
 CLUSTER_LABEL = "gpuyard/cluster"
@@ -20,7 +20,6 @@ RANK_ANNOTATION = "batch.kubernetes.io/job-completion-index"
 STOPPED_ANNOTATION = "gpuyard/stopped"
 CANCELLED_ANNOTATION = "gpuyard/cancelled"
 CONTAINER = "main"
-TOKEN_VARIABLE = "JUPYTER_TOKEN"
 
 
 def object_name(workload: AnyWorkload) -> str:

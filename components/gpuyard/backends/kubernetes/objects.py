@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from gpuyard.backends.kubernetes import code, container, names
+from gpuyard.backends.servers import secret_names
 from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import AnyWorkload, BuiltImage, PulledImage
 from gpuyard.spec.images import Registry
@@ -41,7 +42,7 @@ def stand_ins(workload: AnyWorkload, artifacts: Artifacts) -> Known:
     return Known(
         namespace=workload.cluster.spec.namespace,
         image=reference if pinned else f"{reference}@sha256:<known-after-up>",
-        secrets=dict.fromkeys(container.secret_names(workload), "<secret>"),
+        secrets=dict.fromkeys(secret_names(workload), "<secret>"),
         pull_config="<secret>" if registry and not registry.pull_secret else None,
         code=code.name_of(workload, artifacts),
     )

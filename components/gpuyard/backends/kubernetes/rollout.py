@@ -6,9 +6,10 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
-from gpuyard.backends.kubernetes import container, names
+from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject, selector_text
 from gpuyard.backends.kubernetes.ownership import annotation
+from gpuyard.backends.servers import FIX_CRASH, FIX_OPEN_NOTEBOOK, OPEN_NOTEBOOK
 from gpuyard.findings import GpuyardError
 from gpuyard.spec.units import format_duration
 
@@ -159,9 +160,8 @@ def _pod_obstacle(kubectl: Kubectl, pod: KubernetesObject) -> Obstacle:
     if ended and "running" not in status["state"]:
         return _crash(kubectl, pod, ended)
     event = _last_event(kubectl, pod)
-    if container.OPEN_NOTEBOOK in event:
-        fix = "Remove the setting that empties the token, from `run` or from the image's Jupyter configuration."
-        return Obstacle(f"{container.OPEN_NOTEBOOK}, so it was given no traffic.", fix, 0)
+    if OPEN_NOTEBOOK in event:
+        return Obstacle(f"{OPEN_NOTEBOOK}, so it was given no traffic.", FIX_OPEN_NOTEBOOK, 0)
     return Obstacle(event or "its pod is starting", needs_room="Multi-Attach" in event)
 
 
@@ -175,7 +175,7 @@ def _crash(kubectl: Kubectl, pod: KubernetesObject, ended: KubernetesObject) -> 
         for value in filter(None, secret.get("data", {}).values()):
             log = log.replace(base64.b64decode(value).decode(errors="replace"), "[secret]")
     cause = f"it exited with status {ended.get('exitCode')}. The end of its log:\n{log.rstrip()}"
-    return Obstacle(cause, "Mend its command or its image. A notebook's image needs JupyterLab.", 0)
+    return Obstacle(cause, FIX_CRASH, 0)
 
 
 def _last_event(kubectl: Kubectl, pod: KubernetesObject) -> str:

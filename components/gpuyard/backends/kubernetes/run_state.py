@@ -8,7 +8,7 @@ from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.kubectl import KubernetesObject
 from gpuyard.backends.kubernetes.ownership import annotation, label
 from gpuyard.backends.kubernetes.run_manifests import POINTS_ANNOTATION, WAITS_ANNOTATION
-from gpuyard.backends.run import PARENT_FAILED, TIME_LIMIT, Run, RunState, failure_on
+from gpuyard.backends.run import PARENT_FAILED, TIME_LIMIT, Run, RunState, failure_on, progress_of
 
 Warnings = Mapping[str, str]
 """The latest warning among the events of each object, by its uid."""
@@ -159,9 +159,9 @@ class ObservedRun:
         found = min(each, key=lambda verdict: (order.index(verdict.state), verdict.reason is None))
         if found.state == "succeeded" and len(each) < expected:
             found = Verdict("unknown")
-        if expected > 1 and not found.reason and found.state != "queued":
+        if not found.reason and found.state != "queued":
             succeeded = sum(verdict.state == "succeeded" for verdict in each)
-            found = replace(found, reason=f"{succeeded} of {expected} points succeeded")
+            found = replace(found, reason=progress_of(succeeded, expected))
         node = next((pod["spec"].get("nodeName") for point in self.points for pod in point.running), None)
         jobs = tuple(point.name for point in self.jobs)
         return Run(self.name, self.id, found.state, found.reason, found.exit_code, node, jobs)

@@ -7,6 +7,7 @@ from gpuyard import shell
 from gpuyard.backends import layout
 from gpuyard.backends.batch.scheduler import Scheduler, Sighting
 from gpuyard.backends.pbs import checks, directives
+from gpuyard.backends.run import PARENT_FAILED, TIME_LIMIT, WAITS_FOR_PARENT
 from gpuyard.backends.tags import TAG
 from gpuyard.findings import Finding
 from gpuyard.plan.model import Job, Plan
@@ -40,7 +41,7 @@ def _sighting(job_id: str, block: str) -> Sighting:
     if letter in ("R", "E", "B", "S", "U"):
         return Sighting(job_id, "running", "suspended" if letter in "SU" else None, tag=tag)
     if letter in ("Q", "H", "W", "T", "M"):
-        held = "waiting for the job that it comes after" if "afterok" in field("depend") else "held"
+        held = WAITS_FOR_PARENT if "afterok" in field("depend") else "held"
         waiting = {"H": held, "W": "waiting for its start time"}.get(letter)
         return Sighting(job_id, "queued", comment or waiting, tag=tag)
     if letter not in ("F", "X"):
@@ -48,11 +49,11 @@ def _sighting(job_id: str, block: str) -> Sighting:
     if field("substate") == _DELETED_SUBSTATE:
         return Sighting(job_id, "cancelled", tag=tag)
     if not status:
-        return Sighting(job_id, "cancelled", "it never ran: the job that it comes after did not succeed", tag=tag)
+        return Sighting(job_id, "cancelled", PARENT_FAILED, tag=tag)
     if (code := whole_number(status)) is None:
         return Sighting(job_id, "unknown", f"its PBS exit status is `{status}`", tag=tag)
     if code < 0:
-        reason = "it reached its time limit" if code == _OUT_OF_TIME else comment.rpartition(" and ")[2]
+        reason = TIME_LIMIT if code == _OUT_OF_TIME else comment.rpartition(" and ")[2]
         return Sighting(job_id, "failed", reason, tag=tag)
     lost_log = "its log could not be delivered" if field("Stageout_status") == "0" else None
     return Sighting(job_id, "failed" if code else "succeeded", lost_log, code, tag)

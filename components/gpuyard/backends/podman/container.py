@@ -9,6 +9,7 @@ from gpuyard import shell
 from gpuyard.backends import layout
 from gpuyard.backends.claim import Claim
 from gpuyard.backends.podman.host import Place
+from gpuyard.backends.servers import FIX_CRASH, FIX_OPEN_NOTEBOOK, OPEN_NOTEBOOK
 from gpuyard.findings import GpuyardError
 from gpuyard.spec.units import format_duration
 
@@ -97,11 +98,10 @@ class Container:
             waited = time.monotonic() - started
             if condition != "running":
                 cause = f"`{self.name}` can't start: it exited with status {code}. The end of its log:\n{self._log()}"
-                raise GpuyardError(cause, "Mend its command or its image. A notebook's image needs JupyterLab.")
+                raise GpuyardError(cause, FIX_CRASH)
             if probe.is_notebook and status == "200":
                 self.place.ask(f"podman rm --force --time 0 {self.name}")
-                fix = "Remove the setting that empties the token, from `run` or from the image's Jupyter configuration."
-                raise GpuyardError(f"`{self.name}` was removed: Jupyter answers without its token.", fix)
+                raise GpuyardError(f"`{self.name}` was removed: {OPEN_NOTEBOOK}.", FIX_OPEN_NOTEBOOK)
             if (status == "403" if probe.is_notebook else status[:1] in ("2", "3")) and waited >= _SETTLING_S:
                 return
             if waited > timeout_s:

@@ -2,16 +2,15 @@
 
 import ipaddress
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-import yaml
-
 from gpuyard import shell
 from gpuyard.backends import folder, layout
 from gpuyard.backends.batch.scheduler import Sighting
+from gpuyard.backends.podman import cdi
 from gpuyard.backends.podman.placement import Facts
 from gpuyard.findings import GpuyardError
 from gpuyard.remote import ssh_config
@@ -22,16 +21,13 @@ from gpuyard.remote.transport import Transport
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.podman import PodmanHost
 
-_BREAK = "\x1f"
 _CGROUPS = "{{.Host.CgroupsVersion}} {{.Host.Security.Rootless}} {{.Host.CgroupControllers}}"
 _SURVEY = f"""
 command -v podman >/dev/null || exit 127
 podman info --format '{_CGROUPS}' || exit
 uname -n
 command -v python3 || echo
-for file in /etc/cdi/*.yaml /etc/cdi/*.json /var/run/cdi/*.yaml /var/run/cdi/*.json; do
-    [ ! -r "$file" ] || {{ printf '{_BREAK}'; cat "$file"; }}
-done"""
+{cdi.PRINT}"""
 # Prints the notes `launched` of the runs whose script is still there.
 LIVE_SCRIPTS = """for note in */*@launched; do
     [ -f "$note" ] && [ ! -e "${note%@*}@ended" ] && read -r _ pid birth tag <"$note" || continue
@@ -95,10 +91,10 @@ class Machine:
             raise GpuyardError(
                 f"Podman on {self.name} {said}.", "Ask its administrator for rootless Podman 4.1 or later."
             )
-        head, *specifications = result.text.split(_BREAK)
+        head, _, specifications = result.text.partition(cdi.BREAK)
         info, hostname, python = head.splitlines()[-3:]
         cgroups, rootless, *controllers = re.findall(r"\w+", info)
-        present = sorted(set(_gpus_in(specifications, self.gpu_kind)))
+        present = sorted({number for kind, number in cdi.devices_in(specifications) if kind == self.gpu_kind})
         if present and (absent := set(self.gpus or ()) - set(present)):
             cause = f"{self.name} has no GPU {min(absent)}: its CDI specification lists {len(present)}."
             raise GpuyardError(cause, "Correct the host's `gpus`, or remove that key.")
@@ -116,10 +112,3 @@ class Machine:
         with suppress(ValueError):
             return own_name if ipaddress.ip_address(name).is_loopback else name
         return own_name if name == "localhost" else name
-
-
-def _gpus_in(specifications: list[str], kind: str) -> Iterator[int]:
-    for text in specifications:
-        with suppress(yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
-            if (data := yaml.safe_load(text))["kind"] == kind:
-                yield from (int(device["name"]) for device in data["devices"] if str(device["name"]).isdigit())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpuyard.backends.batch.run_state import Notes, Verdict
-from gpuyard.backends.run import PARENT_FAILED, TIME_LIMIT, Run, failure_on
+from gpuyard.backends.run import PARENT_FAILED, TIME_LIMIT, Run, failure_on, progress_of
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def decide(name: str, nodes: Sequence[Node], all_answered: bool) -> Run:
 
 def _progress(node: Node) -> str | None:
     points = max((int(words[1]) for words in node.notes.of("exit")), default=1)
-    return f"{node.notes.statuses.count(0)} of {points} points succeeded" if points > 1 else None
+    return progress_of(node.notes.statuses.count(0), points)
 
 
 def _live(nodes: Sequence[Node]) -> Verdict | None:

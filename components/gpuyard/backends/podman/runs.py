@@ -47,13 +47,15 @@ class Runs:
     ) -> str:
         """`keys` has the run keys of the job and of its `after`. With a `version`, that one is submitted only once."""
         marker = f"{layout.RUNS}/{name}/version"
-        if version and (was := _in_folder(machines[0], f"cat {marker} || true").split())[:1] == [version]:
-            return was[1]
+        if version and (earlier := _submitted(name, machines, marker, version)):
+            return earlier
         runs = self.find(keys)
         parents = parents_to_wait_for(name, [parent for parent in keys if parent != name], runs)
         ports = self._free_ports(machines)
         first = max((int(run.id) for run in runs if run.name == name and run.id.isdigit()), default=0) + 1
         claim = f"id={first}; until mkdir $id 2>/dev/null; do [ -d $id ] || exit; id=$((id + 1)); done; echo $id"
+        if version:
+            claim += f"\necho {version} $id starting >version"
         run_id = _in_folder(machines[0], f"mkdir -p {layout.RUNS}/{name} && cd $_ || exit\n{claim}").strip()
         arguments = shell.join([layout.script(name), run_id, str(min(ports)), *(f"{p.name}@{p.id}" for p in parents)])
         start = f"""{_DETACHED} bash {arguments} >>{layout.LOGS}/{name}-{run_id}.out 2>&1 &
@@ -86,6 +88,16 @@ read -r _ pid birth _ <{notes}@launched
 [ "$(cut -d ' ' -f 22 "/proc/$pid/stat" 2>/dev/null)" = "$birth" ] ||
     podman ps --all --quiet --filter label=gpuyard.run={key}.{run.id} | xargs -r podman rm --force"""
         on_those_that_answer(self._hosts.values(), lambda machine: _in_folder(machine, script, may_be_absent=True))
+
+
+def _submitted(name: str, machines: Sequence[Machine], marker: str, version: str) -> str | None:
+    """The id of that version's run. If `up` was killed while it started one, that counts if every host has it."""
+    was, run_id, stage = [*_in_folder(machines[0], f"cat {marker} || true").split(), "", "", ""][:3]
+    if was != version:
+        return None
+    notes = shell.quote(f"{layout.RUNS}/{name}/{run_id}")
+    launched = f"[ ! -e {notes}@launched ] || echo yes"
+    return run_id if not stage or all(on_each(machines, lambda machine: _in_folder(machine, launched))) else None
 
 
 def _in_folder(machine: Machine, script: str, may_be_absent: bool = False) -> str:

@@ -7,6 +7,7 @@ from gpuyard import shell
 from gpuyard.backends import in_container, layout
 from gpuyard.backends.podman import placement
 from gpuyard.backends.podman.placement import Facts
+from gpuyard.backends.servers import secret_names
 from gpuyard.backends.tags import make_tag
 from gpuyard.backends.templates import filled
 from gpuyard.plan.artifacts import Needs, run_key
@@ -114,10 +115,6 @@ def _options(workload: AnyWorkload, facts: Facts, rank: int, env: dict[str, str]
 
 def _plain(env: dict[str, str]) -> dict[str, str]:
     return {name: "".join(map(str, shell.value_parts(v))) for name, v in sorted(env.items()) if not shell.references(v)}
-
-
-def secret_names(workload: AnyWorkload) -> list[str]:
-    return sorted({*workload.spec.secrets, *(["JUPYTER_TOKEN"] if workload.request.kind == "notebook" else [])})
 
 
 def _network(workload: AnyWorkload, rank: int) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from gpuyard import shell
 from gpuyard.backends.batch.scheduler import Scheduler, Sighting
-from gpuyard.backends.run import RunState
+from gpuyard.backends.run import TIME_LIMIT, WAITS_FOR_PARENT, RunState
 from gpuyard.backends.slurm import checks, directives
 from gpuyard.findings import Finding
 from gpuyard.plan.model import Job, Plan
@@ -21,12 +21,12 @@ _STATE = {word: state for state, words in _STATES.items() for word in words.spli
 _MEANINGS = {
     "Resources": "waiting for nodes to come free",
     "Priority": "other jobs are ahead of it",
-    "Dependency": "waiting for the job that it comes after",
+    "Dependency": WAITS_FOR_PARENT,
     "DependencyNeverSatisfied": "the job that it comes after failed, so it will never start",
     "PartitionTimeLimit": "its time is over the queue's limit, so it will never start",
     "PartitionNodeLimit": "its nodes are over the queue's limit, so it will never start",
     "JobLaunchFailure": "its script was killed, or its log can't be written",
-    "TIMEOUT": "it reached its time limit",
+    "TIMEOUT": TIME_LIMIT,
 }
 
 

@@ -1,0 +1,22 @@
+"""A host's CDI specifications, by which Podman gives a container its GPUs."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import yaml
+
+BREAK = "\x1f"
+PRINT = """for file in /etc/cdi/*.yaml /etc/cdi/*.json /var/run/cdi/*.yaml /var/run/cdi/*.json; do
+    [ ! -r "$file" ] || { printf '\\037'; cat "$file"; }
+done"""
+"""Shell. Each comes after a BREAK."""
+GENERATE = "`nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`"
+
+
+def devices_in(printed: str) -> Iterator[tuple[str, int]]:
+    """The kind and number of each. A specification also lists each GPU by its UUID, and `all`."""
+    for text in printed.split(BREAK):
+        with suppress(yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
+            data = yaml.safe_load(text)
+            names = [str(device["name"]) for device in data["devices"]]
+            yield from ((str(data["kind"]), int(name)) for name in names if name.isdecimal())
