@@ -23,7 +23,8 @@ def take_over() -> None:
     signal.signal(signal.SIGINT, lambda *_: os._exit(ALREADY_REPORTED))
     # Nearly all that it makes lives until its end, so looking for garbage is time lost.
     gc.set_threshold(200_000)
-    if engine := settings.get_engine():
+    # Pulumi's mocks have no engine to end with.
+    if hasattr(engine := settings.get_engine(), "GetRootResource"):
         threading.Thread(target=_end_with, args=(engine,), daemon=True).start()
 
 

@@ -48,8 +48,12 @@ def stand_ins(workload: AnyWorkload, artifacts: Artifacts) -> Known:
     )
 
 
-class _Readable(yaml.SafeDumper):
-    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+# libyaml's, where PyYAML has it, is several times faster.
+_Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+class _Readable(_Dumper):  # type: ignore[misc]
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> Any:
         return super().represent_scalar(tag, value, "|" if "\n" in value else style)
 
 
