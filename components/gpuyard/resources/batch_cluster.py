@@ -66,7 +66,7 @@ class BatchCluster(ClusterResources):
             inputs |= {"version": version_of(text, *parent_runs), "after": after}
             submitted = folder.declare(job.full_name, (schema.RunInputs, schema.RunState), inputs, parent, [file])
             run = submitted.output("run")
-        return DeclaredJob(pulumi.Output.concat(folder.path, "/", layout.script(job.name)), run)
+        return DeclaredJob(folder.path.apply(lambda path: f"{path}/{layout.script(job.name)}"), run)
 
     def finish(self) -> None:
         self.folder.tidy()

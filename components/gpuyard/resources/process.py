@@ -1,17 +1,17 @@
-"""The program's process: how it ends, and what the SDK records about it."""
+"""The program's process: how it ends."""
 
 import gc
 import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import grpc
-from pulumi.runtime import resource, settings
-from pulumi.runtime.proto import engine_pb2, source_pb2
+from pulumi.runtime import settings
+from pulumi.runtime.proto import engine_pb2
+
+from gpuyard.resources import sdk_costs
 
 # Tells Pulumi that the program has already said what is wrong.
 ALREADY_REPORTED = 32
@@ -23,6 +23,7 @@ def take_over() -> None:
     signal.signal(signal.SIGINT, lambda *_: os._exit(ALREADY_REPORTED))
     # Nearly all that it makes lives until its end, so looking for garbage is time lost.
     gc.set_threshold(200_000)
+    sdk_costs.drop_debug_lines()
     # Pulumi's mocks have no engine to end with.
     if hasattr(engine := settings.get_engine(), "GetRootResource"):
         threading.Thread(target=_end_with, args=(engine,), daemon=True).start()
@@ -37,14 +38,3 @@ def _end_with(engine: Any) -> None:
         except grpc.RpcError as error:
             if error.code() == grpc.StatusCode.UNAVAILABLE:
                 os._exit(ALREADY_REPORTED)
-
-
-@contextmanager
-def no_source_positions() -> Iterator[None]:
-    """The SDK would store a trace of our code with each resource: this machine's paths, and a third of the state."""
-    original = vars(resource).get("_get_stack_trace")
-    vars(resource)["_get_stack_trace"] = source_pb2.StackTrace
-    try:
-        yield
-    finally:
-        vars(resource)["_get_stack_trace"] = original

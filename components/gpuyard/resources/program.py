@@ -15,7 +15,7 @@ from gpuyard.plan.left_out import how_to_go_on, left_out
 from gpuyard.plan.model import Plan, W, Workload
 from gpuyard.plan.order import parents_first, parents_of
 from gpuyard.remote.transport import UnreachableError
-from gpuyard.resources import process
+from gpuyard.resources import process, sdk_costs
 from gpuyard.resources.cluster import ClusterResources, DeclaredJob, Shared
 from gpuyard.resources.image import Image, PushedImage
 from gpuyard.resources.job import Job
@@ -78,9 +78,10 @@ def declare(file: StackFile, program: Program) -> Declared:
     used = {workload.cluster.name: workload.cluster for workload in plan.workloads}
     clusters = {name: _resources_of(entry.spec.kind)(entry, shared) for name, entry in sorted(used.items())}
     _report(program.reworded(finding) for cluster in clusters.values() for finding in _survey(cluster))
-    with process.no_source_positions():
+    with sdk_costs.no_source_positions():
         declared = _resources(shared, clusters, program)
     _show(plan, declared, program)
+    sdk_costs.wait_in_linear_time()
     if not pulumi.runtime.is_dry_run():
         try:
             write_record(file, program.calls)
@@ -144,27 +145,22 @@ def _with_secrets(workload: Workload[W], program: Program) -> Workload[W]:
 
 def _resources(shared: Shared, clusters: dict[str, ClusterResources], program: Program) -> Declared:
     plan, declared = shared.plan, Declared(shared.images)
-    components = [*program.images.values(), *program.workloads.values()]
-
-    def new(component: pulumi.ComponentResource) -> pulumi.ComponentResource:
-        components.append(component)
-        return component
-
     for name, image in plan.images.items():
-        parent = program.images.get(image.recipe.name) or new(Image(image))
+        parent = program.images.get(image.recipe.name) or Image(image)
         shared.images[name] = PushedImage(image, plan.identity, shared.registries, parent)
     for job in parents_first(plan.jobs):
         cluster = clusters[job.cluster.name]
-        parent = program.workloads.get(job.full_name) or new(Job(job, cluster))
+        parent = program.workloads.get(job.full_name) or Job(job, cluster)
         runs = [run for name in parents_of(job) if (run := declared.jobs[name].run_id) is not None]
         declared.jobs[job.full_name] = cluster.job(job, parent, runs)
     for server in plan.servers:
         cluster, kind = clusters[server.cluster.name], Notebook if server.request.kind == "notebook" else Service
-        parent = program.workloads.get(server.full_name) or new(kind(server, cluster))
+        parent = program.workloads.get(server.full_name) or kind(server, cluster)
         declared.urls[server.full_name] = cluster.server(server, parent)
     for cluster in clusters.values():
         cluster.finish()
-    for component in components:
+    # A stack file's have no outputs to wait for, and each of these calls makes Pulumi write its state.
+    for component in (*program.images.values(), *program.workloads.values()):
         component.register_outputs({})
     return declared
 
