@@ -16,6 +16,7 @@ from benchmarks.measure import run, seconds
 from tests.support.relay import Relay, ssh_config
 
 IMAGE = "/opt/images/python.sif"
+_MOST_IN_A_STACK_FILE = 500
 _FLOOR = Path(__file__).parent / "floor"
 
 
@@ -63,7 +64,12 @@ class Project:
         self._salt = yaml.safe_load(self._file.read_text())["encryptionsalt"]
 
     def declare(self, jobs: Mapping[str, object], images: Mapping[str, object] | None = None) -> None:
-        config = {"gpuyard:clusters": {"hpc": self._cluster}, "gpuyard:images": images or {}, "gpuyard:jobs": jobs}
+        config: dict[str, object] = {"gpuyard:clusters": {"hpc": self._cluster}, "gpuyard:images": images or {}}
+        if len(jobs) > _MOST_IN_A_STACK_FILE:
+            (self.folder / "jobs.yaml").write_text(yaml.safe_dump({"jobs": jobs}))
+            config["gpuyard:include"] = ["jobs.yaml"]
+        else:
+            config["gpuyard:jobs"] = jobs
         self._file.write_text(yaml.safe_dump({"encryptionsalt": self._salt, "config": config}))
 
     def run(self, *command: object, **env: str) -> str:

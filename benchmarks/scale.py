@@ -55,6 +55,7 @@ def sif(place: Bench) -> Iterator[Row]:
         (project.folder / "big.def").write_text("Bootstrap: localimage\nFrom: big.sif\n")
         project.declare({"train": _JOB | {"image": "big"}}, images={"big": {"definition": "big.def"}})
         times = {
+            "`preview` that reads it first": seconds(lambda: project.run("pulumi", "preview")),
             "`up` that uploads it": project.up("+ 1 created"),
             "`up`, nothing to change": project.up("7 unchanged"),
         }

@@ -24,5 +24,6 @@ def write_large_stack(folder, jobs, kind="slurm", anchors=False, chained=False):
         keys = ["<<: *first"] if anchors and n else list(_KEYS)
         keys += [f"env: {{SEED: {n}, MODEL: resnet}}", *[f"after: job{n - 1}"] * bool(chained and n)]
         lines += [f"    job{n}:{' &first' * (anchors and not n)}", *(f"      {key}" for key in keys)]
-    (folder / "stack.yaml").write_text("\n".join([*lines, ""]))
+    (folder / "jobs.yaml").write_text("\n".join([*lines, ""]))
+    (folder / "stack.yaml").write_text("config:\n  gpuyard:include: [jobs.yaml]\n")
     return folder / "stack.yaml"

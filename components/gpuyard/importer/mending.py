@@ -11,6 +11,7 @@ from gpuyard.findings import Finding, GpuyardError, InputError, KeyPath, errors_
 from gpuyard.importer.draft import Draft
 from gpuyard.importer.writer import stack_text
 from gpuyard.rules import RULES
+from gpuyard.spec import pulumi_config
 from gpuyard.spec.project import StackFile
 from gpuyard.spec.text_file import shown
 from gpuyard.spec.yaml_file import read_yaml
@@ -29,7 +30,7 @@ def passing_text(clusters: dict[str, dict[str, Any]], drafts: Mapping[str, Draft
             places = read_yaml(file.path).origin.locations.items()
             # Of the keys on a line, the deepest but for a list's items.
             paths = {place.line: path for path, place in places if not (path and isinstance(path[-1], int))}
-            errors = errors_in(findings)
+            errors = [error for error in errors_in(findings) if error.rule != pulumi_config.RULE]
             lines = [0, *sorted(filter(None, paths))]
             for finding in errors or findings:
                 line = lines[bisect(lines, finding.line or 0) - 1]
@@ -47,7 +48,9 @@ def _deal_with(
 ) -> None:
     section, name, key, inner = (*map(str, path), "", "", "", "")[:4]
     is_error = finding.severity == "error"
-    if section == "gpuyard:jobs":
+    if finding.rule == pulumi_config.RULE:
+        next(iter(drafts.values())).note(1, f"{finding.message} Save this as a file of `gpuyard:include`.")
+    elif section == "gpuyard:jobs":
         _of_a_job(finding, drafts[name], key, inner)
     elif section and is_error and key in _OF_OPTIONS:
         raise GpuyardError(f"{_OF_OPTIONS[key]}: {finding.message}", finding.fix)

@@ -59,9 +59,12 @@ def _send(parcel: Parcel, start: int, transport: Transport, target: str, progres
     script = f"""{shell_library("files")}
 {_names(parcel, target)}
 refuse() {{ rm -f "$part"; exit 1; }}
-cat >>"$part" || refuse
+touch "$part" || exit
+# The sum is taken while the rest arrives. A write that fails ends `tee`, and removes the part.
+sum=$({{ cat "$part" && tee /dev/fd/3 | cat >>"$part" || rm -f "$part"; }} 3>&1 | checksum_of_input large)
+[ -e "$part" ] || exit
 [ "$(wc -c <"$part")" -ge {parcel.size} ] || exit {_CUT_SHORT}
-[ "$(checksum "$part" large)" = {parcel.checksum} ] || {{ echo "it arrived with another checksum" >&2; refuse; }}
+[ "$sum" = {parcel.checksum} ] || {{ echo "it arrived with another checksum" >&2; refuse; }}
 mv "$part" "$target" || refuse
 """
     result = transport.run(script, feed=chunks())

@@ -3,6 +3,8 @@
 FILE_BYTES = 16 * 2**20
 SCRIPT_BYTES = 128 * 2**10
 """Of a script to import, or a .env file."""
+CONFIG_BYTES = 128 * 2**10
+"""Linux's own, for one variable. Pulumi hands its program the stack file's config in one."""
 NESTING = 40
 VALUES = 500_000
 """Of a YAML file with its aliases written out, and of a stack's includes together."""

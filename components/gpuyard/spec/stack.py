@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from gpuyard import shell
 from gpuyard.findings import Finding, InputError, KeyPath, Origin, suggest
-from gpuyard.spec import ceilings
+from gpuyard.spec import ceilings, pulumi_config
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.images import REPOSITORY_PART, Image, Registry
 from gpuyard.spec.include import PREFIX, SHARED_SECTIONS, with_includes
@@ -120,6 +120,7 @@ class _Reader:
             if key not in ours and (f"{namespace}:" == PREFIX or misspelt):
                 fix = suggest(name, _SECTIONS).replace("`", f"`{PREFIX}", 1)
                 self.findings.append(self.origin.at(key).error("unknown-key", f"There is no `{key}`.", fix))
+        self.findings += pulumi_config.check_size(self.config, self.origin)
         whole = with_includes(self.config, self.origin, stack.file.root)
         stack.own_config, stack.included = self.config, whole.files
         self.findings += whole.findings

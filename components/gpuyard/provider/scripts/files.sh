@@ -2,12 +2,15 @@
 # Owned files on shared storage. Each has a record under .gpuyard/owners, of four lines: the stack, the
 # resource, its instance, and the checksum that it was written with.
 
-# checksum FILE [large]: OpenSSL's is slower to start, and then several times as fast.
-checksum() {
-    sum=$(if [ -n "${2:-}" ] && command -v openssl >/dev/null; then exec openssl dgst -sha256 -r
+# checksum_of_input [large]: OpenSSL's is slower to start, and then several times as fast.
+checksum_of_input() {
+    sum=$(if [ -n "${1:-}" ] && command -v openssl >/dev/null; then exec openssl dgst -sha256 -r
     elif command -v sha256sum >/dev/null; then exec sha256sum
-    else exec shasum -a 256; fi <"$1") && echo "${sum%% *}"
+    else exec shasum -a 256; fi) && echo "${sum%% *}"
 }
+
+# checksum FILE [large]
+checksum() { checksum_of_input "${2:-}" <"$1"; }
 
 exists() { [ -e "$1" ] || [ -L "$1" ]; }
 
