@@ -16,6 +16,8 @@ from benchmarks.measure import run, seconds
 from tests.support.relay import Relay, ssh_config
 
 IMAGE = "/opt/images/python.sif"
+# Pulumi rewrites its whole state at each step of a first `up`.
+NO_CHECKPOINTS = {"PULUMI_SKIP_CHECKPOINTS": "true", "PULUMI_EXPERIMENTAL": "true"}
 _MOST_IN_A_STACK_FILE = 500
 _FLOOR = Path(__file__).parent / "floor"
 

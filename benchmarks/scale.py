@@ -6,11 +6,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from benchmarks.measure import Row, memory_of_our_python, run, say, seconds
-from benchmarks.project import IMAGE, Bench, Project, on_the_login_node, training_jobs
+from benchmarks.project import IMAGE, NO_CHECKPOINTS, Bench, Project, on_the_login_node, training_jobs
 
 MOST_MB = 500
-# Pulumi rewrites its whole state at each step of a first `up`.
-_NO_CHECKPOINTS = {"PULUMI_SKIP_CHECKPOINTS": "true", "PULUMI_EXPERIMENTAL": "true"}
 _JOB = {"image": IMAGE, "gpus": 1, "time": "4h", "run": "python train.py"}
 Times = dict[str, float]
 
@@ -20,7 +18,7 @@ def jobs(place: Bench) -> Iterator[Row]:
         project = Project(place, f"jobs{count}")
         project.declare(training_jobs(count))
         times = {"`check`": seconds(lambda: project.run("gpuyard", "check"))}
-        times["first `up`, with no checkpoints"] = project.up("+ ", **_NO_CHECKPOINTS)
+        times["first `up`, with no checkpoints"] = project.up("+ ", **NO_CHECKPOINTS)
         times["`up`, nothing to change"] = project.up(f"{2 * count + 4} unchanged")
         project.declare(training_jobs(count, changed=count))
         times["`up`, one change"] = project.up("~ 1 updated")

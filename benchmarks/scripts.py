@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from benchmarks import rivals
 from benchmarks.measure import Row, medians, say
-from benchmarks.project import Bench, Floor, Project, on_the_login_node, training_jobs
+from benchmarks.project import NO_CHECKPOINTS, Bench, Floor, Project, on_the_login_node, training_jobs
 
 JOBS, ANSIBLE_JOBS, ROUNDS = 200, 20, 3
 _CASES = ("first `up`", "`up`, nothing to change", "`up`, one change")
@@ -22,6 +22,7 @@ def rows(place: Bench) -> Iterator[Row]:
         yield Row(what, ours, "the floor", floor, 1.3)
         yield Row("", ours, "pyinfra", pyinfra[index], 0.1)
         yield Row("", ours, f"Ansible, with {ANSIBLE_JOBS} scripts", ansible[index])
+    yield Row(f"{JOBS} scripts: first `up`, with no checkpoints", times[-1], "pyinfra", pyinfra[0])
 
 
 def _round(place: Bench, number: int) -> list[float]:
@@ -39,7 +40,9 @@ def _round(place: Bench, number: int) -> list[float]:
         assert place.relay.connections == logins + 1
         floor.mirror(ours)
         times.append(floor.up(expected))
-    return times
+    unsaved = Project(place, f"unsaved{number}")
+    unsaved.declare(training_jobs(JOBS))
+    return [*times, unsaved.up("+ ", **NO_CHECKPOINTS)]
 
 
 def _of_a_rival(rival: rivals.Rival) -> list[float]:

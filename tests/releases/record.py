@@ -1,5 +1,6 @@
 """python -m tests.releases.record NAME: deploys project/ on the lab, and keeps all that it stored."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -25,6 +26,15 @@ def put_an_image_with_pip(work):
     copy_to(work / "upload", THERE)
 
 
+def state_of(project):
+    """Without the paths of this machine that Pulumi notes on the stack's own resource."""
+    state = json.loads(project.pulumi("stack", "export").stdout)
+    for resource in state["deployment"]["resources"]:
+        for key in ("sourcePosition", "stackTrace"):
+            resource.pop(key, None)
+    return json.dumps(state, indent=1) + "\n"
+
+
 def record(target, work):
     put_an_image_with_pip(work)
     project = Project(work / "project", "kept")
@@ -39,9 +49,9 @@ def record(target, work):
         assert project.up().steps == []
         left_out = shutil.ignore_patterns(".state", "__pycache__")
         shutil.copytree(project.folder, target / "project", ignore=left_out)
-        project.pulumi("stack", "export", "--file", target / "state.json")
+        (target / "state.json").write_text(state_of(project))
         with (target / "cluster.tar.gz").open("wb") as archive:
-            pack = f"tar -czf - -C {THERE} --exclude=index hpc pbs"
+            pack = f"tar -czf - -C {THERE} --exclude=index --exclude='[aA]ctivate*' hpc pbs"
             subprocess.run(["ssh", "-F", os.environ["GPUYARD_SSH_CONFIG"], "login", pack], stdout=archive, check=True)
     finally:
         project.destroy()
