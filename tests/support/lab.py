@@ -47,13 +47,15 @@ def through_ingress(host, path="/", **options):
     return requests.get(f"http://127.0.0.1:8080{path}", headers={"Host": host}, allow_redirects=False, **options)
 
 
-def eventually(probe, seconds=60, pause=0.3):
-    """The probe's first true result."""
+def eventually(probe, seconds=60, pause=None):
+    """The probe's first true result. By default a slow probe gets a long pause, since tests share the cores."""
     deadline = time.monotonic() + seconds
-    while not (result := probe()):
+    while True:
+        asked_at = time.monotonic()
+        if result := probe():
+            return result
         assert time.monotonic() < deadline, f"still {result!r} after {seconds} s"
-        time.sleep(pause)
-    return result
+        time.sleep(pause or min(max(0.3, 2 * (time.monotonic() - asked_at)), 4))
 
 
 class Namespace:
