@@ -1,13 +1,14 @@
 # The work is done by the scripts in tests/lab; docs/lab.md is their manual.
 BIN := .venv/bin
 LAB := tests/lab
+TESTS := not alone and not slow
 
 .DEFAULT_GOAL := help
-.PHONY: help bench demo down install lint unit test
+.PHONY: help bench demo down install lint unit test test-all
 .NOTPARALLEL:
 
 help: ## List these commands
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-8s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-8s %s\n", $$1, $$2}' Makefile
 
 demo: ## Install what is missing, start the lab and deploy the gpu-dev stack (needs root or sudo)
 	@$(LAB)/demo.sh
@@ -28,10 +29,13 @@ lint: install ## Check style, types, import layers and shell scripts
 unit: install ## Run the tests that need no lab
 	$(BIN)/pytest tests/unit
 
-test: ## Install what is missing, lint, and run every test against the lab (needs root or sudo)
+test: ## Install what is missing, lint, and run all but the slow tests against the lab (needs root or sudo)
 	@$(LAB)/lab install --browser
 	@$(MAKE) --no-print-directory lint
-	$(LAB)/with-lab.sh sh -c 'pytest -n 4 --dist loadfile -m "not alone" && pytest tests/e2e/test_stopped_servers.py'
+	$(LAB)/with-lab.sh env GOGC=400 sh -c 'pytest -n 4 --dist loadfile -m "$(TESTS)" && pytest tests/e2e/test_stopped_servers.py'
+
+test-all: ## The same, with the slow tests: run it before a release
+	@$(MAKE) --no-print-directory test TESTS="not alone"
 
 bench: ## Measure speed against the lab, as docs/speed.md describes; PARTS=... chooses some
 	@$(LAB)/lab install

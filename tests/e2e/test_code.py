@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.lab import SIF, ssh
 
 TRAIN = """import os, pathlib
@@ -21,6 +23,7 @@ def snapshots(folder):
     return sorted((line.split("\t") for line in listing.splitlines()), key=len)
 
 
+@pytest.mark.slow
 def test_a_waiting_job_runs_the_code_it_was_submitted_with_and_the_next_finds_its_checkpoint(project, hpc, folder):
     project.env["HF_TOKEN"] = "marker"
     project.write("src/train.py", TRAIN.format(1))

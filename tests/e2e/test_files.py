@@ -49,6 +49,7 @@ def test_a_strangers_file_another_stack_and_a_namesake_are_told_and_nothing_is_t
     assert files(folder)[-1] == "jobs/train.sh"
 
 
+@pytest.mark.slow
 def test_renames_a_new_salt_and_a_lost_state_lose_nothing(stack, hpc, folder):
     stack.up()
     ssh(

@@ -45,6 +45,7 @@ def wheels(tmp_path):
     server.shutdown()
 
 
+@pytest.mark.slow
 def test_from_with_apt_requirements_pip_and_commands(stack, wheels, unique):
     base = f"localhost:5000/{unique}/nonroot:1"
     run("podman", "build", "-t", base, "-", input=f"FROM {BASE_IMAGE}\nUSER nobody\n")
@@ -159,6 +160,7 @@ def test_an_image_is_built_for_its_clusters_platform(stack, unique):
     assert tags(f"{unique}/other") == []
 
 
+@pytest.mark.slow
 def test_a_tag_that_someone_else_pushes_is_followed_by_digest(stack, kube, namespace, unique):
     def push(version):
         run("podman", "build", "-t", image, "-", input=f"FROM {BASE_IMAGE}\nENV VERSION={version}\n")

@@ -19,6 +19,7 @@ def stack(project, kube, lab_registry):
     return project
 
 
+@pytest.mark.slow
 def test_a_notebook_that_cannot_start_fails_up_with_the_cause_and_can_then_be_renamed(stack, namespace):
     stack.declare(notebooks={"lab": NOTEBOOK})
     stack.up()
@@ -96,6 +97,7 @@ def test_someone_elses_secret_is_neither_overwritten_nor_deleted(stack, namespac
     assert theirs() == b"theirs"
 
 
+@pytest.mark.slow
 def test_stacks_share_a_namespace_through_their_owners_and_keep_to_their_api_server(stack, namespace, kube, tmp_path):
     colleague = Project(tmp_path / "colleague", "other")
     services = {"web": WEB | {"public": True}}

@@ -21,6 +21,7 @@ def stack(project, kube, lab_registry):
     return project
 
 
+@pytest.mark.slow
 def test_variables_secrets_and_mounts_arrive_as_written(stack, kube, namespace):
     claim = {"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Gi"}}}
     manifest = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "imagenet"}, "spec": claim}
@@ -64,6 +65,7 @@ def test_variables_secrets_and_mounts_arrive_as_written(stack, kube, namespace):
     assert namespace.names() == ["PersistentVolumeClaim/imagenet", "PersistentVolumeClaim/jupyter"]
 
 
+@pytest.mark.slow
 def test_a_private_service_is_forwarded_and_a_dashboards_change_is_taken_back(stack, kube, namespace):
     toleration = {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}
     kube |= {"runtime_class": "nvidia", "tolerations": [toleration], "gpu_label": "kubernetes.io/hostname"}
@@ -133,6 +135,7 @@ def test_tls_and_the_gateway_api(stack, kube, namespace, tmp_path):
     assert stack.preview().steps == []
 
 
+@pytest.mark.slow
 def test_it_works_in_the_contexts_own_namespace_with_no_other_rights(stack, namespace, tmp_path):
     kubeconfig = tmp_path / "kubeconfig"
     kubeconfig.write_text(run("kubectl", "config", "view", "--raw").stdout)

@@ -166,6 +166,7 @@ def test_a_host_without_such_gpus_and_one_with_anothers_folder_are_refused(proje
     assert ssh(f"cd {stack.dir}/shared; find . -type f", "node2") == "./.gpuyard/host\n"
 
 
+@pytest.mark.slow
 def test_renames_lose_nothing_and_a_service_that_cannot_start_fails_up(stack):
     stack.env["API_KEY"] = "marker-of-a-secret"
     broken = {"image": IMAGE, "secrets": "API_KEY", "run": 'echo "no such key $API_KEY"; exit 3'}
@@ -184,6 +185,7 @@ def test_renames_lose_nothing_and_a_service_that_cannot_start_fails_up(stack):
     assert ssh(f"cat {stack.dir}/volumes/my-project/notes", "node1") == "mine\n"
 
 
+@pytest.mark.slow
 def test_a_container_outlasts_a_namesake_a_new_dir_and_with_systemd_a_reboot(project, tmp_path):
     """The lab has no systemd, so two functions stand in for it, and the test starts the unit's command."""
     with own_corner() as (owner, folder):
@@ -217,6 +219,7 @@ export -f loginctl systemctl"""
             assert containers(owner, "node2") == []
 
 
+@pytest.mark.slow
 def test_a_single_workstation_needs_no_login(project, tmp_path, unique):
     image = f"localhost/{unique}:1"
     run("podman", "import", os.environ["LAB_HPC_DIR"] + "/images/python.tar", image)

@@ -1,4 +1,4 @@
-encryptionsalt: v1:7J6+5iliEog=:v1:xHfxCseXvuYn1F+j:w2aXc58zZAKAS5uQyMkvyWEKBrz1Cg==
+encryptionsalt: v1:0Vz+9n8vPaQ=:v1:LKkvLc7Sj5fF43Oz:NtdCsZDwxSWlj1YJ31yId/nQYObjkQ==
 config:
   gpuyard:owner: release
   gpuyard:include: [clusters.yaml]
@@ -40,6 +40,6 @@ config:
     hosts: {cluster: office, image: "localhost/python:latest", nodes: 2, gpus: 1, code: src, run: python3 train.py}
   gpuyard:secrets:
     HF_TOKEN:
-      secure: v1:NVM1Gv0Q4URfHffy:/OWOS2/9KpyPpyOLD/EA/GCpKheMhHgxqFElFrwOiPGu3Dlx7ZlA
+      secure: v1:m+DeIqHNvFRDJ3T8:MOg06HYHRcjeL/ftlC/BobSs6t34T3HEMoujxLg+0QgWlVgIEnUm
     REGISTRY_PASSWORD:
-      secure: v1:vDCLf79Hu6ahxy57:RDo45RKQu/urVsX85iLn40BtL/ex8XvbGJE6CgpMkOk1BK9p3fC6VKHZJhMa8w0r
+      secure: v1:dnNoshLB5GZ+KXuA:N6lAqpIZFuBFd/YQ/f+V2FVq1ZiwNXIEsIPAlP/rio1DNvKYss0Ipv2eS9pwiPib
