@@ -8,7 +8,7 @@ TESTS := not alone and not slow
 .NOTPARALLEL:
 
 help: ## List these commands
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-8s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-9s %s\n", $$1, $$2}' Makefile
 
 demo: ## Install what is missing, start the lab and deploy the gpu-dev stack (needs root or sudo)
 	@$(LAB)/demo.sh

@@ -77,6 +77,7 @@ def test_a_job_that_waits_through_a_destroy_still_runs(project, hpc, folder):
     assert (snapshots(folder), ssh(f"ls {folder}/secrets")) == ([["written-by-a-job"]], "")
 
 
+@pytest.mark.slow
 def test_on_change_submits_once_for_each_change_and_preview_says_so(project, hpc):
     job = {"image": SIF, "gpus": 1, "time": "5m", "submit": "on-change", "run": "echo one"}
     jobs = {"prepare": job, "train": job | {"after": "prepare"}}

@@ -75,6 +75,7 @@ def test_renames_a_new_salt_and_a_lost_state_lose_nothing(stack, hpc, folder):
     assert ssh(f"ls {folder}/.gpuyard/stacks") == ""
 
 
+@pytest.mark.slow
 def test_deleted_things_come_back_and_unreadable_ones_are_not_taken_for_deleted(stack, folder):
     stack.set_secret("HF_TOKEN", "marker-of-a-secret")
     stack.declare(jobs={"train": JOB | {"secrets": "HF_TOKEN"}})
@@ -99,6 +100,7 @@ def test_deleted_things_come_back_and_unreadable_ones_are_not_taken_for_deleted(
     assert files(folder) == []
 
 
+@pytest.mark.slow
 def test_one_login_a_phase_and_a_changed_address_is_an_update(stack, hpc, folder, tmp_path):
     relay = Relay()
     stack.env["GPUYARD_SSH_CONFIG"] = ssh_config(tmp_path, relay.port)

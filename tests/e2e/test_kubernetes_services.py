@@ -102,6 +102,7 @@ def test_a_private_service_is_forwarded_and_a_dashboards_change_is_taken_back(st
     assert stack.preview().steps == []
 
 
+@pytest.mark.slow
 def test_tls_and_the_gateway_api(stack, kube, namespace, tmp_path):
     host, key, certificate = f"secure.{kube['domain']}", tmp_path / "key", tmp_path / "crt"
     subject = ("-subj", "/CN=lab", "-addext", f"subjectAltName=DNS:{host}")

@@ -3,6 +3,7 @@
 import os
 import re
 
+import pytest
 import requests
 
 from tests.support import browser, leaks
@@ -22,6 +23,7 @@ def jupyter_sif():
     return path
 
 
+@pytest.mark.slow
 def test_open_submits_it_and_chromium_runs_a_cell_through_the_tunnel(project, hpc, folder):
     notebook = {"image": jupyter_sif(), "gpus": 1, "time": "20m"}
     project.declare(

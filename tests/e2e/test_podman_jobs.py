@@ -67,7 +67,7 @@ def test_on_change_runs_with_setup_and_teardown_on_the_host(stack):
     assert ssh(f"cat {stack.dir}/results/around/order", "node1") == "node1 1 node\nafter\n"
 
 
-@pytest.mark.parametrize(("was_launched", "new_runs"), [(True, 0), (False, 1)])
+@pytest.mark.parametrize(("was_launched", "new_runs"), [(True, 0), pytest.param(False, 1, marks=pytest.mark.slow)])
 def test_a_run_is_started_once_if_up_is_killed_as_it_submits(stack, was_launched, new_runs):
     before = stack.runs("around", "--all")
     runs, last = f"{stack.dir}/.gpuyard/runs/around", before[-1]["id"]
