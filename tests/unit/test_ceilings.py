@@ -181,10 +181,10 @@ def test_clusters_and_workloads_are_counted_before_any_is_planned(plan_of):
         lines += [f"  j0: &j {{image: 'a:1', run: x, cluster: {names}}}", *(f"  j{n}: *j" for n in range(1, jobs))]
         with cpu_cap(5):
             plan = plan_of("\n".join(lines))
-        return [(each.rule, each.line) for each in plan.findings if each.rule != "config-size"], plan.workloads
+        return [(each.rule, each.line) for each in plan.findings], plan.workloads
 
     assert stack(201, 1) == ([("too-large", 2)], [])
-    assert stack(200, 101) == ([("too-large", 104)], [])
+    assert stack(200, 101) == ([("config-size", 1), ("too-large", 104)], [])
 
 
 def test_includes_count_together_and_a_diamond_is_read_once(plan_of, monkeypatch):

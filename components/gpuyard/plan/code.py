@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -27,7 +28,7 @@ class Tree:
     files: dict[str, str]
     """Relative paths, each with `file SUM`, `program SUM` or `link TARGET`."""
 
-    @property
+    @cached_property
     def manifest(self) -> dict[str, str]:
         """For each that is no link, its line as sha256sum prints it."""
         return {

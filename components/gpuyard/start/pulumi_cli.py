@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpuyard.findings import GpuyardError
+from gpuyard.sites.gpu_tables import dotted
 from gpuyard.version import OLDEST_PULUMI
 
 _HOW_TO_GET_IT = """Install it in your home folder, which needs no root:
@@ -37,7 +38,7 @@ class PulumiCli:
         cli = cls(Path(found).absolute(), bool(on_path))
         version = re.match(r"v?(\d+)\.(\d+)", cli.run("version"))
         if version and (int(version[1]), int(version[2])) < OLDEST_PULUMI:
-            needed = ".".join(map(str, OLDEST_PULUMI))
+            needed = dotted(OLDEST_PULUMI)
             raise GpuyardError(f"{found} is {version[0]}, and gpuyard needs {needed} or later.", _HOW_TO_GET_IT)
         return cli
 
