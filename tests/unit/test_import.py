@@ -87,6 +87,18 @@ def test_scripts_share_a_cluster_where_they_can(imported):
     )
 
 
+def test_more_than_a_stacks_own_file_can_hold_is_imported_whole_and_works_as_an_include(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names, command = [f"s{number}.sh" for number in range(3)], f"echo {'x' * 50_000}"
+    for name in names:
+        Path(name).write_text(f"#SBATCH -t 10\nsingularity exec /a.sif {command}\n")
+    done = CliRunner().invoke(application(), ["import", *names, "--ssh", "me@login"], catch_exceptions=False)
+    assert (done.exit_code, done.stderr.count("Save this as a file of `gpuyard:include`.")) == (0, 1)
+    Path("jobs.yaml").write_text(done.stdout)
+    Path("stack.yaml").write_text("config:\n  gpuyard:include: [jobs.yaml]\n")
+    assert [job.spec.run for job in valid_plan(find_stack(file=tmp_path / "stack.yaml")).jobs] == [command] * 3
+
+
 def test_nothing_is_run(imported, tmp_path):
     result = imported(
         [f"A=$(touch {tmp_path}/ran)\ntouch {tmp_path}/ran\nsingularity exec /a.sif `touch {tmp_path}/ran`"]
