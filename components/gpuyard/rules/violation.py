@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from gpuyard.findings import Severity
+from gpuyard.findings import Severity, counted
 from gpuyard.plan.requests import Amount
 from gpuyard.spec.units import format_duration, format_memory, whole_if_possible
 
@@ -67,7 +67,6 @@ def as_written(key: Amount, amount: float) -> str:
 
 
 def in_words(key: Amount, amount: float) -> str:
-    noun = {"nodes": " node", "gpus": " GPU", "cpus": " CPU"}.get(key)
-    if noun:
-        return as_written(key, amount) + noun + ("" if amount == 1 else "s")
+    if noun := {"nodes": "node", "gpus": "GPU", "cpus": "CPU"}.get(key):
+        return counted(whole_if_possible(amount), noun)
     return as_written(key, amount) + {"memory": " of memory", "gpu_memory": " of GPU memory"}.get(key, "")

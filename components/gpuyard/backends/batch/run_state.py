@@ -39,6 +39,11 @@ class Notes:
         return [int(words[0]) for words in self.of("exit") if words]
 
     @property
+    def progress(self) -> str | None:
+        points = max((int(words[1]) for words in self.of("exit")), default=1)
+        return progress_of(self.statuses.count(0), points)
+
+    @property
     def all_ended(self) -> bool:
         exits = self.of("exit")
         return any(len(words) == 2 and int(words[1]) == len(exits) for words in exits)
@@ -59,7 +64,7 @@ def _is_whole(kind: str, words: list[str]) -> bool:
 def decide(name: str, notes: Notes, seen: Sequence[Sighting], outage: str | None = None) -> Run:
     """`seen` is what the scheduler says of the run's last id. `outage` is why it says nothing."""
     state, reason, code = _live(notes, seen) or _ended(notes, seen, outage)
-    if state == "failed" and code and notes.of("failure") and not _progress(notes):
+    if state == "failed" and code and notes.of("failure") and not notes.progress:
         status, rank, where = notes.of("failure")[-1]
         reason = failure_on(int(rank), where, code) if int(status) == code else reason
     node = next((words[0] for words in notes.of("started") if words), None)
@@ -69,16 +74,11 @@ def decide(name: str, notes: Notes, seen: Sequence[Sighting], outage: str | None
 Verdict = tuple[RunState, str | None, int | None]
 
 
-def _progress(notes: Notes) -> str | None:
-    points = max((int(words[1]) for words in notes.of("exit") if len(words) == 2), default=1)
-    return progress_of(notes.statuses.count(0), points)
-
-
 def _live(notes: Notes, seen: Sequence[Sighting]) -> Verdict | None:
     for state in ("running", "queued"):
         for sighting in seen:
             if sighting.state == state:
-                return sighting.state, sighting.reason or _progress(notes), None
+                return sighting.state, sighting.reason or notes.progress, None
     return None
 
 
@@ -92,13 +92,13 @@ def _ended(notes: Notes, seen: Sequence[Sighting], outage: str | None) -> Verdic
         return "stopped", None, None
     cancelled = next((sighting for sighting in seen if sighting.state == "cancelled"), None)
     if cancelled or notes.of("cancelled"):
-        return "cancelled", (cancelled.reason if cancelled else None) or _progress(notes), None
+        return "cancelled", (cancelled.reason if cancelled else None) or notes.progress, None
     if failed := next((sighting for sighting in seen if sighting.state == "failed"), None):
         own = next((status for status in failures if status != _TERMINATED), None)
-        return "failed", failed.reason or _progress(notes), own or failed.exit_code
+        return "failed", failed.reason or notes.progress, own or failed.exit_code
     if failures:
         stopped = "it was stopped: by its time limit, or by a cancel" if failures[0] == _TERMINATED else None
-        return "failed", stopped or _progress(notes), failures[0]
+        return "failed", stopped or notes.progress, failures[0]
     if seen and all(sighting.state == "succeeded" for sighting in seen):
         return "succeeded", None, 0
     return "unknown", "the scheduler has forgotten it, and it left no exit status", None

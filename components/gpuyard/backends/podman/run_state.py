@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpuyard.backends.batch.run_state import Notes, Verdict
-from gpuyard.backends.run import PARENT_FAILED, TIME_LIMIT, Run, failure_on, progress_of
+from gpuyard.backends.run import PARENT_FAILED, TIME_LIMIT, Run, failure_on
 
 
 @dataclass(frozen=True)
@@ -27,16 +27,11 @@ def decide(name: str, nodes: Sequence[Node], all_answered: bool) -> Run:
     return Run(name, nodes[0].notes.id, state, reason, code, expected[0] if started else None)
 
 
-def _progress(node: Node) -> str | None:
-    points = max((int(words[1]) for words in node.notes.of("exit")), default=1)
-    return progress_of(node.notes.statuses.count(0), points)
-
-
 def _live(nodes: Sequence[Node]) -> Verdict | None:
     if not any(node.is_live for node in nodes):
         return None
     if any(node.notes.of("started") for node in nodes):
-        return "running", _progress(nodes[0]), None
+        return "running", nodes[0].notes.progress, None
     waits = [" ".join(node.words("waiting")) for node in nodes if not node.notes.of("reserved")]
     return "queued", next(filter(None, waits), None), None
 
@@ -48,8 +43,9 @@ def _ended(nodes: Sequence[Node], expected: list[str], missing: list[str], all_a
     failures = [(words, node) for words, node in exits if int(words[0])]
     causes = {words[3]: words[4:] for words, _ in failures if words[3:]}
     gone = [node.host for node in nodes if not node.notes.of("ended")]
-    if "cancelled" in causes or (any(node.notes.of("cancelled") for node in nodes) and (gone or _progress(nodes[0]))):
-        return "cancelled", _progress(nodes[0]), None
+    progress = nodes[0].notes.progress
+    if "cancelled" in causes or (any(node.notes.of("cancelled") for node in nodes) and (gone or progress)):
+        return "cancelled", progress, None
     if "parent" in causes:
         return "cancelled", PARENT_FAILED, None
     if "time" in causes:
@@ -58,7 +54,7 @@ def _ended(nodes: Sequence[Node], expected: list[str], missing: list[str], all_a
         if not words[3:]:
             has_rank = expected[1:] and node.host in expected
             several = failure_on(expected.index(node.host), node.host, int(words[0])) if has_rank else None
-            return "failed", several or _progress(node), int(words[0])
+            return "failed", several or node.notes.progress, int(words[0])
     if gone:
         return "failed", f"its script on {gone[0]} is gone: was that host restarted?", None
     if causes.get("silent"):

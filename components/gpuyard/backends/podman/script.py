@@ -7,6 +7,7 @@ from gpuyard import shell
 from gpuyard.backends import in_container, layout
 from gpuyard.backends.podman import placement
 from gpuyard.backends.podman.placement import Facts
+from gpuyard.backends.run import WAITS_FOR_PARENT
 from gpuyard.backends.servers import secret_names
 from gpuyard.backends.tags import make_tag
 from gpuyard.backends.templates import filled
@@ -48,6 +49,7 @@ def render(workload: AnyWorkload, needs: Needs, facts: Sequence[Facts], rank: in
         "podman_visit.sh.j2" if visit else "podman_job.sh.j2" if is_job else "podman_server.sh.j2",
         workload=workload,
         spec=spec,
+        waits_for_parent=WAITS_FOR_PARENT,
         needs=needs,
         layout=layout,
         host=host,
