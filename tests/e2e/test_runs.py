@@ -201,11 +201,14 @@ def test_exec_and_shell_are_inside_the_image(stack, top):
     run_id = stack.submit("sleeps")
     stack.run_once("sleeps", "running")
     assert stack.gpuyard("exec", "sleeps", *probe, check=False).stdout == f"a b in python.sif, {run_id}\n"
+    # Other tests queue jobs for whole nodes, which wait for `sleeps` and must not hold up the shell.
+    whole = ssh(f"cd {top}; sbatch --parsable --nodes=2 --exclusive --time=5 --wrap=true").strip()
     with stack.on_a_terminal("shell", "sleeps") as screen:
         screen.expect(r"Apptainer> |\$ $")
         screen.type('echo "$MINE in $SINGULARITY_NAME, $SLURM_JOB_ID."; exit 5')
         assert screen.expect(r"a b in python.sif, (\d+)\.")[1] != run_id
         assert screen.status() == 5
+    ssh(f"scancel {whole}")
     stack.gpuyard("cancel", "sleeps")
     assert ssh(f"ls {top}/.gpuyard/live | grep shell || true") == ""
 
