@@ -80,6 +80,20 @@ def test_a_run_is_started_once_if_up_is_killed_as_it_submits(stack, was_launched
     assert (len(after) - len(before), stack.outputs()["runs"]["around"]) == (new_runs, after[-1]["id"])
 
 
+def test_a_run_that_a_failed_submission_took_back_is_started_again(stack):
+    # A note that can't be written fails the submission after the script has started.
+    ssh(f"mkdir -p {stack.dir}/.gpuyard/runs/retried/1@submitted", "node1")
+    stack.config["jobs"]["retried"] = {"image": IMAGE, "run": "exec sleep 500", "submit": "on-change"}
+    stack.save()
+    assert "on node1 can't be written" in stack.up(fails=True).said
+    ssh(f"rmdir {stack.dir}/.gpuyard/runs/retried/1@submitted", "node1")
+    stack.run_once("retried", "cancelled")
+    stack.up()
+    assert stack.run_once("retried", "running", "cancelled")["id"] == "2"
+    stack.gpuyard("cancel", "retried")
+    stack.run_once("retried", "cancelled")
+
+
 def test_an_image_is_built_on_its_host_or_once_and_streamed(stack):
     stack.gpuyard("submit", "--wait", "entry", "streamed")
     assert stack.gpuyard("logs", "entry").stdout == "['a b', '$(id)']\n"

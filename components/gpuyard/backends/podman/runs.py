@@ -16,6 +16,8 @@ from gpuyard.findings import GpuyardError
 
 # A scope of its own outlives the login's, where systemd would end that.
 _DETACHED = "scope='systemd-run --user --scope --quiet'; $scope true 2>/dev/null || scope=\nsetsid $scope"
+# Tells a run whose submission failed from one that the user cancelled, which must not be started again.
+_WITHDRAWN = "withdrawn"
 
 
 class Runs:
@@ -64,7 +66,7 @@ for _ in $(seq 100); do [ -e {layout.RUNS}/{name}/{run_id}@launched ] || sleep 0
         try:
             on_each(machines, lambda machine: _in_folder(machine, f"mkdir -p {layout.LOGS} || exit\n{start}"))
         except GpuyardError:
-            self.cancel(Run(name, run_id, "queued"), keys[name])
+            self.cancel(Run(name, run_id, "queued"), keys[name], _WITHDRAWN)
             raise
         if version:
             _in_folder(machines[0], f"echo {version} {run_id} >{marker}")
@@ -79,11 +81,11 @@ for _ in $(seq 100); do [ -e {layout.RUNS}/{name}/{run_id}@launched ] || sleep 0
             int(port) for said in on_each(machines, lambda m: _in_folder(m, probe)) for port in said.split()
         }
 
-    def cancel(self, run: Run, key: str) -> None:
+    def cancel(self, run: Run, key: str, why: str = "") -> None:
         """Its scripts see the note. A container that has lost its script is stopped from here."""
         notes = f"{layout.RUNS}/{run.name}/{run.id}"
         script = f"""[ -e {notes}@launched ] || exit 0
-{note(run.name, run.id, "cancelled")} || exit
+{note(run.name, run.id, "cancelled", why)} || exit
 read -r _ pid birth _ <{notes}@launched
 [ "$(cut -d ' ' -f 22 "/proc/$pid/stat" 2>/dev/null)" = "$birth" ] ||
     podman ps --all --quiet --filter label=gpuyard.run={key}.{run.id} | xargs -r podman rm --force"""
@@ -91,13 +93,14 @@ read -r _ pid birth _ <{notes}@launched
 
 
 def _submitted(name: str, machines: Sequence[Machine], marker: str, version: str) -> str | None:
-    """The id of that version's run. If `up` was killed while it started one, that counts if every host has it."""
+    """The id of that version's run. One whose submission didn't end counts if every host has it, or has done it."""
     was, run_id, stage = [*_in_folder(machines[0], f"cat {marker} || true").split(), "", "", ""][:3]
     if was != version:
         return None
     notes = shell.quote(f"{layout.RUNS}/{name}/{run_id}")
-    launched = f"[ ! -e {notes}@launched ] || echo yes"
-    return run_id if not stage or all(on_each(machines, lambda machine: _in_folder(machine, launched))) else None
+    is_going_on = f"[ -e {notes}@launched ] && ! grep -qs {_WITHDRAWN} {notes}@cancelled"
+    has_it = f"if {is_going_on} || grep -qs ' 0$' {notes}@ended; then echo yes; fi"
+    return run_id if not stage or all(on_each(machines, lambda machine: _in_folder(machine, has_it))) else None
 
 
 def _in_folder(machine: Machine, script: str, may_be_absent: bool = False) -> str:
