@@ -137,6 +137,23 @@ def test_a_crashed_removed_or_changed_container_is_drift(stack):
     assert inside(stack, "my-project", "cat /workspace/notes") == "mine\n"
 
 
+def test_a_start_clears_away_what_was_never_started_and_not_what_has_just_crashed(stack):
+    crashing, abandoned = (f"{stack.owner}-{name}" for name in ("crashing", "abandoned"))
+    of_an_ended_script = f"--label gpuyard.stack=other --label gpuyard.script=0 {IMAGE} sleep 500"
+    # With this `podman`, the crash comes right after the script has listed what runs.
+    late = f"""#!/bin/bash
+        [[ $* == ps*gpuyard.script* ]] || exec /usr/bin/podman "$@"
+        listed=$(/usr/bin/podman "$@"); /usr/bin/podman stop -t0 {crashing} >&2; echo "$listed" """
+    ssh(
+        f"""cd {stack.dir}; mkdir late; echo '{late}' >late/podman; chmod +x late/podman
+        podman run -d --name {crashing} {of_an_ended_script}; podman create --name {abandoned} {of_an_ended_script}
+        PATH=$PWD/late:$PATH bash jobs/web.sh start""",
+        "node1",
+    )
+    left = ssh(f"podman ps -a --filter name={crashing} --filter name={abandoned} --format {{{{.Status}}}}", "node1")
+    assert [line.split()[:2] for line in left.splitlines()] == [["Exited", "(137)"]]
+
+
 def test_too_many_gpus_and_someone_elses_container_are_refused_in_preview(stack):
     ssh(f"podman create --name {stack.owner}-theirs-0 {IMAGE} true", "node2")
     stack.declare(services={"web": WEB, "theirs": {"image": IMAGE, "hosts": "node2", "run": "sleep 500"}})

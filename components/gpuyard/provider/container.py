@@ -12,8 +12,6 @@ from gpuyard.findings import GpuyardError
 from gpuyard.provider.lifecycle import Lifecycle
 from gpuyard.provider.schema import ContainerInputs, FileState
 
-_ON_PURPOSE = ("stopped", "idle")
-
 
 class Container(Lifecycle[ContainerInputs, FileState]):
     inputs, state = ContainerInputs, FileState
@@ -31,7 +29,9 @@ class Container(Lifecycle[ContainerInputs, FileState]):
 
     def read(self, inputs: ContainerInputs, state: FileState) -> tuple[ContainerInputs, FileState]:
         condition = self._on_host(inputs).condition()[0]
-        return inputs.model_copy(update={"condition": "running" if condition in _ON_PURPOSE else condition}), state
+        return inputs.model_copy(
+            update={"condition": "running" if condition in container.ON_PURPOSE else condition}
+        ), state
 
     def create(self, inputs: ContainerInputs) -> FileState:
         state = FileState(instance=secrets.token_hex(8))
@@ -50,7 +50,7 @@ class Container(Lifecycle[ContainerInputs, FileState]):
             f"mkdir -p {found.live} && cd {found.live} && chmod 700 . && echo {state.instance} >owner && cat version"
         )
         is_current = found.place.ask(claim).text.strip() == version.strip()
-        if condition not in _ON_PURPOSE:
+        if condition not in container.ON_PURPOSE:
             if condition != "running" or not is_current:
                 self._make_room(inputs, found.place)
                 found.do("start")

@@ -14,6 +14,7 @@ from gpuyard.findings import GpuyardError
 from gpuyard.spec.units import format_duration
 
 Condition = Literal["running", "stopped", "idle", "crashed", "removed", "changed", "foreign"]
+ON_PURPOSE = ("stopped", "idle")
 _SETTLING_S = 2
 
 
@@ -96,9 +97,14 @@ class Container:
             status = self.place.ask(probe.shell()).text.strip()
             condition, _, code = self.condition()
             waited = time.monotonic() - started
-            if condition != "running":
+            if condition in ON_PURPOSE:
+                return
+            if condition == "crashed":
                 cause = f"`{self.name}` can't start: it exited with status {code}. The end of its log:\n{self._log()}"
                 raise GpuyardError(cause, FIX_CRASH)
+            if condition != "running":
+                cause = f"Something else removed or replaced `{self.name}` while it was starting."
+                raise GpuyardError(cause, "Try again. `podman events` on its host shows what happened.")
             if probe.is_notebook and status == "200":
                 self.place.ask(f"podman rm --force --time 0 {self.name}")
                 raise GpuyardError(f"`{self.name}` was removed: {OPEN_NOTEBOOK}.", FIX_OPEN_NOTEBOOK)

@@ -1,4 +1,4 @@
-encryptionsalt: v1:0Vz+9n8vPaQ=:v1:LKkvLc7Sj5fF43Oz:NtdCsZDwxSWlj1YJ31yId/nQYObjkQ==
+encryptionsalt: v1:tHoHtYBOckQ=:v1:EYoCAOv5tyqf18bN:Qn3S6Dn1LDZToifmxTNzsvgSw/GlrA==
 config:
   gpuyard:owner: release
   gpuyard:include: [clusters.yaml]
@@ -40,6 +40,6 @@ config:
     hosts: {cluster: office, image: "localhost/python:latest", nodes: 2, gpus: 1, code: src, run: python3 train.py}
   gpuyard:secrets:
     HF_TOKEN:
-      secure: v1:m+DeIqHNvFRDJ3T8:MOg06HYHRcjeL/ftlC/BobSs6t34T3HEMoujxLg+0QgWlVgIEnUm
+      secure: v1:hGYXTlTu7GUrgcZO:J1U9p9p/KgHDSNs7QfDI0zDI+ufFV2dD6tsCRHjycUG948eZS5l/
     REGISTRY_PASSWORD:
-      secure: v1:dnNoshLB5GZ+KXuA:N6lAqpIZFuBFd/YQ/f+V2FVq1ZiwNXIEsIPAlP/rio1DNvKYss0Ipv2eS9pwiPib
+      secure: v1:e9MMymZ4Ykdz29oI:HI2Vq+BjyQBIjJjzSAyEKC1RR4AcODdI6ikfPGBXv6NOlwcIBdXxxTFYYHE/cmyO
