@@ -4,6 +4,7 @@ import functools
 import http.server
 import json
 import os
+import shutil
 import threading
 import zipfile
 
@@ -11,9 +12,10 @@ import pytest
 
 from gpuyard.plan.build_inputs import context_of
 from gpuyard.spec.images import Image
-from tests.support.lab import BASE_IMAGE, registry, run, tags
+from tests.support.lab import BASE_IMAGE, admin, registry, run, tags
 
 CREDENTIALS = f"--creds=lab:{os.environ.get('LAB_REGISTRY_PASSWORD')}"
+SHELL_ONLY = 'FROM scratch\nCOPY busybox /bin/\nRUN ["/bin/busybox", "--install", "-s", "/bin"]\n'
 
 
 @pytest.fixture
@@ -179,3 +181,18 @@ def test_a_tag_that_someone_else_pushes_is_followed_by_digest(stack, kube, names
     assert stack.gpuyard("exec", "web", "--", "printenv", "VERSION").stdout == "2\n"
     stack.destroy()
     assert tags(f"{unique}/theirs") == ["latest"]
+
+
+def test_an_image_that_leaves_the_stack_stays_for_a_run_that_has_yet_to_pull_it(stack, kube, namespace, unique):
+    shutil.copy("/usr/bin/busybox", stack.write("small/Containerfile", SHELL_ONLY).parent)
+    images = {name: {"context": "small"} for name in ("held", "spare")}
+    stack.declare(clusters={"kube": kube | {"registry": "lab"}}, images=images)
+    stack.declare(jobs={"waits": {"image": "held", "gpus": 3, "run": "echo it ran", "submit": "on-change"}})
+    stack.up()
+    before = stack.stack_file.read_text()
+    stack.declare(images={}, jobs={})
+    assert f"A live run keeps localhost:5000/{unique}/held:" in stack.up().said
+    assert [len(tags(f"{unique}/{name}")) for name in images] == [1, 0]
+    admin("-n", namespace.name, "delete", "quota", "gpus")
+    stack.stack_file.write_text(before)
+    assert stack.gpuyard("logs", "-f", "waits", timeout=200).stdout == "it ran\n"

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from gpuyard.findings import GpuyardError
 from gpuyard.provider.cluster import Cluster
+from gpuyard.provider.kinds import importing
 from gpuyard.provider.lifecycle import Lifecycle
 from gpuyard.provider.podman import Podman
 from gpuyard.provider.schema import (
@@ -11,6 +12,7 @@ from gpuyard.provider.schema import (
     DigestState,
     ImageInputs,
     ImageState,
+    JobNamespace,
     PushedImage,
 )
 from gpuyard.provider.workshop import workshop
@@ -28,6 +30,15 @@ def _client(cluster: Cluster, registry: str | None, image: Reference) -> Registr
 def _reference(repository: str, tag: str | None = None, digest: str | None = None) -> Reference:
     host, _, path = repository.partition("/")
     return Reference(host, path, tag, digest)
+
+
+def _held_by_runs(places: list[JobNamespace]) -> set[str]:
+    with importing:
+        from gpuyard.backends.kubernetes.kubectl import Kubectl
+        from gpuyard.backends.kubernetes.leftovers import Leftovers
+
+    stores = (Leftovers(Kubectl(place.context, place.namespace), place.stack_label) for place in places)
+    return {image for store in stores for image in store.held_images()}
 
 
 class Image(Lifecycle[ImageInputs, ImageState]):
@@ -49,11 +60,19 @@ class Image(Lifecycle[ImageInputs, ImageState]):
         return inputs.model_copy(update={"pushed": pushed}), state
 
     def delete(self, inputs: ImageInputs, state: ImageState) -> None:
+        try:
+            held = _held_by_runs(inputs.pulled_in)
+        except GpuyardError as error:
+            # The namespace or the context may be gone for good, so an error would never end.
+            self.call.warn(f"{inputs.repository} stays in its registry, since a run might need it. {error.cause}")
+            return
         for build in self._builds(inputs, state):
             if self._digest(inputs.registry, build.repository, build.tag) != build.digest:
                 continue
             manifest = _reference(build.repository, digest=build.digest)
-            if not _client(self.cluster, inputs.registry, manifest).delete(manifest):
+            if f"{build.repository}@{build.digest}" in held:
+                self.call.warn(f"A live run keeps {build.repository}:{build.tag}. Delete that tag when it has ended.")
+            elif not _client(self.cluster, inputs.registry, manifest).delete(manifest):
                 self.call.warn(f"The registry doesn't let us delete {build.repository}:{build.tag}. It stays.")
 
     def _builds(self, inputs: ImageInputs, state: ImageState) -> list[PushedImage]:

@@ -221,8 +221,15 @@ class RunState(State):
     run: str
 
 
+class JobNamespace(Stored):
+    context: str | None = None
+    namespace: str
+    stack_label: str
+
+
 class ImageInputs(Inputs):
     token = "gpuyard:registry:Image"
+    not_compared = ("pulled_in",)
     registry: str
     repository: str
     tag: str
@@ -230,6 +237,8 @@ class ImageInputs(Inputs):
     platform: str
     recipe: dict[str, Any]
     stack: str
+    pulled_in: list[JobNamespace] = []
+    """Where a run may still need it from the registry. Other kinds of cluster get their copy during `up`."""
 
 
 class PushedImage(Stored):

@@ -12,6 +12,7 @@ from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.carried import ScriptContext
 from gpuyard.plan.model import AnyWorkload, BuiltImage, Job, Plan, PulledImage, Recipe, Server
 from gpuyard.plan.short_hash import short_hash
+from gpuyard.provider.schema import JobNamespace
 from gpuyard.resources.image import PushedImage
 from gpuyard.resources.registries import Registries
 from gpuyard.spec.cluster import Cluster
@@ -52,6 +53,10 @@ class ClusterResources(ABC):
     def aliases(self, workload: AnyWorkload) -> list[pulumi.Alias]:
         """The names that its component had before."""
         return []
+
+    def where_runs_pull(self) -> JobNamespace | None:
+        """If they take their image from a registry as they start."""
+        return None
 
     @abstractmethod
     def job(self, job: Job, parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]) -> DeclaredJob:

@@ -1,11 +1,13 @@
 """An image in a registry, and its component."""
 
+from collections.abc import Sequence
+
 import pulumi
 
 from gpuyard.plan.build_inputs import inputs_hash
 from gpuyard.plan.model import BuiltImage, Identity
 from gpuyard.plan.short_hash import short_hash
-from gpuyard.provider.schema import ImageInputs, ImageState
+from gpuyard.provider.schema import ImageInputs, ImageState, JobNamespace
 from gpuyard.resources.plugin import PluginResource
 from gpuyard.resources.registries import Registries
 
@@ -22,7 +24,14 @@ class Image(pulumi.ComponentResource):
 class PushedImage:
     """It is built and pushed whenever its inputs change."""
 
-    def __init__(self, image: BuiltImage, identity: Identity, registries: Registries, parent: pulumi.Resource) -> None:
+    def __init__(
+        self,
+        image: BuiltImage,
+        identity: Identity,
+        registries: Registries,
+        pulled_in: Sequence[JobNamespace],
+        parent: pulumi.Resource,
+    ) -> None:
         recipe = image.recipe
         content = inputs_hash(recipe.spec, recipe.root) + identity.fingerprint
         inputs = {
@@ -32,6 +41,7 @@ class PushedImage:
             "platform": recipe.platform,
             "recipe": recipe.stored(),
             "stack": str(identity),
+            "pulled_in": [place.model_dump(exclude_none=True) for place in pulled_in],
         }
         options = pulumi.ResourceOptions(parent=parent, provider=registries.provider)
         pushed = PluginResource(image.name, (ImageInputs, ImageState), inputs, options)

@@ -25,7 +25,7 @@ from gpuyard.backends.kubernetes.objects import Known, Manifest
 from gpuyard.findings import Finding
 from gpuyard.plan.left_out import left_out
 from gpuyard.plan.model import AnyWorkload, Job, Server
-from gpuyard.provider.schema import ApiServerInputs, ApiServerState, CodeTidyInputs, State
+from gpuyard.provider.schema import ApiServerInputs, ApiServerState, CodeTidyInputs, JobNamespace, State
 from gpuyard.resources.cluster import ClusterResources, DeclaredJob, Shared
 from gpuyard.resources.kubernetes_job import declare_job
 from gpuyard.resources.kubernetes_server import declare_server
@@ -49,6 +49,9 @@ class KubernetesCluster(ClusterResources):
         self.users_of_code: list[pulumi.Resource] = []
         self._workloads = [workload for workload in shared.plan.workloads if workload.cluster.name == self.name]
         self._results: pulumi.Resource | None = None
+
+    def where_runs_pull(self) -> JobNamespace:
+        return JobNamespace(context=self.context, **self.place)
 
     def job(self, job: Job, parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]) -> DeclaredJob:
         return declare_job(job, self, parent, parent_runs)

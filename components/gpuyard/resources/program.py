@@ -145,9 +145,10 @@ def _with_secrets(workload: Workload[W], program: Program) -> Workload[W]:
 
 def _resources(shared: Shared, clusters: dict[str, ClusterResources], program: Program) -> Declared:
     plan, declared = shared.plan, Declared(shared.images)
+    pulled_in = [place for cluster in clusters.values() if (place := cluster.where_runs_pull())]
     for name, image in plan.images.items():
         parent = program.images.get(image.recipe.name) or Image(image)
-        shared.images[name] = PushedImage(image, plan.identity, shared.registries, parent)
+        shared.images[name] = PushedImage(image, plan.identity, shared.registries, pulled_in, parent)
     for job in parents_first(plan.jobs):
         cluster = clusters[job.cluster.name]
         parent = program.workloads.get(job.full_name) or Job(job, cluster)

@@ -1,4 +1,4 @@
-"""What outlives its workload for as long as a run needs it: code, and a job's Secrets and Service."""
+"""What outlives its workload for as long as a run needs it: code, images, and a job's Secrets and Service."""
 
 import json
 from collections.abc import Collection, Iterator
@@ -62,17 +62,25 @@ class Leftovers:
             )
             if item["kind"] in ("CronJob", "Deployment") and not is_going:
                 spare -= {*_needs_of(item)}
-        live = [point.job for run in runs_in(found) if run.verdict().is_live for point in run.points]
-        held = spare & {address for job in live for address in _needs_of(job)}
+        held = spare & {address for job in _live_jobs(found) for address in _needs_of(job)}
         # A key goes, or stays, with its Secret.
         free, staying = ([a for a in sorted(part) if a.rpartition("/")[0] not in part] for part in (spare - held, held))
         return Unused(free, staying)
+
+    def held_images(self) -> set[str]:
+        """Those that a queued or running run may yet pull."""
+        found = self.kubectl.get("jobs,pods", selector_text({names.STACK_LABEL: self.stack_label}))
+        return {each["image"] for job in _live_jobs(found) for each in job["spec"]["template"]["spec"]["containers"]}
 
     def remove(self, addresses: Collection[str]) -> None:
         if whole := [address for address in addresses if address.count("/") == 1]:
             self.kubectl.run("delete", *whole, "--ignore-not-found")
         for secret, _, key in (address.rpartition("/") for address in addresses if address not in whole):
             self.kubectl.run("patch", secret, "--type=merge", f"--patch={json.dumps({'data': {key: None}})}")
+
+
+def _live_jobs(found: list[KubernetesObject]) -> list[KubernetesObject]:
+    return [point.job for run in runs_in(found) if run.verdict().is_live for point in run.points]
 
 
 def _needs_of(user: KubernetesObject) -> Iterator[str]:
