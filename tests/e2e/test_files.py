@@ -100,7 +100,6 @@ def test_deleted_things_come_back_and_unreadable_ones_are_not_taken_for_deleted(
     assert files(folder) == []
 
 
-@pytest.mark.slow
 def test_one_login_a_phase_and_a_changed_address_is_an_update(stack, hpc, folder, tmp_path):
     relay = Relay()
     stack.env["GPUYARD_SSH_CONFIG"] = ssh_config(tmp_path, relay.port)

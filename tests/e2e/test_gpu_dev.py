@@ -197,7 +197,6 @@ def test_destroy_leaves_logs_and_the_volume_and_a_later_up_finds_it(dev):
     assert in_notebook(dev, "cat notes") == "precious\n"
 
 
-@pytest.mark.slow
 def test_up_drift_and_destroy_with_the_older_cli(older):
     assert older.project.pulumi("version").stdout.strip().lstrip("v") == "3.125.0"
     older.project.up("--policy-pack", "policies")

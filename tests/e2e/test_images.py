@@ -128,7 +128,6 @@ def test_a_failed_build_shows_the_end_of_its_log(stack, unique):
     assert tags(f"{unique}/app") == []
 
 
-@pytest.mark.slow
 def test_logins(stack, unique, tmp_path):
     stack.env["REGISTRY_AUTH_FILE"] = str(tmp_path / "auth.json")
     password = stack.env.pop("LAB_REGISTRY_PASSWORD")

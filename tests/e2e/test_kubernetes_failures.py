@@ -19,7 +19,6 @@ def stack(project, kube, lab_registry):
     return project
 
 
-@pytest.mark.slow
 def test_a_notebook_that_cannot_start_fails_up_with_the_cause_and_can_then_be_renamed(stack, namespace):
     stack.declare(notebooks={"lab": NOTEBOOK})
     stack.up()
@@ -77,7 +76,6 @@ def test_a_crash_shows_the_log_without_secrets_and_an_open_notebook_gets_no_traf
     assert through_ingress(f"open.{kube['domain']}", "/api/contents").status_code in (404, 503)
 
 
-@pytest.mark.slow
 def test_someone_elses_secret_is_neither_overwritten_nor_deleted(stack, namespace):
     def theirs():
         return base64.b64decode(namespace.get("secret", "web")["data"]["key"])

@@ -183,7 +183,6 @@ def test_a_host_without_such_gpus_and_one_with_anothers_folder_are_refused(proje
     assert ssh(f"cd {stack.dir}/shared; find . -type f", "node2") == "./.gpuyard/host\n"
 
 
-@pytest.mark.slow
 def test_renames_lose_nothing_and_a_service_that_cannot_start_fails_up(stack):
     stack.env["API_KEY"] = "marker-of-a-secret"
     broken = {"image": IMAGE, "secrets": "API_KEY", "run": 'echo "no such key $API_KEY"; exit 3'}

@@ -157,7 +157,6 @@ def test_github(origin, runner, credentials):
     assert run("git", "status", "--porcelain", cwd=runner.clone).stdout == ""
 
 
-@pytest.mark.slow
 def test_gitlab_with_the_older_cli(origin, runner, credentials):
     runner.env["PATH"] = f"{os.environ['LAB_OLDER_PULUMI']}:{runner.env['PATH']}"
     script, after, comment, (finding,) = runner.gitlab(credentials)

@@ -3,14 +3,11 @@
 import secrets
 import shutil
 
-import pytest
-
 from tests.support.lab import REPOSITORY, SIF, eventually, ssh, through_ingress
 
 EXAMPLE = REPOSITORY / "examples/python"
 
 
-@pytest.mark.slow
 def test_the_example(project, kube, lab_registry, folder):
     text = (EXAMPLE / "__main__.py").read_text()
     shutil.copytree(EXAMPLE / "src", project.folder / "src")

@@ -1,7 +1,5 @@
 """One workload, written once in an include, on two clusters."""
 
-import pytest
-
 from tests.support.lab import SIF, ssh
 
 TEAM = f"""
@@ -11,7 +9,6 @@ jobs:
 """
 
 
-@pytest.mark.slow
 def test_a_job_spreads_to_a_second_cluster(project, hpc, folder):
     project.write("team.yaml", TEAM)
     project.write(".env", "\ufeffexport WORDS=\"two words\" # said\r\nAPI_KEY='k3y-$of-mine'\r\n")

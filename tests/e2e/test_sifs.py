@@ -204,7 +204,6 @@ chmod +x singularity""")
     return f"{top}/spy/module"
 
 
-@pytest.mark.slow
 def test_a_build_job_outlives_a_killed_up_and_keeps_its_key_secret(tmp_path_factory, top, ngc, spy):
     """MetaCentrum's example, on Slurm. Jobs are held, so that the test decides when the build starts."""
     project, folder, scratch = new_project(tmp_path_factory), f"{top}/meta", f"{top}/scratch"
