@@ -45,7 +45,7 @@ def test_an_upload_that_is_cut_goes_on_and_is_not_built_again(stack):
     stack.declare(images={"own": {"definition": "own.def"}}, jobs={"train": JOB | {"image": "own"}})
     stack.relay.cut_at = 9 << 20
     assert "The connection to relayed ended in the middle" in stack.up(fails=True).said
-    (built,) = stack.folder.parent.glob("gpuyard-outbox-*/*.sif")
+    (built,) = stack.folder.parent.glob("gpuyard-outbox-*/*")
     checksum = run("sha256sum", built).stdout[:64]
     assert ssh(f"ls {stack.top}/hpc/images").endswith(".part\n")
     before = stack.relay.sent

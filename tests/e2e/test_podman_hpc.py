@@ -10,6 +10,7 @@ import pytest
 from gpuyard import shell
 from gpuyard.backends.batch import script
 from gpuyard.backends.batch.control import BatchControl
+from gpuyard.backends.batch.podman_hpc import image_name
 from gpuyard.backends.render import valid_plan
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.artifacts import Artifacts
@@ -24,9 +25,10 @@ from gpuyard.remote.host import Host
 from gpuyard.spec.project import find_stack
 from tests.support import podman_hpc
 from tests.support.lab import run, ssh
-from tests.support.podman_hosts import IMAGE
+from tests.support.podman_hosts import HOSTS, IMAGE
 from tests.support.podman_hpc import HOST
 
+(ELSEWHERE,) = set(HOSTS) - {HOST}
 AWKWARD = 'it\'s "a, b" $(date) `id` \\ &\nsecond line'
 DOCKERFILE = """FROM {base}
 ENV CUDA_HOME=/of-the-image
@@ -50,14 +52,18 @@ class Site:
         for tag in (self.base, self.other_tag):
             ssh(f"podman push -q --creds {user}:{password} {IMAGE} {tag}; mkdir -p {shell.quote(self.folder)}", HOST)
         login = RegistryAccess(url="localhost:5000", username=user, password=password)
-        self.cluster = Cluster(Settings(kind="slurm", batch=self.keys, registries={"lab": login}), self.transport)
-        self.images = MigratedImage(Call(self.cluster, "image", lambda _: None, lambda _: None))
+        self.settings = Settings(kind="slurm", batch=self.keys, registries={"lab": login})
         (local / "Dockerfile").write_text(DOCKERFILE.format(base=self.base))
 
-    def plan(self, **keys):
+    @property
+    def images(self):
+        """As a new run of Pulumi has them."""
+        return MigratedImage(Call(Cluster(self.settings, self.transport), "image", lambda _: None, lambda _: None))
+
+    def plan(self, recipe=(), **keys):
         config = {
             "gpuyard:clusters": {"c": self.keys | {"kind": "slurm", "dir": self.folder}},
-            "gpuyard:images": {"built": {"context": "."}},
+            "gpuyard:images": {"built": {"context": ".", **dict(recipe)}},
             "gpuyard:jobs": {"train": {"image": "built"} | keys},
         }
         (self.local / ".dockerignore").write_text("*\n")
@@ -163,12 +169,24 @@ def test_an_image_is_pulled_and_removed_without_harm_to_one_that_is_built_on_it(
     other, inputs = site.migrate(built), site.migrate(pulled)
     control = BatchControl(pulled.cluster, plan.identity)
     control.confirm_needs(pulled)
-    inventory.discard(site.cluster.transport, site.folder, {inputs.artifact: inputs.path})
+    inventory.discard(site.transport, site.folder, {inputs.artifact: inputs.path})
     left = ssh(f"ls {shell.quote(site.folder)}/images {site.top}/scratch/storage/overlay/l", HOST)
     assert (left.count(".podman-hpc"), left.count(".squash"), other.artifact in left) == (1, 1, True)
     assert site.start(before="echo typed >input", run="cat", interactive=True) == (0, "typed\n")
     # As a purge of the site's scratch leaves it.
+    site.images.claim(inputs)
     ssh(f"touch {shell.quote(f'{site.folder}/{inputs.path}')}", HOST)
-    assert not site.images.is_intact(inputs, State())
+    assert [site.images.is_intact(each, State()) for each in (inputs, other)] == [False, True]
     with pytest.raises(GpuyardError, match=r"needs .*python-1-0-.* not on the cluster"):
         control.confirm_needs(pulled)
+
+
+def test_an_image_that_was_built_elsewhere_is_loaded_and_migrated(site):
+    recipe = {"dockerfile": "Elsewhere", "build_on": ELSEWHERE}
+    (site.local / "Elsewhere").write_text(f"FROM {IMAGE}\nRUN echo {site.top} >/made\n")
+    (job,) = site.plan(recipe, run="true").jobs
+    try:
+        assert site.start(recipe=recipe, run="cat /made") == (0, f"{site.top}\n")
+    finally:
+        ssh(f"podman rmi {image_name(Artifacts().of(job).image.path)}-unsealed", ELSEWHERE, check=False)
+    assert ssh(f"find {shell.quote(site.folder)} -name '*.part'", HOST) == ""

@@ -182,9 +182,9 @@ def test_the_workshop_of_a_killed_up_goes_and_that_of_a_live_one_stays(tmp_path,
     killed = """import os
 from gpuyard.provider.workshop import workshop
 from gpuyard.remote.local import LocalTransport
-with workshop(LocalTransport("local"), print):
+with workshop(LocalTransport("local"), None):
     os._exit(0)"""
     subprocess.run([sys.executable, "-c", killed], check=True)
     assert len(list(tmp_path.iterdir())) == 1
-    with workshop(LocalTransport("local"), print) as first, workshop(LocalTransport("local"), print) as second:
+    with workshop(LocalTransport("local"), None) as first, workshop(LocalTransport("local"), None) as second:
         assert set(map(str, tmp_path.iterdir())) == {first.path, second.path}

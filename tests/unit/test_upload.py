@@ -1,11 +1,16 @@
 """An upload, with this machine as the far side."""
 
 import hashlib
+import io
+import os
 import random
+import tarfile
+import time
 
 import pytest
 
 from gpuyard.provider.upload import Parcel, UploadRefusedError, upload
+from gpuyard.remote import archive
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
 
@@ -17,7 +22,7 @@ def sent(folder, checksum=SUM):
     """How far it said that it had come, in MiB."""
     (source := folder / "source").write_bytes(DATA)
     here, said = connect(Host("local")), []
-    upload(Parcel(here, str(source), len(DATA), checksum), here, str(folder / "it's.sif"), said.append)
+    upload(Parcel.of_file(source, checksum), here, str(folder / "it's.sif"), said.append)
     return [int(text.split()[1]) for text in said]
 
 
@@ -36,3 +41,14 @@ def test_bytes_with_another_checksum_get_no_name(tmp_path):
     with pytest.raises(UploadRefusedError, match="another checksum"):
         sent(tmp_path, "0" * 64)
     assert [path.name for path in tmp_path.iterdir()] == ["source"]
+
+
+def test_the_same_files_are_the_same_archive_at_any_time(tmp_path, monkeypatch):
+    (tmp_path / "large").write_bytes(DATA)
+    files = {"large": tmp_path / "large", "note": "text"}
+    first = b"".join(archive.pack(files))
+    os.utime(tmp_path / "large", (1, 1))
+    monkeypatch.setattr(time, "time", lambda: 2)
+    assert b"".join(archive.pack(files)) == first
+    with tarfile.open(fileobj=io.BytesIO(first)) as tar:
+        assert {entry.name: tar.extractfile(entry).read() for entry in tar} == {"large": DATA, "note": b"text"}

@@ -13,7 +13,7 @@ class Code(CodeArtifact[CodeInputs]):
     inputs, state = CodeInputs, State
 
     def is_intact(self, inputs: CodeInputs, state: State) -> bool:
-        return bool(self.condition(inputs))
+        return self.condition(inputs) == "whole"
 
     def create(self, inputs: CodeInputs) -> State:
         self.send(inputs, Path.cwd())

@@ -7,7 +7,8 @@ from gpuyard.plan.code import Tree
 from gpuyard.provider import inventory
 from gpuyard.provider.artifact import Artifact, In
 from gpuyard.provider.schema import State
-from gpuyard.remote import archive
+from gpuyard.provider.unpacking import run_on_archive
+from gpuyard.provider.workshop import archive_of
 
 
 class CodeArtifact(Artifact[In, State]):
@@ -16,13 +17,14 @@ class CodeArtifact(Artifact[In, State]):
     ) -> int:
         """`script` unpacks it, and prints its backups. Returns how many of the names are files, and no links."""
         manifest = tree.manifest
-        links = (f"./{name}" for name in tree.files.keys() - manifest.keys())
+        links = (f"./{name}" for name in tree.files if name not in manifest)
         files: dict[str, Path | str] = {
             f".gpuyard-{name}": "".join(f"{line}\n" for line in lines)
             for name, lines in {"manifest": manifest.values(), "links": links, **lists}.items()
         }
         files |= {name: tree.folder / name for name in travelling}
-        result = self.cluster.transport.run(inventory.in_folder(inputs.folder, script), feed=archive.pack(files))
+        script = inventory.in_folder(inputs.folder, script)
+        result = run_on_archive(self.cluster.transport, script, files, lambda: archive_of(inputs), self.call.progress)
         if result.status:
             raise self.cannot_write(inputs, result)
         for backup in result.text.splitlines():

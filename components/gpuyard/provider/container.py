@@ -1,12 +1,13 @@
 """A server's container on a Podman host. One that was stopped on purpose stays stopped."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gpuyard import shell
 from gpuyard.backends import layout
 from gpuyard.backends.podman import container, persistence
+from gpuyard.backends.podman.glance import glance
 from gpuyard.backends.podman.host import Place
 from gpuyard.findings import GpuyardError
 from gpuyard.provider.lifecycle import Lifecycle
@@ -20,15 +21,21 @@ class Container(Lifecycle[ContainerInputs, FileState]):
         place = Place(self.cluster.transport, inputs.folder)
         return container.Container(place, inputs.workload, inputs.name, inputs.stack, inputs.fingerprint)
 
+    def _as_first_seen(self, found: container.Container, declared: Sequence[str]) -> container.Condition:
+        """Before any change, so one question does for all of the host's containers."""
+        names = sorted({found.name, *declared})
+        question = ("containers", found.place.folder, *names)
+        return found.condition(self.cluster.storage.once(question, lambda: glance(found.place, names)))[0]
+
     def announce(self, values: Mapping[str, Any]) -> None:
         """Its version may be unknown yet, but its name isn't."""
         place = Place(self.cluster.transport, str(values["folder"]))
         found = container.Container(place, *(str(values[key]) for key in ("workload", "name", "stack", "fingerprint")))
-        if found.condition()[0] == "foreign":
+        if self._as_first_seen(found, values.get("declared", ())) == "foreign":
             raise found.foreign()
 
     def read(self, inputs: ContainerInputs, state: FileState) -> tuple[ContainerInputs, FileState]:
-        condition = self._on_host(inputs).condition()[0]
+        condition = self._as_first_seen(self._on_host(inputs), inputs.declared)
         return inputs.model_copy(
             update={"condition": "running" if condition in container.ON_PURPOSE else condition}
         ), state

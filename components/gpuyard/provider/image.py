@@ -94,7 +94,7 @@ class Image(Lifecycle[ImageInputs, ImageState]):
         # A registry deletes by digest. These make it this tag's alone.
         labels = {"gpuyard.stack": inputs.stack, "gpuyard.tag": inputs.tag}
         recipe = spec.Image.model_validate(inputs.recipe)
-        with workshop(self.cluster.builder(recipe.build_on), self.call.progress) as shop:
+        with workshop(self.cluster.builder(recipe.build_on), self.call) as shop:
             podman = Podman(shop, self.cluster.settings.registries, preferred=inputs.registry)
             podman.build(recipe, Path.cwd(), inputs.platform, name, labels)
             return podman.push(name)

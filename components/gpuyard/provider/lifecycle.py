@@ -20,6 +20,7 @@ class Call:
     progress: Callable[[str], None]
     """Shows a line beside the resource until the next one. It raises once Pulumi has been interrupted."""
     warn: Callable[[str], None]
+    urn: str = ""
 
 
 class Lifecycle(ABC, Generic[In, Out]):

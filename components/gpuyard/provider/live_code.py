@@ -12,18 +12,13 @@ from gpuyard.provider.schema import LiveCodeInputs, State
 class LiveCode(CodeArtifact[LiveCodeInputs]):
     inputs, state = LiveCodeInputs, State
 
-    def _listing(self, inputs: LiveCodeInputs) -> tuple[str, set[str]]:
-        version, *lines = self.run(inputs, shell.join(["live_listing", inputs.path])).text.splitlines() or [""]
-        return version, set(lines)
-
     def is_intact(self, inputs: LiveCodeInputs, state: State) -> bool:
-        version, lines = self._listing(inputs)
-        return version == inputs.version and "missing" not in lines
+        return self.condition(inputs) == inputs.version
 
     def read(self, inputs: LiveCodeInputs, state: State) -> tuple[LiveCodeInputs, State]:
         """`gpuyard sync` may have sent a later version."""
-        version, lines = self._listing(inputs)
-        return inputs.model_copy(update={"version": version, "intact": "missing" not in lines}), state
+        version, _, missing = self.condition(inputs).partition(" ")
+        return inputs.model_copy(update={"version": version, "intact": not missing}), state
 
     def create(self, inputs: LiveCodeInputs) -> State:
         self.send(inputs, Path.cwd())
@@ -31,12 +26,13 @@ class LiveCode(CodeArtifact[LiveCodeInputs]):
 
     def send(self, inputs: LiveCodeInputs, root: Path) -> int:
         """Returns how many files had to travel."""
-        tree, (_, there) = read_tree(local_path(root, inputs.source), root), self._listing(inputs)
+        tree = read_tree(local_path(root, inputs.source), root)
+        there = set(self.run(inputs, shell.join(["live_listing", inputs.path])).text.splitlines()[1:])
         self.claim(inputs)
         lines = tree.manifest
         travelling = [name for name in tree.files if lines.get(name) not in there]
         lists = {
-            "removed": (line[66:] for line in there - {"missing"} if line[68:] not in tree.files),
+            "removed": sorted(line[66:] for line in there - {"missing"} if line[68:] not in tree.files),
             "version": [tree.hash],
         }
         return self.transfer(inputs, tree, travelling, shell.join(["update_live", inputs.path]), lists)

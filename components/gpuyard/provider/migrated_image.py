@@ -4,7 +4,7 @@ import json
 from uuid import uuid4
 
 from gpuyard import shell
-from gpuyard.backends.batch.podman_hpc import RUNSCRIPT, image_name, is_migrated
+from gpuyard.backends.batch.podman_hpc import LIST_IMAGES, RUNSCRIPT, image_name, is_migrated
 from gpuyard.backends.batch.script import runtime_preamble
 from gpuyard.findings import GpuyardError
 from gpuyard.provider.artifact import Artifact
@@ -29,22 +29,23 @@ class MigratedImage(Artifact[MigratedImageInputs, State]):
         return Engine('"$GPUYARD_RUNTIME"', "\n".join(runtime_preamble(self.cluster.keys)), lenient)
 
     def is_intact(self, inputs: MigratedImageInputs, state: State) -> bool:
-        remover = shell.quote(f"{inputs.folder}/{inputs.path}")
-        script = f"{self._engine.preamble}\n{is_migrated(image_name(inputs.path))} && [ -f {remover} ] || exit 3"
-        result = self.cluster.transport.run(script, login=True)
-        if result.status not in (0, 3):
+        migrated = self.cluster.storage.once(("migrated images",), lambda: self._migrated(inputs))
+        return image_name(inputs.path) in migrated and bool(self.condition(inputs))
+
+    def _migrated(self, inputs: MigratedImageInputs) -> set[str]:
+        if (result := self.cluster.transport.run(f"{self._engine.preamble}\n{LIST_IMAGES}", login=True)).status:
             cause = f"podman-hpc on {inputs.host} does not answer: {result.tail(2)}"
             raise GpuyardError(cause, "Check the cluster's `runtime` and `modules`.")
-        return result.status == 0
+        return {line.removeprefix("true ") for line in result.text.splitlines() if line.startswith("true ")}
 
     def create(self, inputs: MigratedImageInputs) -> State:
         self.claim(inputs)
         name = image_name(inputs.path)
         self._write_remover(inputs, name)
-        if self.is_intact(inputs, State()):
+        if name in self._migrated(inputs):
             return State()
         bring_image(self.call, inputs, unsealed := f"{name}-unsealed", self._engine)
-        with workshop(self.cluster.transport, self.call.progress) as shop:
+        with workshop(self.cluster.transport, self.call) as shop:
             try:
                 self._seal(shop, unsealed, name)
                 self.call.progress("migrating")

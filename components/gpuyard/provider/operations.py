@@ -107,7 +107,7 @@ class Operations:
         def warn(text: str) -> None:
             self._engine.Log(engine_pb2.LogRequest(severity=engine_pb2.WARNING, message=text, urn=urn))
 
-        return lifecycle_of(token)(Call(self._cluster, name, progress, warn))
+        return lifecycle_of(token)(Call(self._cluster, name, progress, warn, urn))
 
 
 def _state(kind: AnyLifecycle, struct: Struct) -> Any:

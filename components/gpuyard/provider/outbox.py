@@ -1,12 +1,11 @@
-"""Where a SIF waits on the machine that built it, until its upload is whole. No two builds give the same bytes."""
+"""Where a large file waits on a machine until its upload is whole. No two builds give the same bytes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from gpuyard import shell
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.short_hash import short_hash
-from gpuyard.provider.upload import UploadRefusedError
+from gpuyard.provider.upload import Parcel, UploadRefusedError, upload
 from gpuyard.remote.transport import Transport
 
 _MOST_DAYS = 7
@@ -18,15 +17,24 @@ find "$box" -type f -mtime +{_MOST_DAYS - 1} -exec rm -f {{}} +
 echo "$box\""""
 
 
-@contextmanager
-def outbox(builder: Transport, destination: str) -> Iterator[str]:
-    """The file's path. It stays only if the upload was cut or interrupted."""
-    if (opened := builder.run_short(_OPEN)).status:
-        cause = f"No folder can be made on {builder.address}: {opened.tail()}"
+def in_outbox(machine: Transport, name: str) -> str:
+    if (opened := machine.run_short(_OPEN)).status:
+        cause = f"No folder can be made on {machine.address}: {opened.tail()}"
         raise GpuyardError(cause, "Check its free space, or set TMPDIR there.")
-    path = f"{opened.text.strip()}/{short_hash(destination)}.sif"
+    return f"{opened.text.strip()}/{name}"
+
+
+def deliver(
+    builder: Transport, make: Callable[[str], None], host: Transport, target: str, progress: Callable[[str], None]
+) -> None:
+    """`make` writes the path that it is given, whole or not at all. That stays only if the upload is cut."""
+    path = in_outbox(builder, short_hash(f"{host.address}:{target}"))
+    if not (parcel := Parcel.at(builder, path)):
+        make(path)
+        parcel = Parcel.at(builder, path)
+    assert parcel
     try:
-        yield path
+        upload(parcel, host, target, progress)
     except UploadRefusedError:
         builder.run_short(f"rm -f {shell.quote(path)}")
         raise

@@ -100,13 +100,23 @@ else {pull} && {podman} tag {reference} {name} && {{ {podman} untag {name} {refe
             raise GpuyardError(cause, "Check its name and tag, and its registry's login.") from None
 
     def save(self, name: str, file: str) -> None:
-        self._step = "saving"
+        """Whole or not at all."""
+        self._step, path = "saving", shell.quote(file)
+        # The workshop may be on another disk, where a move is a copy.
+        save = f'{self._engine.command("save", "--format=docker-archive", name)} --output="$part"'
         try:
-            self._run("save", "--format=docker-archive", f"--output={file}", name)
-        finally:
-            # Its layers stay for the next build, until `podman image prune`.
-            with suppress(ToolError):
-                self._run("untag", name, name)
+            self._shop.run(
+                f"""{self._engine.preamble}\npart={path}.$$.part\nrm -f {path}.*part
+{save} && mv "$part" {path} || {{ rm -f "$part"; exit 1; }}"""
+            )
+        except ToolError as error:
+            cause = f"The image can't be saved on {self._shop.machine}:\n{error.cause}"
+            raise GpuyardError(cause, "Check the room in its /var/tmp, or set TMPDIR there.") from None
+
+    def forget(self, name: str) -> None:
+        """Its layers stay for the next build, until `podman image prune`."""
+        with suppress(ToolError):
+            self._run("untag", name, name)
 
     def _from_dockerfile(self, image: Image, root: Path) -> list[str]:
         context = build_inputs.context_of(image, root)

@@ -2,8 +2,8 @@
 
 import secrets
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +17,12 @@ from gpuyard.findings import GpuyardError
 from gpuyard.plan.build_inputs import definition_of
 from gpuyard.plan.sums import checksum_of
 from gpuyard.provider.artifact import Artifact
-from gpuyard.provider.outbox import outbox
+from gpuyard.provider.outbox import deliver
 from gpuyard.provider.podman import Podman
 from gpuyard.provider.schema import SifInputs, SifState
 from gpuyard.provider.storage import shell_library
 from gpuyard.provider.upload import Parcel, upload
-from gpuyard.provider.workshop import LOG_LINES_SHOWN, ToolError, Workshop, build_folder, remove, workshop
+from gpuyard.provider.workshop import LOG_LINES_SHOWN, ToolError, Workshop, archive_of, build_folder, remove, workshop
 from gpuyard.remote.registry import is_loopback
 from gpuyard.remote.transport import Transport, UnreachableError
 from gpuyard.spec.images import Image, Reference
@@ -81,22 +81,18 @@ class Sif(Artifact[SifInputs, SifState]):
 
     def _by_upload(self, inputs: SifInputs) -> None:
         builder, target = self.cluster.builder(inputs.build_on), f"{inputs.folder}/{inputs.path}"
-        with outbox(builder, f"{inputs.host}:{target}") as built:
-            if not (parcel := Parcel.at(builder, built)):
-                self._build_elsewhere(inputs, builder, built)
-                parcel = Parcel.at(builder, built)
-            assert parcel
-            upload(parcel, self.cluster.transport, target, self.call.progress)
+        build = partial(self._build_elsewhere, inputs, builder)
+        deliver(builder, build, self.cluster.transport, target, self.call.progress)
 
     def _build_elsewhere(self, inputs: SifInputs, builder: Transport, output: str) -> None:
-        with workshop(builder, self.call.progress) as shop:
+        with workshop(builder, self.call) as shop:
             self._confirm_builder(shop, inputs.platform)
-            source = self._stage(inputs, shop, shop)
+            source = self._stage(inputs, shop, is_on_cluster=False)
             cache = '"${APPTAINER_CACHEDIR:-$HOME/.apptainer}"'
             shop.run(f"{_ANY_RUNTIME}\n" + _build(shell.quote(output), cache, '"$PWD/tmp"', source))
 
     def _as_it_is(self, inputs: SifInputs, sif: Path) -> None:
-        parcel = Parcel(self.cluster.builder(None), str(sif), sif.stat().st_size, checksum_of(sif))
+        parcel = Parcel.of_file(sif, checksum_of(sif))
         upload(parcel, self.cluster.transport, f"{inputs.folder}/{inputs.path}", self.call.progress)
 
     def _confirm_builder(self, shop: Workshop, platform: str) -> None:
@@ -110,25 +106,16 @@ class Sif(Artifact[SifInputs, SifState]):
             raise GpuyardError(f"The cluster needs a SIF for {platform}, and {shop.machine} is {machine}.", fix)
 
     def _on_login_node(self, inputs: SifInputs) -> None:
-        with workshop(self.cluster.transport, self.call.progress, build_folder(inputs)) as shop:
+        with workshop(self.cluster.transport, self.call, build_folder(inputs)) as shop:
             shop.run(self._on_cluster(inputs, shop, '"$PWD/tmp"'))
 
     def _on_cluster(self, inputs: SifInputs, shop: Workshop, temporary: str) -> str:
         """Stages the build, and returns the shell that does it."""
-        with self._podman_shop(inputs) as podman_shop:
-            source = self._stage(inputs, shop, podman_shop or shop)
+        source = self._stage(inputs, shop, is_on_cluster=True)
         output, cache = (shell.quote(f"{inputs.folder}/{path}") for path in (inputs.path, layout.CACHE))
         return "\n".join([*runtime_preamble(self.cluster.keys), _build(output, cache, temporary, source)])
 
-    @contextmanager
-    def _podman_shop(self, inputs: SifInputs) -> Iterator[Workshop | None]:
-        if inputs.recipe and "definition" not in inputs.recipe:
-            with workshop(self.cluster.builder(inputs.build_on), self.call.progress) as shop:
-                yield shop
-        else:
-            yield None
-
-    def _stage(self, inputs: SifInputs, shop: Workshop, podman_shop: Workshop) -> tuple[str, str]:
+    def _stage(self, inputs: SifInputs, shop: Workshop, is_on_cluster: bool) -> tuple[str, str]:
         """Puts what the build reads into the workshop. Returns the folder to build in, and what to build from."""
         if inputs.recipe is None:
             reference = Reference.parse(str(inputs.reference))
@@ -142,16 +129,31 @@ class Sif(Artifact[SifInputs, SifState]):
             self._stage_login(inputs, shop, definition.base)
             folder, _, name = f"files/{definition.name}".rpartition("/")
             return folder, f"./{name}"
-        podman = Podman(podman_shop, self.cluster.settings.registries)
+        if is_on_cluster:
+            self._bring_image(inputs, image, shop)
+        else:
+            self._save_image(inputs, image, shop, "image.tar")
+        return ".", "docker-archive:image.tar"
+
+    def _save_image(self, inputs: SifInputs, image: Image, shop: Workshop, file: str) -> None:
+        podman = Podman(shop, self.cluster.settings.registries)
         # Two clusters may be building the same image.
         name = f"localhost/gpuyard-sif:{inputs.artifact}-{secrets.token_hex(4)}"
         podman.build(image, Path.cwd(), inputs.platform, name, {})
-        podman.save(name, "image.tar")
-        if podman_shop is not shop:
-            saved = Parcel.at(podman_shop.transport, f"{podman_shop.path}/image.tar")
-            assert saved
-            upload(saved, shop.transport, f"{shop.path}/image.tar", self.call.progress)
-        return ".", "docker-archive:image.tar"
+        try:
+            podman.save(name, file)
+        finally:
+            podman.forget(name)
+
+    def _bring_image(self, inputs: SifInputs, image: Image, shop: Workshop) -> None:
+        builder = self.cluster.builder(inputs.build_on)
+
+        def build(file: str) -> None:
+            with workshop(builder, self.call) as podman_shop:
+                self._save_image(inputs, image, podman_shop, file)
+
+        deliver(builder, build, shop.transport, archive_of(inputs), self.call.progress)
+        shop.run(shell.join(["mv", archive_of(inputs), "image.tar"]))
 
     def _stage_login(self, inputs: SifInputs, shop: Workshop, image: Reference | None) -> None:
         if image is None:
@@ -199,7 +201,7 @@ class Sif(Artifact[SifInputs, SifState]):
         folder = shell.quote(staging)
         if (made := self.run(inputs, f"rm -rf {folder} && mkdir -p {folder} && chmod 700 {folder}")).status:
             raise self.cannot_write(inputs, made)
-        shop = Workshop(self.cluster.transport, staging, self.call.progress)
+        shop = Workshop(self.cluster.transport, staging, self.call, staging)
         try:
             lines = [
                 "#!/bin/bash -l",

@@ -11,6 +11,7 @@ from gpuyard.remote import archive
 from gpuyard.remote.transport import Transport, UnreachableError
 
 _CUT_SHORT = 75
+_DAMAGED = "it arrived with another checksum"
 
 
 class UploadRefusedError(GpuyardError):
@@ -19,22 +20,25 @@ class UploadRefusedError(GpuyardError):
 
 @dataclass(frozen=True)
 class Parcel:
-    holder: Transport
-    path: str
     size: int
     checksum: str
+    chunks: Callable[[int], Iterator[bytes]]
+    """From that byte on."""
+
+    @classmethod
+    def of_file(cls, path: Path, checksum: str) -> "Parcel":
+        size = path.stat().st_size
+        return cls(size, checksum, lambda start: archive.read(path, size - start, start))
 
     @classmethod
     def at(cls, holder: Transport, path: str) -> "Parcel | None":
         file = shell.quote(path)
-        found = holder.run(f"{shell_library('files')}\nwc -c <{file} && checksum {file} large")
-        return None if found.status else cls(holder, path, int(found.text.split()[0]), found.text.split()[1])
-
-    def chunks(self, start: int) -> Iterator[bytes]:
-        if self.holder.address != "local":
-            yield from archive.output_of(self.holder, f"tail -c +{start + 1} {shell.quote(self.path)}", self.path)
-            return
-        yield from archive.read(Path(self.path), self.size - start, start)
+        if (found := holder.run(f"{shell_library('files')}\nwc -c <{file} && checksum {file} large")).status:
+            return None
+        size, checksum = found.text.split()
+        if holder.address == "local":
+            return cls.of_file(Path(path), checksum)
+        return cls(int(size), checksum, lambda start: archive.output_of(holder, f"tail -c +{start + 1} {file}", path))
 
 
 def upload(parcel: Parcel, transport: Transport, target: str, progress: Callable[[str], None]) -> None:
@@ -43,7 +47,7 @@ def upload(parcel: Parcel, transport: Transport, target: str, progress: Callable
     try:
         _send(parcel, min(there, parcel.size), transport, target, progress)
     except UploadRefusedError as error:
-        if not there or "another checksum" not in error.cause:
+        if not there or _DAMAGED not in error.cause:
             raise
         _send(parcel, 0, transport, target, progress)
 
@@ -59,12 +63,12 @@ def _send(parcel: Parcel, start: int, transport: Transport, target: str, progres
     script = f"""{shell_library("files")}
 {_names(parcel, target)}
 refuse() {{ rm -f "$part"; exit 1; }}
-touch "$part" || exit
+mkdir -p "${{part%/*}}" && touch "$part" || exit
 # The sum is taken while the rest arrives. A write that fails ends `tee`, and removes the part.
 sum=$({{ cat "$part" && tee /dev/fd/3 | cat >>"$part" || rm -f "$part"; }} 3>&1 | checksum_of_input large)
 [ -e "$part" ] || exit
 [ "$(wc -c <"$part")" -ge {parcel.size} ] || exit {_CUT_SHORT}
-[ "$sum" = {parcel.checksum} ] || {{ echo "it arrived with another checksum" >&2; refuse; }}
+[ "$sum" = {parcel.checksum} ] || {{ echo "{_DAMAGED}" >&2; refuse; }}
 mv "$part" "$target" || refuse
 """
     result = transport.run(script, feed=chunks())
@@ -72,6 +76,8 @@ mv "$part" "$target" || refuse
         raise UnreachableError(f"The upload to {transport.address} was cut short.", "Run `pulumi up` again.")
     if result.status:
         fix = "Check your quota and your rights there. `gpuyard clean --cache` may free some room."
+        if _DAMAGED in result.errors:
+            fix = "Run `pulumi up` again, and change none of its files meanwhile."
         raise UploadRefusedError(f"{target} can't be uploaded to {transport.address}: {result.tail(2)}", fix)
 
 

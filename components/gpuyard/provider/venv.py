@@ -48,7 +48,7 @@ class Venv(Artifact[VenvInputs, State]):
         self.claim(inputs)
         requirements = requirements_of(inputs.requirements, Path.cwd())
         packages = [*(f"--requirement=requirements/{name}" for name in requirements.named), *inputs.pip]
-        with workshop(self.cluster.transport, self.call.progress, build_folder(inputs)) as shop:
+        with workshop(self.cluster.transport, self.call, build_folder(inputs)) as shop:
             shop.put(
                 {f"requirements/{name}": text for name, text in requirements.texts.items()} | {"make.sh": _IN_THE_IMAGE}
             )

@@ -4,7 +4,7 @@ import os
 import re
 import socket
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +13,15 @@ from gpuyard import shell
 from gpuyard.backends import layout
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.short_hash import short_hash
+from gpuyard.provider.lifecycle import Call
+from gpuyard.provider.outbox import in_outbox
 from gpuyard.provider.schema import ArtifactInputs
+from gpuyard.provider.unpacking import Files, run_on_archive
 from gpuyard.remote import archive
 from gpuyard.remote.transport import Transport
 
 LOG_LINES_SHOWN = 30
+_ARCHIVE = ".tar.part"
 # Apptainer says this of every link that it unpacks, which would push the cause out of a log's end.
 _NOISE = re.compile(r"ignoring \(usually\) harmless EPERM")
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -33,7 +37,11 @@ class ToolError(GpuyardError):
 class Workshop:
     transport: Transport
     path: str
-    progress: Callable[[str], None]
+    call: Call
+    below: str | None = None
+
+    def progress(self, text: str) -> None:
+        self.call.progress(text)
 
     @property
     def is_local(self) -> bool:
@@ -43,11 +51,17 @@ class Workshop:
     def machine(self) -> str:
         return "this machine" if self.is_local else self.transport.address
 
-    def put(self, files: Mapping[str, Path | str]) -> None:
+    def put(self, files: Files) -> None:
         # An image keeps the modes of its files, so no strict umask may change them. The folder itself is private.
         script = f"umask 022 && cd {shell.quote(self.path)} && {archive.UNPACK}"
-        if (result := self.transport.run(script, feed=archive.pack(files))).status:
+        if (result := run_on_archive(self.transport, script, files, self._waiting_at, self.progress)).status:
             raise GpuyardError(f"Files can't be put on {self.machine}: {result.tail()}", "Check its free space.")
+
+    def _waiting_at(self) -> str:
+        """Outside the folder, which is a new one at each try."""
+        if self.below:
+            return self.below + _ARCHIVE
+        return in_outbox(self.transport, short_hash(_this_machine(), str(Path.cwd()), self.call.urn))
 
     def run(self, script: str, progress: Callable[[str], None] | None = None) -> list[str]:
         """In the folder. Returns the end of its output, which a failure raises as a ToolError."""
@@ -71,7 +85,7 @@ class Workshop:
 
 
 @contextmanager
-def workshop(transport: Transport, progress: Callable[[str], None], below: str | None = None) -> Iterator[Workshop]:
+def workshop(transport: Transport, call: Call, below: str | None = None) -> Iterator[Workshop]:
     """By default in /var/tmp, since /tmp is often too small for an image.
 
     `below` is this build's own, and goes too, with whatever an `up` that was killed left there.
@@ -87,7 +101,7 @@ def workshop(transport: Transport, progress: Callable[[str], None], below: str |
         if not _is_running(other.split("-")[-2]):
             remove(transport, other)
     try:
-        yield Workshop(transport, path, progress)
+        yield Workshop(transport, path, call, below)
     finally:
         with suppress(GpuyardError):
             remove(transport, below or path)
@@ -117,3 +131,8 @@ def remove(transport: Transport, folder: str) -> None:
 def build_folder(inputs: ArtifactInputs) -> str:
     """On the cluster. `gpuyard clean` removes it with its artifact."""
     return f"{inputs.folder}/{layout.BUILDS}/{inputs.artifact}"
+
+
+def archive_of(inputs: ArtifactInputs) -> str:
+    """Where what it is made from arrives: beside its build folder, and removed with that."""
+    return build_folder(inputs) + _ARCHIVE

@@ -4,7 +4,6 @@ import io
 import queue
 import tarfile
 import threading
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,13 +17,26 @@ if TYPE_CHECKING:
 CHUNK = 1 << 20
 UNPACK = "tar -xmof -"
 """The far side's clock and our user id, whatever this machine's are."""
+# Not 0, which GNU tar warns of.
+_ANY_TIME = 1_000_000_000
 
 
 def pack(files: Mapping[str, Path | str]) -> Iterator[bytes]:
-    """A string is the file's text."""
+    """A string is the file's text. The same files give the same bytes, in chunks of one to two `CHUNK`s."""
+    held = bytearray()
+    for piece in _pieces(files):
+        held += piece
+        if len(held) >= CHUNK:
+            yield bytes(held)
+            held.clear()
+    if held:
+        yield bytes(held)
+
+
+def _pieces(files: Mapping[str, Path | str]) -> Iterator[bytes]:
     for name, source in files.items():
         entry = tarfile.TarInfo(name)
-        entry.mtime, entry.mode = int(time.time()), 0o644
+        entry.mtime, entry.mode = _ANY_TIME, 0o644
         body: Iterable[bytes] = ()
         if isinstance(source, str):
             body, entry.size = [source.encode()], len(source.encode())

@@ -11,6 +11,8 @@ from gpuyard.spec.stack import Entry
 
 RUNSCRIPT = "/.gpuyard-runscript"
 """In each image: starts its own entry point, which a compute node has no way to look up."""
+LIST_IMAGES = "\"$GPUYARD_RUNTIME\" images --format '{{.ReadOnly}} {{.Repository}}:{{.Tag}}'"
+"""Only `images` and `run` see the shared store, and to them it is the one that is read-only."""
 _START_A_SHARED_CONTAINER = {"--mpi", "--cuda-mpi", "--openmpi-pmi2"}
 
 
@@ -20,8 +22,8 @@ def image_name(artifact_path: str) -> str:
 
 
 def is_migrated(name: str) -> str:
-    """A shell test. Only `images` and `run` see the shared store, and to them it is the one that is read-only."""
-    listing = """images=$("$GPUYARD_RUNTIME" images --format '{{.ReadOnly}} {{.Repository}}:{{.Tag}}') || exit 125"""
+    """A shell test."""
+    listing = f"images=$({LIST_IMAGES}) || exit 125"
     return f"""{{ {listing}; printf '%s\\n' "$images" | grep -qxF 'true {name}'; }}"""
 
 

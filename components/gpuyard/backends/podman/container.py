@@ -8,6 +8,7 @@ from typing import Literal
 from gpuyard import shell
 from gpuyard.backends import layout
 from gpuyard.backends.claim import Claim
+from gpuyard.backends.podman.glance import Glance, glance
 from gpuyard.backends.podman.host import Place
 from gpuyard.backends.servers import FIX_CRASH, FIX_OPEN_NOTEBOOK, OPEN_NOTEBOOK
 from gpuyard.findings import GpuyardError
@@ -49,27 +50,18 @@ class Container:
     def live(self) -> str:
         return shell.quote(f"{self.place.folder}/{layout.LIVE}/{self.workload}")
 
-    def condition(self) -> tuple[Condition, str, int | None]:
+    def condition(self, known: Glance | None = None) -> tuple[Condition, str, int | None]:
         """With its id, and its exit status if it has ended."""
-        fields = '{{.Id}} {{.State.Status}} {{.State.ExitCode}} {{index .Config.Labels "gpuyard.stack"}}'
-        result = self.place.ask(
-            f"podman container exists {self.name}; case $? in 0 | 1) ;; *) exit 1 ;; esac\n"
-            f"echo $(podman container inspect --format {shell.quote(fields)} {self.name} 2>/dev/null)\n"
-            f"cd {self.live} 2>/dev/null && echo $(ls) $(cat container 2>/dev/null); exit 0"
-        )
-        if result.status:
-            cause = f"Podman on {self.place.transport.address} does not answer: {result.tail(2)}"
-            raise GpuyardError(cause, "Try `podman ps` there.")
-        seen, _, marks = result.text.partition("\n")
-        identifier, status, code, stack = [*seen.split(" ", 3), "", "", ""][:4]
-        is_known = identifier in marks.split()
-        if identifier and (stack != self.stack or (not is_known and self._is_a_namesakes())):
+        known = known or glance(self.place, [self.name], self.workload)
+        seen, marks = known.containers.get(self.name), known.marks.get(self.workload, [])
+        identifier = seen.identifier if seen else ""
+        if seen and (seen.stack != self.stack or (identifier not in marks and self._is_a_namesakes())):
             return "foreign", identifier, None
-        if status == "running":
-            return "running" if is_known else "changed", identifier, None
-        if "stopped" in marks.split() or "idle" in marks.split():
-            return "stopped" if "stopped" in marks.split() else "idle", identifier, None
-        return ("crashed", identifier, int(code)) if identifier else ("removed", "", None)
+        if seen and seen.status == "running":
+            return "running" if identifier in marks else "changed", identifier, None
+        if "stopped" in marks or "idle" in marks:
+            return "stopped" if "stopped" in marks else "idle", identifier, None
+        return ("crashed", identifier, seen.exit_code) if seen else ("removed", "", None)
 
     def other_folder(self) -> str | None:
         """The folder whose script made the container, unless that is ours. Names are shared by all of a user's."""

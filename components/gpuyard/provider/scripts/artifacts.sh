@@ -39,7 +39,8 @@ condition() {
     case $1 in
     images/*.sif) wc -c <"$1" ;;
     venvs/*) [ -d "$1/site-packages" ] && cat "$1/.gpuyard-complete" ;;
-    code/*) cd "$1" && [ ! -f .gpuyard-version ] && is_whole && echo whole ;;
+    images/*.podman-hpc) [ -f "$1" ] && echo there ;;
+    code/*) cd "$1" && if [ -f .gpuyard-version ]; then live_condition; else is_whole && echo whole; fi ;;
     esac
 }
 
@@ -51,5 +52,5 @@ discard() {
     podman/?*) ! podman image exists "localhost/gpuyard/${2#*/}" || podman rmi "localhost/gpuyard/${2#*/}" >/dev/null ;;
     images/?*.podman-hpc) { [ ! -f "$2" ] || bash -l "$PWD/$2" </dev/null >/dev/null; } && rm -f "$2" ;;
     images/?* | venvs/?*) rm -rf "$2" ;;
-    esac && rm -rf "$2".*part ".gpuyard/builds/$1" && rm -f ".gpuyard/made/$1"
+    esac && rm -rf "$2".*part ".gpuyard/builds/$1" ".gpuyard/builds/$1".*part && rm -f ".gpuyard/made/$1"
 }

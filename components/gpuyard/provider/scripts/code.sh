@@ -65,6 +65,9 @@ live_listing() {
     while IFS= read -r line; do if [ -e "${line#*  }" ]; then printf '%s\n' "$line"; else echo missing; fi; done <.gpuyard-manifest
 }
 
+# live_condition, in a server's folder of code: its version, and `missing` if a file is.
+live_condition() { live_listing . | sed -n '1p; /^missing$/{p;q;}' | tr '\n' ' '; }
+
 as_it_was_sent() { (cd "$target" && printf '%s\0' "$1" | sums | grep -qsFxf .gpuyard-manifest); }
 
 # update_live PATH, with a tar of the changed files and the lists on its input. Prints the backups that it makes.
