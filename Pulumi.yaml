@@ -6,7 +6,8 @@ runtime:
     virtualenv: .venv
 stackConfigDir: stacks
 backend:
-  url: file://.state
+  # Without `metadata=skip`, each write of the state also takes checksums that nothing reads.
+  url: file://.state?metadata=skip
 options:
   refresh: always
 plugins:

@@ -18,8 +18,6 @@ if unknown := set(chosen) - set(PARTS):
     parser.error(f"there is no part {unknown.pop()}")
 if "LAB_OLDER_PULUMI" not in os.environ:
     parser.error("it needs the lab: run `make bench`")
-# The lab's current CLI may be a build without optimisation.
-os.environ["PATH"] = f"{os.environ['LAB_OLDER_PULUMI']}:{os.environ['PATH']}"
 say(f"Pulumi {run('pulumi', 'version').strip()}, {os.cpu_count()} cores")
 print(HEADER, flush=True)
 missed = False

@@ -56,10 +56,13 @@ def training_jobs(count: int, changed: int = 0) -> dict[str, dict[str, object]]:
 
 
 class Project:
-    def __init__(self, place: Bench, name: str) -> None:
+    def __init__(self, place: Bench, name: str, older_cli: bool = False) -> None:
         self.folder, self.there = place.here / name, f"{place.there}/{name}"
-        self.env = {"GPUYARD_SSH_CONFIG": place.ssh_config, "PULUMI_BACKEND_URL": "file://.state"}
-        self.env["XDG_CACHE_HOME"] = str(place.here / "cache")
+        self.env = {"GPUYARD_SSH_CONFIG": place.ssh_config, "XDG_CACHE_HOME": str(place.here / "cache")}
+        # Empty, so that the project's own backend counts, and not the lab's.
+        self.env["PULUMI_BACKEND_URL"] = ""
+        if older_cli:
+            self.env["PATH"] = f"{os.environ['LAB_OLDER_PULUMI']}:{os.environ['PATH']}"
         self._cluster = {"site": "twcc", "ssh": "relayed", "account": "lab", "dir": self.there}
         run("gpuyard", "init", self.folder, env=self.env)
         self._file = self.folder / "stacks/Pulumi.dev.yaml"

@@ -22,7 +22,8 @@ def rows(place: Bench) -> Iterator[Row]:
         yield Row(what, ours, "the floor", floor, 1.3)
         yield Row("", ours, "pyinfra", pyinfra[index], 0.1)
         yield Row("", ours, f"Ansible, with {ANSIBLE_JOBS} scripts", ansible[index])
-    yield Row(f"{JOBS} scripts: first `up`, with no checkpoints", times[-1], "pyinfra", pyinfra[0])
+    for how, taken in zip(("with no checkpoints", "by the oldest CLI"), times[-2:], strict=True):
+        yield Row(f"{JOBS} scripts: first `up`, {how}", taken, "pyinfra", pyinfra[0])
 
 
 def _round(place: Bench, number: int) -> list[float]:
@@ -40,9 +41,10 @@ def _round(place: Bench, number: int) -> list[float]:
         assert place.relay.connections == logins + 1
         floor.mirror(ours)
         times.append(floor.up(expected))
-    unsaved = Project(place, f"unsaved{number}")
-    unsaved.declare(training_jobs(JOBS))
-    return [*times, unsaved.up("+ ", **NO_CHECKPOINTS)]
+    unsaved, older = Project(place, f"unsaved{number}"), Project(place, f"older{number}", older_cli=True)
+    for project in (unsaved, older):
+        project.declare(training_jobs(JOBS))
+    return [*times, unsaved.up("+ ", **NO_CHECKPOINTS), older.up("+ ")]
 
 
 def _of_a_rival(rival: rivals.Rival) -> list[float]:

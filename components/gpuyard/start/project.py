@@ -119,7 +119,8 @@ def _write_project(stack: StackFile, undo: ExitStack) -> list[str]:
 def _fit_to_this_machine(root: Path, undo: ExitStack) -> None:
     """What a copy of a project may lack."""
     project = Project.around(root)
-    if project and project.backend == "file://.state" and not is_taken(root / ".state/.gitignore"):
+    has_own_state = project and (project.backend or "").partition("?")[0] == "file://.state"
+    if has_own_state and not is_taken(root / ".state/.gitignore"):
         make_file(root / ".state/.gitignore", render("state.gitignore"), undo)
     for script in (root / name for name in NEEDED if name.startswith(".runtime/bin/")):
         if script.is_file() and not os.access(script, os.X_OK):

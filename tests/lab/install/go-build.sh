@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # go-build.sh cli|plugin OUTPUT: build Pulumi's CLI or its Kubernetes plugin from its Go module,
-# for machines that cannot download them. To save time only Go's own library is optimised, which does most of the work.
+# for machines that cannot download them.
 set -euo pipefail
 source "$(dirname "$0")/../common.sh"
 source "$LAB/install/versions.sh"
@@ -17,8 +17,8 @@ if ! go_is_recent; then
     go_is_recent || export GOTOOLCHAIN=go$GO_VERSION # Go then fetches that release, as a module
 fi
 
-build() { # VERSION_VARIABLE=VALUE PACKAGE
-    go build -mod=mod -gcflags='all=-N -l -dwarf=false' -gcflags='std=-dwarf=false' \
+build() { # VERSION_VARIABLE=VALUE PACKAGE [COMPILER_FLAGS]
+    go build -mod=mod -gcflags="all=${3:-} -dwarf=false" -gcflags='std=-dwarf=false' \
         -ldflags="-s -w -X $1" -o "$work/built" "$2"
 }
 
@@ -45,7 +45,8 @@ plugin)
     cp "$source/main.go" .
     cp "$source/schema.json" schema-embed.json
     cp "$source/terraform-mapping.json" terraform-mapping-embed.json
-    build "$module/pkg/version.Version=v$PLUGIN_VERSION" .
+    # Unoptimised, to save time. Unlike the CLI, it is in no benchmark.
+    build "$module/pkg/version.Version=v$PLUGIN_VERSION" . '-N -l'
     ;;
 esac
 mv "$work/built" "$out"
