@@ -150,6 +150,16 @@ def test_a_copy_that_lost_its_modes_and_its_state_folder_is_mended(here):
     assert (os.access(here / ".runtime/bin/python", os.X_OK), (here / ".state").is_dir()) == (True, True)
 
 
+@pytest.mark.parametrize(("url", "is_made"), [("file://.state", True), ("file://.states", False), ("s3://b", False)])
+def test_the_state_folder_is_made_only_for_a_project_that_keeps_its_state_there(here, url, is_made):
+    init()
+    settings = here / "Pulumi.yaml"
+    settings.write_text(settings.read_text().replace("file://.state?metadata=skip", url))
+    (here / ".state").rename(here / "lost")
+    init()
+    assert (here / ".state").is_dir() == is_made
+
+
 @pytest.mark.parametrize(
     ("variable", "value"), [("PULUMI_CONFIG_PASSPHRASE", ""), ("PULUMI_CONFIG_PASSPHRASE_FILE", "words")]
 )
