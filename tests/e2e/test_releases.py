@@ -8,6 +8,7 @@ import pytest
 
 from gpuyard.plan.left_out import targets_for
 from gpuyard.provider.kinds import LIFECYCLES
+from gpuyard.start.templating import render
 from tests.releases.record import HERE, THERE
 from tests.support.hosts import copy_to
 from tests.support.lab import ssh
@@ -21,6 +22,8 @@ def kept(request, tmp_path_factory):
     work = tmp_path_factory.mktemp("release")
     project = Project(work / "project", "kept")
     shutil.copytree(request.param / "project", project.folder, dirs_exist_ok=True)
+    # Pulumi remembers the selection by the backend's URL, and the release's may not be today's.
+    project.pulumi("stack", "select", "kept")
     project.pulumi("stack", "import", "--file", request.param / "state.json")
     with tarfile.open(request.param / "cluster.tar.gz") as archive:
         archive.extractall(work / "cluster", filter="fully_trusted")
@@ -40,6 +43,12 @@ def test_its_files_on_a_cluster_are_whole_and_its_own(kept):
     assert kept.preview(*targets).steps == [("update", "File", "jobs/chunks.sh@pbs")]
     assert [(run["name"], run["state"]) for run in kept.runs("--cluster", "hpc")] == [("hello", "succeeded")]
     assert kept.gpuyard("logs", "hello").stdout == "hello\n"
+
+
+def test_its_state_is_found_through_todays_pulumi_yaml_too(kept):
+    kept.write("Pulumi.yaml", render("Pulumi.yaml", name="gpuyard"))
+    kept.pulumi("stack", "select", "kept")
+    assert kept.preview("--refresh=false", "--expect-no-changes").steps == []
 
 
 def test_the_latest_has_every_type_of_resource():
