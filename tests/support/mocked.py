@@ -22,11 +22,13 @@ class Resources(pulumi.runtime.Mocks):
     def __init__(self):
         self.inputs = {}
         """By the last part of the type, and the name. Components have `index:` before that part."""
+        self.inputs_by_token = {}
+        """By the whole type and the name."""
         self.exports = {}
 
     def new_resource(self, args):
         kind = args.typ.rpartition(":")[2] if args.custom else args.typ.partition(":")[2]
-        self.inputs[kind, args.name] = args.inputs
+        self.inputs[kind, args.name] = self.inputs_by_token[f"{args.typ} {args.name}"] = args.inputs
         outputs = args.inputs | _OUTPUTS.get(kind, {})
         if "metadata" in outputs:
             outputs["metadata"] = outputs["metadata"] | {"uid": "uid", "generation": 1}
