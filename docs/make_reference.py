@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from gpuyard.backends.batch import cluster as batch
+from gpuyard.backends.hosts import cluster as podman
 from gpuyard.rules import RULES
-from gpuyard.spec import batch, cluster, images, limits, podman, scheduled, workloads
+from gpuyard.spec import cluster, images, limits, scheduled, workloads
 from gpuyard.spec.base import Model
 from gpuyard.spec.validation import models_in
 

@@ -5,9 +5,9 @@ import os
 import socket
 import subprocess
 
+from gpuyard.backends.kubernetes import doctor as kubernetes
 from gpuyard.backends.kubernetes import objects
 from gpuyard.backends.kubernetes.kubectl import Kubectl
-from gpuyard.doctor import kubernetes
 from gpuyard.spec.cluster import Cluster
 from tests.support.lab import BASE_IMAGE, SIF, run, ssh
 from tests.support.podman_hosts import IMAGE

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 import requests
 
-from gpuyard.backends.run import PARENT_FAILED, TIME_LIMIT, failure_on
+from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, failure_on
 from tests.support.awkward import VALUES
 from tests.support.lab import BASE_IMAGE, REPOSITORY, Namespace, eventually, registry, run
 from tests.support.project import Project

@@ -8,21 +8,21 @@ from contextlib import chdir
 import pytest
 
 from gpuyard import shell
+from gpuyard.artifacts.migrated_image.lifecycle import MigratedImage
 from gpuyard.backends.batch import script
 from gpuyard.backends.batch.control import BatchControl
-from gpuyard.backends.batch.podman_hpc import image_name
-from gpuyard.backends.render import valid_plan
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.lifecycle import Call
+from gpuyard.offline import valid_plan
 from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import Recipe
-from gpuyard.provider import inventory
-from gpuyard.provider.cluster import Cluster
-from gpuyard.provider.lifecycle import Call
-from gpuyard.provider.migrated_image import MigratedImage
 from gpuyard.provider.schema import MigratedImageInputs, RegistryAccess, Settings, State
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
+from gpuyard.runtimes.podman_hpc.runtime import image_name
 from gpuyard.spec.project import find_stack
+from gpuyard.storage import inventory
+from gpuyard.storage.connection import Cluster
 from tests.support import podman_hpc
 from tests.support.lab import run, ssh
 from tests.support.podman_hosts import HOSTS, IMAGE

@@ -6,8 +6,8 @@ import tarfile
 
 import pytest
 
+from gpuyard.kinds import LIFECYCLES
 from gpuyard.plan.left_out import targets_for
-from gpuyard.provider.kinds import LIFECYCLES
 from gpuyard.start.templating import render
 from tests.releases.record import HERE, THERE
 from tests.support.hosts import copy_to

@@ -4,8 +4,8 @@ import itertools
 import json
 import shlex
 
-from gpuyard.backends.render import checked_plan, render_offline
 from gpuyard.findings import errors_in
+from gpuyard.offline import checked_plan, render_offline
 from gpuyard.spec.project import find_stack
 from tests.support.lab import SIF, eventually, ssh
 

@@ -11,9 +11,9 @@ import pulumi
 from typer.testing import CliRunner
 
 import gpuyard
-from gpuyard.backends.render import render_offline, valid_plan
 from gpuyard.cli.main import COMMANDS, application
-from gpuyard.provider.kinds import LIFECYCLES
+from gpuyard.kinds import LIFECYCLES
+from gpuyard.offline import render_offline, valid_plan
 from gpuyard.resources import declare_stack
 from gpuyard.spec.project import find_stack
 from tests.support.mocked import Resources

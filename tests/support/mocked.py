@@ -6,7 +6,7 @@ from unittest import mock
 
 import pulumi
 
-from gpuyard.resources.kubernetes_cluster import KubernetesCluster
+from gpuyard.backends.kubernetes.resources.cluster import KubernetesCluster
 
 _OUTPUTS = {
     "Folder": {"path": "/folder"},

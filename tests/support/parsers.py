@@ -7,22 +7,26 @@ from pathlib import Path
 import yaml
 
 from gpuyard import sites
+from gpuyard.backends.batch import discovery as login_node
 from gpuyard.backends.batch import run_state
 from gpuyard.backends.batch.runs import read_notes
+from gpuyard.backends.hosts import discovery as podman
+from gpuyard.backends.hosts import run_state as podman_run_state
+from gpuyard.backends.hosts.cdi import devices_in
+from gpuyard.backends.kubernetes import discovery as kubernetes
 from gpuyard.backends.kubernetes.quantities import parse_quantity
 from gpuyard.backends.kubernetes.run_state import Point
-from gpuyard.backends.podman import run_state as podman_run_state
-from gpuyard.backends.podman.cdi import devices_in
-from gpuyard.backends.render import checked_plan, render_offline
 from gpuyard.backends.schedulers import SCHEDULERS
-from gpuyard.discovery import kubernetes, login_node, pbs, podman, slurm
 from gpuyard.discovery.answers import Answer
 from gpuyard.discovery.draft import Draft
 from gpuyard.findings import Origin, errors_in
 from gpuyard.importer.draft import Choices
 from gpuyard.importer.stack import import_scripts
+from gpuyard.offline import checked_plan, render_offline
 from gpuyard.remote.host import Host
 from gpuyard.rules.cost import cost_of
+from gpuyard.schedulers.pbs import discovery as pbs
+from gpuyard.schedulers.slurm import discovery as slurm
 from gpuyard.spec import scalars, units
 from gpuyard.spec.base import BadValueError
 from gpuyard.spec.images import Reference

@@ -2,7 +2,7 @@ import textwrap
 
 import pytest
 
-from gpuyard.backends.render import checked_plan
+from gpuyard.offline import checked_plan
 from gpuyard.spec.project import find_stack
 
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from gpuyard.backends.kubernetes.checks import _MOST_POINTS
-from gpuyard.backends.render import checked_plan, render_offline
 from gpuyard.backends.schedulers import SCHEDULERS
+from gpuyard.offline import checked_plan, render_offline
 from gpuyard.spec import ceilings
 from gpuyard.spec.project import find_stack
 from gpuyard.spec.text_file import read_text

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from gpuyard import rules, sites
-from gpuyard.backends.render import checked_plan
 from gpuyard.findings import Origin
+from gpuyard.offline import checked_plan
 from gpuyard.plan.model import Request
 from gpuyard.plan.requests import complete
 from gpuyard.rules.image_cuda import cuda_image

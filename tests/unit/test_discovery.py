@@ -7,12 +7,16 @@ from pathlib import Path
 import pytest
 import yaml
 
+from gpuyard.backends.batch import discovery as login_node
+from gpuyard.backends.hosts import discovery as podman
+from gpuyard.backends.kubernetes import discovery as kubernetes
 from gpuyard.backends.schedulers import SCHEDULERS
-from gpuyard.discovery import kubernetes, login_node, pbs, podman, slurm
 from gpuyard.discovery.answers import Answer
 from gpuyard.discovery.draft import Draft
-from gpuyard.discovery.slurm_text import gpus_by_type
 from gpuyard.findings import GpuyardError
+from gpuyard.schedulers.pbs import discovery as pbs
+from gpuyard.schedulers.slurm import discovery as slurm
+from gpuyard.schedulers.slurm.text import gpus_by_type
 
 RECORDED = Path(__file__).with_name("recorded")
 PARTITION, NODE = (RECORDED / "slurm-lab.txt").read_text().splitlines()

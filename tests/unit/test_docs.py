@@ -3,7 +3,7 @@ import re
 import pytest
 
 from docs import make_reference
-from gpuyard.backends.render import checked_plan
+from gpuyard.offline import checked_plan
 from gpuyard.spec.project import find_stack
 from tests.support.lab import REPOSITORY
 

@@ -8,17 +8,19 @@ import time
 
 import pytest
 
+from gpuyard.artifacts.code import snapshot as code
 from gpuyard.backends.batch.control import BatchControl
+from gpuyard.interfaces.lifecycle import Call
+from gpuyard.kinds import LIFECYCLES, lifecycle_of
+from gpuyard.lifecycles import file, folder
+from gpuyard.lifecycles.artifact import Tidy
 from gpuyard.plan import build_inputs, sums
 from gpuyard.plan.code import read_tree
-from gpuyard.provider import code, file, folder, schema
-from gpuyard.provider.artifact import Tidy
-from gpuyard.provider.cluster import Cluster
-from gpuyard.provider.kinds import LIFECYCLES, lifecycle_of
-from gpuyard.provider.lifecycle import Call
-from gpuyard.provider.workshop import workshop
+from gpuyard.provider import schema
 from gpuyard.remote.local import LocalTransport
 from gpuyard.spec.images import Image
+from gpuyard.storage.build_folder import workshop
+from gpuyard.storage.connection import Cluster
 from tests.support.lab import REPOSITORY, run
 
 
@@ -162,7 +164,7 @@ def test_a_stack_with_no_kubernetes_never_imports_its_sdk(tmp_path):
     program = """import sys
 from gpuyard.resources import program
 from gpuyard.spec.project import find_stack
-from gpuyard.provider.kinds import LIFECYCLES, lifecycle_of
+from gpuyard.kinds import LIFECYCLES, lifecycle_of
 from tests.support.mocked import Resources
 program._confirm_same_config = lambda plan: None
 made = Resources().run(lambda: program.declare(find_stack("dev"), program.Program()), preview=True)
@@ -180,7 +182,7 @@ def test_each_type_of_resource_has_its_own_lifecycle():
 def test_the_workshop_of_a_killed_up_goes_and_that_of_a_live_one_stays(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     killed = """import os
-from gpuyard.provider.workshop import workshop
+from gpuyard.storage.build_folder import workshop
 from gpuyard.remote.local import LocalTransport
 with workshop(LocalTransport("local"), None):
     os._exit(0)"""

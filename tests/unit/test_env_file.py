@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from gpuyard import shell
-from gpuyard.backends.render import render_offline
+from gpuyard.offline import render_offline
 
 SLURM = "kind: slurm, ssh: h"
 

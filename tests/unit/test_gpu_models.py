@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from gpuyard import sites
-from gpuyard.backends.render import render_offline
 from gpuyard.findings import Origin
+from gpuyard.offline import render_offline
 from gpuyard.plan.gpu_models import same_model
 from gpuyard.sites.gpu_tables import gpus_named
 

@@ -12,9 +12,9 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from gpuyard.backends.render import render_offline, valid_plan
 from gpuyard.cli.main import application
 from gpuyard.findings import GpuyardError
+from gpuyard.offline import render_offline, valid_plan
 from gpuyard.spec.project import find_stack
 from tests.support.fuzzing import awkward_text, seeded
 

@@ -10,9 +10,9 @@ from jsonschema import validate
 from typer.testing import CliRunner
 
 from gpuyard import sites
-from gpuyard.backends.render import checked_plan, render_offline
 from gpuyard.cli.main import application
 from gpuyard.findings import GpuyardError
+from gpuyard.offline import checked_plan, render_offline
 from gpuyard.spec.project import find_stack
 
 PULUMI = """#!/bin/sh

@@ -9,8 +9,8 @@ import yaml
 from gpuyard.backends.kubernetes import pod_agent, run_manifests
 from gpuyard.backends.kubernetes.logs import Position
 from gpuyard.backends.kubernetes.run_state import runs_in
-from gpuyard.backends.render import render_offline
-from gpuyard.backends.run import TIME_LIMIT, failure_on
+from gpuyard.execution.run import TIME_LIMIT, failure_on
+from gpuyard.offline import render_offline
 
 QUEUE = "kueue.x-k8s.io/queue-name"
 

@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
-from gpuyard.backends.render import render_offline
 from gpuyard.findings import errors_in
+from gpuyard.offline import render_offline
 
 
 def objects(plan):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pulumi
 import pytest
 
-from gpuyard.backends.render import checked_plan, render_offline
+from gpuyard.offline import checked_plan, render_offline
 from gpuyard.resources import declare_stack
 from gpuyard.spec import workloads
 from gpuyard.spec.project import find_stack

@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 
-from gpuyard.backends.claim import Claim
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.fingerprint import fingerprint_of
-from gpuyard.provider.storage import shell_library
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
+from gpuyard.storage.claim import Claim
+from gpuyard.storage.files import shell_library
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from gpuyard.backends.batch import script
-from gpuyard.backends.batch.scheduler import Sighting
-from gpuyard.backends.pbs.scheduler import Pbs
+from gpuyard.interfaces.scheduler import Sighting
 from gpuyard.plan.artifacts import Artifacts
+from gpuyard.schedulers.pbs.scheduler import Pbs
 from tests.pbs import options, qsub
 from tests.pbs.recordings import CASES, RecordedError
 

@@ -3,7 +3,7 @@
 import pytest
 
 from gpuyard.backends.batch.run_state import Notes
-from gpuyard.backends.podman.run_state import Node, decide
+from gpuyard.backends.hosts.run_state import Node, decide
 
 OFFICE = "kind: podman, hosts: [{ssh: a, gpus: 2}, b]"
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pulumi
 import pytest
 
-from gpuyard.backends.render import render_offline
+from gpuyard.offline import render_offline
 from gpuyard.resources import declare_stack
 from tests.support.mocked import Resources
 

@@ -14,7 +14,7 @@ import pytest
 
 import gpuyard
 from gpuyard.api import keys
-from gpuyard.backends.render import checked_plan, render_offline
+from gpuyard.offline import checked_plan, render_offline
 from gpuyard.resources import declare_stack
 from gpuyard.spec import cluster, images, workloads
 from gpuyard.spec.project import find_stack

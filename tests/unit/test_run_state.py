@@ -3,7 +3,7 @@
 import pytest
 
 from gpuyard.backends.batch.run_state import Notes, decide
-from gpuyard.backends.slurm.scheduler import Slurm
+from gpuyard.schedulers.slurm.scheduler import Slurm
 
 SUBMITTED = {"submitted": (1000, [])}
 

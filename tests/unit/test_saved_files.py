@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpuyard.backends.render import checked_plan, render_offline
+from gpuyard.offline import checked_plan, render_offline
 from gpuyard.spec.project import find_stack
 
 FILES = {

@@ -6,8 +6,8 @@ from pathlib import Path
 import pulumi
 import pytest
 
-from gpuyard.backends.render import render_offline
 from gpuyard.findings import InputError
+from gpuyard.offline import render_offline
 from gpuyard.policy import sites
 
 TEAM = """clusters:

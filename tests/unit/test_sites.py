@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpuyard import rules, sites
-from gpuyard.backends.render import render_offline
 from gpuyard.cli.sites import sites as show_sites
 from gpuyard.findings import Origin
+from gpuyard.offline import render_offline
 from gpuyard.plan.model import Request
 from gpuyard.plan.requests import complete
 from gpuyard.rules.cost import cost_of

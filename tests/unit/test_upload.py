@@ -9,10 +9,10 @@ import time
 
 import pytest
 
-from gpuyard.provider.upload import Parcel, UploadRefusedError, upload
 from gpuyard.remote import archive
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
+from gpuyard.storage.upload import Parcel, UploadRefusedError, upload
 
 DATA = random.Random(0).randbytes(3 << 20)
 SUM = hashlib.sha256(DATA).hexdigest()

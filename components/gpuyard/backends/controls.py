@@ -1,6 +1,6 @@
 """The control of each kind of cluster. Each is imported only when it is used."""
 
-from gpuyard.backends.control import JobControl, ServerControl
+from gpuyard.interfaces.control import JobControl, ServerControl
 from gpuyard.plan.model import Identity, Server
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
@@ -12,7 +12,7 @@ def job_control(cluster: Entry[Cluster], identity: Identity) -> JobControl:
 
         return KubernetesJobs(cluster, identity)
     if cluster.spec.kind == "podman":
-        from gpuyard.backends.podman.job_control import PodmanJobs
+        from gpuyard.backends.hosts.job_control import PodmanJobs
 
         return PodmanJobs(cluster, identity)
     from gpuyard.backends.batch.control import BatchControl
@@ -26,8 +26,8 @@ def server_control(server: Server, jobs: JobControl) -> ServerControl:
         from gpuyard.backends.kubernetes.control import KubernetesServer
 
         return KubernetesServer(server)
-    from gpuyard.backends.podman.job_control import PodmanJobs
-    from gpuyard.backends.podman.server_control import PodmanServer
+    from gpuyard.backends.hosts.job_control import PodmanJobs
+    from gpuyard.backends.hosts.server_control import PodmanServer
 
     assert isinstance(jobs, PodmanJobs)
     return PodmanServer(server, jobs.hosts)

@@ -1,7 +1,7 @@
 """The batch schedulers, by a cluster's `kind`."""
 
-from gpuyard.backends.batch.scheduler import Scheduler
-from gpuyard.backends.pbs.scheduler import Pbs
-from gpuyard.backends.slurm.scheduler import Slurm
+from gpuyard.interfaces.scheduler import Scheduler
+from gpuyard.schedulers.pbs.scheduler import Pbs
+from gpuyard.schedulers.slurm.scheduler import Slurm
 
 SCHEDULERS: dict[str, Scheduler] = {"slurm": Slurm(), "pbs": Pbs()}

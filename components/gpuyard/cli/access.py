@@ -11,9 +11,9 @@ from urllib.parse import quote
 
 import typer
 
-from gpuyard.backends.run import Run, watch
 from gpuyard.cli import options
 from gpuyard.cli.session import Session, describe, narrator, say
+from gpuyard.execution.run import Run, watch
 from gpuyard.findings import GpuyardError
 
 Show = Callable[[str], None]
@@ -87,7 +87,7 @@ def _open_job(session: Session, target: str, local_port: int, show: Show) -> Non
 
 
 def _inside(session: Session, target: str, words: Sequence[str], node: int | None) -> None:
-    from gpuyard.backends.control import Visit
+    from gpuyard.interfaces.control import Visit
 
     visit = Visit(words, node is not None and sys.stdin.isatty() and sys.stdout.isatty(), node)
     workload = session.named(target.partition("@")[0])[0]

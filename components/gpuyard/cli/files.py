@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from gpuyard.backends import layout
 from gpuyard.cli import options
 from gpuyard.cli.session import Session, say
+from gpuyard.execution import layout
 from gpuyard.findings import GpuyardError, counted
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.remote.transport import UnreachableError
@@ -22,8 +22,8 @@ def sync(
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Go on, and send each change as it is saved.")] = False,
 ) -> None:
     """Send what has changed of workloads' code, without a `pulumi up`."""
+    from gpuyard.artifacts.code.sync import sync_code
     from gpuyard.plan.code import changes_in
-    from gpuyard.provider.sync import sync_code
 
     session = Session(stack, cluster, must_be_valid=True)
     named = [workload for name in names or () for workload in session.named(name)]
@@ -71,7 +71,7 @@ def clean(
     as_json: options.Json = False,
 ) -> None:
     """Remove the images, environments and code that no script and no live run uses."""
-    from gpuyard.provider.clean import clean_cluster
+    from gpuyard.lifecycles.clean import clean_cluster
 
     session = Session(stack, must_be_valid=True)
     report: dict[str, list[str]] = {"removed": [], "held": []}

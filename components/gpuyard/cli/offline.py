@@ -8,11 +8,11 @@ from typing import Annotated
 
 import typer
 
-from gpuyard.backends.render import checked_plan, render_offline, valid_plan
 from gpuyard.cli import options
 from gpuyard.cli.output import write_file
 from gpuyard.cli.table import table
 from gpuyard.findings import counted, errors_in
+from gpuyard.offline import checked_plan, render_offline, valid_plan
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.rules.cost import cost_of
 from gpuyard.rules.waivers import waivers_of

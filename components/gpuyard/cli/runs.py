@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from gpuyard.backends.run import Run, watch
 from gpuyard.cli import options
 from gpuyard.cli.session import Session, describe, narrator, say
 from gpuyard.cli.status import fields
+from gpuyard.execution.run import Run, watch
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.order import parents_first
 

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, cast
 
-from gpuyard.backends.render import checked_plan
-from gpuyard.backends.run import Run
+from gpuyard.execution.run import Run
 from gpuyard.findings import GpuyardError, InputError, errors_in, suggest
+from gpuyard.offline import checked_plan
 from gpuyard.plan.model import AnyWorkload, Job, Server
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.project import find_stack
@@ -15,7 +15,7 @@ from gpuyard.spec.stack import Entry
 
 # The commands that work offline don't pay for importing the rest.
 if TYPE_CHECKING:
-    from gpuyard.backends.control import JobControl, ServerControl
+    from gpuyard.interfaces.control import JobControl, ServerControl
 
 
 def say(text: str) -> None:

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from gpuyard.backends.run import Run
 from gpuyard.cli import options
 from gpuyard.cli.session import Session, say
 from gpuyard.cli.table import table
+from gpuyard.execution.run import Run
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.model import AnyWorkload
 

@@ -4,14 +4,18 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
+from gpuyard.backends.batch import discovery as login_node
+from gpuyard.backends.hosts import discovery as podman
+from gpuyard.backends.kubernetes import discovery
 from gpuyard.backends.kubernetes.kubectl import Kubectl
-from gpuyard.discovery import kubernetes, login_node, pbs, podman, slurm
 from gpuyard.discovery.answers import Answers, ask
 from gpuyard.discovery.draft import Draft
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
 from gpuyard.remote.transport import Transport
+from gpuyard.schedulers.pbs import discovery as pbs
+from gpuyard.schedulers.slurm import discovery as slurm
 from gpuyard.spec.cluster import Cluster, Kind
 
 # In this order: Slurm can come with PBS's commands, and a login node with Podman.
@@ -32,7 +36,7 @@ def of_kubernetes(context: str | None, namespace: str | None) -> Draft:
     draft = _draft("kubernetes", kubectl.server())
     draft.learn(context=context or kubectl.run("config", "current-context").strip())
     draft.learn(namespace=kubectl.resolved_namespace())
-    kubernetes.read(kubernetes.look(kubectl), draft)
+    discovery.read(discovery.look(kubectl), draft)
     return draft
 
 

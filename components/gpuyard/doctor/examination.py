@@ -4,9 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from gpuyard.backends.podman import placement
-from gpuyard.backends.podman.host import Machine
-from gpuyard.doctor import batch, kubernetes, machine, podman, state, tools
+from gpuyard.backends.batch import doctor
+from gpuyard.backends.hosts import doctor as podman
+from gpuyard.backends.hosts import placement
+from gpuyard.backends.hosts.cluster import PodmanHost
+from gpuyard.backends.hosts.host import Machine
+from gpuyard.backends.kubernetes import doctor as kubernetes
+from gpuyard.doctor import machine, state, tools
 from gpuyard.doctor.check import Check, failed, until_it_fails
 from gpuyard.doctor.logins import Logins
 from gpuyard.doctor.pulumi import Pulumi
@@ -14,7 +18,6 @@ from gpuyard.doctor.registries import Registries, pulled_by
 from gpuyard.plan.model import Plan
 from gpuyard.remote.host import Host
 from gpuyard.spec.cluster import Cluster
-from gpuyard.spec.podman import PodmanHost
 from gpuyard.spec.stack import Entry
 
 Checks = Callable[[], Iterable[Check]]
@@ -67,7 +70,7 @@ class _Clusters:
         jobs = [job for job in self._plan.jobs if job.cluster.name == cluster.name]
         yield from machine.check_login(transport)
         yield from until_it_fails("folder", partial(machine.check_folder, transport, cluster.spec.dir))
-        yield from batch.check(transport, cluster.spec, jobs)
+        yield from doctor.check(transport, cluster.spec, jobs)
         yield from self._images(cluster)
 
     def _podman(self, cluster: Entry[Cluster], spec: PodmanHost) -> Iterator[Check]:

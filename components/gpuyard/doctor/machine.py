@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from gpuyard import shell
-from gpuyard.backends import folder
 from gpuyard.discovery.answers import ask
 from gpuyard.doctor.check import Check, failed, ok, warning
 from gpuyard.remote.transport import Transport
+from gpuyard.storage import folder
 
 TOO_LITTLE_GB = 1
 # An NGC image alone takes about this much.

@@ -9,15 +9,17 @@ from typing import Any
 
 from gpuyard import sites
 from gpuyard.findings import Finding, GpuyardError, InputError, Origin
-from gpuyard.importer import body, header, pbs, request, slurm, words
+from gpuyard.importer import body, header, request, words
 from gpuyard.importer.draft import STAND_IN, Choices, Draft, Note
-from gpuyard.importer.mending import passing_text
+from gpuyard.importer.repairs import passing_text
 from gpuyard.importer.secrets import without_secrets
+from gpuyard.schedulers.pbs import importing
+from gpuyard.schedulers.slurm import importing as slurm
 from gpuyard.spec import ceilings
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.text_file import read_text, shown
 
-_READERS = {"slurm": slurm.read, "pbs": pbs.read}
+_READERS = {"slurm": slurm.read, "pbs": importing.read}
 # Scripts that differ in these can't share a cluster.
 _EXCLUSIVE = ("runtime_options", "gpu_flag", "pbs")
 

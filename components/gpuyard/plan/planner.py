@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 from gpuyard import shell, sites
 from gpuyard.findings import Finding, InputError, Origin, suggest
 from gpuyard.plan import images, requests
-from gpuyard.plan.asked import request_of
 from gpuyard.plan.fingerprint import fingerprint_of
 from gpuyard.plan.model import (
     BuiltImage,
@@ -21,6 +20,7 @@ from gpuyard.plan.model import (
 )
 from gpuyard.plan.references import look_up
 from gpuyard.plan.variables import variables_of
+from gpuyard.plan.written_request import request_of
 from gpuyard.spec import ceilings, workloads
 from gpuyard.spec.cluster import Cluster, Volume
 from gpuyard.spec.project import StackFile

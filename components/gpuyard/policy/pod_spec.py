@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from gpuyard.backends.kubernetes.quantities import parse_quantity
-from gpuyard.plan.asked import ends_in_sleep
+from gpuyard.plan.written_request import ends_in_sleep
 from gpuyard.policy.inputs import UNKNOWN, Properties, below
 from gpuyard.rules.pods import ContainerSize
 

@@ -9,8 +9,8 @@ from pydantic import TypeAdapter
 
 from gpuyard import rules
 from gpuyard.backends.kubernetes import names, recipe
-from gpuyard.plan.carried import ASKED_ANNOTATION, WAIVE_ANNOTATION, PodContext
 from gpuyard.plan.model import Request
+from gpuyard.plan.policy_context import ASKED_ANNOTATION, WAIVE_ANNOTATION, PodContext
 from gpuyard.plan.requests import complete
 from gpuyard.policy import sites
 from gpuyard.policy.inputs import UNKNOWN, Resource, below

@@ -9,9 +9,9 @@ from pydantic import TypeAdapter
 
 from gpuyard import rules
 from gpuyard.findings import GpuyardError
-from gpuyard.plan.carried import ScriptContext
 from gpuyard.plan.directives import in_force
 from gpuyard.plan.model import Request
+from gpuyard.plan.policy_context import ScriptContext
 from gpuyard.plan.requests import complete, fits
 from gpuyard.policy import sites
 from gpuyard.policy.inputs import Resource

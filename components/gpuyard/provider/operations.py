@@ -12,14 +12,14 @@ from google.protobuf.struct_pb2 import Struct
 from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, provider_pb2
 
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.lifecycle import Call, Lifecycle
+from gpuyard.kinds import LIFECYCLES, lifecycle_of
 from gpuyard.plan.left_out import how_to_go_on
 from gpuyard.provider import wire
-from gpuyard.provider.cluster import Cluster
 from gpuyard.provider.diff import diff
-from gpuyard.provider.kinds import LIFECYCLES, lifecycle_of
-from gpuyard.provider.lifecycle import Call, Lifecycle
 from gpuyard.provider.schema import STATE_FORMAT, Settings, State
 from gpuyard.remote.transport import UnreachableError
+from gpuyard.storage.connection import Cluster
 
 AnyLifecycle = Lifecycle[Any, Any]
 _PROGRESS_INTERVAL_S = 0.5

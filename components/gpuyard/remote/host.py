@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from gpuyard.spec.batch import BatchKeys
+    from gpuyard.backends.batch.cluster import BatchKeys
+    from gpuyard.backends.hosts.cluster import PodmanHost
     from gpuyard.spec.cluster import Cluster
-    from gpuyard.spec.podman import PodmanHost
     from gpuyard.spec.stack import Entry
 
 _WAY_THERE = ("jump", "transport", "kerberos")

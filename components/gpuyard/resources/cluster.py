@@ -9,8 +9,8 @@ import pulumi
 
 from gpuyard.findings import Finding
 from gpuyard.plan.artifacts import Artifacts
-from gpuyard.plan.carried import ScriptContext
 from gpuyard.plan.model import AnyWorkload, BuiltImage, Job, Plan, PulledImage, Recipe, Server
+from gpuyard.plan.policy_context import ScriptContext
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.provider.schema import JobNamespace
 from gpuyard.resources.image import PushedImage

@@ -9,8 +9,8 @@ from weakref import WeakSet
 
 import pulumi
 
-from gpuyard.backends.render import checked_plan
 from gpuyard.findings import Finding, GpuyardError, InputError, errors_in
+from gpuyard.offline import checked_plan
 from gpuyard.plan.left_out import how_to_go_on, left_out
 from gpuyard.plan.model import Plan, W, Workload
 from gpuyard.plan.order import parents_first, parents_of
@@ -93,14 +93,14 @@ def declare(file: StackFile, program: Program) -> Declared:
 def _resources_of(kind: str) -> type[ClusterResources]:
     """Each kind is imported only by a stack that has it."""
     if kind == "kubernetes":
-        from gpuyard.resources.kubernetes_cluster import KubernetesCluster
+        from gpuyard.backends.kubernetes.resources.cluster import KubernetesCluster
 
         return KubernetesCluster
     if kind == "podman":
-        from gpuyard.resources.podman_cluster import PodmanCluster
+        from gpuyard.backends.hosts.resources import PodmanCluster
 
         return PodmanCluster
-    from gpuyard.resources.batch_cluster import BatchCluster
+    from gpuyard.backends.batch.resources import BatchCluster
 
     return BatchCluster
 

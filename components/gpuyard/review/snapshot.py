@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from gpuyard.backends.render import render_offline
 from gpuyard.findings import Finding, GpuyardError, errors_in
+from gpuyard.offline import render_offline
 from gpuyard.plan.build_inputs import inputs_hash, local_path
 from gpuyard.plan.model import Plan
 from gpuyard.review.git import Change

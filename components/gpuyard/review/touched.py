@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from gpuyard.backends.render import checked_plan
+from gpuyard.offline import checked_plan
 from gpuyard.plan.model import Plan
 from gpuyard.review.git import Change
 from gpuyard.review.inputs import Inputs, inputs_of, program_modules

@@ -4,6 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from gpuyard.backends.batch.cluster import BatchKeys
+from gpuyard.backends.hosts.cluster import PodmanKeys
 from gpuyard.spec.base import (
     BadValueError,
     ClusterPath,
@@ -18,9 +20,7 @@ from gpuyard.spec.base import (
     Whole,
     matching,
 )
-from gpuyard.spec.batch import BatchKeys
 from gpuyard.spec.limits import Limits, Waivers, Word
-from gpuyard.spec.podman import PodmanKeys
 from gpuyard.spec.units import Memory
 
 Kind = Literal["kubernetes", "slurm", "pbs", "podman"]

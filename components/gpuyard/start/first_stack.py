@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpuyard import sites
-from gpuyard.backends.render import checked_plan
 from gpuyard.findings import Finding, GpuyardError, InputError, Origin, errors_in
+from gpuyard.offline import checked_plan
 from gpuyard.plan.model import Plan
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.project import StackFile

@@ -13,7 +13,8 @@ from pydantic import AfterValidator, BeforeValidator, PlainValidator
 from pydantic.fields import FieldInfo
 
 from gpuyard import shell, sites
-from gpuyard.spec import base, limits, podman, scheduled, units, workloads
+from gpuyard.backends.hosts import cluster
+from gpuyard.spec import base, limits, scheduled, units, workloads
 from gpuyard.spec.base import Model
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.images import Image, Registry
@@ -74,7 +75,7 @@ _FORMS: dict[object, Callable[[Schema], Schema]] = {
     base._number: lambda number: number,
     base._as_list: lambda many: _either(many["items"], many),
     limits._directive_value: lambda _: _either(_SCALAR, _NOTHING),
-    podman._numbers: lambda numbers: _either({"type": "integer", "minimum": 0}, numbers),
+    cluster._numbers: lambda numbers: _either({"type": "integer", "minimum": 0}, numbers),
     units.parse_memory: lambda _: _MEMORY,
     units.parse_duration: lambda _: _written(
         rf"(\d+-)?\d+:[0-5]?\d:[0-5]?\d|{_SPELLED_TIME}", "4h", "1d12h", "4:00:00"

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from gpuyard.backends.batch import podman_hpc
-from gpuyard.backends.checks import Fault, as_errors
 from gpuyard.backends.schedulers import SCHEDULERS
 from gpuyard.findings import Finding, InputError
+from gpuyard.offline.checks import Fault, as_errors
 from gpuyard.plan import build_inputs
 from gpuyard.plan.model import Job, Plan
+from gpuyard.runtimes.podman_hpc import runtime
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
 from gpuyard.spec.units import format_duration
@@ -42,7 +42,7 @@ def check(plan: Plan) -> Iterator[Finding]:
 def _cluster(cluster: Entry[Cluster]) -> Iterator[Finding]:
     subject = f"cluster `{cluster.name}`"
     if cluster.spec.has_podman_hpc:
-        yield from podman_hpc.cluster_faults(cluster)
+        yield from runtime.cluster_faults(cluster)
     if cluster.spec.ssh is None:
         fix = "Add `ssh: user@host`, or `ssh: local` if you are on the login node."
         yield cluster.origin.error("missing-key", f"{subject} has no login node.", fix)
@@ -59,7 +59,7 @@ def _cluster(cluster: Entry[Cluster]) -> Iterator[Finding]:
 def _faults(job: Job) -> Iterator[Fault]:
     spec, request = job.spec, job.request
     if job.cluster.spec.has_podman_hpc:
-        yield from podman_hpc.job_faults(job)
+        yield from runtime.job_faults(job)
     if request.cpus and request.cpus % 1:
         yield "cpus", "invalid-value", "a scheduler hands out whole CPUs.", f"Set `cpus: {int(request.cpus) + 1}`."
     if spec.points > (most := SCHEDULERS[job.cluster.spec.kind].most_points):

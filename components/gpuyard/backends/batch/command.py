@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from gpuyard import shell
-from gpuyard.backends import in_container
-from gpuyard.backends.batch import podman_hpc
+from gpuyard.execution import in_container
 from gpuyard.plan.artifacts import Needs
 from gpuyard.plan.model import Job
 from gpuyard.plan.sweeps import axes
+from gpuyard.runtimes.podman_hpc import runtime
 
 
 def command(job: Job, needs: Needs) -> str:
@@ -40,6 +40,6 @@ def _start(job: Job) -> str:
     if job.notebook:
         return f"exec {in_container.jupyter(job.notebook.idle_timeout)}"
     if job.cluster.spec.has_podman_hpc:
-        return f"exec {shell.join(['/bin/sh', podman_hpc.RUNSCRIPT, *(job.spec.args or ())])}"
+        return f"exec {shell.join(['/bin/sh', runtime.RUNSCRIPT, *(job.spec.args or ())])}"
     # Without NO_EVAL, the run script of an image from a registry hands its arguments to a shell again.
     return f"SINGULARITY_NO_EVAL=1 exec {shell.join(['/.singularity.d/runscript', *(job.spec.args or ())])}"

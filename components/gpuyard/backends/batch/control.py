@@ -9,23 +9,25 @@ from functools import cached_property
 from pathlib import Path
 
 from gpuyard import shell
-from gpuyard.backends import folder, in_container, layout, results
-from gpuyard.backends.batch import podman_hpc, script
+from gpuyard.backends.batch import script
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.backends.batch.runs import Runs
-from gpuyard.backends.control import JobControl, LogReader, Visit, Write
-from gpuyard.backends.log_files import FileLogReader, LogFiles
-from gpuyard.backends.results import Fetched
-from gpuyard.backends.run import Run
 from gpuyard.backends.schedulers import SCHEDULERS
+from gpuyard.execution import in_container, layout
+from gpuyard.execution.run import Run
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.control import JobControl, LogReader, Visit, Write
 from gpuyard.plan.artifacts import Artifacts, run_key
 from gpuyard.plan.model import Identity, Job
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
 from gpuyard.remote.tunnel import tunnel
+from gpuyard.runtimes.podman_hpc import runtime
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
+from gpuyard.storage import folder, results
+from gpuyard.storage.log_files import FileLogReader, LogFiles
+from gpuyard.storage.results import Fetched
 
 
 class BatchControl(JobControl):
@@ -77,7 +79,7 @@ class BatchControl(JobControl):
         if needs.image:
             # The shared store is usually on scratch, which sites purge.
             lines += ["{", *script.runtime_preamble(self.cluster.spec), "} >/dev/null"]
-            is_there = podman_hpc.is_migrated(podman_hpc.image_name(needs.image.path))
+            is_there = runtime.is_migrated(runtime.image_name(needs.image.path))
             lines.append(f'{is_there} || echo "$GPUYARD_DIR/{needs.image.path}"')
         for missing in self.queue.ask("\n".join(lines)).text.splitlines():
             if missing.startswith(f"{self.queue.folder}/"):

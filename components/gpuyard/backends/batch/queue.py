@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpuyard import shell
-from gpuyard.backends.batch.scheduler import Scheduler, Sighting
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.scheduler import Scheduler, Sighting
 from gpuyard.remote.process import Result
 from gpuyard.remote.transport import Transport, UnreachableError
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from gpuyard.backends.batch.scheduler import Sighting
-from gpuyard.backends.run import Run, RunState, failure_on, progress_of
+from gpuyard.execution.run import Run, RunState, failure_on, progress_of
+from gpuyard.interfaces.scheduler import Sighting
 from gpuyard.spec.units import whole_number
 
 _TERMINATED = 143

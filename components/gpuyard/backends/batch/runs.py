@@ -4,14 +4,14 @@ import re
 from collections.abc import Container, Mapping, Sequence
 
 from gpuyard import shell
-from gpuyard.backends import layout
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.backends.batch.run_state import Notes, decide
-from gpuyard.backends.batch.scheduler import Sighting
-from gpuyard.backends.control import parents_to_wait_for
-from gpuyard.backends.run import LIVE_STATES, Run
-from gpuyard.backends.tags import tag_parts
+from gpuyard.execution import layout
+from gpuyard.execution.run import LIVE_STATES, Run
+from gpuyard.execution.tags import tag_parts
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.control import parents_to_wait_for
+from gpuyard.interfaces.scheduler import Sighting
 
 PRINT_NOTES = "find . -type f -name '*@*' -exec grep '' /dev/null {} +"
 _MOST_IDS = 500

@@ -4,17 +4,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from gpuyard import shell
-from gpuyard.backends import layout
-from gpuyard.backends.batch import podman_hpc
+from gpuyard.backends.batch.cluster import BatchKeys, Scratch
 from gpuyard.backends.batch.command import command
 from gpuyard.backends.schedulers import SCHEDULERS
-from gpuyard.backends.tags import make_tag
-from gpuyard.backends.templates import filled
+from gpuyard.execution import layout
+from gpuyard.execution.tags import make_tag
+from gpuyard.execution.templates import filled
 from gpuyard.plan.artifacts import Needs, run_key
 from gpuyard.plan.model import ImageFile, Job
 from gpuyard.plan.requests import tasks_per_node
 from gpuyard.plan.sweeps import axes
-from gpuyard.spec.batch import BatchKeys, Scratch
+from gpuyard.runtimes.podman_hpc import runtime
 
 
 def secrets_file(values: Mapping[str, str]) -> str:
@@ -71,7 +71,7 @@ def render(job: Job, needs: Needs, folder: str, interactive: bool = False) -> st
         interactive=interactive,
         directives=[] if interactive else scheduler.directives(job, folder, tag),
         preamble=runtime_preamble(cluster, job.spec.modules, cluster.queue_or_cluster(job.request.queue).modules),
-        image=podman_hpc.image_name(needs.image.path) if needs.image else shell.path(image_path(job, needs)),
+        image=runtime.image_name(needs.image.path) if needs.image else shell.path(image_path(job, needs)),
         scratch=scratch_folder(job.cluster.spec.scratch, "${GPUYARD_LIVE##*/}"),
         command=command(job, needs),
         axes=axes(job.spec),

@@ -3,11 +3,11 @@
 import json
 from dataclasses import dataclass
 
-from gpuyard.backends.claim import GIVE_UP, OTHER_FILE
 from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError, Kubectl, selector_text
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.short_hash import short_hash
+from gpuyard.storage.claim import GIVE_UP, OTHER_FILE
 
 
 @dataclass(frozen=True)

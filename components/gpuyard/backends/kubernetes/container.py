@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from gpuyard import shell
-from gpuyard.backends import in_container
 from gpuyard.backends.kubernetes import code, names
-from gpuyard.backends.servers import OPEN_NOTEBOOK, secret_names
+from gpuyard.execution import in_container
+from gpuyard.execution.servers import OPEN_NOTEBOOK, secret_names
 from gpuyard.plan.gpu_models import resource_for
 from gpuyard.plan.model import AnyWorkload, Server
 from gpuyard.spec.workloads import Notebook, Service

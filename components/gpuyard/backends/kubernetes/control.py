@@ -7,13 +7,13 @@ from contextlib import contextmanager, suppress
 from urllib.parse import quote
 
 from gpuyard import shell
-from gpuyard.backends import in_container
-from gpuyard.backends.control import ServerControl, Visit
 from gpuyard.backends.kubernetes import container, names, ownership, rollout, sessions
 from gpuyard.backends.kubernetes.kubectl import Kubectl, selector_text
-from gpuyard.backends.run import Run
-from gpuyard.backends.servers import TOKEN_VARIABLE
+from gpuyard.execution import in_container
+from gpuyard.execution.run import Run
+from gpuyard.execution.servers import TOKEN_VARIABLE
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.control import ServerControl, Visit
 from gpuyard.plan.model import Server
 from gpuyard.spec.workloads import Notebook
 

@@ -3,11 +3,11 @@
 from pathlib import PurePosixPath
 
 from gpuyard import shell
-from gpuyard.backends import in_container
 from gpuyard.backends.kubernetes import code, container, names, pod
 from gpuyard.backends.kubernetes.objects import Manifest
 from gpuyard.backends.kubernetes.recipe import Recipe
-from gpuyard.backends.templates import filled
+from gpuyard.execution import in_container
+from gpuyard.execution.templates import filled
 from gpuyard.plan import sweeps
 from gpuyard.plan.model import Job, Mount
 

@@ -7,8 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpuyard import shell
-from gpuyard.backends import in_container, results
-from gpuyard.backends.control import JobControl, LogReader, Visit, Write
 from gpuyard.backends.kubernetes import (
     job_container,
     job_manifests,
@@ -16,7 +14,7 @@ from gpuyard.backends.kubernetes import (
     objects,
     ownership,
     sessions,
-    visitors,
+    temporary_pods,
 )
 from gpuyard.backends.kubernetes.container import literal
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject
@@ -25,14 +23,17 @@ from gpuyard.backends.kubernetes.logs import PodLogReader
 from gpuyard.backends.kubernetes.recipe import Recipe
 from gpuyard.backends.kubernetes.run_state import rank_of
 from gpuyard.backends.kubernetes.runs import Runs
-from gpuyard.backends.results import Fetched
-from gpuyard.backends.run import Run
+from gpuyard.execution import in_container
+from gpuyard.execution.run import Run
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.control import JobControl, LogReader, Visit, Write
 from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import Identity, Job, Plan
 from gpuyard.remote.transport import UnreachableError
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
+from gpuyard.storage import results
+from gpuyard.storage.results import Fetched
 
 _PREPARED = "/dev/shm/gpuyard-prepared"
 
@@ -102,9 +103,9 @@ class KubernetesJobs(JobControl):
         self.confirm_current(job)
         print(f"Asking {self.cluster.name} for a pod like one of `{job.name}`.", file=sys.stderr)
         pod = _alone(job, _pod_of(self._confirmed[job.name]))
-        with visitors.started(self._runs, names.object_name(job), pod, job.request.queue) as name:
+        with temporary_pods.started(self._runs, names.object_name(job), pod, job.request.queue) as name:
             ready = f"until [ -e {_PREPARED} ]; do sleep 0.2; done"
-            return sessions.enter(self._kubectl, {0: name}, visit, f"{visitors.ARRIVE}\n{ready}\n{script}")
+            return sessions.enter(self._kubectl, {0: name}, visit, f"{temporary_pods.ARRIVE}\n{ready}\n{script}")
 
     @contextmanager
     def forwarded(self, run: Run, port: int, local_port: int) -> Iterator[int]:
@@ -117,9 +118,9 @@ class KubernetesJobs(JobControl):
         if Recipe.of(there).output != folder:
             raise self.behind(job)
         near = next(filter(None, (run.verdict().node for run in self._runs.observe(job.name))), None)
-        pod = visitors.reader_pod(_pod_of(there), self.cluster.spec.helper_image, folder, near)
+        pod = temporary_pods.reader_pod(_pod_of(there), self.cluster.spec.helper_image, folder, near)
         script = f"cd {shell.quote(folder)}\nexec tar -cf - --exclude=./{job_container.NOTES} ."
-        chunks = visitors.output_of(self._runs, names.object_name(job), pod, script)
+        chunks = temporary_pods.output_of(self._runs, names.object_name(job), pod, script)
         return results.unpack(chunks, target)
 
     def clean(self, plan: Plan, dry_run: bool) -> tuple[list[str], list[str]]:
@@ -139,7 +140,7 @@ def _pod_of(cron_job: KubernetesObject) -> KubernetesObject:
 def _alone(job: Job, pod: KubernetesObject) -> KubernetesObject:
     """The job's pod as a run of one node, which waits for a visitor."""
     single = replace(job, request=replace(job.request, nodes=1))
-    script = f"{job_container.script(single, 'pod_prepare.sh.j2')}\n: >{_PREPARED}\n{visitors.STAY}"
+    script = f"{job_container.script(single, 'pod_prepare.sh.j2')}\n: >{_PREPARED}\n{temporary_pods.STAY}"
     env = [
         {"name": "NODE_RANK", "value": "0"} if variable["name"] == "NODE_RANK" else variable
         for variable in job_container.environment(single).declared

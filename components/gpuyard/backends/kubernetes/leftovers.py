@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from gpuyard.backends.kubernetes import code, names, objects
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject, selector_text
 from gpuyard.backends.kubernetes.run_state import runs_in
-from gpuyard.backends.servers import secret_names
+from gpuyard.execution.servers import secret_names
 from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import Plan
 

@@ -5,12 +5,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from gpuyard import shell
-from gpuyard.backends.control import LogReader, Write
-from gpuyard.backends.kubernetes import names, visitors
+from gpuyard.backends.kubernetes import names, temporary_pods
 from gpuyard.backends.kubernetes.kubectl import REQUEST_TIMEOUT_S, KubernetesObject
 from gpuyard.backends.kubernetes.run_state import Point, has_log, phase_of, rank_of
 from gpuyard.backends.kubernetes.runs import Runs
-from gpuyard.backends.run import Run
+from gpuyard.execution.run import Run
+from gpuyard.interfaces.control import LogReader, Write
 from gpuyard.remote.transport import UnreachableError
 
 _SECOND = slice(0, len("2000-01-01T00:00:00"))
@@ -119,9 +119,9 @@ class PodLogReader(LogReader):
             f"[ ! -e {file} ] || sed -n '{positions[rank].count + 1},$s/^/{rank} /p' {file} | awk 1"
             for rank, file in files.items()
         )
-        reader = visitors.reader_pod(pod, self._helper_image, folder, None)
+        reader = temporary_pods.reader_pod(pod, self._helper_image, folder, None)
         saved: dict[int, list[bytes]] = {}
-        for line in _lines(b"".join(visitors.output_of(self._runs, point.name, reader, script))):
+        for line in _lines(b"".join(temporary_pods.output_of(self._runs, point.name, reader, script))):
             rank, _, text = line.partition(b" ")
             saved.setdefault(int(rank), []).append(text)
             self._positions.setdefault((point.number, int(rank)), Position())

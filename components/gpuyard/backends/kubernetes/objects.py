@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from gpuyard.backends.kubernetes import code, container, names
-from gpuyard.backends.servers import secret_names
+from gpuyard.execution.servers import secret_names
 from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import AnyWorkload, BuiltImage, PulledImage
 from gpuyard.spec.images import Registry

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from gpuyard.backends.gpu_types import site_word
 from gpuyard.backends.kubernetes import code, container, names
 from gpuyard.backends.kubernetes.objects import Known, Manifest, registry_of
 from gpuyard.plan.gpu_models import word_for
+from gpuyard.plan.gpu_types import site_word
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.sites.gpu_tables import gpus_named
 

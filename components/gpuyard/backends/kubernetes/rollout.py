@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject, selector_text
 from gpuyard.backends.kubernetes.ownership import annotation
-from gpuyard.backends.servers import FIX_CRASH, FIX_OPEN_NOTEBOOK, OPEN_NOTEBOOK
+from gpuyard.execution.servers import FIX_CRASH, FIX_OPEN_NOTEBOOK, OPEN_NOTEBOOK
 from gpuyard.findings import GpuyardError
 from gpuyard.spec.units import format_duration
 

@@ -8,7 +8,7 @@ from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.kubectl import KubernetesObject
 from gpuyard.backends.kubernetes.ownership import annotation, label
 from gpuyard.backends.kubernetes.run_manifests import POINTS_ANNOTATION, WAITS_ANNOTATION
-from gpuyard.backends.run import PARENT_FAILED, TIME_LIMIT, Run, RunState, failure_on, progress_of
+from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, Run, RunState, failure_on, progress_of
 
 Warnings = Mapping[str, str]
 """The latest warning among the events of each object, by its uid."""

@@ -6,14 +6,14 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from gpuyard.backends.control import parents_to_wait_for
 from gpuyard.backends.kubernetes import names, run_manifests
 from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError, Kubectl, KubernetesObject, selector_text
 from gpuyard.backends.kubernetes.ownership import annotation
 from gpuyard.backends.kubernetes.recipe import Recipe
 from gpuyard.backends.kubernetes.run_state import ObservedRun, Warnings, runs_in
-from gpuyard.backends.run import Run
+from gpuyard.execution.run import Run
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.control import parents_to_wait_for
 
 _CANCEL_WAIT_S = 30
 

@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from gpuyard import shell
-from gpuyard.backends.control import Visit
 from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.kubectl import Kubectl
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.control import Visit
 
 
 def exec_command(kubectl: Kubectl, pod: str, script: str, *options: str) -> list[str]:

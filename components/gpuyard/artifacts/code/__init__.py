@@ -1,0 +1,1 @@
+"""A workload's `code` folder on a cluster."""

@@ -1,0 +1,32 @@
+"""What a snapshot of code and a server's live folder share: files travel as one archive, with lists for code.sh."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from gpuyard.lifecycles.artifact import Artifact, In
+from gpuyard.plan.code import Tree
+from gpuyard.provider.schema import State
+from gpuyard.storage import inventory
+from gpuyard.storage.build_folder import archive_of
+from gpuyard.storage.unpacking import run_on_archive
+
+
+class CodeArtifact(Artifact[In, State]):
+    def transfer(
+        self, inputs: In, tree: Tree, travelling: Sequence[str], script: str, lists: Mapping[str, Iterable[str]]
+    ) -> int:
+        """`script` unpacks it, and prints its backups. Returns how many of the names are files, and no links."""
+        manifest = tree.manifest
+        links = (f"./{name}" for name in tree.files if name not in manifest)
+        files: dict[str, Path | str] = {
+            f".gpuyard-{name}": "".join(f"{line}\n" for line in lines)
+            for name, lines in {"manifest": manifest.values(), "links": links, **lists}.items()
+        }
+        files |= {name: tree.folder / name for name in travelling}
+        script = inventory.in_folder(inputs.folder, script)
+        result = run_on_archive(self.cluster.transport, script, files, lambda: archive_of(inputs), self.call.progress)
+        if result.status:
+            raise self.cannot_write(inputs, result)
+        for backup in result.text.splitlines():
+            self.call.warn(f"A file of the code was changed on {inputs.host}. That version is kept as {backup}")
+        return sum(name in manifest for name in travelling)

@@ -1,0 +1,38 @@
+"""A server's folder of code, which changes while it runs. A file that was edited there stays until it changes here."""
+
+from pathlib import Path
+
+from gpuyard import shell
+from gpuyard.artifacts.code.archive import CodeArtifact
+from gpuyard.plan.build_inputs import local_path
+from gpuyard.plan.code import read_tree
+from gpuyard.provider.schema import LiveCodeInputs, State
+
+
+class LiveCode(CodeArtifact[LiveCodeInputs]):
+    inputs, state = LiveCodeInputs, State
+
+    def is_intact(self, inputs: LiveCodeInputs, state: State) -> bool:
+        return self.condition(inputs) == inputs.version
+
+    def read(self, inputs: LiveCodeInputs, state: State) -> tuple[LiveCodeInputs, State]:
+        """`gpuyard sync` may have sent a later version."""
+        version, _, missing = self.condition(inputs).partition(" ")
+        return inputs.model_copy(update={"version": version, "intact": not missing}), state
+
+    def create(self, inputs: LiveCodeInputs) -> State:
+        self.send(inputs, Path.cwd())
+        return State()
+
+    def send(self, inputs: LiveCodeInputs, root: Path) -> int:
+        """Returns how many files had to travel."""
+        tree = read_tree(local_path(root, inputs.source), root)
+        there = set(self.run(inputs, shell.join(["live_listing", inputs.path])).text.splitlines()[1:])
+        self.claim(inputs)
+        lines = tree.manifest
+        travelling = [name for name in tree.files if lines.get(name) not in there]
+        lists = {
+            "removed": sorted(line[66:] for line in there - {"missing"} if line[68:] not in tree.files),
+            "version": [tree.hash],
+        }
+        return self.transfer(inputs, tree, travelling, shell.join(["update_live", inputs.path]), lists)

@@ -1,0 +1,1 @@
+"""An image in a host's own Podman store."""

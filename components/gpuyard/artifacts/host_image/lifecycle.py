@@ -1,0 +1,78 @@
+"""An image in a host's Podman store: pulled, built there, or built once elsewhere and uploaded."""
+
+from pathlib import Path
+
+from gpuyard.artifacts.image_builder import PODMAN, Engine, Podman
+from gpuyard.backends.hosts.script import image_name
+from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.lifecycle import Call
+from gpuyard.lifecycles.artifact import Artifact
+from gpuyard.provider.schema import HostImageInputs, State
+from gpuyard.remote.process import Result
+from gpuyard.remote.transport import Transport
+from gpuyard.spec.images import Image
+from gpuyard.storage.build_folder import archive_of, workshop
+from gpuyard.storage.outbox import deliver
+from gpuyard.storage.unpacking import using_up
+
+
+class HostImage(Artifact[HostImageInputs, State]):
+    inputs, state = HostImageInputs, State
+
+    def is_intact(self, inputs: HostImageInputs, state: State) -> bool:
+        return image_name(inputs.path) in self.cluster.storage.once(("podman images",), self._names)
+
+    def _names(self) -> set[str]:
+        listing = PODMAN.command("images", "--format={{.Repository}}:{{.Tag}}")
+        return set(_ask(self.cluster.transport, listing, allowed=(0,)).text.split())
+
+    def create(self, inputs: HostImageInputs) -> State:
+        self.claim(inputs)
+        bring_image(self.call, inputs, image_name(inputs.path), PODMAN)
+        return State()
+
+
+def bring_image(call: Call, inputs: HostImageInputs, name: str, engine: Engine) -> None:
+    """Into that engine's store on the provider's host. Any other host that builds it has plain Podman."""
+    host, registries = call.cluster.transport, call.cluster.settings.registries
+    if _has(host, name, engine):
+        return
+    if inputs.recipe is None:
+        with workshop(host, call) as shop:
+            own = {key: access for key, access in registries.items() if key == inputs.registry}
+            Podman(shop, own, engine=engine).fetch(str(inputs.reference), name)
+        return
+    recipe = Image.model_validate(inputs.recipe)
+    builder = call.cluster.builder(recipe.build_on) if recipe.build_on else host
+    builders_engine = engine if builder is host else PODMAN
+    if not _has(builder, name, builders_engine):
+        with workshop(builder, call) as shop:
+            Podman(shop, registries, engine=builders_engine).build(recipe, Path.cwd(), inputs.platform, name, {})
+    if not _has(host, name, engine):
+        _carry(call, inputs, builder, name, engine)
+
+
+def _carry(call: Call, inputs: HostImageInputs, builder: Transport, name: str, engine: Engine) -> None:
+    def save(file: str) -> None:
+        with workshop(builder, call) as shop:
+            Podman(shop, {}).save(name, file)
+
+    host, archive = call.cluster.transport, archive_of(inputs)
+    deliver(builder, save, host, archive, call.progress)
+    call.progress("loading")
+    load = f"{engine.preamble}\n{engine.command('load', *engine.unpacking, f'--input={archive}')}"
+    if (result := host.run(using_up(archive, load), login=True)).status:
+        raise GpuyardError(f"The image can't be loaded on {inputs.host}: {result.tail(3)}", "Check its free space.")
+
+
+def _has(transport: Transport, name: str, engine: Engine) -> bool:
+    script = f"{engine.preamble}\n{engine.command('image', 'exists', name)}"
+    return _ask(transport, script, allowed=(0, 1)).status == 0
+
+
+def _ask(transport: Transport, script: str, allowed: tuple[int, ...]) -> Result:
+    result = transport.run(script, login=transport.address != "local")
+    if result.status not in allowed:
+        cause = f"Podman on {transport.address} does not answer: {result.tail(2)}"
+        raise GpuyardError(cause, "Install it there, or choose another `build_on`.")
+    return result

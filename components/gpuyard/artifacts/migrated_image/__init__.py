@@ -1,0 +1,1 @@
+"""An image in podman-hpc's shared store."""

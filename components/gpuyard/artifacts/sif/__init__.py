@@ -1,0 +1,1 @@
+"""An image as a SIF file on shared storage."""

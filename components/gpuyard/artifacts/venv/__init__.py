@@ -1,0 +1,1 @@
+"""A virtualenv on top of an image."""

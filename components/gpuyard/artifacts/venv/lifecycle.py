@@ -1,0 +1,92 @@
+"""A virtualenv on top of an image, made in that image on the login node."""
+
+from pathlib import Path
+
+from gpuyard import shell
+from gpuyard.backends.batch.script import runtime_preamble
+from gpuyard.findings import GpuyardError
+from gpuyard.plan.build_inputs import requirements_of
+from gpuyard.lifecycles.artifact import Artifact
+from gpuyard.provider.schema import State, VenvInputs
+from gpuyard.storage.build_folder import ToolError, build_folder, workshop
+
+_COMPLETE = ".gpuyard-complete"
+# $1 is the virtualenv, $2 the workshop, and the rest is for pip. The image's own pip does the installing, and the
+# .pth file finds the image's packages even where its Python is itself in a virtualenv.
+_IN_THE_IMAGE = """set -e
+venv=$1
+export TMPDIR="$2/tmp" PYTHONNOUSERSITE=1 PIP_USER=0 PIP_NO_INPUT=1 PIP_DISABLE_PIP_VERSION_CHECK=1
+mkdir "$TMPDIR"
+cd "$2"
+shift 2
+python3 -m venv --system-site-packages --without-pip "$venv"
+own=$("$venv/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+python3 -c 'import site; print(*site.getsitepackages(), sep="\\n")' >"$own/image.pth"
+ln -s "$own" "$venv/site-packages"
+"$venv/bin/python" -m pip install --no-cache-dir "$@"
+"""
+
+
+class Venv(Artifact[VenvInputs, State]):
+    inputs, state = VenvInputs, State
+
+    def is_intact(self, inputs: VenvInputs, state: State) -> bool:
+        made_on = self.condition(inputs)
+        # The name of a SIF that we made says what is in it. Any other file may be replaced under its name.
+        if not made_on or inputs.image.startswith("$GPUYARD_DIR/"):
+            return bool(made_on)
+        return self.cluster.storage.once(("image", inputs.image), lambda: self._identify(inputs.image)) in ("", made_on)
+
+    def _identify(self, path: str) -> str:
+        """Empty where the login node doesn't see it."""
+        script = "\n".join([*self._automounts(), f"[ ! -f {shell.path(path)} ] || {_identity(shell.path(path))}"])
+        return self.cluster.transport.run(script, login=_has_site_variable(path)).text.strip()
+
+    def create(self, inputs: VenvInputs) -> State:
+        if self.is_intact(inputs, State()):
+            return State()
+        self.claim(inputs)
+        requirements = requirements_of(inputs.requirements, Path.cwd())
+        packages = [*(f"--requirement=requirements/{name}" for name in requirements.named), *inputs.pip]
+        with workshop(self.cluster.transport, self.call, build_folder(inputs)) as shop:
+            shop.put(
+                {f"requirements/{name}": text for name, text in requirements.texts.items()} | {"make.sh": _IN_THE_IMAGE}
+            )
+            try:
+                shop.run(self._script(inputs, shop.path, packages))
+            except ToolError as error:
+                fix = (
+                    "Check the packages' names and your quota. The image needs python3 and pip, and git for a Git URL."
+                )
+                raise GpuyardError(f"The virtualenv can't be made. The end of its log:\n{error.cause}", fix) from None
+        return State()
+
+    def _script(self, inputs: VenvInputs, shop: str, packages: list[str]) -> str:
+        """A virtualenv can't be moved, so it is made in place and marked when it is complete."""
+        venv, image = f"{inputs.folder}/{inputs.path}", shell.path(inputs.image)
+        inside = shell.join(["/bin/sh", f"{shop}/make.sh", venv, shop, *packages])
+        return "\n".join(
+            [
+                f"GPUYARD_DIR={shell.quote(inputs.folder)} venv={shell.quote(venv)}",
+                *runtime_preamble(self.cluster.keys, inputs.modules),
+                *self._automounts(),
+                'rm -rf "$venv"',
+                f'"$GPUYARD_RUNTIME" exec --bind "$GPUYARD_DIR" {image} {inside} &&',
+                f'    {_identity(image)} >"$venv/{_COMPLETE}" || {{ rm -rf "$venv"; exit 1; }}',
+            ]
+        )
+
+    def _automounts(self) -> list[str]:
+        return [f"ls {shell.path(path)} >/dev/null" for path in self.cluster.keys.automount]
+
+
+def _identity(image: str) -> str:
+    """A SIF's header holds an id of its own, so gigabytes needn't be read."""
+    return f"head -c 4096 {image} | cksum"
+
+
+def _has_site_variable(path: str) -> bool:
+    """Only a login shell, which is slow to start, has those."""
+    return any(
+        isinstance(part, shell.Variable) and part.name not in ("HOME", "GPUYARD_DIR") for part in shell.path_parts(path)
+    )

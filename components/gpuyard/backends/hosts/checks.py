@@ -1,0 +1,137 @@
+"""What Podman hosts could not do as written."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from gpuyard import shell
+from gpuyard.backends.hosts import placement
+from gpuyard.backends.hosts.cluster import PodmanHost
+from gpuyard.findings import Finding, suggest
+from gpuyard.offline.checks import Fault, as_errors
+from gpuyard.plan.model import AnyWorkload, ImageFile, Job, Plan, Recipe, Server
+from gpuyard.plan.order import parents_of
+from gpuyard.rules.violation import in_words
+from gpuyard.spec.workloads import Notebook
+
+
+def check(plan: Plan) -> Iterator[Finding]:
+    for cluster in plan.stack.clusters.values():
+        if cluster.spec.kind == "podman" and not cluster.spec.hosts:
+            fix = "Add `hosts: [user@host]`, or `hosts: local` for this machine."
+            yield cluster.origin.error("missing-key", f"cluster `{cluster.name}` has no hosts.", fix)
+        for host in cluster.spec.hosts if cluster.spec.kind == "podman" else ():
+            here = workloads_on(plan, cluster.name, host)
+            yield from _ports(here, host)
+            if host.gpus is not None:
+                yield from too_many_gpus(asks_of(here), host.name, len(host.gpus))
+    jobs = {job.full_name: job for job in plan.jobs_on("podman")}
+    for job in jobs.values():
+        yield from as_errors(job, *_hosts(job), *_container(job), *_job(job, jobs))
+    for server in plan.servers_on("podman"):
+        yield from as_errors(server, *_hosts(server), *_container(server), *_server(server))
+        yield from _advice(server)
+
+
+def workloads_on(plan: Plan, cluster: str, host: PodmanHost) -> list[AnyWorkload]:
+    return [w for w in plan.workloads if w.cluster.name == cluster and host in placement.hosts_of(w)]
+
+
+@dataclass(frozen=True)
+class Ask:
+    """A workload's GPUs on a host, as plain data: only a preview may learn how many the host has."""
+
+    subject: str
+    gpus: int
+    is_job: bool
+    file: str | None = None
+    line: int | None = None
+
+
+def asks_of(workloads: Sequence[AnyWorkload]) -> list[Ask]:
+    return [
+        Ask(w.subject, w.request.gpus, w.request.kind == "job", **vars(w.origin.at("gpus").location))
+        for w in workloads
+        if w.request.gpus
+    ]
+
+
+def too_many_gpus(asks: Sequence[Ask], host: str, present: int) -> Iterator[Finding]:
+    """What `up` starts must fit side by side. Jobs take turns, in what is left."""
+    holders: list[Ask] = []
+    for ask in sorted(asks, key=lambda ask: ask.is_job):
+        if ask.gpus <= (left := present - sum(holder.gpus for holder in holders)):
+            holders += [] if ask.is_job else [ask]
+            continue
+        taken = f", and {' and '.join(holder.subject for holder in holders)} will hold {present - left}"
+        cause = f"{ask.subject} asks for {in_words('gpus', ask.gpus)} on {host}, which has {present}"
+        cause += f"{taken}." if holders else "."
+        waits = ask.is_job and ask.gpus <= present
+        cause += " A run waits until `gpuyard stop` frees enough." * waits
+        fix = f"Set `gpus: {left}`, or choose other `hosts`."
+        yield Finding("host-gpus", "warning" if waits else "error", ask.file, ask.line, cause, fix)
+
+
+def _ports(workloads: Sequence[AnyWorkload], host: PodmanHost) -> Iterator[Finding]:
+    owners: dict[int, AnyWorkload] = {}
+    for workload in workloads:
+        port = placement.port_of(workload, placement.hosts_of(workload).index(host))
+        if port and (first := owners.setdefault(port, workload)) is not workload:
+            cause = f"{workload.subject} and {first.subject} both have the port {port} on {host.name}."
+            yield workload.origin.at("port").error("invalid-value", cause, f"Set `port: {max(owners) + 1}`.")
+
+
+def _hosts(workload: AnyWorkload) -> Iterator[Fault]:
+    names = [host.name for host in workload.cluster.spec.hosts]
+    if unknown := [name for name in workload.spec.hosts if name not in names]:
+        yield "hosts", "unknown-host", f"there is no host `{unknown[0]}`.", suggest(unknown[0], names)
+    elif names and (have := len(placement.hosts_of(workload))) < workload.request.nodes:
+        key = "replicas" if "replicas" in workload.spec.model_fields_set else "nodes"
+        cause = f"it needs {workload.request.nodes} hosts, and has {have}."
+        yield key, "queue-nodes", cause, f"Set `{key}: {have}`, or list more `hosts`."
+    if workload.request.gpu_model:
+        fix = f"Set `gpus: {workload.request.gpus}`, and name the `hosts` that have that model."
+        yield "gpus", "gpu-model", "Podman can't choose GPUs by their model.", fix
+
+
+def _container(workload: AnyWorkload) -> Iterator[Fault]:
+    image = workload.image
+    if (isinstance(image, ImageFile) and image.path) or (isinstance(image, Recipe) and image.spec.definition):
+        yield "image", "unsupported", "Podman can't run a SIF.", "Use a reference, `from` or a Dockerfile."
+    for mount in workload.mounts:
+        if mount.volume.claim:
+            yield "mounts", "unsupported", "only Kubernetes can mount a claim.", "Give the volume a `path`."
+    if workload.spec.run is None and (workload.spec.args is not None or workload.request.kind == "service"):
+        for name in (name for name, value in workload.env.items() if shell.references(value)):
+            cause = f"{name} refers to another variable, and only `run` has a shell to expand it."
+            yield "env", "unsupported", cause, "Use `run`, or write the value out in full."
+        if getattr(workload.spec, "pythonpath", ()) or getattr(workload.spec, "launch", "") == "per-gpu":
+            yield "args", "unsupported", "`pythonpath` and `launch: per-gpu` need a shell.", "Use `run`."
+
+
+def _job(job: Job, jobs: dict[str, Job]) -> Iterator[Fault]:
+    if job.spec.points > 1 and job.request.nodes > 1:
+        fix = "Use one node, or declare a job for each point."
+        yield "nodes", "unsupported", "on Podman hosts, an array or a sweep can't span nodes.", fix
+    for parent in (jobs[name] for name in parents_of(job) if name in jobs):
+        if (own := placement.hosts_of(job)) and not any(host in own for host in placement.hosts_of(parent)):
+            cause = f"it shares no host with `{parent.name}`, so it can't learn of its end."
+            yield "after", "unsupported", cause, "Give them a host in common."
+
+
+def _server(server: Server) -> Iterator[Fault]:
+    spec = server.spec
+    if spec.nodes > 1 and getattr(spec, "replicas", 1) != 1:
+        yield "replicas", "invalid-value", "it has both `nodes` and `replicas`.", "Keep one of the two."
+    if isinstance(spec, Notebook) and spec.idle_timeout and (spec.nodes > 1 or spec.run or spec.args is not None):
+        fix = "Remove it, and use `gpuyard stop`."
+        yield "idle_timeout", "unsupported", "`idle_timeout` needs one node, and no `run` or `args`.", fix
+
+
+def _advice(server: Server) -> Iterator[Finding]:
+    spec = server.spec
+    if "storage" in spec.model_fields_set and spec.storage:
+        cause = f"{server.subject}: its `storage` is a folder of the host, whose size has no limit."
+        yield server.origin.at("storage").warning("unsupported", cause, "Watch the host's free space.")
+    if spec.nodes > 1 and not isinstance(spec, Notebook) and not spec.public and placement.port_of(server, 0):
+        cause = f"{server.subject} spans hosts, so it has their network, and its port is open if it binds 0.0.0.0."
+        yield server.origin.at("nodes").warning("unsupported", cause, "Make it listen on 127.0.0.1.")

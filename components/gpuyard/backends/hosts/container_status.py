@@ -1,0 +1,50 @@
+"""What one question tells of the servers on a host, however many there are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gpuyard import shell
+from gpuyard.backends.hosts.host import Place
+from gpuyard.execution import layout
+from gpuyard.findings import GpuyardError
+
+_FIELDS = 'container {{.Name}} {{.Id}} {{.State.Status}} {{.State.ExitCode}} {{index .Config.Labels "gpuyard.stack"}}'
+
+
+@dataclass(frozen=True)
+class Seen:
+    identifier: str
+    status: str
+    exit_code: int
+    stack: str
+
+
+@dataclass(frozen=True)
+class Glance:
+    containers: dict[str, Seen]
+    """By name, those that exist."""
+    marks: dict[str, list[str]]
+    """By workload: the names in its live folder, and the id of the container that its script started."""
+
+
+def glance(place: Place, names: Sequence[str], workload: str | None = None) -> Glance:
+    """At these containers, and at the marks of that workload or of all."""
+    result = place.ask(
+        f"""podman container exists {shell.quote(names[0])}; case $? in 0 | 1) ;; *) exit 1 ;; esac
+{shell.join(["podman", "container", "inspect", "--format", _FIELDS, *names])} 2>/dev/null
+cd {shell.quote(f"{place.folder}/{layout.LIVE}")} 2>/dev/null || exit 0
+for own in {shell.quote(workload) if workload else "*"}; do
+    [ ! -d "$own" ] || echo marks "$own" $(ls "$own") $(cat "$own/container" 2>/dev/null)
+done"""
+    )
+    if result.status:
+        cause = f"Podman on {place.transport.address} does not answer: {result.tail(2)}"
+        raise GpuyardError(cause, "Try `podman ps` there.")
+    found = Glance({}, {})
+    for line in result.text.splitlines():
+        match line.split():
+            case ["container", name, identifier, status, code, *stack]:
+                found.containers[name] = Seen(identifier, status, int(code), " ".join(stack))
+            case ["marks", name, *marks]:
+                found.marks[name] = marks
+    return found

@@ -1,0 +1,68 @@
+"""Podman hosts and their GPUs as a profile."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from gpuyard.backends.hosts import cdi
+from gpuyard.discovery.answers import Answers
+from gpuyard.discovery.draft import Draft
+from gpuyard.discovery.nodes import Shape, largest, mixture, several_models, shared
+from gpuyard.findings import counted
+from gpuyard.schedulers.slurm.text import number
+from gpuyard.sites.gpu_tables import gpus_named, version
+
+SIGN = "command -v podman"
+_NVIDIA = "nvidia.com/gpu"
+_VERSION = r"[0-9]{1,9}(?:\.[0-9]{1,9}){1,2}"
+QUESTIONS = {
+    "machine": "uname -m",
+    "cpus": "getconf _NPROCESSORS_ONLN",
+    "memory_kib": "awk '/^MemTotal:/ {print $2}' /proc/meminfo",
+    "gpus": "nvidia-smi --query-gpu=name,memory.total,driver_version --format=csv,noheader,nounits",
+    "driver": "cat /proc/driver/nvidia/version",
+    "cdi": cdi.PRINT,
+}
+
+
+def read(hosts: Mapping[str, Answers], draft: Draft) -> None:
+    shapes, drivers, kinds, remarks, silent = [], list[str](), set(), [], []
+    for name, answers in hosts.items():
+        devices = {(kind, n) for kind, n in cdi.devices_in(answers["cdi"].output) if kind.endswith("/gpu")}
+        cards = list(_cards(answers["gpus"].text))
+        count, kib = len(devices) or len(cards), number(answers["memory_kib"].text)
+        cpus, memory = number(answers["cpus"].text), kib and kib // 1024
+        own = [Shape(cpus, memory, count, _model(model), number(mib)) for model, mib, _ in cards]
+        shapes += own or [Shape(cpus, memory, count)]
+        kinds |= {kind for kind, _ in devices}
+        loaded = [card[2] for card in cards] or re.findall(rf"(?m)^NVRM.*? ({_VERSION}) ", answers["driver"].text)
+        drivers += (loaded[:1] or [""]) if count else []
+        remarks.append(f"{name} has {counted(count, 'GPU')}.")
+        if cards and not devices:
+            remarks.append(f"Containers can't have them before {cdi.GENERATE}.")
+        if count and not cards:
+            silent.append(name)
+    if silent:
+        draft.unknown["node.gpu_model"] = f"nvidia-smi doesn't answer on {', '.join(silent)}."
+    draft.notes |= {"hosts": " ".join(remarks), "node": mixture(shapes)}
+    draft.learn_platform(answers["machine"].text for answers in hosts.values())
+    draft.learn(node=largest(shapes), gpu_models=several_models(shapes))
+    if (kind := shared(kinds)) != _NVIDIA:
+        draft.learn(gpu_resource=kind)
+    if drivers and all(drivers):
+        draft.learn(driver=min(drivers, key=version))
+        draft.notes["driver"] = "The oldest of the hosts'." * (len(set(drivers)) > 1)
+    elif drivers:
+        draft.unknown["driver"] = "Not every host with GPUs shows an NVIDIA driver."
+
+
+def _cards(listing: str) -> Iterator[list[str]]:
+    """The model, the memory and the driver of each."""
+    for line in listing.splitlines():
+        cells = [cell.strip() for cell in line.rsplit(",", 2)]
+        if len(cells) == 3 and cells[0] and re.fullmatch(_VERSION, cells[2]):
+            yield cells
+
+
+def _model(name: str) -> str:
+    fitting = gpus_named(name)
+    return fitting[0].name if len(fitting) == 1 else name

@@ -1,0 +1,50 @@
+"""The checks of one Podman host."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from gpuyard import shell
+from gpuyard.backends.hosts import cdi
+from gpuyard.backends.hosts.host import Machine
+from gpuyard.backends.hosts.persistence import LINGERS
+from gpuyard.discovery.answers import Answer, ask
+from gpuyard.doctor.check import Check, failed, ok, warning
+from gpuyard.doctor.registries import Registries, pulled_by
+from gpuyard.plan.model import AnyWorkload
+from gpuyard.sites.gpu_tables import dotted, version
+
+OLDEST_PODMAN = (4, 1)
+
+
+def check(machine: Machine, workloads: Sequence[AnyWorkload], registries: Registries) -> Iterator[Check]:
+    images = pulled_by(workloads)
+    present = {name: f"podman image exists {shell.quote(name)}" for name in images}
+    answers = ask(machine.transport, {"podman": "podman --version", "linger": LINGERS, **present})
+    yield _linger(answers["linger"])
+    survey = machine.survey()
+    found = re.search(r"\d+\.\d+", answers["podman"].text)
+    if found and version(found[0]) < OLDEST_PODMAN:
+        fix = f"Ask its administrator for Podman {dotted(OLDEST_PODMAN)} or later."
+        yield failed("runtime", f"Podman {found[0]} is too old to give a container GPUs.", fix)
+    else:
+        yield ok("runtime", answers["podman"].text)
+    needed = max((workload.request.gpus for workload in workloads), default=0)
+    if not survey.has_cdi:
+        fix = f"Ask its administrator to run {cdi.GENERATE}."
+        yield failed("cdi", f"No CDI specification lists {machine.gpu_kind}.", fix, matters=bool(needed))
+    elif needed > (count := len(survey.facts.gpus)):
+        yield failed("cdi", f"A workload asks for {needed} GPUs, and the host has {count}.", "Lower its `gpus`.")
+    else:
+        yield ok("cdi", f"{count} of {machine.gpu_kind}")
+    for name, image in images.items():
+        yield registries.check_image(image) if answers[name].status else ok("image", f"{name} is on the host")
+
+
+def _linger(answer: Answer) -> Check:
+    if answer.text == "yes":
+        return ok("linger", "containers outlast a logout")
+    if answer.text == "no":
+        fix = "Run `loginctl enable-linger` there. If that is refused, ask its administrator to."
+        return failed("linger", "It is off, so containers end when you log out.", fix)
+    cause = "The host has no systemd login manager, so containers don't return after a reboot."
+    return warning("linger", cause, "After a reboot, run `gpuyard start` or `pulumi up`.")

@@ -1,0 +1,118 @@
+"""The hosts of a Podman cluster, asked side by side."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from subprocess import call
+from typing import TypeVar
+
+from gpuyard import shell
+from gpuyard.backends.hosts import placement, script
+from gpuyard.backends.hosts.host import Machine
+from gpuyard.backends.hosts.placement import Facts
+from gpuyard.execution import in_container
+from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.control import Visit
+from gpuyard.plan.model import AnyWorkload
+from gpuyard.remote.transport import UnreachableError
+from gpuyard.spec.cluster import Cluster
+
+T = TypeVar("T")
+_printing = threading.Lock()
+
+
+def on_each(machines: Iterable[Machine], ask: Callable[[Machine], T]) -> list[T]:
+    machines = list(machines)
+    with ThreadPoolExecutor(len(machines) or 1) as pool:
+        return list(pool.map(ask, machines))
+
+
+def on_those_that_answer(
+    machines: Iterable[Machine], ask: Callable[[Machine], T]
+) -> tuple[dict[str, T], GpuyardError | None]:
+    """The answers by host, and why one is missing."""
+    failures: list[GpuyardError] = []
+    answers: dict[str, T] = {}
+
+    def tried(machine: Machine) -> None:
+        try:
+            answers[machine.name] = ask(machine)
+        except UnreachableError as error:
+            failures.append(error)
+
+    on_each(machines, tried)
+    return answers, next(iter(failures), None)
+
+
+class Hosts(dict[str, Machine]):
+    def __init__(self, cluster: Cluster) -> None:
+        super().__init__({spec.name: Machine.of(cluster, spec) for spec in cluster.hosts})
+        self._facts: dict[str, Facts] = {}
+
+    def of(self, workload: AnyWorkload) -> list[Machine]:
+        return [self[host.name] for host in placement.hosts_of(workload)]
+
+    def facts_of(self, workload: AnyWorkload) -> list[Facts]:
+        new = [machine for machine in self.of(workload) if machine.name not in self._facts]
+        self._facts |= on_each(new, lambda machine: (machine.name, machine.survey().facts))
+        return [self._facts[machine.name] for machine in self.of(workload)]
+
+    def visit(self, workload: AnyWorkload, visit: Visit, container: Callable[[int], str]) -> int:
+        """In containers that are running. `container` gives a rank's, as a quoted word."""
+        machines = self.of(workload)
+
+        def command(machine: Machine) -> str:
+            late = script.late_variables(workload, script.variables(workload, machines.index(machine)))
+            inside = shell.join([*shell.RUN_SCRIPT, "\n".join([*late, in_container.visiting(visit.words)])])
+            options = "--interactive " * (visit.node is not None) + "--tty " * visit.terminal
+            return f"podman exec {options}{container(machines.index(machine))} {inside}"
+
+        if visit.node is None:
+            return show_each(machines, command)
+        return attached(machines[visit.node], command(machines[visit.node]), visit.terminal)
+
+
+def attached(machine: Machine, command: str, terminal: bool) -> int:
+    if not terminal:
+        return machine.transport.run_attached(command)
+    # The login shell may be csh, which reads no quoted newline.
+    made = machine.transport.run(
+        f'file=$(mktemp) && printf %s {shell.quote("rm $0; " + command)} >"$file" && echo "$file"'
+    )
+    return call(machine.transport.terminal_command(f"exec bash -l {made.text.strip()}"))
+
+
+def show_each(machines: Sequence[Machine], command: Callable[[Machine], str]) -> int:
+    """Shows their output as it comes, each line after its host's name if there are several. Gives the first failure."""
+    statuses: dict[str, int | GpuyardError] = {}
+
+    def show(machine: Machine) -> None:
+        rest, prefix = b"", f"[{machine.name}] ".encode() if machines[1:] else b""
+
+        def take(chunk: bytes) -> None:
+            nonlocal rest
+            *lines, rest = (rest + chunk).split(b"\n")
+            with _printing:
+                sys.stdout.buffer.write(b"".join(prefix + line + b"\n" for line in lines))
+                sys.stdout.buffer.flush()
+
+        try:
+            result = machine.transport.run(f"exec 2>&1 </dev/null\n{command(machine)}", login=True, on_output=take)
+            take(b"\n" if rest else b"")
+            statuses[machine.name] = result.status
+        except GpuyardError as error:
+            statuses[machine.name] = error
+
+    # Daemons, so that Ctrl-C doesn't wait for them.
+    threads = [threading.Thread(target=show, args=(machine,), daemon=True) for machine in machines]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    for name, status in statuses.items():
+        if isinstance(status, GpuyardError):
+            raise status
+        if status and machines[1:]:
+            print(f"gpuyard: it ended with status {status} on {name}.", file=sys.stderr)
+    return next((status for status in statuses.values() if isinstance(status, int) and status), 0)

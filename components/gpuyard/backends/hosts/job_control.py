@@ -1,0 +1,96 @@
+"""A stack's jobs on one Podman cluster, as the commands use them."""
+
+import secrets
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from gpuyard import shell
+from gpuyard.backends.hosts import script
+from gpuyard.backends.hosts.host import Machine
+from gpuyard.backends.hosts.hosts import Hosts, attached, on_each, on_those_that_answer
+from gpuyard.backends.hosts.runs import Runs
+from gpuyard.execution import in_container, layout
+from gpuyard.execution.run import Run
+from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.control import JobControl, LogReader, Visit, Write
+from gpuyard.plan.artifacts import Artifacts, run_key
+from gpuyard.plan.model import Identity, Job
+from gpuyard.remote.tunnel import tunnel
+from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.stack import Entry
+from gpuyard.storage import folder, results
+from gpuyard.storage.log_files import FileLogReader, LogFiles
+from gpuyard.storage.results import Fetched
+
+
+class PodmanJobs(JobControl):
+    def __init__(self, cluster: Entry[Cluster], identity: Identity) -> None:
+        super().__init__(cluster, identity)
+        self.hosts = Hosts(cluster.spec)
+        self._runs = Runs(self.hosts)
+
+    def _keys(self, *names: str) -> dict[str, str]:
+        return {name: run_key(self.identity, name) for name in names}
+
+    def runs_of(self, *names: str) -> list[Run]:
+        found = self._runs.find(self._keys(*names))
+        self.outage = self._runs.outage
+        return found
+
+    def confirm_current(self, job: Job) -> None:
+        machines, facts, needs = self.hosts.of(job), self.hosts.facts_of(job), Artifacts().of(job)
+        assert needs.image
+        tests = [f"podman image exists {script.image_name(needs.image.path)}"]
+        tests += [f"[ -e {need.path} ]" for need in (needs.code, needs.secrets) if need]
+
+        def confirm(machine: Machine) -> None:
+            enter = f"cd {shell.quote(machine.place.folder)} && cat {layout.script(job.name)}"
+            there = machine.place.ask(" && ".join([enter, *tests]))
+            if not there.text:
+                raise GpuyardError(f"{job.subject} has no script on {machine.name}.", self.run_up)
+            if there.text != script.render(job, needs, facts, machines.index(machine)):
+                raise self.behind(job)
+            if there.status:
+                raise GpuyardError(f"{job.subject} lacks its image, code or secrets on {machine.name}.", self.run_up)
+
+        on_each(machines, confirm)
+
+    def submit(self, job: Job) -> str:
+        return self._runs.submit(job.name, self.hosts.of(job), self._keys(job.name, *job.spec.after))
+
+    def cancel(self, run: Run) -> None:
+        self._runs.cancel(run, run_key(self.identity, run.name))
+
+    def log_reader(self, write: Write, point: int | None, tail: int | None) -> LogReader:
+        places, _ = on_those_that_answer(self.hosts.values(), lambda machine: machine.place)
+
+        def files(run: Run) -> list[LogFiles]:
+            stem = f"{run.name}-{run.id}"
+            patterns = f"{stem}.out {stem}_*.out" if point is None else f"{stem}_{point}.out"
+            return [LogFiles(places[n].transport, places[n].folder, patterns, n) for n in self.hosts if n in places]
+
+        return FileLogReader(files, write, tail)
+
+    def visit(self, job: Job, visit: Visit, within: Run | None) -> int:
+        if within:
+            label = f"gpuyard.run={run_key(self.identity, job.name)}.{within.id}"
+            return self.hosts.visit(job, visit, lambda _: f'"$(podman ps --quiet --filter label={label} | tail -n 1)"')
+        self.confirm_current(job)
+        machine = self.hosts.of(job)[0]
+        text = script.render(job, Artifacts().of(job), self.hosts.facts_of(job), 0, in_container.visiting(visit.words))
+        path = shell.quote(f"{machine.place.folder}/.gpuyard/shell-{secrets.token_hex(6)}.sh")
+        command = f"printf %s {shell.quote(text)} >{path} && exec bash {path}" + " --tty" * visit.terminal
+        return attached(machine, command, visit.terminal)
+
+    def forwarded(self, run: Run, port: int, local_port: int) -> AbstractContextManager[int]:
+        return tunnel(self.hosts[str(run.node)].transport, "127.0.0.1", port, local_port)
+
+    def fetch(self, job: Job, target: Path) -> Fetched:
+        """Hosts share no folder, so what the other nodes wrote goes to `node-<rank>`."""
+        whole = Fetched()
+        for rank, machine in enumerate(self.hosts.of(job)):
+            default = f"{machine.place.folder}/{layout.results(job.name)}"
+            source = folder.find(machine.transport, job.spec.output).path if job.spec.output else default
+            part = results.fetch(machine.transport, source, target / f"node-{rank}" if rank else target)
+            whole = Fetched(whole.files + part.files, whole.kept + part.kept, whole.skipped + part.skipped)
+        return whole

@@ -1,0 +1,84 @@
+"""A Podman host: the stack's folder there, and whether it has what the stack asks of it."""
+
+from dataclasses import asdict
+
+from gpuyard import shell
+from gpuyard.backends.hosts import cdi, checks, host, persistence
+from gpuyard.findings import GpuyardError, InputError, errors_in
+from gpuyard.interfaces.lifecycle import Lifecycle
+from gpuyard.lifecycles.folder import Folder
+from gpuyard.provider.schema import FolderState, MachineInputs, MachineState
+from gpuyard.storage.claim import CLAIMS
+
+
+class Machine(Lifecycle[MachineInputs, MachineState]):
+    inputs, state = MachineInputs, MachineState
+
+    def preview(self, inputs: MachineInputs, state: MachineState | None) -> MachineState:
+        survey = self._accepted(inputs, may_change=False)
+        return _state(survey, Folder(self.call).preview(inputs, state))
+
+    def create(self, inputs: MachineInputs) -> MachineState:
+        survey = self._accepted(inputs, may_change=True)
+        return _state(survey, Folder(self.call).create(inputs))
+
+    def update(self, inputs: MachineInputs, old: MachineInputs, state: MachineState) -> MachineState:
+        survey = self._accepted(inputs, may_change=True)
+        return _state(survey, Folder(self.call).update(inputs, old, state))
+
+    def read(self, inputs: MachineInputs, state: MachineState) -> tuple[MachineInputs, MachineState]:
+        seen, folder = Folder(self.call).read(inputs, state)
+        now = _state(self._machine(inputs).survey(), folder)
+        # A host that has changed, as by losing a GPU, is checked again.
+        return inputs.model_copy(update={"present": seen.present and now.facts == state.facts}), now
+
+    def delete(self, inputs: MachineInputs, state: MachineState) -> None:
+        Folder(self.call).delete(inputs, state)
+        # The mark is for all stacks in the folder, and for this one under another name of its cluster.
+        enter = f"cd {shell.quote(state.path)} && [ ! -d {CLAIMS} ]"
+        self.cluster.transport.run(f"{enter} && rm -f .gpuyard/host && rmdir .gpuyard")
+
+    def _machine(self, inputs: MachineInputs) -> host.Machine:
+        reached = (inputs.name, self.cluster.host, self.cluster.transport)
+        return host.Machine(*reached, inputs.dir, inputs.address, inputs.gpus, inputs.gpu_kind)
+
+    def _accepted(self, inputs: MachineInputs, may_change: bool) -> host.Survey:
+        machine = self._machine(inputs)
+        survey = machine.survey()
+        self._check(inputs, survey)
+        self._confirm_own_folder(machine, survey.hostname, may_change)
+        if warning := persistence.lasting_warning(machine.place, inputs.name, may_change):
+            self.call.warn(warning)
+        return survey
+
+    def _check(self, inputs: MachineInputs, survey: host.Survey) -> None:
+        if inputs.asks and not survey.has_cdi:
+            cause = f"{inputs.name} has no CDI specification of {inputs.gpu_kind}, so no container can have a GPU."
+            fix = f"Ask its administrator to run {cdi.GENERATE}."
+            raise GpuyardError(cause, fix)
+        if inputs.has_peers and not survey.has_python:
+            raise GpuyardError(f"A job of several nodes needs python3 on {inputs.name}.", "Install it there.")
+        asks = [checks.Ask(**ask, **place) for ask, place in zip(inputs.asks, inputs.lines, strict=True)]
+        findings = list(checks.too_many_gpus(asks, inputs.name, len(survey.facts.gpus)))
+        if errors := errors_in(findings):
+            raise InputError(*errors)
+        for finding in findings if inputs.gpus is None else ():
+            self.call.warn(str(finding))
+        if unenforced := [name for name in inputs.limits if name not in survey.facts.limits]:
+            cause = (
+                f"Rootless Podman on {inputs.name} can't limit {' or '.join(unenforced)}, so those keys have no effect."
+            )
+            self.call.warn(f"{cause}\n  fix: Ask its administrator to delegate those cgroup v2 controllers to users.")
+
+    def _confirm_own_folder(self, machine: host.Machine, hostname: str, may_change: bool) -> None:
+        """Workstations often share their home folders, and each needs scripts and notes of its own."""
+        mark = shell.quote(f"{machine.place.folder}/.gpuyard/host")
+        claim = f'mkdir -p "$(dirname {mark})" && (set -C; uname -n >{mark}) 2>/dev/null' if may_change else ""
+        if (owner := machine.transport.run(f"{claim}\ncat {mark}").text.strip()) not in ("", hostname):
+            cause = f"{machine.place.folder} on {machine.name} is also the folder of the host {owner}."
+            raise GpuyardError(cause, f"Give each host a `dir` of its own. If it was only renamed, remove {mark}.")
+
+
+def _state(survey: host.Survey, folder: FolderState) -> MachineState:
+    facts = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(survey.facts).items()}
+    return MachineState(path=folder.path, claimed_as=folder.claimed_as, facts=facts)

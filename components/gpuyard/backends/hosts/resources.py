@@ -1,0 +1,151 @@
+"""A cluster of Podman hosts. Each has a provider of its own, so one that leaves the list can still be cleaned."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property, partial
+
+import pulumi
+
+from gpuyard.backends.batch.script import secrets_file
+from gpuyard.backends.hosts import checks, placement, script
+from gpuyard.backends.hosts.cluster import PodmanHost
+from gpuyard.backends.hosts.server_control import probe_of
+from gpuyard.execution import layout
+from gpuyard.execution.servers import TOKEN_VARIABLE, secret_names
+from gpuyard.plan.artifacts import run_key
+from gpuyard.plan.model import AnyWorkload, Job, Server
+from gpuyard.provider import schema
+from gpuyard.provider.schema import State
+from gpuyard.remote.host import Host
+from gpuyard.resources.cluster import ClusterResources, DeclaredJob, typed_request, version_of
+from gpuyard.resources.folder import Folder
+from gpuyard.resources.plugin import PluginResource, Provider
+from gpuyard.resources.secrets import as_secret_file
+from gpuyard.spec import workloads
+
+_LOGIN_KEYS = {"kind", "hosts", "dir", "jump", "transport", "kerberos"}
+
+
+class PodmanCluster(ClusterResources):
+    @cached_property
+    def _folders(self) -> dict[str, Folder]:
+        """Of the hosts that have a workload."""
+        here = {host.name: checks.workloads_on(self.shared.plan, self.name, host) for host in self.spec.hosts}
+        return {host.name: self._folder(host, here[host.name]) for host in self.spec.hosts if here[host.name]}
+
+    def _folder(self, host: PodmanHost, here: Sequence[AnyWorkload]) -> Folder:
+        name, registries = f"{self.name}/{host.name}", self.shared.registries
+        login = json.dumps(asdict(Host.among(self.spec, host)))
+        provider = Provider(
+            name,
+            kind="podman",
+            # The path of a key is this machine's, so it stays out of the plain state.
+            login=pulumi.Output.secret(login) if host.key else login,
+            registries=registries.setting() if registries.access else None,
+        )
+        asks = checks.asks_of(here)
+        limits = {"cpu": any(w.request.cpus for w in here), "memory": any(w.request.memory_mib for w in here)}
+        inputs = {
+            "name": host.name,
+            "host": host.login,
+            "dir": host.dir or self.spec.dir,
+            "stack": str(self.shared.plan.identity),
+            "fingerprint": self.shared.plan.identity.fingerprint,
+            "address": host.address,
+            "gpus": None if host.gpus is None else list(host.gpus),
+            "gpu_kind": self.spec.gpu_resource,
+            "asks": [{"subject": ask.subject, "gpus": ask.gpus, "is_job": ask.is_job} for ask in asks],
+            "lines": [{"file": ask.file, "line": ask.line} for ask in asks],
+            "has_peers": any(w.request.kind == "job" and w.request.nodes > 1 for w in here),
+            "limits": [controller for controller, is_used in limits.items() if is_used],
+        }
+        return Folder(name, provider, (schema.MachineInputs, schema.MachineState), inputs)
+
+    def _facts(self, workload: AnyWorkload) -> pulumi.Output[list[placement.Facts]]:
+        outputs = (self._folders[host.name].resource.output("facts") for host in placement.hosts_of(workload))
+        return pulumi.Output.all(*outputs).apply(lambda found: list(map(placement.Facts.from_state, found)))
+
+    def _scripts(
+        self, workload: AnyWorkload, parent: pulumi.Resource, secrets: pulumi.Output[str]
+    ) -> list[tuple[Folder, pulumi.Output[str], PluginResource]]:
+        """For each of its hosts: the folder, and the script's text and resource."""
+        needs, facts, made = self.shared.artifacts.of(workload), self._facts(workload), []
+        inputs = self._image_inputs(workload)
+        image: list[pulumi.Resource] = []
+        for rank, host in enumerate(placement.hosts_of(workload)):
+            folder = self._folders[host.name]
+            # One builder makes it for the first host, and has it for the others.
+            after = image if "build_on" in inputs.get("recipe", ()) else []
+            image = folder.once(needs.image, (schema.HostImageInputs, State), lambda _: inputs, after)
+            first = [*image, *self._code(workload, folder)]
+            if needs.secrets:
+                first.append(folder.file(needs.secrets.path, secrets, parent, private=True))
+            text = facts.apply(partial(script.render, workload, needs, rank=rank))
+            file = folder.file(layout.script(workload.name), text, parent, first, **typed_request(workload))
+            folder.scripts.append(file)
+            made.append((folder, text, file))
+        return made
+
+    def _code(self, workload: AnyWorkload, folder: Folder) -> list[pulumi.Resource]:
+        code = self.shared.artifacts.of(workload).code
+        if code and isinstance(workload.spec, workloads.Server):
+            inputs = {"source": workload.spec.code, "version": self.shared.artifacts.code_version(workload)}
+            return folder.once(code, (schema.LiveCodeInputs, State), lambda _: inputs)
+        return folder.once(code, (schema.CodeInputs, State), lambda made: {"source": made.name})
+
+    def job(self, job: Job, parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]) -> DeclaredJob:
+        made = self._scripts(job, parent, as_secret_file(job.secret_values(self.shared.secrets)))
+        first, text, _ = made[0]
+        run = None
+        if job.spec.submit == "on-change":
+            inputs = {
+                "folder": first.path,
+                "job": job.name,
+                "version": version_of(text, *parent_runs),
+                "after": {name: run_key(job.identity, name) for name in job.spec.after},
+                "key": run_key(job.identity, job.name),
+                "hosts": [host.name for host in placement.hosts_of(job)],
+            }
+            options = pulumi.ResourceOptions(
+                parent=parent, provider=self._of_all_hosts, depends_on=[m[2] for m in made]
+            )
+            run = PluginResource(job.full_name, (schema.RunInputs, schema.RunState), inputs, options).output("run")
+        return DeclaredJob(pulumi.Output.concat(first.path, "/", layout.script(job.name)), run)
+
+    @cached_property
+    def _of_all_hosts(self) -> Provider:
+        keys = self.spec.model_dump(mode="json", include=_LOGIN_KEYS, exclude_defaults=True, by_alias=True)
+        return Provider(self.name, kind="podman", podman=pulumi.Output.secret(json.dumps(keys)))
+
+    def server(self, server: Server, parent: pulumi.Resource) -> pulumi.Input[str] | None:
+        hosts = placement.hosts_of(server)
+        values: dict[str, pulumi.Input[str]] = {**server.secret_values(self.shared.secrets)}
+        if TOKEN_VARIABLE in secret_names(server) and TOKEN_VARIABLE not in values:
+            options = pulumi.ResourceOptions(parent=parent, provider=self._folders[hosts[0].name].provider)
+            token = PluginResource(server.full_name, (schema.TokenInputs, schema.TokenState), {}, options)
+            values[TOKEN_VARIABLE] = token.output("value")
+        secrets: pulumi.Output[str] = pulumi.Output.secret(
+            pulumi.Output.all(**values).apply(secrets_file) if values else ""
+        )
+        for rank, (folder, text, file) in enumerate(self._scripts(server, parent, secrets)):
+            neighbours = checks.workloads_on(self.shared.plan, self.name, hosts[rank])
+            inputs = folder.place | {
+                "fingerprint": server.identity.fingerprint,
+                "workload": server.name,
+                "name": placement.container_name(server, rank),
+                "version": version_of(text),
+                "secrets_version": version_of(secrets) if values else "",
+                "probe": {key: value for key, value in asdict(probe_of(server, rank)).items() if value},
+                "declared": [placement.container_name(w, placement.hosts_of(w).index(hosts[rank])) for w in neighbours],
+                "timeout_s": server.spec.start_timeout,
+            }
+            kind = (schema.ContainerInputs, schema.FileState)
+            folder.scripts.append(folder.declare(f"{server.name}@{folder.name}", kind, inputs, parent, [file]))
+        if not hosts or not placement.is_public(server.spec):
+            return None
+        return self._facts(server).apply(lambda facts: f"http://{facts[0].address}:{server.spec.port}/")
+
+    def finish(self) -> None:
+        for folder in self._folders.values():
+            folder.tidy()

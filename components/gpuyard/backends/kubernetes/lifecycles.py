@@ -1,0 +1,134 @@
+"""The resources that stand before and after a cluster's objects, which pulumi-kubernetes makes."""
+
+import os
+
+from gpuyard.backends.kubernetes import names, ownership, rollout
+from gpuyard.backends.kubernetes.claim import Claim
+from gpuyard.backends.kubernetes.leftovers import Leftovers
+from gpuyard.backends.kubernetes.runs import Runs
+from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.lifecycle import Lifecycle
+from gpuyard.lifecycles.submission import Submission
+from gpuyard.provider.schema import (
+    ApiServerInputs,
+    ApiServerState,
+    GuardInputs,
+    KubernetesRunInputs,
+    RolloutInputs,
+    RunState,
+    State,
+)
+from gpuyard.storage.connection import Cluster
+
+MOVED_VARIABLE = "GPUYARD_NEW_API_SERVER"
+
+
+class ApiServer(Lifecycle[ApiServerInputs, ApiServerState]):
+    """Remembers the API server, since the same context can lead elsewhere in another kubeconfig.
+
+    It comes before all objects and goes after them, so it also holds the stack's claim to its label.
+    """
+
+    inputs, state = ApiServerInputs, ApiServerState
+
+    def create(self, inputs: ApiServerInputs) -> ApiServerState:
+        self._claim(inputs).take(None)
+        return self._state(inputs)
+
+    def update(self, inputs: ApiServerInputs, old: ApiServerInputs, state: ApiServerState) -> ApiServerState:
+        self._claim(inputs).take(state.claimed_as)
+        return self._state(inputs)
+
+    def preview(self, inputs: ApiServerInputs, state: ApiServerState | None) -> None:
+        self._claim(inputs).confirm(state.claimed_as if state else None)
+
+    def read(self, inputs: ApiServerInputs, state: ApiServerState) -> tuple[ApiServerInputs, ApiServerState]:
+        self.confirm(state)
+        return inputs.model_copy(update={"claimed": self._claim(inputs).confirm(state.claimed_as)}), self._state(inputs)
+
+    def delete(self, inputs: ApiServerInputs, state: ApiServerState) -> None:
+        leftovers = Leftovers(self.cluster.kubectl(inputs.namespace), inputs.stack_label)
+        leftovers.remove(leftovers.unused().free)
+        self._claim(inputs).release()
+
+    def _claim(self, inputs: ApiServerInputs) -> Claim:
+        return Claim(self.cluster.kubectl(inputs.namespace), inputs.stack_label, inputs.fingerprint)
+
+    def _state(self, inputs: ApiServerInputs) -> ApiServerState:
+        return ApiServerState(address=self.cluster.kubectl().server(), claimed_as=inputs.fingerprint)
+
+    def confirm(self, state: ApiServerState) -> None:
+        now = self.cluster.kubectl().server()
+        if now not in (state.address, os.environ.get(MOVED_VARIABLE)):
+            cause = f"This stack's objects are on the API server {state.address}, but your kubeconfig leads to {now}."
+            fix = f"Switch KUBECONFIG or the context. If the cluster has moved, run once with {MOVED_VARIABLE}={now}."
+            raise GpuyardError(cause, fix)
+
+
+class Rollout(Lifecycle[RolloutInputs, State]):
+    """Made after a workload's objects, it waits for the pod. Deleted before them, it guards them."""
+
+    inputs, state = RolloutInputs, State
+
+    def create(self, inputs: RolloutInputs) -> State:
+        kubectl = self.cluster.kubectl(inputs.namespace)
+        rollout.wait(kubectl, inputs.deployment, inputs.timeout_s, inputs.retired, self.call.progress)
+        return State()
+
+    def update(self, inputs: RolloutInputs, old: RolloutInputs, state: State) -> State:
+        _refuse_foreign(self.cluster, old, old.deployment, staying=inputs.objects)
+        return self.create(inputs)
+
+    def read(self, inputs: RolloutInputs, state: State) -> tuple[RolloutInputs, State]:
+        seen = rollout.observe(self.cluster.kubectl(inputs.namespace), inputs.deployment)
+        actual = {"ready": seen.is_ready, "generation": seen.generation} if seen else {"ready": False}
+        return inputs.model_copy(update=actual), state
+
+    def delete(self, inputs: RolloutInputs, state: State) -> None:
+        _refuse_foreign(self.cluster, inputs, inputs.deployment, staying=[])
+
+
+class Guard(Lifecycle[GuardInputs, State]):
+    """Deleted before a job's objects, it checks that they are the stack's, and removes those that no run needs."""
+
+    inputs, state = GuardInputs, State
+
+    def create(self, inputs: GuardInputs) -> State:
+        return State()
+
+    def update(self, inputs: GuardInputs, old: GuardInputs, state: State) -> State:
+        _refuse_foreign(self.cluster, old, old.instance, staying=inputs.objects)
+        return state
+
+    def delete(self, inputs: GuardInputs, state: State) -> None:
+        _refuse_foreign(self.cluster, inputs, inputs.instance, staying=[])
+        if all(address.startswith("cronjob") for address in inputs.objects):
+            return
+        leftovers = Leftovers(self.cluster.kubectl(inputs.namespace), inputs.stack_label)
+        unused = leftovers.unused(going=inputs.instance)
+        leftovers.remove([address for address in unused.free if address in inputs.objects])
+        if held := [address for address in unused.held if address in inputs.objects]:
+            self.call.warn(f"A live run keeps {', '.join(held)}. A later `up` or `gpuyard clean` removes what is left.")
+
+
+class Run(Submission[KubernetesRunInputs]):
+    inputs, state = KubernetesRunInputs, RunState
+
+    def create(self, inputs: KubernetesRunInputs) -> RunState:
+        kubectl = self.cluster.kubectl(inputs.namespace)
+        for cron_job in kubectl.get(f"cronjob/{inputs.cron_job}"):
+            return RunState(run=Runs(kubectl, inputs.stack_label).submit(cron_job, inputs.version))
+        raise GpuyardError(f"The CronJob `{inputs.cron_job}` is gone.", "Run `pulumi up` again, with its refresh.")
+
+
+def _refuse_foreign(cluster: Cluster, inputs: RolloutInputs | GuardInputs, name: str, staying: list[str]) -> None:
+    going = [address for address in inputs.objects if address not in staying]
+    found = ownership.existing(cluster.kubectl(inputs.namespace), going)
+    if strangers := ownership.foreign(found, inputs.stack_label):
+        kinds = ",".join(sorted({address.partition("/")[0] for address in inputs.objects}))
+        ours = f"{names.STACK_LABEL}={inputs.stack_label},{names.INSTANCE_LABEL}={name}"
+        fix = (
+            f"Ask its owner to move it. Or remove only what is yours, with `kubectl -n {inputs.namespace} delete "
+            f"{kinds} -l {ours}`, and forget the workload with `pulumi state delete --target-dependents URN`."
+        )
+        raise GpuyardError(f"Nothing of `{name}` was deleted: {ownership.describe(strangers)}.", fix)

@@ -1,0 +1,1 @@
+"""The Pulumi resources of a Kubernetes namespace."""

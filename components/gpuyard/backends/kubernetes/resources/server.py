@@ -1,0 +1,32 @@
+"""The resources of a service or a notebook on Kubernetes."""
+
+from typing import TYPE_CHECKING
+
+import pulumi
+
+from gpuyard.backends.kubernetes import manifests, names
+from gpuyard.backends.kubernetes.resources.workload import WorkloadObjects
+from gpuyard.plan.model import Server
+from gpuyard.provider.schema import RolloutInputs, State
+from gpuyard.resources.plugin import assigned
+
+if TYPE_CHECKING:
+    from gpuyard.backends.kubernetes.resources.cluster import KubernetesCluster
+
+
+def declare_server(server: Server, cluster: "KubernetesCluster", parent: pulumi.Resource) -> None:
+    objects = WorkloadObjects(server, cluster, parent)
+    supports = objects.declare(manifests.supports(server, objects.known))
+    # A Secret whose values change is replaced, and so gets a new uid.
+    version = assigned(supports["secret"].metadata.uid) if "secret" in supports else None
+    wanted = manifests.deployment(server, objects.known, version, stopped=server.name in cluster.seen.stopped)
+    deployment = objects.declare({"main": wanted})["main"]
+    objects.declare(manifests.entrances(server, objects.known))
+    inputs = {
+        "deployment": names.object_name(server),
+        "generation": assigned(deployment.metadata.generation),
+        "uid": assigned(deployment.metadata.uid),
+        "retired": cluster.seen.retired,
+        "timeout_s": server.spec.start_timeout,
+    }
+    cluster.users_of_code.append(objects.own((RolloutInputs, State), inputs))

@@ -1,0 +1,83 @@
+"""What the resources of a job and of a server on Kubernetes have in common."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pulumi
+
+from gpuyard.backends.kubernetes import code, ownership
+from gpuyard.backends.kubernetes.objects import Known, Manifest
+from gpuyard.execution.servers import secret_names
+from gpuyard.plan.model import AnyWorkload, BuiltImage, PulledImage
+from gpuyard.plan.policy_context import annotations_for_policies
+from gpuyard.provider import schema
+from gpuyard.provider.schema import Inputs, State
+from gpuyard.resources.plugin import PluginResource
+
+if TYPE_CHECKING:
+    from gpuyard.backends.kubernetes.resources.cluster import KubernetesCluster
+
+
+class WorkloadObjects:
+    """Every child's name starts with its parent's, and so Pulumi gives it the parent's aliases."""
+
+    def __init__(self, workload: AnyWorkload, cluster: "KubernetesCluster", parent: pulumi.Resource) -> None:
+        self._workload, self._cluster, self._parent = workload, cluster, parent
+        self._deletable: list[str] = []
+        self._made: list[pulumi.Resource] = []
+        self.image = self._image()
+        self.known = Known(
+            namespace=cluster.namespace,
+            image=self.image,
+            secrets={name: self._secret(name) for name in secret_names(workload)},
+            pull_config=cluster.shared.registries.pull_config(workload.image),
+            code=code.name_of(workload, cluster.shared.artifacts),
+        )
+        if self.known.code:
+            version = cluster.shared.artifacts.code_version(workload)
+            inputs = {"name": self.known.code, "source": workload.spec.code, "version": version}
+            self.own((schema.CodeMapInputs, State), inputs)
+
+    def _image(self) -> pulumi.Input[str]:
+        image, shared = self._workload.image, self._cluster.shared
+        if isinstance(image, BuiltImage):
+            return shared.images[image.name].reference
+        assert isinstance(image, PulledImage)
+        if image.reference.digest:
+            return str(image.reference)
+        inputs = {"image": str(image.reference), "registry": image.registry.name if image.registry else None}
+        options = pulumi.ResourceOptions(parent=self._parent, provider=shared.registries.provider)
+        kind = (schema.DigestInputs, schema.DigestState)
+        return PluginResource(self._workload.full_name, kind, inputs, options).output("reference")
+
+    def _secret(self, name: str) -> pulumi.Output[str]:
+        if name in self._workload.spec.secrets:
+            return pulumi.Output.secret(self._workload.secret_values(self._cluster.shared.secrets)[name])
+        options = pulumi.ResourceOptions(parent=self._parent, provider=self._cluster.provider)
+        kind = (schema.TokenInputs, schema.TokenState)
+        return PluginResource(self._workload.full_name, kind, {}, options).output("value")
+
+    def declare(self, manifests: Mapping[str, Manifest], after: Sequence[pulumi.Resource] = ()) -> dict[str, Any]:
+        """By role. The `main` one comes after all that was declared before."""
+        made = {}
+        for role, manifest in manifests.items():
+            name = self._workload.full_name + ".pull" * (role == "pull")
+            needs = [*self._made, *after] if role == "main" else []
+            if role == "main":
+                manifest["metadata"]["annotations"] |= annotations_for_policies(self._workload)
+            made[role] = self._cluster.declare(
+                name, manifest, pulumi.ResourceOptions(parent=self._parent, depends_on=needs)
+            )
+            self._deletable += [ownership.address(manifest)] * (manifest["kind"] != "PersistentVolumeClaim")
+        self._made += made.values()
+        return made
+
+    def own(self, kind: tuple[type[Inputs], type[State]], inputs: Mapping[str, Any]) -> PluginResource:
+        """A resource of our plugin, after all that was declared before."""
+        place, after = self._cluster.place, list(self._made) or [self._cluster.api_server]
+        guarded = {"objects": list(self._deletable)} if "objects" in kind[0].model_fields else {}
+        options = pulumi.ResourceOptions(parent=self._parent, depends_on=after, provider=self._cluster.provider)
+        self._made.append(
+            made := PluginResource(self._workload.full_name, kind, place | guarded | dict(inputs), options)
+        )
+        return made

@@ -1,0 +1,1 @@
+"""The interfaces of all that varies. `gpuyard.kinds` lists their implementations."""

@@ -1,0 +1,57 @@
+"""What a kind of resource implements, free of gRPC."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from gpuyard.provider.schema import Inputs, State
+from gpuyard.storage.connection import Cluster
+
+In = TypeVar("In", bound=Inputs)
+Out = TypeVar("Out", bound=State)
+
+
+@dataclass(frozen=True)
+class Call:
+    cluster: Cluster
+    name: str
+    """The resource's name in the stack."""
+    progress: Callable[[str], None]
+    """Shows a line beside the resource until the next one. It raises once Pulumi has been interrupted."""
+    warn: Callable[[str], None]
+    urn: str = ""
+
+
+class Lifecycle(ABC, Generic[In, Out]):
+    inputs: type[In]
+    state: type[Out]
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self.cluster = call.cluster
+
+    @abstractmethod
+    def create(self, inputs: In) -> Out: ...
+
+    def preview(self, inputs: In, state: Out | None) -> Out | None:
+        """The state that a create or an update would give, if it can be known. Changes nothing."""
+        return None
+
+    def announce(self, values: Mapping[str, Any]) -> None:
+        """In a preview of a create or an update, whose inputs may be unknown yet: says what it would spend."""
+        return
+
+    def read(self, inputs: In, state: Out) -> tuple[In, Out] | None:
+        """The inputs that describe what is really there, or None if it is gone."""
+        return inputs, state
+
+    def confirm(self, state: Out) -> None:
+        """Called on every preview and up, with or without a refresh. Raises to stop them."""
+        return
+
+    def update(self, inputs: In, old: In, state: Out) -> Out:
+        return self.create(inputs)
+
+    def delete(self, inputs: In, state: Out) -> None:
+        return

@@ -1,0 +1,87 @@
+"""What could not work as written on any kind of cluster."""
+
+import os
+from collections.abc import Iterator
+from graphlib import CycleError
+
+from gpuyard import shell
+from gpuyard.execution.servers import TOKEN_VARIABLE
+from gpuyard.findings import Finding, suggest
+from gpuyard.offline import keys
+from gpuyard.plan.build_inputs import local_path
+from gpuyard.plan.model import AnyWorkload, Job, Plan
+from gpuyard.plan.order import parents_first, parents_of
+from gpuyard.spec import ceilings
+from gpuyard.spec.text_file import shown
+
+Fault = tuple[str, str, str, str]
+"""A key, a rule, a cause and a fix."""
+
+
+def as_errors(workload: AnyWorkload, *faults: Fault) -> Iterator[Finding]:
+    for key, rule, cause, fix in faults:
+        yield workload.origin.at(key).error(rule, f"{workload.subject}: {cause}", fix)
+
+
+def check(plan: Plan) -> Iterator[Finding]:
+    for cluster in plan.stack.clusters.values():
+        yield from keys.of_cluster(cluster)
+    for workload in plan.workloads:
+        yield from keys.of_workload(workload)
+        yield from _unexpanded_values(workload)
+        yield from as_errors(workload, *_any_workload(workload))
+    jobs = {job.full_name: job for job in plan.jobs}
+    planned = {job.name for job in plan.jobs}
+    for job in plan.jobs:
+        yield from as_errors(job, *_job(job), *_parents(job, plan, jobs, planned))
+    try:
+        parents_first(plan.jobs)
+    except CycleError as error:
+        cause = f"These jobs wait for each other: {' -> '.join(jobs[name].name for name in error.args[1])}."
+        yield jobs[error.args[1][0]].origin.at("after").error("invalid-value", cause, "Remove one `after`.")
+
+
+def _unexpanded_values(workload: AnyWorkload) -> Iterator[Finding]:
+    for name, value in (workload.cluster.spec.env | workload.spec.env).items():
+        owner = workload if name in workload.spec.env else workload.cluster
+        origin = owner.origin.at("env", name)
+        if name in workload.spec.secrets and name in workload.env:
+            cause = f"{workload.subject} has {name} both in `env` and in `secrets`."
+            yield origin.error("invalid-value", cause, "Keep one of the two.")
+        elif (meant := shell.with_braces(value)) != value:
+            cause = f"`env.{name}` is passed on as it is written: only ${{NAME}} expands."
+            yield origin.warning("unexpanded-value", cause, f"If it should expand, write {meant}")
+
+
+def _any_workload(workload: AnyWorkload) -> Iterator[Fault]:
+    spec = workload.spec
+    if spec.code and not os.path.isdir(folder := local_path(workload.root, spec.code)):  # noqa: PTH112 - never raises
+        fix = "Name a folder. Its path starts from the project's folder, where Pulumi.yaml is."
+        yield "code", "missing-file", f"there is no folder {shown(folder)}.", fix
+    for path in getattr(spec, "pythonpath", ()):
+        if not spec.code and not path.startswith(shell.FULL_PATH_STARTS):
+            yield "pythonpath", "invalid-value", f"`{path}` is relative, and there is no `code`.", "Give its full path."
+    if workload.request.kind == "notebook" and TOKEN_VARIABLE in workload.env:
+        fix = "Remove it. To choose the token yourself, list it under `secrets`."
+        yield "env", "invalid-value", "the token can't be plain text.", fix
+
+
+def _job(job: Job) -> Iterator[Fault]:
+    spec = job.spec
+    if spec.launch == "per-gpu" and not job.request.gpus:
+        yield "launch", "invalid-value", "it starts one task for each GPU, and has none.", "Add `gpus:`."
+    if job.cluster.spec.kind == "podman" and spec.points > ceilings.PODMAN_POINTS:
+        cause = f"it has {spec.points:,} points, and a Podman host takes at most {ceilings.PODMAN_POINTS:,}."
+        yield "sweep" if spec.sweep else "array", "array-size", cause, "Split it, or do several points in each."
+    for name, values in spec.sweep.items():
+        if len(set(values)) < len(values) or name in spec.env or name in spec.secrets:
+            cause = f"{name} has a value twice, or is also in `env` or `secrets`."
+            yield "sweep", "invalid-value", cause, "Give each value once. To repeat points, add `array`."
+
+
+def _parents(job: Job, plan: Plan, jobs: dict[str, Job], planned: set[str]) -> Iterator[Fault]:
+    for name, full_name in zip(job.spec.after, parents_of(job), strict=True):
+        if name not in plan.stack.jobs.written:
+            yield "after", "unknown-job", f"there is no job `{name}`.", suggest(name, plan.stack.jobs.written)
+        elif full_name not in jobs and name in planned:
+            yield "after", "unsupported", f"`{name}` is on another cluster.", "Put both on one cluster."

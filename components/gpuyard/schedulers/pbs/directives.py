@@ -1,0 +1,94 @@
+"""A job's request as qsub options, in either dialect."""
+
+import re
+import shlex
+
+from gpuyard.execution import layout
+from gpuyard.plan.directives import passed_through
+from gpuyard.plan.gpu_types import site_word
+from gpuyard.plan.model import Job
+from gpuyard.plan.requests import scheduler_queue
+from gpuyard.spec.limits import Directives
+from gpuyard.spec.units import format_clock
+
+Option = tuple[str, str | None]
+# Any other resource goes in the chunk, unless it is written `l.NAME`.
+JOB_WIDE = ("place", "filesystems", "storage", "wd", "software", "cput", "pmem", "jobfs")
+_MAIL = {"fail": "a", "begin": "b", "end": "e"}
+
+
+def bare_name(directive: str) -> str:
+    return re.sub(r"^(l|select)\.", "", directive)
+
+
+def _size(mib: int | None) -> str | None:
+    return None if not mib else f"{mib}mb" if mib % 1024 else f"{mib // 1024}gb"
+
+
+def _pair(name: str, value: str | bool) -> str:
+    if value is True:
+        return name
+    # A bare comma would start another resource.
+    return f'{name}="{value}"' if re.search(r"[,\s]", str(value)) else f"{name}={value}"
+
+
+def _of_a_node(job: Job, times: int) -> Directives:
+    request, cluster = job.request, job.cluster.spec
+    queue = cluster.queues.get(request.queue or "")
+    needs_model = request.gpu_model and not (queue and queue.node.gpu_model)
+    amounts = {
+        "ncpus": str(int(request.cpus or 1) * times),
+        "mem": None if cluster.assigns_memory else _size((request.memory_mib or 0) * times),
+        "ngpus": str(request.gpus * times) if request.gpus else None,
+        cluster.pbs.gpu_memory: None if queue and queue.node.gpu_memory else _size(job.spec.gpu_memory),
+        cluster.pbs.gpu_model: (site_word(job) or request.gpu_model) if needs_model else None,
+        cluster.scratch.resource: _size((job.spec.scratch or 0) * times),
+    }
+    return {name: value for name, value in amounts.items() if name and value}
+
+
+def resources(job: Job) -> list[Option]:
+    request, settings = job.request, job.cluster.spec.pbs
+    chunked = settings.dialect == "select"
+    own = _of_a_node(job, 1 if chunked else request.nodes)
+    chunk: Directives = own if chunked else {}
+    # Without `scatter`, two chunks can land on one node.
+    wide: Directives = ({"place": "scatter"} if request.nodes > 1 else {}) if chunked else own
+    flags: list[Option] = []
+    for name, value in passed_through(job).items():
+        if len(name) == 1:
+            flags.append((name, None if value is True else str(value)))
+        elif chunked and name.lower() not in JOB_WIDE and not name.startswith("l."):
+            chunk[bare_name(name)] = "True" if value is True else value
+        else:
+            wide[bare_name(name)] = value
+    if request.time_s:
+        wide["walltime"] = format_clock(request.time_s)
+    select = ":".join([f"select={request.nodes}", *(_pair(name, value) for name, value in chunk.items())])
+    named = [(settings.account_option, request.account), ("q", scheduler_queue(job))]
+    return [
+        *((flag, value) for flag, value in named if value),
+        *([("l", select)] if chunked else []),
+        *(("l", _pair(name, value)) for name, value in wide.items()),
+        *flags,
+    ]
+
+
+def of_script(job: Job, folder: str, tag: str) -> list[str]:
+    spec = job.spec
+    options: list[Option] = [("N", job.name), *resources(job)]
+    # PBS refuses an array of one.
+    if spec.points > 1:
+        options += [("J", f"0-{spec.points - 1}"), ("r", "y")]
+    if spec.mail:
+        options += [("M", spec.mail.to), ("m", "".join(sorted({_MAIL[event] for event in spec.mail.events})))]
+    # Without `-k doe` there is no log until the job has ended.
+    options += [("j", "oe"), ("k", "doe"), ("o", f"{folder}/{layout.LOGS}/"), ("v", f"GPUYARD_TAG={tag}")]
+    return [f"-{flag}" if value is None else f"-{flag} {_quoted(value)}" for flag, value in options]
+
+
+def _quoted(value: str) -> str:
+    """qsub joins quoted pieces into one word, as a shell does."""
+    if re.fullmatch(r"[\w@%+=:,./-]+", value):
+        return value
+    return shlex.quote(value) if '"' in value else f'"{value}"'

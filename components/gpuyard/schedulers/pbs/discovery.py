@@ -1,0 +1,188 @@
+"""PBS's queues and nodes as a profile."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from gpuyard.discovery.answers import Answer, Answers
+from gpuyard.discovery.draft import Draft, known
+from gpuyard.discovery.nodes import Shape, duration, largest, least, mixture, several_models
+from gpuyard.findings import GpuyardError
+from gpuyard.schedulers.pbs.scheduler import ON_PATH
+from gpuyard.schedulers.slurm.text import number
+
+SIGN = f"{ON_PATH}\ncommand -v pbsnodes"
+QUESTIONS = {
+    "queues": f"{ON_PATH}\nqstat -Qf -F json",
+    "server": f"{ON_PATH}\nqstat -Bf -F json",
+    "nodes": f"{ON_PATH}\npbsnodes -a -F json",
+}
+# Sites define these resources themselves, so they are known only by their usual names.
+_USUAL_NAMES = {
+    "gpu_memory": ("gpu_mem", "gpumem", "gpu_memory"),
+    "gpu_model": ("gpu_model", "gpu_type", "gputype"),
+    "gpu_capability": ("gpu_cap",),
+}
+_SCRATCH = ("scratch_local", "jobfs")
+_QUEUE_LISTS = ("Qlist", "qlist", "queue_list")
+Attributes = Mapping[str, Any]
+
+
+def read(answers: Answers, draft: Draft) -> None:
+    queues, nodes = _section(answers["queues"], "Queue"), list(_section(answers["nodes"], "nodes").values())
+    if not queues:
+        said = answers["queues"].complaint if answers["queues"].status else "its answer holds none, or is not JSON"
+        raise GpuyardError(f"PBS lists no queues: {said}.", "Try again once `qstat -Qf -F json` works there.")
+    server: Attributes = next(iter(_section(answers["server"], "Server").values()), {})
+    resources = _read_resources(nodes, draft)
+    default = str(server.get("default_queue", ""))
+    behind = {name: list(_behind(name, queues)) for name in (default, *queues)}
+    entries = {}
+    for name in dict.fromkeys([*behind[default], *queues]):
+        queue = queues[name]
+        shapes = [] if _routes(queue) else _shapes([node for node in nodes if _serves(node, name, queue)], resources)
+        entries[name] = _limits(queue, server, shapes)
+        route = next((other for other, reached in behind.items() if name in reached[1:]), None)
+        remarks = [mixture(shapes)]
+        if _is_true(queue, "from_route_only") and route:
+            entries[name] = {"name": "none" if route == default else route, **entries[name]}
+            remarks.append(f"Jobs reach it through `{route}`.")
+        if barrier := _barrier(queue, route, answers):
+            entries[name]["automatic"] = False
+            remarks.append(f"Never chosen for you: {barrier}.")
+        draft.notes[f"queues.{name}"] = " ".join(filter(None, remarks))
+    draft.learn(gpu_models=several_models(_shapes(nodes, resources)), queues=entries)
+    if not nodes:
+        draft.unknown["queues.*.node"] = f"pbsnodes shows you no nodes: {answers['nodes'].complaint}."
+    elif "gpu_model" not in resources:
+        draft.unknown["gpu_models"] = "No resource of the nodes names their GPUs."
+    draft.unknown["needs_account"] = "That, and any other rule in the site's hooks, can't be seen."
+
+
+def _section(answer: Answer, key: str) -> dict[str, Attributes]:
+    try:
+        section = _group(json.loads(answer.text, strict=False), key)
+    except (ValueError, RecursionError):
+        return {}
+    return {name: _group(section, name) for name in section}
+
+
+def _group(attributes: object, key: str) -> dict[str, Any]:
+    found = attributes.get(key) if isinstance(attributes, dict) else None
+    return found if isinstance(found, dict) else {}
+
+
+def _count(amounts: Attributes, key: str) -> int | None:
+    """Some versions print numbers as text. A value such as `@host[0]` points at another vnode's."""
+    return number(str(amounts.get(key)))
+
+
+def _read_resources(nodes: Sequence[Attributes], draft: Draft) -> dict[str, str]:
+    present = {name for node in nodes for name in _group(node, "resources_available")}
+    resources = known({key: next((n for n in names if n in present), None) for key, names in _USUAL_NAMES.items()})
+    ground = "Resources are taken by their names. A site that wants job-wide totals needs `dialect: totals`."
+    draft.guess("pbs", {"dialect": "select", **resources}, ground)
+    if scratch := next((name for name in _SCRATCH if name in present), None):
+        draft.guess("scratch", {"resource": scratch}, "By the resource's name.")
+        draft.unknown["scratch.variable"] = "The variable that holds a job's scratch folder, such as SCRATCHDIR."
+    return resources
+
+
+def _is_true(queue: Attributes, key: str) -> bool:
+    return str(queue.get(key)).lower() == "true"
+
+
+def _listed(value: object) -> list[str]:
+    return [item.strip().partition("@")[0] for item in str(value).split(",")] if value else []
+
+
+def _routes(queue: Attributes) -> bool:
+    return str(queue.get("queue_type")).lower().startswith("r")
+
+
+def _behind(first: str, queues: Mapping[str, Attributes]) -> Iterator[str]:
+    """The queue, then those that it routes to, each once, in the order that they are tried."""
+    waiting, seen = [first], set()
+    while waiting:
+        if (name := waiting.pop()) in queues and name not in seen:
+            seen.add(name)
+            yield name
+            waiting += reversed(_listed(queues[name].get("route_destinations")))
+
+
+def _serves(node: Attributes, name: str, queue: Attributes) -> bool:
+    if "queue" in node or _is_true(queue, "hasnodes"):
+        return str(node.get("queue")) == name
+    wanted, offered = _group(queue, "default_chunk"), _group(node, "resources_available")
+    return all(str(wanted[key]) in _listed(offered.get(key)) for key in _QUEUE_LISTS if key in wanted)
+
+
+def _barrier(queue: Attributes, route: str | None, answers: Answers) -> str:
+    users = [user.lstrip("+") for user in _listed(queue.get("acl_users"))]
+    if _routes(queue):
+        return "it only routes, and drops a job that fits no queue behind it"
+    if not (_is_true(queue, "enabled") and _is_true(queue, "started")):
+        return "it is disabled or stopped"
+    if _is_true(queue, "acl_user_enable") and not {answers["user"].text, "*"} & set(users):
+        return "you are not among its users"
+    groups = set(answers["groups"].text.split())
+    if _is_true(queue, "acl_group_enable") and not groups & set(_listed(queue.get("acl_groups"))):
+        return "it takes none of your groups"
+    return "no queue routes to it" if _is_true(queue, "from_route_only") and not route else ""
+
+
+def _mib(value: object) -> int | None:
+    match = re.fullmatch(r"([0-9]{1,20})([kmgtp]?)b?", str(value).lower())
+    return int(match[1]) << 10 * " kmgtp".index(match[2] or " ") >> 20 if match else None
+
+
+def _seconds(value: object) -> int | None:
+    if not re.fullmatch(r"[0-9]{1,15}(:[0-9]{1,15}){0,2}", str(value)):
+        return None
+    return sum(int(part) * 60**place for place, part in enumerate(reversed(str(value).split(":"))))
+
+
+def _shapes(nodes: Sequence[Attributes], resources: Mapping[str, str]) -> list[Shape]:
+    """One for each host, which may be divided into several vnodes."""
+    hosts: dict[object, list[Attributes]] = {}
+    for index, node in enumerate(nodes):
+        offered = _group(node, "resources_available")
+        hosts.setdefault(str(offered["host"]) if "host" in offered else index, []).append(offered)
+
+    def first(vnodes: Sequence[Attributes], key: str) -> str | None:
+        return next((str(vnode[resources[key]]) for vnode in vnodes if vnode.get(resources.get(key, ""))), None)
+
+    def total(vnodes: Sequence[Attributes], key: str) -> int:
+        return sum(_count(vnode, key) or 0 for vnode in vnodes)
+
+    return [
+        Shape(
+            cpus=total(vnodes, "ncpus"),
+            memory=sum(_mib(vnode.get("mem")) or 0 for vnode in vnodes),
+            gpus=total(vnodes, "ngpus"),
+            gpu_model=first(vnodes, "gpu_model"),
+            gpu_memory=_mib(first(vnodes, "gpu_memory")),
+        )
+        for vnodes in hosts.values()
+    ]
+
+
+def _limits(queue: Attributes, server: Attributes, shapes: Sequence[Shape]) -> dict[str, Any]:
+    most, fewest = _group(server, "resources_max") | _group(queue, "resources_max"), _group(queue, "resources_min")
+    if _count(fewest, "ngpus"):
+        shapes = [shape for shape in shapes if shape.gpus]
+    each_user = re.search(r"u:PBS_GENERIC=([0-9]{1,15})", str(queue.get("max_queued", "")))
+    entry = {
+        "min_time": duration(_seconds(fewest.get("walltime"))),
+        "max_time": duration(_seconds(most.get("walltime"))),
+        "min_nodes": _count(fewest, "nodect") or None,
+        "max_nodes": least(_count(most, "nodect"), len(shapes) or None) or None,
+        "max_gpus": _count(most, "ngpus") or None,
+        "max_jobs": (int(each_user[1]) or None) if each_user else None,
+        # A job's totals also bound what it can have on one node. Without nodes, only "no GPUs" is sure.
+        "node": largest(shapes, _count(most, "ngpus"), _count(most, "ncpus"), _mib(most.get("mem")))
+        if shapes or _count(most, "ngpus") == 0
+        else None,
+    }
+    return known(entry)

@@ -1,0 +1,125 @@
+"""PBS's commands, and what they answer."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from gpuyard import shell
+from gpuyard.execution import layout
+from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, WAITS_FOR_PARENT
+from gpuyard.execution.tags import TAG
+from gpuyard.findings import Finding
+from gpuyard.interfaces.scheduler import Scheduler, Sighting
+from gpuyard.plan.model import Job, Plan
+from gpuyard.schedulers.pbs import checks, directives
+from gpuyard.spec.units import whole_number
+
+ON_PATH = "PATH=$PATH:${PBS_EXEC:-/opt/pbs}/bin"
+# With several ids it needs -E, without which some versions print only the first job that they find.
+_QSTAT = "qstat -f -F json"
+_UNKNOWN_JOB, _FINISHED_JOB, _EXITING_JOB = 153, 35, 168
+_NO_HISTORY = "not configured to maintain job history"
+_OUT_OF_TIME = -29
+_DELETED_SUBSTATE = "91"
+
+
+def _read(text: str) -> list[Sighting]:
+    """Line by line: one job's variables can make the whole answer invalid as JSON."""
+    _, *pieces = re.split(r'(?m)^[ \t]*"(\d+(?:\[\d*\])?(?:\.[^"\n]*)?)":\s*\{[ \t\r]*$', text)
+    return [_sighting(job_id, block) for job_id, block in zip(pieces[::2], pieces[1::2], strict=True)]
+
+
+def _sighting(job_id: str, block: str) -> Sighting:
+    # The job's variables are indented further, and may have the names of its fields.
+    indent = found[1] if (found := re.search(r'(?m)^([ \t]*)"', block)) else ""
+
+    def field(name: str) -> str:
+        written = f"\n{block}".partition(f'\n{indent}"{name}":')[2].partition("\n")[0]
+        return written.strip().removesuffix(",").removeprefix('"').removesuffix('"')
+
+    letter, comment, status = field("job_state"), field("comment").strip(), field("Exit_status")
+    tag = found[1] if (found := re.search(rf"GPUYARD_TAG\W+({TAG.pattern})", block)) else ""
+    if letter in ("R", "E", "B", "S", "U"):
+        return Sighting(job_id, "running", "suspended" if letter in "SU" else None, tag=tag)
+    if letter in ("Q", "H", "W", "T", "M"):
+        held = WAITS_FOR_PARENT if "afterok" in field("depend") else "held"
+        waiting = {"H": held, "W": "waiting for its start time"}.get(letter)
+        return Sighting(job_id, "queued", comment or waiting, tag=tag)
+    if letter not in ("F", "X"):
+        return Sighting(job_id, "unknown", f"its PBS state is `{letter}`", tag=tag)
+    if field("substate") == _DELETED_SUBSTATE:
+        return Sighting(job_id, "cancelled", tag=tag)
+    if not status:
+        return Sighting(job_id, "cancelled", PARENT_FAILED, tag=tag)
+    if (code := whole_number(status)) is None:
+        return Sighting(job_id, "unknown", f"its PBS exit status is `{status}`", tag=tag)
+    if code < 0:
+        reason = TIME_LIMIT if code == _OUT_OF_TIME else comment.rpartition(" and ")[2]
+        return Sighting(job_id, "failed", reason, tag=tag)
+    lost_log = "its log could not be delivered" if field("Stageout_status") == "0" else None
+    return Sighting(job_id, "failed" if code else "succeeded", lost_log, code, tag)
+
+
+def _with_history(ids: str) -> str:
+    """Where the server keeps none, -x shows no job at all, not even a live one, and exits with 0."""
+    return f"""{{ said=$({_QSTAT} -x -E {ids} 2>&1 >&3); status=$?; }} 3>&1
+case $said in *'{_NO_HISTORY}'*) {_QSTAT} -E {ids} ;; *) exit $status ;; esac"""
+
+
+class Pbs(Scheduler):
+    template = "pbs.sh.j2"
+    # PBS's default max_array_size.
+    most_points = 10000
+    silent = ("cannot connect to server",)
+
+    def check(self, plan: Plan) -> Iterator[Finding]:
+        return checks.check(plan)
+
+    def directives(self, job: Job, folder: str, tag: str) -> list[str]:
+        return [f"#PBS {option}" for option in directives.of_script(job, folder, tag)]
+
+    def log_pattern(self, name: str, job_id: str, point: int | None = None) -> str:
+        number = re.split(r"\D", job_id)[0]
+        return f"{number}.*OU {number}\\[*.OU" if point is None else f"{number}\\[{point}\\]*.OU"
+
+    def submit(self, script: str, after: Sequence[str] = ()) -> str:
+        waiting = f"-W {shell.quote('depend=afterok:' + ':'.join(after))} " if after else ""
+        # A server that keeps no history also forgets a job that has just finished, but that has left a log.
+        return f"""{ON_PATH}
+id=$(qsub {waiting}{script}) || exit
+sleep 1
+({_with_history('"$id"')}) >/dev/null 2>&1
+if [ $? = {_UNKNOWN_JOB} ] && ! ls {layout.LOGS} | grep -q "^${{id%%[!0-9]*}}[.[]"; then
+    echo "It got the id $id and vanished: no queue takes its time or its resources, or one is misspelt." >&2
+    exit 1
+fi"""
+
+    def cancel(self, ids: Sequence[str]) -> str:
+        ended = f"{_FINISHED_JOB} | {_EXITING_JOB} | {_UNKNOWN_JOB}"
+        return f"{ON_PATH}\nqdel {shell.join(ids)} || case $? in {ended}) ;; *) exit 1 ;; esac"
+
+    def live_query(self) -> str:
+        return f"""{ON_PATH}
+set -f
+ids=$(qselect -u "$(id -un)") || exit
+[ -z "$ids" ] || {_QSTAT} -E $ids || case $? in {_UNKNOWN_JOB} | {_FINISHED_JOB}) ;; *) exit 1 ;; esac"""
+
+    def read_live(self, text: str) -> list[Sighting]:
+        return _read(text)
+
+    def history_query(self, ids: Sequence[str]) -> str:
+        return f"{ON_PATH}\n{_with_history(shell.join(ids))}"
+
+    def read_history(self, text: str) -> list[Sighting]:
+        return _read(text)
+
+    def interactive(self, job: Job, script: str, tag: str, terminal: bool) -> str:
+        options = [("N", f"{job.name}-shell"), *directives.resources(job), ("v", f"GPUYARD_TAG={tag}")]
+        words = shell.join(word for flag, value in options for word in (f"-{flag}", value) if word is not None)
+        if terminal:
+            # qsub -I always exits with 0, so the script leaves its status in a file.
+            keep = shell.quote('bash -l "$0"; echo $? >"$0.status"')
+            return (
+                f"{ON_PATH}\nqsub -I {words} -- /bin/bash -c {keep} {script} && exit $(cat {script}.status || echo 1)"
+            )
+        block = f"qsub -W block=true {words} -j oe -k doe -o {script}.log {script} >&2"
+        return f"{ON_PATH}\n{block}\nstatus=$?\n[ ! -e {script}.log ] || cat {script}.log\nexit $status"

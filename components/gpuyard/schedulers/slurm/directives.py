@@ -1,0 +1,78 @@
+"""A job's request as sbatch options."""
+
+import re
+
+from gpuyard.execution import layout
+from gpuyard.plan.directives import passed_through
+from gpuyard.plan.gpu_types import site_word
+from gpuyard.plan.model import Job
+from gpuyard.plan.requests import scheduler_queue, tasks_per_node
+from gpuyard.spec.limits import Directives
+from gpuyard.spec.units import format_clock
+
+
+def cpu_option(job: Job) -> Directives:
+    """Exactly one of the two: Slurm refuses them together."""
+    cpus, gpus = int(job.request.cpus or 0), job.request.gpus
+    if not cpus:
+        return {}
+    if gpus and job.cluster.spec.cpus_directive == "cpus-per-gpu":
+        return {"cpus-per-gpu": str(cpus // gpus)}
+    return {"cpus-per-task": str(cpus // tasks_per_node(job))}
+
+
+def _gpus(job: Job) -> str | None:
+    """As [type:]count."""
+    request = job.request
+    # Where all of a queue's GPUs are that model, there is no need to guess the site's word for it.
+    is_known = job.cluster.spec.queue_or_cluster(request.queue).node.gpu_model
+    guess = None if is_known else (request.gpu_model or "").lower().replace(" ", "_")
+    return ":".join(filter(None, (site_word(job) or guess, str(request.gpus)))) if request.gpus else None
+
+
+def _memory(job: Job) -> str | None:
+    mib, node = job.request.memory_mib, job.cluster.spec.queue_or_cluster(job.request.queue).node
+    if job.cluster.spec.assigns_memory or not mib:
+        return None
+    return "0" if node.memory_is_installed and mib == node.memory else f"{mib}M" if mib % 1024 else f"{mib // 1024}G"
+
+
+def resources(job: Job) -> Directives:
+    request, cluster, extra, gpus = job.request, job.cluster.spec, passed_through(job), _gpus(job)
+    as_gres = gpus and cluster.gpus_directive == "gres"
+    options = {
+        "account": request.account,
+        cluster.queue_directive: scheduler_queue(job),
+        "nodes": str(request.nodes),
+        "ntasks-per-node": str(tasks_per_node(job)),
+        **cpu_option(job),
+        "gres": ",".join(filter(None, (f"gpu:{gpus}" if as_gres else None, str(extra.pop("gres", ""))))),
+        "gpus-per-node": None if as_gres else gpus,
+        "mem": _memory(job),
+        cluster.scratch.resource or "": f"{job.spec.scratch}M" if job.spec.scratch else None,
+        "time": format_clock(request.time_s) if request.time_s else None,
+    }
+    return {name: value for name, value in options.items() if name and value} | extra
+
+
+def of_script(job: Job, folder: str, tag: str) -> list[str]:
+    spec = job.spec
+    options = {"job-name": job.name, **resources(job)}
+    is_array = spec.array or spec.sweep
+    if is_array:
+        options["array"] = f"0-{spec.points - 1}"
+    if spec.requeue:
+        # A log is truncated at each restart unless it is appended to.
+        options |= {"requeue": True, "signal": f"B:USR2@{spec.requeue.warn_before}", "open-mode": "append"}
+    if spec.mail:
+        options |= {"mail-user": spec.mail.to, "mail-type": ",".join(spec.mail.events).upper()}
+    log = f"{folder.replace('%', '%%')}/{layout.LOGS}/{job.name}-{'%A_%a' if is_array else '%j'}.out"
+    options |= {"output": log, "comment": " ".join(filter(None, (str(options.get("comment", "")), tag)))}
+    return [f"--{name}" if value is True else f"--{name}={_quoted(str(value))}" for name, value in options.items()]
+
+
+def _quoted(value: str) -> str:
+    """sbatch cuts a bare value at `#`, and treats a backslash as an escape even between single quotes."""
+    if re.fullmatch(r"[\w@%+=:,./-]+", value):
+        return value
+    return '"' + re.sub(r'(["\\])', r"\\\1", value) + '"'

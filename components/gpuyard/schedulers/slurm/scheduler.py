@@ -1,0 +1,101 @@
+"""Slurm's commands, and what they answer."""
+
+from collections.abc import Iterator, Sequence
+
+from gpuyard import shell
+from gpuyard.execution.run import TIME_LIMIT, WAITS_FOR_PARENT, RunState
+from gpuyard.findings import Finding
+from gpuyard.interfaces.scheduler import Scheduler, Sighting
+from gpuyard.plan.model import Job, Plan
+from gpuyard.schedulers.slurm import checks, directives
+from gpuyard.spec.units import whole_number
+
+_STATES: dict[RunState, str] = {
+    "queued": "PENDING REQUEUED REQUEUE_HOLD REQUEUE_FED RESV_DEL_HOLD SPECIAL_EXIT",
+    "running": "RUNNING COMPLETING CONFIGURING RESIZING SIGNALING STAGE_OUT STOPPED SUSPENDED",
+    "succeeded": "COMPLETED",
+    "failed": "FAILED TIMEOUT OUT_OF_MEMORY NODE_FAIL BOOT_FAIL DEADLINE PREEMPTED",
+    "cancelled": "CANCELLED REVOKED",
+}
+_STATE = {word: state for state, words in _STATES.items() for word in words.split()}
+_MEANINGS = {
+    "Resources": "waiting for nodes to come free",
+    "Priority": "other jobs are ahead of it",
+    "Dependency": WAITS_FOR_PARENT,
+    "DependencyNeverSatisfied": "the job that it comes after failed, so it will never start",
+    "PartitionTimeLimit": "its time is over the queue's limit, so it will never start",
+    "PartitionNodeLimit": "its nodes are over the queue's limit, so it will never start",
+    "JobLaunchFailure": "its script was killed, or its log can't be written",
+    "TIMEOUT": TIME_LIMIT,
+}
+
+
+def _sighting(job_id: str, word: str, reason: str, exit_code: int | None = None, tag: str = "") -> Sighting:
+    state = _STATE.get(word, "unknown")
+    if word not in ("PENDING", "FAILED", "COMPLETED", "RUNNING", "CANCELLED"):
+        reason = word
+    elif word not in ("PENDING", "FAILED") or reason in ("None", "NonZeroExitCode"):
+        reason = ""
+    explained = f"{reason}: {_MEANINGS[reason]}" if reason in _MEANINGS else reason
+    return Sighting(job_id, state, explained or None, exit_code, tag)
+
+
+class Slurm(Scheduler):
+    template = "slurm.sh.j2"
+    # Slurm's default MaxArraySize.
+    most_points = 1001
+    unconfigured = ("Could not establish a configuration source",)
+    silent = ("Unable to contact slurm controller", "Socket timed out")
+
+    def check(self, plan: Plan) -> Iterator[Finding]:
+        return checks.check(plan)
+
+    def directives(self, job: Job, folder: str, tag: str) -> list[str]:
+        return [f"#SBATCH {option}" for option in directives.of_script(job, folder, tag)]
+
+    def template_values(self, job: Job) -> dict[str, object]:
+        # Since Slurm 22.05, srun may not inherit this from the job.
+        return {"cpus_per_task": directives.cpu_option(job).get("cpus-per-task")}
+
+    def log_pattern(self, name: str, job_id: str, point: int | None = None) -> str:
+        return f"{name}-{job_id}.out {name}-{job_id}_*.out" if point is None else f"{name}-{job_id}_{point}.out"
+
+    def submit(self, script: str, after: Sequence[str] = ()) -> str:
+        waiting = f"--dependency=afterok:{':'.join(after)} --kill-on-invalid-dep=yes " if after else ""
+        # A user's SBATCH_* variables would beat the script's directives.
+        forget = "for name in $(env | sed -n 's/^\\(SBATCH_[A-Z_]*\\)=.*/\\1/p'); do unset \"$name\"; done"
+        return f"{forget}\nid=$(sbatch --parsable {waiting}{script}) || exit\nid=$(echo \"$id\" | sed -n '$s/;.*//;$p')"
+
+    def cancel(self, ids: Sequence[str]) -> str:
+        return f"scancel {shell.join(ids)}"
+
+    def live_query(self) -> str:
+        return """squeue --noheader --all --user="$(id -un)" --states=all --format='%F|%T|%r|%k'"""
+
+    def read_live(self, text: str) -> list[Sighting]:
+        rows = (line.split("|", 3) for line in text.splitlines())
+        return [_sighting(row[0], row[1], row[2], tag=row[3]) for row in rows if len(row) == 4]
+
+    def history_query(self, ids: Sequence[str]) -> str:
+        return f"sacct -X -n -P --jobs={shell.quote(','.join(ids))} --format=JobID,State,ExitCode"
+
+    def read_history(self, text: str) -> list[Sighting]:
+        found = []
+        for row in (line.split("|") for line in text.splitlines()):
+            if len(row) == 3 and row[1].strip():
+                word, (status, _, signal) = row[1].split()[0], row[2].partition(":")
+                # A job that timed out or was cancelled has 0:0, and one whose log can't be opened 0:53.
+                code = whole_number(status) if word in ("COMPLETED", "FAILED") and signal == "0" else None
+                reason = "JobLaunchFailure" if word == "FAILED" and code is None else ""
+                found.append(_sighting(row[0].partition("_")[0], word, reason, code))
+        return found
+
+    def interactive(self, job: Job, script: str, tag: str, terminal: bool) -> str:
+        options = {"job-name": f"{job.name}-shell", "comment": tag, **directives.resources(job), "pty": terminal}
+        words = [f"--{name}" + ("" if value is True else f"={value}") for name, value in options.items() if value]
+        return f"srun {shell.join(words)} bash -l {script}"
+
+    def join(self, job_id: str, script: str, terminal: bool) -> str:
+        # Without --mem, a second step is refused where memory goes by CPU.
+        step = "--overlap --nodes=1 --ntasks=1 --relative=0 --mem=0" + " --pty" * terminal
+        return f"srun --jobid={shell.quote(job_id)} {step} bash -l {script}"

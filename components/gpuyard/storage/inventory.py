@@ -1,0 +1,50 @@
+"""Removing the images, environments and code that nothing needs any more."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from gpuyard import shell
+from gpuyard.execution.run import LIVE_STATES
+from gpuyard.execution.tags import tag_parts
+from gpuyard.findings import GpuyardError
+from gpuyard.remote.transport import Transport
+from gpuyard.storage.files import Storage, shell_library
+
+if TYPE_CHECKING:
+    from gpuyard.interfaces.scheduler import Sighting
+
+
+def in_folder(folder: str, script: str) -> str:
+    """With the functions of artifacts.sh and code.sh."""
+    return f"cd {shell.quote(folder)} || exit\n{shell_library('artifacts', 'code')}\n{script}"
+
+
+@dataclass(frozen=True)
+class Unused:
+    """Paths by id."""
+
+    free: dict[str, str]
+    held: dict[str, str]
+    """Those that a queued or running job needs, or might need, if the scheduler doesn't answer."""
+
+
+def unused(
+    storage: Storage, folder: str, stack: str, keep: Collection[str], sightings: "Callable[[], list[Sighting] | None]"
+) -> Unused:
+    """What the stack made, other than `keep` and what the job scripts on the cluster name."""
+    lines = storage.read(folder, "inventory", folder, stack).text.splitlines()
+    wanted = {*keep, *(part for line in lines if line.startswith("script ") for part in tag_parts(line))}
+    records = (line.split(" ", 2) for line in lines if line.startswith("made "))
+    found = {made: path for _, made, path in records if made not in wanted}
+    live = sightings() if found else []
+    if live is None:
+        return Unused({}, found)
+    needed = {part for seen in live if seen.state in LIVE_STATES for part in tag_parts(seen.tag)}
+    return Unused({k: v for k, v in found.items() if k not in needed}, {k: v for k, v in found.items() if k in needed})
+
+
+def discard(transport: Transport, folder: str, paths: dict[str, str]) -> None:
+    calls = " &&\n".join(shell.join(["discard", *item]) for item in paths.items())
+    if paths and (result := transport.run(in_folder(folder, calls))).status:
+        raise GpuyardError(f"Unused files in {folder} can't be removed: {result.tail()}", "Check your rights there.")
