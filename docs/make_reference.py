@@ -3,30 +3,27 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from gpuyard.backends.batch import cluster as batch
-from gpuyard.backends.hosts import cluster as podman
+from gpuyard import kinds
+from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.rules import RULES
 from gpuyard.spec import cluster, images, limits, scheduled, workloads
 from gpuyard.spec.base import Model
 from gpuyard.spec.validation import models_in
 
 PAGE = Path(__file__).with_name("reference.md")
+_BATCH: list[type[Model]] = [BatchCluster]
 # Each section lists the keys that its model adds to those of the sections that it names.
 SECTIONS: list[tuple[str, type[Model], list[type[Model]]]] = [
-    (
-        "Clusters and site profiles",
-        cluster.Cluster,
-        [cluster.KubernetesKeys, batch.BatchKeys, podman.PodmanKeys, limits.Limits],
-    ),
+    ("Clusters and site profiles", cluster.Cluster, [limits.Limits]),
     ("Clusters: rules", limits.Limits, []),
-    ("Clusters: Kubernetes", cluster.KubernetesKeys, []),
-    ("Clusters: batch schedulers", batch.BatchKeys, []),
-    ("Clusters: Podman hosts", podman.PodmanKeys, []),
+    ("Clusters: any that is reached over SSH", cluster.SshCluster, [cluster.Cluster]),
+    ("Clusters: any with a batch scheduler", BatchCluster, [cluster.SshCluster]),
+    *((f"Clusters: {model.capabilities.title}", model, _BATCH) for model in map(cluster.model_of, kinds.KINDS)),
     ("Registries", images.Registry, []),
-    ("Images", images.Image, []),
+    ("Images", images.ImageSpec, []),
     ("Every workload", workloads.Workload, []),
     ("Jobs, and notebooks under a scheduler", scheduled.Scheduled, []),
-    ("Jobs", workloads.Job, [workloads.Workload, scheduled.Scheduled]),
+    ("Jobs", workloads.JobSpec, [workloads.Workload, scheduled.Scheduled]),
     ("Services", workloads.Service, [workloads.Workload]),
     ("Notebooks", workloads.Notebook, [workloads.Workload, scheduled.Scheduled]),
 ]

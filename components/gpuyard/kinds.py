@@ -1,26 +1,76 @@
-"""The lifecycle of each type of resource. Pulumi starts the plugin often, so each is imported at its first use."""
+"""The one registry of all that varies. It holds names only, so that a command imports no more than it uses."""
 
 import threading
+from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-if TYPE_CHECKING:
-    from gpuyard.interfaces.lifecycle import Lifecycle
 
+class KindEntry(NamedTuple):
+    """Where a kind's classes are, below `gpuyard`. Its cluster model declares its capabilities."""
+
+    cluster: str
+    backend: str
+    scheduler: str | None = None
+    runtime: str | None = None
+    """The runtime of a cluster that names none."""
+
+
+class RuntimeEntry(NamedTuple):
+    runtime: str
+    only_under: tuple[str, ...] = ()
+    """The schedulers that it works with, where that is not all of them."""
+
+
+def _batch(cluster: str, scheduler: str) -> KindEntry:
+    return KindEntry(cluster, "backends.batch.backend.Batch", scheduler, "runtimes.apptainer.runtime.SifRuntime")
+
+
+# `init` and `discover` take the first that fits: Slurm can come with PBS's commands, and a login node with Podman.
+KINDS = {
+    "slurm": _batch("schedulers.slurm.cluster.SlurmCluster", "schedulers.slurm.scheduler.Slurm"),
+    "pbs": _batch("schedulers.pbs.cluster.PbsCluster", "schedulers.pbs.scheduler.Pbs"),
+    "kubernetes": KindEntry("backends.kubernetes.cluster.KubernetesCluster", "backends.kubernetes.backend.Kubernetes"),
+    "podman": KindEntry(
+        "backends.hosts.cluster.HostsCluster", "backends.hosts.backend.Hosts", runtime="runtimes.podman.runtime.Podman"
+    ),
+}
+# A batch cluster's `runtime` names one of these.
+RUNTIMES = {
+    "apptainer": RuntimeEntry("runtimes.apptainer.runtime.Apptainer"),
+    "singularity": RuntimeEntry("runtimes.apptainer.runtime.Singularity"),
+    "podman-hpc": RuntimeEntry("runtimes.podman_hpc.runtime.PodmanHpc", only_under=("slurm",)),
+}
+ARTIFACTS = {
+    "code": "artifacts.code.artifact.Code",
+    "secrets": "artifacts.secrets.artifact.SecretsFile",
+    "sif": "artifacts.sif.artifact.Sif",
+    "venv": "artifacts.venv.artifact.Venv",
+    "host_image": "artifacts.host_image.artifact.HostImage",
+    "migrated_image": "artifacts.migrated_image.artifact.MigratedImage",
+}
+# These render what the first release would have, by which its versions are recognised.
+FORMAT_1 = {
+    "slurm": "format_1.batch.slurm_script",
+    "pbs": "format_1.batch.pbs_script",
+    "kubernetes": "format_1.kubernetes.with_first_commands",
+    "podman": "format_1.hosts.script",
+}
 LIFECYCLES = {
     "gpuyard:storage:Folder": "lifecycles.folder.Folder",
     "gpuyard:storage:File": "lifecycles.file.File",
-    "gpuyard:storage:Sif": "artifacts.sif.lifecycle.Sif",
-    "gpuyard:storage:Venv": "artifacts.venv.lifecycle.Venv",
-    "gpuyard:storage:Code": "artifacts.code.snapshot.Code",
+    "gpuyard:storage:Sif": "artifacts.sif.lifecycle.SifLifecycle",
+    "gpuyard:storage:Venv": "artifacts.venv.lifecycle.VenvLifecycle",
+    "gpuyard:storage:Code": "artifacts.code.snapshot.Snapshot",
     "gpuyard:storage:LiveCode": "artifacts.code.live.LiveCode",
     "gpuyard:storage:Tidy": "lifecycles.artifact.Tidy",
-    "gpuyard:podman:Machine": "backends.hosts.machine_lifecycle.Machine",
-    "gpuyard:podman:Image": "artifacts.host_image.lifecycle.HostImage",
-    "gpuyard:podman:MigratedImage": "artifacts.migrated_image.lifecycle.MigratedImage",
-    "gpuyard:podman:Container": "backends.hosts.container_lifecycle.Container",
-    "gpuyard:batch:Run": "lifecycles.run.Run",
-    "gpuyard:registry:Image": "artifacts.registry_image.lifecycle.Image",
+    "gpuyard:podman:Machine": "backends.hosts.machine_lifecycle.MachineLifecycle",
+    "gpuyard:podman:Image": "artifacts.host_image.lifecycle.HostImageLifecycle",
+    "gpuyard:podman:MigratedImage": "artifacts.migrated_image.lifecycle.MigratedImageLifecycle",
+    "gpuyard:podman:Container": "backends.hosts.container_lifecycle.ContainerLifecycle",
+    "gpuyard:batch:Run": "lifecycles.submission.Run",
+    "gpuyard:registry:Image": "artifacts.registry_image.lifecycle.RegistryImage",
     "gpuyard:registry:Digest": "artifacts.registry_image.lifecycle.Digest",
     "gpuyard:index:Token": "lifecycles.token.Token",
     "gpuyard:kubernetes:ApiServer": "backends.kubernetes.lifecycles.ApiServer",
@@ -30,12 +80,18 @@ LIFECYCLES = {
     "gpuyard:kubernetes:Code": "backends.kubernetes.code_lifecycles.Code",
     "gpuyard:kubernetes:Tidy": "backends.kubernetes.code_lifecycles.Tidy",
 }
+
 importing = threading.RLock()
-"""For every late import: threads that import a package's modules in different orders can deadlock."""
+"""The plugin holds this for every late import, since threads that import in different orders can deadlock."""
 
 
-def lifecycle_of(token: str) -> "type[Lifecycle[Any, Any]]":
-    module, _, name = LIFECYCLES[token].rpartition(".")
+@cache
+def load(path: str) -> Any:
+    module, _, name = path.rpartition(".")
     with importing:
-        kind: type[Lifecycle[Any, Any]] = getattr(import_module(f"gpuyard.{module}"), name)
-    return kind
+        return getattr(import_module(f"gpuyard.{module}"), name)
+
+
+def folder_of(path: str) -> Path:
+    """The folder of a class that the registry names, which is found without importing it."""
+    return Path(__file__).parent.joinpath(*path.split(".")[:-2])

@@ -11,7 +11,7 @@ import zipfile
 import pytest
 
 from gpuyard.plan.build_inputs import context_of
-from gpuyard.spec.images import Image
+from gpuyard.spec.images import ImageSpec
 from tests.support.lab import BASE_IMAGE, admin, registry, run, tags
 
 CREDENTIALS = f"--creds=lab:{os.environ.get('LAB_REGISTRY_PASSWORD')}"
@@ -101,7 +101,7 @@ def test_only_what_the_build_can_see_causes_a_rebuild(stack, unique):
     stack.declare(images={"app": {"dockerfile": "Dockerfile", "context": ".", "build_args": {"GREETING": "hi there"}}})
     stack.up()
     copied = inside(stack, "cd /src; find . ! -type d | cut -c3-").split()
-    context = context_of(Image(context="."), stack.folder)
+    context = context_of(ImageSpec(context="."), stack.folder)
     assert sorted(copied) == sorted(name for name in context.entries() if not (stack.folder / name).is_dir())
     assert sorted(copied) == [".containerignore", ".dockerignore", "Dockerfile", "a.bin", "data/keep/a.txt", "src/a.py"]
     assert inside(stack, "cat /greeting") == "hi there\n"

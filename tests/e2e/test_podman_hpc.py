@@ -8,21 +8,21 @@ from contextlib import chdir
 import pytest
 
 from gpuyard import shell
-from gpuyard.artifacts.migrated_image.lifecycle import MigratedImage
+from gpuyard.artifacts.migrated_image.artifact import image_name
+from gpuyard.artifacts.migrated_image.lifecycle import MigratedImageLifecycle
 from gpuyard.backends.batch import script
 from gpuyard.backends.batch.control import BatchControl
+from gpuyard.execution.needs import Artifacts
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Call
 from gpuyard.offline import valid_plan
-from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import Recipe
 from gpuyard.provider.schema import MigratedImageInputs, RegistryAccess, Settings, State
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
-from gpuyard.runtimes.podman_hpc.runtime import image_name
 from gpuyard.spec.project import find_stack
 from gpuyard.storage import inventory
-from gpuyard.storage.connection import Cluster
+from gpuyard.storage.connection import Connection
 from tests.support import podman_hpc
 from tests.support.lab import run, ssh
 from tests.support.podman_hosts import HOSTS, IMAGE
@@ -58,7 +58,9 @@ class Site:
     @property
     def images(self):
         """As a new run of Pulumi has them."""
-        return MigratedImage(Call(Cluster(self.settings, self.transport), "image", lambda _: None, lambda _: None))
+        return MigratedImageLifecycle(
+            Call(Connection(self.settings, self.transport), "image", lambda _: None, lambda _: None)
+        )
 
     def plan(self, recipe=(), **keys):
         config = {

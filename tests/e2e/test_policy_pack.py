@@ -36,7 +36,7 @@ k8s.core.v1.Pod("pod", metadata=here, spec=template(*greedy)["spec"])
 script = {{"host": "gpuyard-lab", "folder": "{folder}", "path": "jobs/big.sh", "content": "", "stack": "s"}}
 request = {{"kind": "job", "gpus": 1, "cpus": 5, "account": "lab"}}
 options = pulumi.ResourceOptions(provider=Provider("hpc", kind="slurm", batch='{{"ssh": "gpuyard-lab"}}'))
-PluginResource("big", (FileInputs, FileState), script | {{"cluster": "hpc", "request": request}}, options)
+PluginResource("big", FileInputs, script | {{"cluster": "hpc", "request": request}}, options)
 """
 
 

@@ -7,8 +7,8 @@ import yaml
 
 from gpuyard import shell
 from gpuyard.backends.batch import script
+from gpuyard.execution.needs import Artifacts
 from gpuyard.offline import valid_plan
-from gpuyard.plan.artifacts import Artifacts
 from gpuyard.spec.project import find_stack
 from tests.support.fuzzing import awkward_text, seeded
 from tests.support.lab import SIF, ssh

@@ -6,7 +6,7 @@ from unittest import mock
 
 import pulumi
 
-from gpuyard.backends.kubernetes.resources.cluster import KubernetesCluster
+from gpuyard.backends.kubernetes.resources.cluster import KubernetesResources
 
 _OUTPUTS = {
     "Folder": {"path": "/folder"},
@@ -46,7 +46,7 @@ class Resources(pulumi.runtime.Mocks):
         def export(name, value):
             pulumi.Output.from_input(value).apply(lambda known: self.exports.update({name: known}))
 
-        with mock.patch.object(KubernetesCluster, "survey", return_value=[]), mock.patch("pulumi.export", export):
+        with mock.patch.object(KubernetesResources, "survey", return_value=[]), mock.patch("pulumi.export", export):
             try:
                 contextvars.Context().run(asyncio.run, in_a_stack())
             finally:

@@ -9,19 +9,19 @@ import yaml
 from gpuyard import sites
 from gpuyard.backends.batch import discovery as login_node
 from gpuyard.backends.batch import run_state
-from gpuyard.backends.batch.runs import read_notes
 from gpuyard.backends.hosts import discovery as podman
 from gpuyard.backends.hosts import run_state as podman_run_state
 from gpuyard.backends.hosts.cdi import devices_in
 from gpuyard.backends.kubernetes import discovery as kubernetes
 from gpuyard.backends.kubernetes.quantities import parse_quantity
 from gpuyard.backends.kubernetes.run_state import Point
-from gpuyard.backends.schedulers import SCHEDULERS
 from gpuyard.discovery.answers import Answer
 from gpuyard.discovery.draft import Draft
+from gpuyard.execution.notes import read_notes
 from gpuyard.findings import Origin, errors_in
 from gpuyard.importer.draft import Choices
 from gpuyard.importer.stack import import_scripts
+from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.offline import checked_plan, render_offline
 from gpuyard.remote.host import Host
 from gpuyard.rules.cost import cost_of
@@ -141,7 +141,7 @@ def _quantity(text):
 
 def _address(text):
     cluster = sites.read_cluster("c", {"kind": "slurm", "ssh": text, "jump": text}, Origin(), Path())
-    return Host.of(cluster.spec)
+    return Host.of(dict(cluster.spec))
 
 
 def _project(text):
@@ -155,7 +155,7 @@ def _ignore_file(text):
 
 
 def _sightings(kind):
-    return lambda text: [*SCHEDULERS[kind].read_live(text), *SCHEDULERS[kind].read_history(text)]
+    return lambda text: [*scheduler_of(kind).read_live(text), *scheduler_of(kind).read_history(text)]
 
 
 def _batch_notes(text):
@@ -163,7 +163,9 @@ def _batch_notes(text):
 
 
 def _podman_notes(text):
-    nodes = [podman_run_state.Node(host, notes, False) for notes in read_notes(text, ["j"]).values() for host in "ab"]
+    nodes = [
+        podman_run_state.NodeNotes(host, notes, False) for notes in read_notes(text, ["j"]).values() for host in "ab"
+    ]
     return nodes and podman_run_state.decide("j", nodes[:2], True)
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from gpuyard.backends.kubernetes.checks import _MOST_POINTS
-from gpuyard.backends.schedulers import SCHEDULERS
+from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.offline import checked_plan, render_offline
 from gpuyard.spec import ceilings
 from gpuyard.spec.project import find_stack
@@ -241,4 +241,4 @@ def test_the_manual_has_the_numbers_of_the_code():
     cells = re.findall(r"(?m)^\|[^|]+\| ([\d,]+)( MB| KB)? \|", section)
     stated = [int(digits.replace(",", "")) * {" MB": 2**20, " KB": 2**10, "": 1}[unit] for digits, unit in cells]
     own = [value for name, value in vars(ceilings).items() if name.isupper()]
-    assert stated == [*own, SCHEDULERS["slurm"].most_points, SCHEDULERS["pbs"].most_points, _MOST_POINTS]
+    assert stated == [*own, scheduler_of("slurm").most_points, scheduler_of("pbs").most_points, _MOST_POINTS]

@@ -10,10 +10,10 @@ import yaml
 from gpuyard.backends.batch import discovery as login_node
 from gpuyard.backends.hosts import discovery as podman
 from gpuyard.backends.kubernetes import discovery as kubernetes
-from gpuyard.backends.schedulers import SCHEDULERS
 from gpuyard.discovery.answers import Answer
 from gpuyard.discovery.draft import Draft
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.schedulers.pbs import discovery as pbs
 from gpuyard.schedulers.slurm import discovery as slurm
 from gpuyard.schedulers.slurm.text import gpus_by_type
@@ -42,7 +42,7 @@ def site(tmp_path, one_job):
         def asks(self, keys):
             plan = self.plan(keys)
             assert plan.findings == []
-            return " ".join(SCHEDULERS[self.keys["kind"]].directives(plan.jobs[0], "/d", "tag"))
+            return " ".join(scheduler_of(self.keys["kind"]).directives(plan.jobs[0], "/d", "tag"))
 
     return Site
 
@@ -207,7 +207,7 @@ def of_pbs(**answers):
 def test_pbs_queues_and_nodes(site, nodes):
     found = site(of_pbs(nodes=recorded(nodes)))
     asked = found.asks("gpus: 2, cpus: 8, gpu_memory: 40GB, scratch: 10GB, time: 48h")
-    assert "-q gpu #PBS -l select=1:ncpus=8:ngpus=2:gpu_mem=40gb:scratch_local=10gb" in asked
+    assert "-q gpu -l select=1:ncpus=8:ngpus=2:gpu_mem=40gb:scratch_local=10gb" in asked
     # `cpu` refuses a job that names it.
     assert "-q" not in found.asks("cpus: 16, memory: 256GB, time: 720h").split()
     assert "-q default" in found.asks("queue: default, time: 1h")

@@ -11,16 +11,16 @@ import pytest
 from gpuyard.artifacts.code import snapshot as code
 from gpuyard.backends.batch.control import BatchControl
 from gpuyard.interfaces.lifecycle import Call
-from gpuyard.kinds import LIFECYCLES, lifecycle_of
+from gpuyard.kinds import LIFECYCLES, load
 from gpuyard.lifecycles import file, folder
 from gpuyard.lifecycles.artifact import Tidy
 from gpuyard.plan import build_inputs, sums
 from gpuyard.plan.code import read_tree
 from gpuyard.provider import schema
 from gpuyard.remote.local import LocalTransport
-from gpuyard.spec.images import Image
-from gpuyard.storage.build_folder import workshop
-from gpuyard.storage.connection import Cluster
+from gpuyard.spec.images import ImageSpec
+from gpuyard.storage.build_folder import new_build_folder
+from gpuyard.storage.connection import Connection
 from tests.support.lab import REPOSITORY, run
 
 
@@ -43,7 +43,7 @@ class Counting(LocalTransport):
 
 
 def new_call():
-    return Call(Cluster(schema.Settings(kind="slurm"), Counting()), "name", lambda _: None, lambda _: None)
+    return Call(Connection(schema.Settings(kind="slurm"), Counting()), "name", lambda _: None, lambda _: None)
 
 
 @pytest.fixture
@@ -71,7 +71,9 @@ def past_the_clocks_tick():
 def test_an_unchanged_file_is_not_read_again_and_any_edit_is_seen(source, monkeypatch, image):
     def hashed():
         return (
-            build_inputs.inputs_hash(Image(**image), source.parent) if image else read_tree(source, source.parent).hash
+            build_inputs.inputs_hash(ImageSpec(**image), source.parent)
+            if image
+            else read_tree(source, source.parent).hash
         )
 
     past_the_clocks_tick()
@@ -98,10 +100,10 @@ def test_a_damaged_or_unwritable_memory_only_costs_time(source, damage, monkeypa
 def test_the_cluster_reads_only_the_files_of_a_snapshot_that_were_touched(source, tmp_path, monkeypatch):
     def is_intact_and_read():
         (tmp_path / "read").write_text("")
-        return code.Code(new_call()).is_intact(inputs, schema.State()), (tmp_path / "read").read_text().split()
+        return code.Snapshot(new_call()).is_intact(inputs, schema.State()), (tmp_path / "read").read_text().split()
 
     inputs = snapshot(source)
-    code.Code(new_call()).create(inputs)
+    code.Snapshot(new_call()).create(inputs)
     (spy := tmp_path / "sha256sum").write_text(
         f'#!/bin/sh\necho "$@" >>{tmp_path}/read; PATH=${{PATH#*:}} sha256sum "$@"'
     )
@@ -127,14 +129,14 @@ def test_a_refresh_asks_five_things_on_one_channel_however_much_there_is(source)
     scripts = [schema.FileInputs(path=f"jobs/{number}.sh", content="true\n", **place) for number in range(20)]
     writer = new_call()
     made = [(file.File, inputs, file.File(writer).create(inputs)) for inputs in scripts]
-    assert (writer.cluster.transport.channels, len(writer.cluster.transport.scripts)) == (1, 20)
-    made += [(code.Code, inputs, code.Code(writer).create(inputs)) for inputs in snapshots]
+    assert (writer.connection.transport.channels, len(writer.connection.transport.scripts)) == (1, 20)
+    made += [(code.Snapshot, inputs, code.Snapshot(writer).create(inputs)) for inputs in snapshots]
     top = schema.FolderInputs(dir=place["folder"], **place)
     made.append((folder.Folder, top, folder.Folder(writer).create(top)))
     made.append((Tidy, schema.TidyInputs(keep=[inputs.artifact for inputs in snapshots], **place), schema.State()))
     reader = new_call()
     assert all(kind(reader).read(inputs, state) == (inputs, state) for kind, inputs, state in made)
-    assert (reader.cluster.transport.channels, len(reader.cluster.transport.scripts)) == (1, 5)
+    assert (reader.connection.transport.channels, len(reader.connection.transport.scripts)) == (1, 5)
 
 
 def test_status_asks_the_scheduler_once_however_many_jobs_there_are(plan_of, tmp_path):
@@ -164,11 +166,11 @@ def test_a_stack_with_no_kubernetes_never_imports_its_sdk(tmp_path):
     program = """import sys
 from gpuyard.resources import program
 from gpuyard.spec.project import find_stack
-from gpuyard.kinds import LIFECYCLES, lifecycle_of
+from gpuyard.kinds import LIFECYCLES, load
 from tests.support.mocked import Resources
 program._confirm_same_config = lambda plan: None
 made = Resources().run(lambda: program.declare(find_stack("dev"), program.Program()), preview=True)
-list(map(lifecycle_of, LIFECYCLES))
+list(map(load, LIFECYCLES.values()))
 print(("File", "jobs/a.sh@s") in made.inputs, "pulumi_kubernetes" in sys.modules)"""
     done = run(sys.executable, "-c", program, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(REPOSITORY)})
     assert done.stdout.split()[-2:] == ["True", "False"]
@@ -176,17 +178,20 @@ print(("File", "jobs/a.sh@s") in made.inputs, "pulumi_kubernetes" in sys.modules
 
 def test_each_type_of_resource_has_its_own_lifecycle():
     tokens = {kind.token for kind in vars(schema).values() if hasattr(kind, "token")}
-    assert {token: lifecycle_of(token).inputs.token for token in LIFECYCLES} == {token: token for token in tokens}
+    assert {token: load(LIFECYCLES[token]).inputs.token for token in LIFECYCLES} == {token: token for token in tokens}
 
 
-def test_the_workshop_of_a_killed_up_goes_and_that_of_a_live_one_stays(tmp_path, monkeypatch):
+def test_the_build_folder_of_a_killed_up_goes_and_that_of_a_live_one_stays(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     killed = """import os
-from gpuyard.storage.build_folder import workshop
+from gpuyard.storage.build_folder import new_build_folder
 from gpuyard.remote.local import LocalTransport
-with workshop(LocalTransport("local"), None):
+with new_build_folder(LocalTransport("local"), None):
     os._exit(0)"""
     subprocess.run([sys.executable, "-c", killed], check=True)
     assert len(list(tmp_path.iterdir())) == 1
-    with workshop(LocalTransport("local"), None) as first, workshop(LocalTransport("local"), None) as second:
+    with (
+        new_build_folder(LocalTransport("local"), None) as first,
+        new_build_folder(LocalTransport("local"), None) as second,
+    ):
         assert set(map(str, tmp_path.iterdir())) == {first.path, second.path}

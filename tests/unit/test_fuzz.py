@@ -83,7 +83,7 @@ def test_what_could_backtrack_or_double_is_read_within_the_cap(name, text):
 @pytest.mark.parametrize(
     ("name", "text", "expected"),
     [
-        ("squeue and sacct", "7||0:0\n8|FAILED|:0\n9|FAILED|3:0", r"\[Sighting\(id='8', state='failed'.*exit_code=3"),
+        ("squeue and sacct", "7||0:0\n8|FAILED|:0\n9|FAILED|3:0", r"\[QueueEntry\(id='8', state='failed'.*exit_code=3"),
         ("qstat", '"7.a": {\n "job_state": "F",\n "Exit_status": "x"', "state='unknown'"),
         ("batch notes", "./j/7@failure:1 3 1\n./j/7@exit:2 3 1", "state='failed', reason=None, exit_code=3"),
         ("batch notes", "./j/7@exit:2 x", "state='unknown'"),

@@ -12,7 +12,7 @@ from gpuyard.spec import workloads
 from gpuyard.spec.project import find_stack
 from tests.support.mocked import Resources
 
-MODELS = {"jobs": workloads.Job, "services": workloads.Service, "notebooks": workloads.Notebook}
+MODELS = {"jobs": workloads.JobSpec, "services": workloads.Service, "notebooks": workloads.Notebook}
 CLUSTERS = {
     "kubernetes": {"namespace": "n", "domain": "example.org", "ingress": {"tls": True}},
     "slurm": {"ssh": "login"},

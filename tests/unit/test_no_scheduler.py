@@ -3,8 +3,8 @@
 import pytest
 
 from gpuyard.backends.batch.queue import Queue
-from gpuyard.backends.schedulers import SCHEDULERS
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.remote.local import LocalTransport
 
 UNCONFIGURED = "sbatch: fatal: Could not establish a configuration source"
@@ -21,4 +21,4 @@ UNCONFIGURED = "sbatch: fatal: Could not establish a configuration source"
 )
 def test_a_missing_scheduler_is_told_from_a_refusal(kind, commands, said, tmp_path):
     with pytest.raises(GpuyardError, match=said):
-        Queue(LocalTransport("local"), SCHEDULERS[kind], str(tmp_path)).submit("a.sh", before=commands)
+        Queue(LocalTransport("local"), str(tmp_path), scheduler_of(kind)).submit("a.sh", before=commands)

@@ -10,7 +10,7 @@ from gpuyard.plan.fingerprint import fingerprint_of
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
 from gpuyard.storage.claim import Claim
-from gpuyard.storage.files import shell_library
+from gpuyard.storage.files import file_functions
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_of_two_stacks_that_write_one_file_at_once_the_second_is_told(tmp_path):
     """The first does all its work after the second has found the name free."""
     race = """checksum() { (eval "$LIBRARY"; put . jobs/a.sh '' first a 1 theirs) >&2; }
 put . jobs/a.sh '' second a 2 ours"""
-    env = os.environ | {"LIBRARY": shell_library("files")}
+    env = os.environ | {"LIBRARY": file_functions()}
     done = subprocess.run(["sh", "-c", f'eval "$LIBRARY"\n{race}'], cwd=tmp_path, env=env, capture_output=True)
     assert (done.returncode, done.stdout) == (1, b"gpuyard-foreign first\n")
     assert {path.name: path.read_text() for path in (tmp_path / "jobs").iterdir()} == {"a.sh": "theirs"}

@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from gpuyard.backends.batch import script
-from gpuyard.interfaces.scheduler import Sighting
-from gpuyard.plan.artifacts import Artifacts
+from gpuyard.execution.needs import Artifacts
+from gpuyard.execution.run import QueueEntry
 from gpuyard.schedulers.pbs.scheduler import Pbs
 from tests.pbs import options, qsub
 from tests.pbs.recordings import CASES, RecordedError
@@ -72,7 +72,7 @@ def read(case, *swaps):
     ],
 )
 def test_each_recorded_state(case, number, state, reason, exit_code):
-    assert read(case) == [Sighting(f"{number}.pbs-server", state, reason, exit_code)]
+    assert read(case) == [QueueEntry(f"{number}.pbs-server", state, reason, exit_code)]
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_each_recorded_state(case, number, state, reason, exit_code):
     ],
 )
 def test_states_with_no_recording_in_json(letter, state, reason):
-    assert read("stat-held-user", ('"H"', f'"{letter}"')) == [Sighting("7.pbs-server", state, reason)]
+    assert read("stat-held-user", ('"H"', f'"{letter}"')) == [QueueEntry("7.pbs-server", state, reason)]
 
 
 def test_a_limit_other_than_time_is_named():
@@ -197,7 +197,7 @@ def test_several_ids_are_asked_for_with_the_option_that_lists_them_all(ask, tmp_
 
 def test_without_history_a_live_job_is_still_found(ask):
     done = ask(Pbs().history_query(["0.pbs-server"]), qstat_x="history-off-x", qstat="stat-running")
-    assert Pbs().read_history(done.stdout) == [Sighting("0.pbs-server", "running")]
+    assert Pbs().read_history(done.stdout) == [QueueEntry("0.pbs-server", "running")]
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gpuyard.backends.batch.run_state import Notes
-from gpuyard.backends.hosts.run_state import Node, decide
+from gpuyard.backends.hosts.run_state import NodeNotes, decide
+from gpuyard.execution.notes import Notes
 
 OFFICE = "kind: podman, hosts: [{ssh: a, gpus: 2}, b]"
 
@@ -45,7 +45,7 @@ def test_servers_must_fit_side_by_side_and_a_job_may_wait_for_them(plan_of):
 
 def node(host, live=False, **events):
     written = {"submitted": "a b", "launched": "1 1"} | events
-    return Node(host, Notes("1", {event: (1000, words.split()) for event, words in written.items()}), live)
+    return NodeNotes(host, Notes("1", {event: (1000, words.split()) for event, words in written.items()}), live)
 
 
 def ended(host, status, at=1, why=""):

@@ -67,10 +67,10 @@ def assert_same_keys(typed, model, also=frozenset()):
 @pytest.mark.parametrize(
     ("name", "model"),
     [
-        ("Job", workloads.Job),
+        ("Job", workloads.JobSpec),
         ("Service", workloads.Service),
         ("Notebook", workloads.Notebook),
-        ("Image", images.Image),
+        ("Image", images.ImageSpec),
         ("Registry", images.Registry),
         ("Cluster", cluster.Cluster),
     ],

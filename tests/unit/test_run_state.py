@@ -2,7 +2,8 @@
 
 import pytest
 
-from gpuyard.backends.batch.run_state import Notes, decide
+from gpuyard.backends.batch.run_state import decide
+from gpuyard.execution.notes import Notes
 from gpuyard.schedulers.slurm.scheduler import Slurm
 
 SUBMITTED = {"submitted": (1000, [])}

@@ -10,12 +10,12 @@ from gpuyard.api.block import Block, block_around
 from gpuyard.api.calls import call_here, with_keys
 from gpuyard.api.keys import ClusterKeys, ImageKeys, JobKeys, NotebookKeys, RegistryKeys, ServiceKeys
 from gpuyard.findings import InputError
-from gpuyard.resources import image, job, server
+from gpuyard.resources.components import IMAGE, JOB, NOTEBOOK, SERVICE
 from gpuyard.resources.program import Declared
 from gpuyard.spec.limits import Limits
 from gpuyard.spec.written_in_python import Call
 
-_KEYS_FOR_POLICIES = {"site", "kind", "gpu_resource", *Limits.model_fields}
+_KEYS_FOR_POLICIES = {"site", "kind", "gpu_resource", "needs_account", "requires", "refuses", *Limits.model_fields}
 
 
 def _describe(section: str, noun: str, name: str, keys: Mapping[str, Any]) -> tuple[Block, Call]:
@@ -74,7 +74,7 @@ class Image(pulumi.ComponentResource):
         self.name = name
         block, call = _describe("images", "image", name, {**keys, "registry": _name_of(registry, Registry)})
         block.add(call, "images", name)
-        super().__init__(image.Image.TYPE, name, None, opts)
+        super().__init__(IMAGE, name, None, opts)
         block.program.images[name] = self
         self.reference = block.output(lambda declared: made.reference if (made := declared.pushed(name)) else None)
         self.digest = block.output(lambda declared: made.digest if (made := declared.pushed(name)) else None)
@@ -145,7 +145,7 @@ class Job(_Workload):
     ) -> None:
         parents = after if isinstance(after, Sequence) and not isinstance(after, str) else [after]
         named = {"cluster": cluster, "image": image, "after": [_name_of(parent, Job) for parent in parents] or None}
-        super().__init__(job.Job.TYPE, name, {**keys, **named}, opts)
+        super().__init__(JOB, name, {**keys, **named}, opts)
         for parent in parents:
             if isinstance(parent, Job) and parent._cluster != self._cluster:
                 cause, fix = f"job `{name}`: `{parent.name}` is on another cluster.", "Put both on one cluster."
@@ -170,7 +170,7 @@ class Service(_Workload):
         **keys: Unpack[ServiceKeys],
     ) -> None:
         named = {"cluster": cluster, "image": image}
-        super().__init__(server.Service.TYPE, name, {**keys, **named}, opts, [server.Notebook.TYPE])
+        super().__init__(SERVICE, name, {**keys, **named}, opts, [NOTEBOOK])
         self.url = self._block.output(self._url)
 
 
@@ -191,5 +191,5 @@ class Notebook(_Workload):
     ) -> None:
         named = {"cluster": cluster, "image": image}
         # Under a scheduler, a stack file's notebook is a Job.
-        super().__init__(server.Notebook.TYPE, name, {**keys, **named}, opts, [server.Service.TYPE, job.Job.TYPE])
+        super().__init__(NOTEBOOK, name, {**keys, **named}, opts, [SERVICE, JOB])
         self.url = self._block.output(self._url)

@@ -14,8 +14,8 @@ from gpuyard.plan.containerfile import containerfile
 from gpuyard.provider.schema import RegistryAccess
 from gpuyard.remote import logins
 from gpuyard.remote.registry import is_loopback
-from gpuyard.spec.images import Image
-from gpuyard.storage.build_folder import ToolError, Workshop
+from gpuyard.spec.images import ImageSpec
+from gpuyard.storage.build_folder import BuildFolder, ToolError
 
 _AUTH = "--authfile=auth.json"
 _NOT_FOUND = 127
@@ -42,24 +42,24 @@ PODMAN = Engine()
 class Podman:
     def __init__(
         self,
-        shop: Workshop,
+        build: BuildFolder,
         registries: Mapping[str, RegistryAccess],
         preferred: str | None = None,
         engine: Engine = PODMAN,
     ) -> None:
-        self._shop, self._engine = shop, engine
+        self._folder, self._engine = build, engine
         self._step = self._platform_warning = ""
         self._insecure_hosts = {access.host for access in registries.values() if access.insecure}
         # Passwords reach Podman in a private file. Another host gets only those of the stack's registries.
-        config = logins.stored_config() if shop.is_local else {"auths": {}, "credHelpers": {}}
+        config = logins.stored_config() if build.is_local else {"auths": {}, "credHelpers": {}}
         # Where two registries share a host, the preferred one comes last and wins.
         for _, access in sorted(registries.items(), key=lambda item: item[0] == preferred):
             if login := access.login(access.url):
                 config["auths"] |= {access.url: login.entry(), access.host: login.entry()}
                 config["credHelpers"].pop(access.host, None)
-        shop.put({"auth.json": json.dumps(config)})
+        build.put({"auth.json": json.dumps(config)})
 
-    def build(self, image: Image, root: Path, platform: str, name: str, labels: Mapping[str, str]) -> None:
+    def build(self, image: ImageSpec, root: Path, platform: str, name: str, labels: Mapping[str, str]) -> None:
         options = [_AUTH, *self._engine.unpacking, "--layers", f"--platform={platform}", f"--tag={name}"]
         # The OCI format would drop a Dockerfile's SHELL and HEALTHCHECK.
         options += ["--format=docker", *(f"--label={key}={value}" for key, value in labels.items())]
@@ -68,7 +68,7 @@ class Podman:
             self._run("build", *options)
         except ToolError as error:
             if error.status == _NOT_FOUND and not self._step.startswith(("STEP", "[")):
-                cause = f"Building this image needs Podman, which {self._shop.machine} lacks."
+                cause = f"Building this image needs Podman, which {self._folder.machine} lacks."
                 raise GpuyardError(cause, "Install it, or give the image a `build_on` host that has it.") from None
             fix = "Mend the step that failed."
             if "exec format error" in error.cause.lower():
@@ -83,7 +83,7 @@ class Podman:
         except ToolError as error:
             fix = "Check the registry's `url`, and that your login may push there."
             raise GpuyardError(f"{name} can't be pushed:\n{error.cause}", fix) from None
-        return self._shop.run("cat digest")[-1]
+        return self._folder.run("cat digest")[-1]
 
     def fetch(self, reference: str, name: str) -> None:
         """Gives an image that name. One that the store has already, as the user's own builds are, isn't pulled."""
@@ -94,23 +94,23 @@ class Podman:
 if {podman} image exists {reference}; then {podman} tag {reference} {name}
 else {pull} && {podman} tag {reference} {name} && {{ {podman} untag {name} {reference} 2>/dev/null || true; }}; fi"""
         try:
-            self._shop.run(script)
+            self._folder.run(script)
         except ToolError as error:
-            cause = f"{reference} can't be pulled on {self._shop.machine}:\n{error.cause}"
+            cause = f"{reference} can't be pulled on {self._folder.machine}:\n{error.cause}"
             raise GpuyardError(cause, "Check its name and tag, and its registry's login.") from None
 
     def save(self, name: str, file: str) -> None:
         """Whole or not at all."""
         self._step, path = "saving", shell.quote(file)
-        # The workshop may be on another disk, where a move is a copy.
+        # The build folder may be on another disk, where a move is a copy.
         save = f'{self._engine.command("save", "--format=docker-archive", name)} --output="$part"'
         try:
-            self._shop.run(
+            self._folder.run(
                 f"""{self._engine.preamble}\npart={path}.$$.part\nrm -f {path}.*part
 {save} && mv "$part" {path} || {{ rm -f "$part"; exit 1; }}"""
             )
         except ToolError as error:
-            cause = f"The image can't be saved on {self._shop.machine}:\n{error.cause}"
+            cause = f"The image can't be saved on {self._folder.machine}:\n{error.cause}"
             raise GpuyardError(cause, "Check the room in its /var/tmp, or set TMPDIR there.") from None
 
     def forget(self, name: str) -> None:
@@ -118,21 +118,21 @@ else {pull} && {podman} tag {reference} {name} && {{ {podman} untag {name} {refe
         with suppress(ToolError):
             self._run("untag", name, name)
 
-    def _from_dockerfile(self, image: Image, root: Path) -> list[str]:
+    def _from_dockerfile(self, image: ImageSpec, root: Path) -> list[str]:
         context = build_inputs.context_of(image, root)
         # The very rules that the hash of the inputs went by.
-        self._shop.put(
+        self._folder.put(
             {"ignore": "\n".join(context.ignore.lines()) + "\n", "Containerfile": context.dockerfile.resolve()}
         )
-        if not self._shop.is_local:
-            self._shop.put(
+        if not self._folder.is_local:
+            self._folder.put(
                 {"context": context.folder.resolve()} | {f"context/{n}": context.folder / n for n in context.entries()}
             )
         arguments = [f"--build-arg={name}={value}" for name, value in (image.build_env | image.build_args).items()]
-        files = [f"--ignorefile={self._shop.path}/ignore", f"--file={self._shop.path}/Containerfile"]
-        return [*arguments, *files, str(context.folder) if self._shop.is_local else "context"]
+        files = [f"--ignorefile={self._folder.path}/ignore", f"--file={self._folder.path}/Containerfile"]
+        return [*arguments, *files, str(context.folder) if self._folder.is_local else "context"]
 
-    def _from_base(self, image: Image, root: Path, platform: str) -> list[str]:
+    def _from_base(self, image: ImageSpec, root: Path, platform: str) -> list[str]:
         assert image.base
         self._step = "pulling"
         # Podman gives this prefix to the user's own builds, which are in no registry.
@@ -141,7 +141,7 @@ else {pull} && {podman} tag {reference} {name} && {{ {podman} untag {name} {refe
         user = self._run("image", "inspect", "--format=user={{.Config.User}}", image.base)[-1].removeprefix("user=")
         requirements = build_inputs.requirements_of(image.requirements, root)
         files = {f"context/requirements/{name}": text for name, text in requirements.texts.items()}
-        self._shop.put(files | {"context/Containerfile": containerfile(image, requirements, user)})
+        self._folder.put(files | {"context/Containerfile": containerfile(image, requirements, user)})
         return ["--pull=never", "context"]
 
     def _pull(self, reference: str, *options: str) -> list[str]:
@@ -158,9 +158,9 @@ else {pull} && {podman} tag {reference} {name} && {{ {podman} untag {name} {refe
                 self._step = step[0]
             if "does not match the expected platform" in line:
                 self._platform_warning = line
-            self._shop.progress(line if step or not self._step else f"{self._step}: {line}")
+            self._folder.progress(line if step or not self._step else f"{self._step}: {line}")
 
-        log = self._shop.run(f"{self._engine.preamble}\n{self._engine.command(*arguments)}", report)
+        log = self._folder.run(f"{self._engine.preamble}\n{self._engine.command(*arguments)}", report)
         # Podman only warns, and labels the image with the platform that was asked for.
         if self._platform_warning:
             cause = f"Its base image is for another platform. {self._platform_warning}"

@@ -15,6 +15,8 @@ from gpuyard.cli import options
 from gpuyard.cli.session import Session, describe, narrator, say
 from gpuyard.execution.run import Run, watch
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.backend import backend_of
+from gpuyard.interfaces.control import Visit
 
 Show = Callable[[str], None]
 
@@ -49,8 +51,6 @@ def open_(
 
 
 def _open_job(session: Session, target: str, local_port: int, show: Show) -> None:
-    from gpuyard.backends.batch.control import BatchControl
-
     job, control, runs = session.runs(target)
     if control.outage:
         raise control.outage
@@ -67,12 +67,7 @@ def _open_job(session: Session, target: str, local_port: int, show: Show) -> Non
 
     def is_ready(run: Run) -> bool:
         narrate(run)
-        if (
-            job.notebook
-            and run.node
-            and isinstance(control, BatchControl)
-            and (address := control.notebook_address(run))
-        ):
+        if job.notebook and run.node and (address := control.notebook_address(run)):
             doors[:] = [(address[0], f"lab?token={quote(address[1], safe='')}")]
         return bool(run.state == "running" and run.node and doors)
 
@@ -87,8 +82,6 @@ def _open_job(session: Session, target: str, local_port: int, show: Show) -> Non
 
 
 def _inside(session: Session, target: str, words: Sequence[str], node: int | None) -> None:
-    from gpuyard.interfaces.control import Visit
-
     visit = Visit(words, node is not None and sys.stdin.isatty() and sys.stdout.isatty(), node)
     workload = session.named(target.partition("@")[0])[0]
     if node and node >= workload.request.nodes:
@@ -131,11 +124,11 @@ def login(
     close: Annotated[bool, typer.Option("--close", help="Log out.")] = False,
 ) -> None:
     """Log in to clusters once, with a password or a one-time code, for `pulumi` and every command to use."""
-    from gpuyard.remote.host import Host
     from gpuyard.remote.openssh import AFTER_A_LOGIN, Master
 
     session = Session(stack)
-    hosts = {name: host for cluster in session.clusters(clusters) for name, host in Host.all_of(cluster).items()}
+    logins = (backend_of(cluster.spec.kind).logins(cluster) for cluster in session.clusters(clusters))
+    hosts = {name: host for each in logins for name, host in each.items()}
     if not hosts:
         session.raise_errors()
         print("No cluster of this stack has a login.")

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,17 +10,15 @@ from gpuyard.cli import options
 from gpuyard.cli.completion import cluster_names
 from gpuyard.cli.session import Session, say
 from gpuyard.findings import GpuyardError, Origin
-from gpuyard.spec.cluster import Cluster, Kind
+from gpuyard.spec.cluster import kinds_with, model_of
 from gpuyard.spec.validation import validate
 
 if TYPE_CHECKING:
     from gpuyard.discovery.draft import Draft
 
-
-class SshKind(StrEnum):
-    slurm = "slurm"
-    pbs = "pbs"
-    podman = "podman"
+    SshKind = StrEnum
+else:
+    SshKind = StrEnum("SshKind", {kind: kind for kind in kinds_with("jump")})
 
 
 def discover(
@@ -39,6 +37,8 @@ def discover(
     out: Annotated[Path | None, typer.Option("--out", "-o", help="A new file; by default, standard output.")] = None,
 ) -> None:
     """Write a site profile from a live cluster, which is only read."""
+    from gpuyard.discovery import survey
+
     if sum(map(bool, (addresses, context, cluster))) != 1:
         raise typer.BadParameter("Give an SSH address or `local`, or --context NAME, or --cluster NAME.")
     for option, is_stray, needs in (
@@ -53,26 +53,12 @@ def discover(
     if out and (out.exists() or out.is_symlink()):
         raise GpuyardError(f"{out} exists, and was left alone.", "Give another --out, and compare the two.")
     if cluster:
-        (entry,) = Session(stack).clusters([cluster])
-        draft = _survey(entry.spec, entry.spec.kind)
+        draft = survey.of_cluster(Session(stack).clusters([cluster])[0].spec)
     elif context:
-        draft = _survey(_access(kind="kubernetes", context=context, namespace=namespace), "kubernetes")
+        draft = survey.of_context(context, namespace)
     else:
-        hosts = list(dict.fromkeys(addresses or ()))
-        draft = _survey(_access(kind="podman", hosts=hosts, jump=jump), cast(Kind | None, kind and kind.value))
+        draft = survey.of_addresses(list(dict.fromkeys(addresses or ())), jump, kind and kind.value)
     _write(draft, out)
-
-
-def _access(**keys: object) -> Cluster:
-    return validate(Cluster, keys, Origin(), "the command line")
-
-
-def _survey(access: Cluster, kind: Kind | None) -> "Draft":
-    from gpuyard.discovery import survey
-
-    if kind == "kubernetes":
-        return survey.of_kubernetes(access.context, access.namespace)
-    return survey.over_ssh(access, kind)
 
 
 def _write(draft: "Draft", out: Path | None) -> None:
@@ -88,4 +74,4 @@ def _write(draft: "Draft", out: Path | None) -> None:
         say(f"Wrote {out}. Its end lists what was guessed or not learnt.")
         # A bare name could be taken for a built-in profile's.
         say(f"Use it in a cluster as `site: {out if out.suffix or out.parent.name else f'./{out}'}`.")
-    validate(Cluster, draft.values, Origin(), "the profile needs an edit")
+    validate(model_of(draft.values["kind"]), draft.values, Origin(), "the profile needs an edit")

@@ -71,12 +71,10 @@ def clean(
     as_json: options.Json = False,
 ) -> None:
     """Remove the images, environments and code that no script and no live run uses."""
-    from gpuyard.lifecycles.clean import clean_cluster
-
     session = Session(stack, must_be_valid=True)
     report: dict[str, list[str]] = {"removed": [], "held": []}
     for entry in session.clusters(clusters):
-        removed, held = clean_cluster(session.control(entry), session.plan, cache, dry_run)
+        removed, held = session.control(entry).clean(session.plan, cache, dry_run)
         report["removed"] += removed
         report["held"] += held
     lines = [f"{'Would remove' if dry_run else 'Removed'} {path}" for path in report["removed"]]

@@ -9,24 +9,25 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from gpuyard import kinds
+from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.cli import completion, options
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.scheduler import schedulers
+from gpuyard.spec.cluster import kinds_with
 
 if TYPE_CHECKING:
     from gpuyard.start.first_stack import Answers
 
-
-class Kind(StrEnum):
-    SLURM = "slurm"
-    PBS = "pbs"
-    KUBERNETES = "kubernetes"
-    PODMAN = "podman"
+    KindChoice = StrEnum
+else:
+    KindChoice = StrEnum("KindChoice", {kind: kind for kind in kinds.KINDS})
 
 
 def init(
     folder: Annotated[Path, typer.Argument(help="By default, this one.", show_default=False)] = Path(),
     site: options.Site = None,
-    kind: Annotated[Kind | None, typer.Option(help="Without a site, what runs the work.")] = None,
+    kind: Annotated[KindChoice | None, typer.Option(help="Without a site, what runs the work.")] = None,
     ssh: Annotated[str | None, typer.Option(help="USER@HOST, an alias, or `local` for this machine.")] = None,
     account: Annotated[str | None, typer.Option(help="Who pays.")] = None,
     cluster_dir: Annotated[str | None, typer.Option("--dir", help="The stack's folder on the cluster.")] = None,
@@ -64,10 +65,9 @@ def init(
 
 def _likely_kind(answers: "Answers") -> str:
     if answers.namespace:
-        return "kubernetes"
-    # Some Slurm clusters have a qsub too.
-    has_pbs = answers.ssh in (None, "local") and shutil.which("qsub") and not shutil.which("sbatch")
-    return "pbs" if has_pbs else "slurm"
+        return kinds_with("namespace")[0]
+    here = [kind for kind, scheduler in schedulers().items() if shutil.which(scheduler.submit_program)]
+    return here[0] if here and answers.ssh in (None, "local") else next(iter(kinds.KINDS))
 
 
 def _ask(answers: "Answers") -> "Answers":
@@ -77,18 +77,18 @@ def _ask(answers: "Answers") -> "Answers":
     if not answers.site and not answers.kind:
         answers = _ask_where(answers)
     profile = profile_of(answers)
-    if profile.kind == "kubernetes":
-        answers = _fill(
-            answers, "namespace", "Namespace", profile.namespace or ("later" if answers.site else "kubectl's")
-        )
-    elif not profile.hosts:
-        answers = _fill(answers, "ssh", "Login, as USER@HOST", profile.ssh or "local")
-    if profile.is_batch:
+    keys = dict(profile)
+    if "namespace" in keys:
+        default = keys["namespace"] or ("later" if answers.site else "kubectl's")
+        answers = _fill(answers, "namespace", "Namespace", default)
+    if profile.capabilities.login_key and not keys.get("hosts"):
+        answers = _fill(answers, "ssh", "Login, as USER@HOST", keys.get("ssh") or "local")
+    if isinstance(profile, BatchCluster):
         answers = _fill(answers, "account", "Account that pays", "later" if profile.needs_account else "none")
-    if profile.is_batch and not profile.modules and not profile.runtime:
-        answers = _fill(answers, "module", "Module that has Apptainer or Singularity", "none")
-    if profile.is_batch and not profile.images:
-        answers = _fill(answers, "image", "Image, as a SIF's path or a reference", "later")
+        if not profile.modules and not profile.runtime:
+            answers = _fill(answers, "module", "Module that has Apptainer or Singularity", "none")
+        if not profile.images:
+            answers = _fill(answers, "image", "Image, as a SIF's path or a reference", "later")
     return answers
 
 
@@ -98,10 +98,10 @@ def _ask_where(answers: "Answers") -> "Answers":
     from gpuyard.start.first_stack import profile_of
 
     print(textwrap.fill(f"Sites: {', '.join(completion.site_names())}.", 80, break_on_hyphens=False))
-    print(f"For any other cluster: {', '.join(Kind)}, or a profile's path.")
+    print(f"For any other cluster: {', '.join(kinds.KINDS)}, or a profile's path.")
     while True:
         said = typer.prompt("Site or kind", _likely_kind(answers)).strip()
-        chosen = replace(answers, kind=said.lower()) if said.lower() in list(Kind) else replace(answers, site=said)
+        chosen = replace(answers, kind=said.lower()) if said.lower() in kinds.KINDS else replace(answers, site=said)
         try:
             profile_of(chosen)
         except GpuyardError as error:

@@ -20,8 +20,6 @@ def _chosen(session: Session, names: Sequence[str] | None) -> list[AnyWorkload]:
 
 def stop(names: options.Names = None, stack: options.Stack = None, cluster: options.Cluster = None) -> None:
     """Stop notebooks and services. Their GPUs are free, their files stay, and `pulumi up` leaves them stopped."""
-    from gpuyard.backends.batch.control import BatchControl
-
     session = Session(stack, cluster)
     for workload in _chosen(session, names):
         control = session.control(workload.cluster)
@@ -32,7 +30,7 @@ def stop(names: options.Names = None, stack: options.Stack = None, cluster: opti
             if control.outage:
                 raise control.outage
             for run in live:
-                (control.stop if workload.notebook and isinstance(control, BatchControl) else control.cancel)(run)
+                (control.stop_notebook if workload.notebook else control.cancel)(run)
         print(f"Stopped {workload.shown_name}.")
 
 

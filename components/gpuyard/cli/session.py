@@ -3,28 +3,22 @@
 import re
 import sys
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from gpuyard.execution.run import Run
 from gpuyard.findings import GpuyardError, InputError, errors_in, suggest
+from gpuyard.interfaces.backend import backend_of
+from gpuyard.interfaces.control import JobControl, ServerControl
 from gpuyard.offline import checked_plan
 from gpuyard.plan.model import AnyWorkload, Job, Server
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.project import find_stack
 from gpuyard.spec.stack import Entry
 
-# The commands that work offline don't pay for importing the rest.
-if TYPE_CHECKING:
-    from gpuyard.interfaces.control import JobControl, ServerControl
-
 
 def say(text: str) -> None:
     """To the person. Standard output is for what a program would read."""
     print(text, file=sys.stderr, flush=True)
-
-
-def _is_reachable(cluster: Cluster) -> bool:
-    return cluster.kind == "kubernetes" or bool(cluster.ssh if cluster.is_batch else cluster.hosts)
 
 
 class Session:
@@ -34,7 +28,11 @@ class Session:
         self._only = cluster
         names = [entry.name for entry in self.clusters([cluster] if cluster else None)]
         self.jobs = [job for job in self.plan.jobs if job.cluster.name in names]
-        self.servers = [s for s in self.plan.servers if s.cluster.name in names and not s.cluster.spec.is_batch]
+        self.servers = [
+            s
+            for s in self.plan.servers
+            if s.cluster.name in names and s.request.kind in s.cluster.spec.capabilities.honoured
+        ]
         self.workloads: list[AnyWorkload] = [*self.jobs, *self.servers]
         self._controls: dict[str, JobControl] = {}
         if must_be_valid:
@@ -45,7 +43,7 @@ class Session:
             raise InputError(*errors)
 
     def clusters(self, names: Sequence[str] | None) -> list[Entry[Cluster]]:
-        known = {name: entry for name, entry in self.plan.stack.clusters.items() if _is_reachable(entry.spec)}
+        known = {name: entry for name, entry in self.plan.stack.clusters.items() if not entry.spec.lacks_an_address}
         for name in names or ():
             if name not in known:
                 self.raise_errors()
@@ -76,24 +74,20 @@ class Session:
             raise GpuyardError(f"{found.subject} has no runs.", "Use `gpuyard start` and `gpuyard stop`.")
         return cast(Job, found)
 
-    def server(self, name: str) -> "ServerControl | None":
+    def server(self, name: str) -> ServerControl | None:
         """None for a job."""
         is_server = any(server.name == name for server in self.servers)
         return self.control_of(self.one(name)) if is_server else None
 
-    def control_of(self, server: AnyWorkload) -> "ServerControl":
-        from gpuyard.backends.controls import server_control
+    def control_of(self, server: AnyWorkload) -> ServerControl:
+        return self.control(server.cluster).server(cast(Server, server))
 
-        return server_control(cast(Server, server), self.control(server.cluster))
-
-    def control(self, cluster: Entry[Cluster]) -> "JobControl":
-        from gpuyard.backends.controls import job_control
-
+    def control(self, cluster: Entry[Cluster]) -> JobControl:
         if cluster.name not in self._controls:
-            self._controls[cluster.name] = job_control(cluster, self.plan.identity)
+            self._controls[cluster.name] = backend_of(cluster.spec.kind).control(cluster, self.plan.identity)
         return self._controls[cluster.name]
 
-    def runs(self, target: str) -> tuple[Job, "JobControl", list[Run]]:
+    def runs(self, target: str) -> tuple[Job, JobControl, list[Run]]:
         """For NAME all of the job's, oldest first; for NAME@ID that one. An id's server can be left out.
 
         A job on several clusters needs no `--cluster` while only one of them has such runs.

@@ -49,7 +49,7 @@ def _sections(site: Cluster) -> list[str]:
 
     header = ("QUEUE", "TIME", "NODES", "GPUS", "CPUS", "MEMORY", "PER GPU", "A GPU-HOUR")
     return [
-        f"{site.description or 'A site'}\n{site.kind}" + (f", at {site.ssh}" if site.ssh else ""),
+        f"{site.description or 'A site'}\n{site.kind}" + (f", at {ssh}" if (ssh := dict(site).get("ssh")) else ""),
         table(header, [_row(site, name, queue) for name, queue in site.queues.items()]),
         listed("Can't have", [f"{feature}: {lack.reason}" for feature, lack in site.lacks.items()]),
         listed("Images", [", ".join(site.images)] if site.images else []),

@@ -1,12 +1,14 @@
 """A profile in the making: what was learnt, what was only guessed, and what is still unknown."""
 
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 import yaml
 
+from gpuyard.discovery.answers import Answers
 from gpuyard.spec.scalars import changed_by_pulumi
 
 _WIDTH = 80
@@ -98,3 +100,18 @@ def _entry(key: str, value: object, indent: str = "") -> list[str]:
         below = (line for inner in value.items() for line in _entry(*inner, indent + "  "))
         return [f"{indent}{_dump([key], True)[1:-1]}:", *below]
     return [indent + line for line in _dump({key: value}, False).splitlines()]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The questions to put to a machine, and the reader of its answers."""
+
+    sign: str
+    """This shell prints something on a machine that they are for."""
+    questions: Mapping[str, str]
+    read: Callable[[Answers, Draft], None]
+
+
+def new_draft(kind: str, place: str) -> Draft:
+    source = f"gpuyard discover, on {date.today()}"
+    return Draft({"description": f"The {kind} cluster at {place}", "sources": [source], "kind": kind})

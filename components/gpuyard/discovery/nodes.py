@@ -1,5 +1,6 @@
 """A cluster's nodes, summed up as the `node` of a profile."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -64,3 +65,8 @@ def several_models(shapes: Sequence[Shape]) -> list[str]:
 def mixture(shapes: Sequence[Shape]) -> str:
     """A note for `largest`, where that is no real node's size for all."""
     return "Its nodes differ, and `node` has the most that any has." if len(set(shapes)) > 1 else ""
+
+
+def number(value: str | None) -> int | None:
+    """None for UNLIMITED and its like."""
+    return int(value) if value and re.fullmatch("[0-9]{1,15}", value) else None

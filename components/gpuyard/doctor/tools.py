@@ -4,14 +4,18 @@ import re
 import shutil
 from collections.abc import Iterator
 
+from gpuyard import kinds
 from gpuyard.doctor.check import Check, failed, ok
 from gpuyard.doctor.pulumi import Pulumi
-from gpuyard.plan.model import BuiltImage, ImageFile, Plan, PulledImage, Recipe
+from gpuyard.interfaces.backend import backend_of
+from gpuyard.interfaces.runtime import runtime_of
+from gpuyard.plan.model import Plan
 from gpuyard.sites.gpu_tables import dotted, version
 from gpuyard.version import OLDEST_PULUMI
 
 _GET_PULUMI = "Run `curl -fsSL https://get.pulumi.com | sh`, and add ~/.pulumi/bin to PATH."
 _OR_ELSEWHERE = "or give the image a `build_on` host."
+_JUST_AS_GOOD = {"apptainer": "singularity"}
 _TOOLS = {
     "kubectl": ("A Kubernetes cluster", "Install it: https://kubernetes.io/docs/tasks/tools/"),
     "ssh": ("A cluster that is not `local`", "Install OpenSSH's client."),
@@ -25,7 +29,7 @@ def check(plan: Plan, pulumi: Pulumi) -> Iterator[Check]:
     needed = set(_needed(plan))
     for name, (user, fix) in _TOOLS.items():
         if name in needed:
-            path = shutil.which(name) or (name == "apptainer" and shutil.which("singularity"))
+            path = shutil.which(name) or shutil.which(_JUST_AS_GOOD.get(name, name))
             yield ok(name, path) if path else failed(name, f"{user} needs it, and it is not on PATH.", fix)
 
 
@@ -43,22 +47,13 @@ def _pulumi(pulumi: Pulumi) -> Check:
 
 def _needed(plan: Plan) -> Iterator[str]:
     for cluster in (entry.spec for entry in plan.stack.clusters.values()):
-        if cluster.kind == "kubernetes":
-            yield "kubectl"
-        if {cluster.ssh, *(host.login for host in cluster.hosts)} - {None, "local"}:
+        # What runs on a cluster's own machines is checked there, also where that is this machine.
+        if not cluster.addresses:
+            yield from backend_of(cluster.kind).local_programs(cluster)
+        if set(cluster.addresses) - {"local"}:
             yield "ssh"
     for built in plan.images.values():
         yield "podman" if built.recipe.spec.build_on in (None, "local") else "ssh"
     for workload in plan.workloads:
-        cluster, image = workload.cluster.spec, workload.image
-        if isinstance(image, ImageFile):
-            continue
-        recipe = image.recipe if isinstance(image, BuiltImage) else image
-        build_on = recipe.build_on if isinstance(recipe, PulledImage) else recipe.spec.build_on
-        # Podman hosts build for themselves unless told otherwise.
-        if build_on != "local" and (build_on or not cluster.is_batch):
-            continue
-        if isinstance(image, Recipe) and not image.spec.definition:
-            yield "podman"
-        if cluster.is_batch and (cluster.sif.build if isinstance(image, Recipe) else cluster.sif.pull) == "upload":
-            yield "apptainer"
+        if kinds.KINDS[workload.cluster.spec.kind].runtime:
+            yield from runtime_of(workload.cluster.spec).local_programs(workload)

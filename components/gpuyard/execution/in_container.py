@@ -1,11 +1,12 @@
 """Shell that runs in a workload's container, on every kind of cluster."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from gpuyard import shell
 
+JUPYTER_LAUNCHER = Path(__file__).with_name("jupyter_launcher.py")
 _FIRST_WORD = re.compile(r"\s*([\w./-]+\.(py|sh|ipynb))(?=\s|$)")
 _INTERPRETERS = {"py": "python3", "sh": '"$(command -v bash || echo sh)"'}
 _EXECUTE_NOTEBOOK = "jupyter nbconvert --to notebook --execute --ExecutePreprocessor.timeout=-1"
@@ -13,22 +14,7 @@ SHELL = 'exec "$(command -v bash || echo sh)"'
 
 # $0 is a script, and $1 how often to start it, or 0 for once with no ranks. As process 1 a shell gets only the
 # signals that it traps, and its end stops all others.
-_SUPERVISE = """\
-shell=$(command -v bash || echo sh) tasks=
-trap 'kill $tasks 2>/dev/null; wait; exit 143' TERM INT
-for rank in $(seq 0 $(($1 ? $1 - 1 : 0))); do
-    [ "$1" = 0 ] || export LOCAL_RANK=$rank RANK=$((NODE_RANK * $1 + rank))
-    "$shell" -ec "$0" &
-    tasks="$tasks $!"
-done
-while [ -n "$tasks" ]; do
-    left=
-    for task in $tasks; do
-        if [ "$1" != 0 ] && kill -0 "$task" 2>/dev/null; then left="$left $task"; else wait "$task" || exit; fi
-    done
-    tasks=$left
-    [ -z "$tasks" ] || sleep 0.2
-done"""
+_SUPERVISE = (Path(__file__).parents[1] / "format_1/templates/supervisor.sh.txt").read_text().removesuffix("\n")
 
 
 def supervised(script: str, tasks_with_ranks: int = 0) -> list[str]:
@@ -60,5 +46,8 @@ def python_path(folders: Iterable[str]) -> list[str]:
 
 def jupyter(idle_timeout: int | None, address: str = "0.0.0.0", port: int = 0) -> str:
     """A command, with its here-document. Port 0 takes a free one. It needs GPUYARD_LIVE, a private folder."""
-    launcher = Path(__file__).with_name("jupyter_launcher.py").read_text()
-    return f"python3 - {idle_timeout or 0} {address} {port} <<'PYTHON'\n{launcher}PYTHON"
+    return f"python3 - {idle_timeout or 0} {address} {port} <<'PYTHON'\n{JUPYTER_LAUNCHER.read_text()}PYTHON"
+
+
+def secrets_file(values: Mapping[str, str]) -> str:
+    return "".join(f"export {name}={shell.quote(value)}\n" for name, value in sorted(values.items()))

@@ -1,9 +1,11 @@
 """A run of a job, in the same terms on every kind of cluster."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from gpuyard.findings import GpuyardError
 
 RunState = Literal["queued", "running", "succeeded", "failed", "cancelled", "stopped", "unknown"]
 LIVE_STATES = ("queued", "running")
@@ -30,6 +32,23 @@ class Run:
         return self.state in LIVE_STATES
 
 
+@dataclass(frozen=True)
+class QueueEntry:
+    """One line of a scheduler's queue or history: a job, or some points of an array."""
+
+    id: str
+    state: RunState
+    reason: str | None = None
+    exit_code: int | None = None
+    tag: str = ""
+
+
+class Verdict(NamedTuple):
+    state: RunState
+    reason: str | None = None
+    exit_code: int | None = None
+
+
 def failure_on(rank: int, node: str, status: int) -> str:
     """The reason of a run in which one of several nodes failed."""
     return f"node {rank} ({node}) failed with status {status}"
@@ -52,3 +71,14 @@ def watch(run: Run, refresh: Callable[[Run], Run | None], each_second: Callable[
             run = refresh(run) or run
             pause, asked_at = min(pause * 1.1, _LONGEST_PAUSE_S), time.monotonic()
     return run
+
+
+def parents_to_wait_for(name: str, parents: Iterable[str], runs: Iterable[Run]) -> list[Run]:
+    """Ended ones are judged here: a scheduler that has forgotten a failed parent would start the child."""
+    latest = {run.name: run for run in runs}
+    for parent in parents:
+        run = latest.get(parent)
+        if run is None or not (run.is_live or run.state == "succeeded"):
+            why = f"whose latest run, {run.id}, is {run.state}" if run else "which has not been submitted"
+            raise GpuyardError(f"`{name}` comes after `{parent}`, {why}.", f"Run `gpuyard submit {parent} {name}`.")
+    return [latest[parent] for parent in parents if latest[parent].is_live]

@@ -1,6 +1,7 @@
 """What services and notebooks have in common on Kubernetes and on Podman hosts."""
 
 from gpuyard.plan.model import AnyWorkload
+from gpuyard.spec.workloads import Notebook
 
 TOKEN_VARIABLE = "JUPYTER_TOKEN"
 OPEN_NOTEBOOK = "Jupyter answers without its token"
@@ -9,6 +10,6 @@ FIX_CRASH = "Mend its command or its image. A notebook's image needs JupyterLab.
 
 
 def secret_names(workload: AnyWorkload) -> list[str]:
-    """Its own, and a notebook's token."""
-    token = [TOKEN_VARIABLE] if workload.request.kind == "notebook" else []
+    """A notebook that is a server also has its token. One that is a job makes a new token for each run."""
+    token = [TOKEN_VARIABLE] if isinstance(workload.spec, Notebook) else []
     return sorted({*workload.spec.secrets, *token})

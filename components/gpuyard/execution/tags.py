@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from gpuyard.plan.short_hash import short_hash
+
 TAG = re.compile(r"gpuyard(?:-[0-9a-f]{12})+")
 
 
@@ -14,3 +16,12 @@ def make_tag(key: str, uses: Iterable[str] = ()) -> str:
 def tag_parts(text: str) -> list[str]:
     """The key, then the ids of what it uses."""
     return found[0].split("-")[1:] if (found := TAG.search(text)) else []
+
+
+def run_key(stack: object, name: str, folder: str = "") -> str:
+    """Tells this job's runs from the user's others of the same name. One scheduler may serve several folders."""
+    return short_hash(str(stack), "job", name, folder)
+
+
+def secrets_id(stack: str, path: str) -> str:
+    return short_hash(stack, path)

@@ -11,16 +11,15 @@ from gpuyard.importer.scope import Assignment, Scope, assignments, folder_of, na
 from gpuyard.importer.syntax import PLACEHOLDER, Statement, statements
 from gpuyard.importer.words import Known, Part, Word
 
-_SUBMIT_VARIABLES = {"slurm": "SLURM_SUBMIT_DIR", "pbs": "PBS_O_WORKDIR"}
 _NEEDS_THE_HOST = re.compile(rf"(?<![\w.-])({'|'.join(RUNTIMES)}|srun|sbatch|qsub|mpirun|mpiexec|pbsdsh)(?![\w./-])")
 _BINDS = re.compile(r"(SINGULARITY|APPTAINER)_BIND(PATH)?")
 
 
 def place(text: str, draft: Draft, submitted_in: Word, image: str | None) -> None:
     script = _without_waiting(statements(_as_shell(text, draft)))
-    start = (words.HOME,) if draft.site.kind == "pbs" else submitted_in
+    start = (words.HOME,) if draft.dialect.starts_at_home else submitted_in
     start = words.below(submitted_in, draft.starts_in) if draft.starts_in else start
-    known = {"PWD": start, _SUBMIT_VARIABLES[draft.site.kind]: submitted_in}
+    known = {"PWD": start, draft.dialect.submit_variable: submitted_in}
     _note_faults(script, draft)
     _Body(draft, script, known, image).place()
 
@@ -106,7 +105,7 @@ class _Body:
         container.options(launch)
         if self.all_on_host:
             # The script's own launcher needs the tasks that it asked for.
-            launch.launcher = "srun" if draft.site.kind == "slurm" else None
+            launch.launcher = draft.dialect.launcher
         for_srun, total = tasks.place(launch, line, draft)
         guard = [tasks.FIRST_NODE_ONLY] * (total == 1 and "nodes" in draft.keys and not self.all_on_host)
         if self.launch:
@@ -231,7 +230,7 @@ class _Body:
         if re.search(r"(?m)^set .*(-\w*u|nounset)", outside):
             lines.append("set +u")
         opening = [f"cd {words.as_shell(self.at_start['PWD'])}"] * bool(outside)
-        variable = _SUBMIT_VARIABLES[draft.site.kind]
+        variable = draft.dialect.submit_variable
         if variable in names_in(outside) | needed:
             opening.append(f"export {variable}={words.as_shell(self.at_start[variable])}")
         for key, texts in (("setup", [*draft.first_in_setup, *opening, *lines]), ("teardown", host.teardown)):

@@ -1,10 +1,12 @@
 """A job on its way from a script to a stack file."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.importer.words import Word
-from gpuyard.spec.cluster import Cluster
 
 STAND_IN = "STAND-IN"
 
@@ -31,10 +33,32 @@ class Choices:
     image: str | None = None
 
 
+@dataclass(frozen=True)
+class Dialect:
+    """How a scheduler reads a job script, and how it starts one."""
+
+    read: Callable[[str, "Draft"], None]
+    """This turns the script's directives into the draft's keys."""
+    piece: re.Pattern[str]
+    """Its groups are an escaped character, text in either kind of quotes, a bare character, and white space."""
+    unquoted: Callable[[str, str], str]
+    """This gives the value of text between quotes, from that text and the part of the word before it."""
+    submit_variable: str
+    sign: str | None = None
+    """A script without directives that holds this text is taken to be for it."""
+    launcher: str | None = None
+    """Its own program starts tasks on the nodes, and gives them the script's variables."""
+    starts_at_home: bool = False
+    has_loose_lines: bool = False
+    """Its directives may be indented or continued, and have a `#` within a word."""
+    gpu_types_have_case: bool = False
+
+
 @dataclass
 class Draft:
     file: str
-    site: Cluster
+    dialect: "Dialect"
+    site: BatchCluster
     """The profile, or a bare cluster of the script's kind."""
     name: str = ""
     keys: dict[str, Any] = field(default_factory=dict)
@@ -54,7 +78,7 @@ class Draft:
     @property
     def no_image(self) -> str:
         """What stands in for an image that isn't known."""
-        return f"localhost/image:{STAND_IN}" if self.site.has_podman_hpc else f"/{STAND_IN}/image.sif"
+        return f"/{STAND_IN}/image.sif" if self.site.runs_sifs else f"localhost/image:{STAND_IN}"
 
     def note(self, line: int, text: str) -> None:
         self.notes.append(Note(self.file, line, text))

@@ -1,16 +1,14 @@
 """A script's directive lines: which of them a scheduler reads, and as which words."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from gpuyard.importer.draft import Draft
-from gpuyard.spec.cluster import Kind
+from gpuyard.importer.draft import Dialect, Draft
+from gpuyard.interfaces.scheduler import schedulers
 
-MARKS: dict[Kind, str] = {"slurm": "#SBATCH", "pbs": "#PBS"}
-_PIECE = re.compile(r"""\\(.)|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'|(<[^<>]*>|[^\s])|(\s+)""")
-# Between qsub's quotes a backslash is text.
-_PBS_PIECE = re.compile(r"""\\(.)|"([^"]*)"|'([^']*)'|(<[^<>]*>|[^\s])|(\s+)""")
+_MARKS = {kind: scheduler.directive_mark for kind, scheduler in schedulers().items()}
+_ANY_MARK = "|".join(mark.lstrip("#") for mark in _MARKS.values())
 
 
 @dataclass(frozen=True)
@@ -20,55 +18,52 @@ class Option:
     line: int
 
 
-def kind_of(text: str, preferred: Kind | None) -> Kind:
-    marked = [kind for kind, mark in MARKS.items() if re.search(rf"^[ \t]*{mark}\s", text, re.M)]
-    if preferred and (preferred in marked or not marked):
+def kind_of(text: str, preferred: str | None, dialects: Mapping[str, Dialect]) -> str:
+    marked = [kind for kind in dialects if re.search(rf"^[ \t]*{_MARKS[kind]}\s", text, re.M)]
+    if preferred and preferred in dialects and (preferred in marked or not marked):
         return preferred
-    return marked[0] if marked else "pbs" if "PBS_" in text else "slurm"
+    hinted = [kind for kind, dialect in dialects.items() if dialect.sign and dialect.sign in text]
+    return [*marked, *hinted, *dialects][0]
 
 
 def directive_lines(text: str, draft: Draft) -> Iterator[tuple[int, list[str]]]:
-    kind, after_a_command = draft.site.kind, False
+    kind, is_loose, after_a_command = draft.site.kind, draft.dialect.has_loose_lines, False
     lines = enumerate(text.split("\n"), 1)
     for number, line in lines:
-        found = re.match(r"(\s*)(#\s*(?:SBATCH|PBS))(\s+-.*|(?<=[HS])\s.*|-.*)", line, re.I)
+        found = re.match(rf"(\s*)(#\s*(?:{_ANY_MARK}))(\s.*|-.*)", line, re.I)
         if not found:
             after_a_command |= bool(line.strip()) and not line.lstrip().startswith("#")
             continue
         indent, mark, rest = found.groups()
-        if mark not in MARKS.values():
+        if mark not in _MARKS.values():
             if rest.lstrip().startswith("-"):
                 draft.note(number, f"`{mark}` is a comment to the scheduler, so this line is left out.")
-        elif mark != MARKS[kind]:
+        elif mark != _MARKS[kind]:
             draft.note(number, f"The script is read for {kind}, so this {mark} line is left out.")
-        elif after_a_command or (indent and kind == "slurm"):
+        elif after_a_command or (indent and not is_loose):
             why = "follows a command" if after_a_command else "is indented"
             draft.note(number, f"The scheduler ignores a directive that {why}, so this one is left out.")
         else:
-            while kind == "pbs" and rest.endswith("\\"):
+            while is_loose and rest.endswith("\\"):
                 rest = rest[:-1] + next(lines, (0, ""))[1].removeprefix(mark)
-            yield number, _words(rest, kind)
+            yield number, _words(rest, draft.dialect)
 
 
-def without_continuations(text: str, kind: Kind) -> str:
-    """PBS's continued directives as comments, so that they are not read as commands too."""
-    if kind != "pbs":
+def without_continuations(text: str, draft: Draft) -> str:
+    """Turns continued directives into comments, so that they are not read as commands too."""
+    if not draft.dialect.has_loose_lines:
         return text
-    return re.sub(r"(?m)^[ \t]*#PBS(.*\\\n)+", lambda found: found[0].replace("\n", "\n#"), text)
+    return re.sub(rf"(?m)^[ \t]*{_MARKS[draft.site.kind]}(.*\\\n)+", lambda found: found[0].replace("\n", "\n#"), text)
 
 
-def _words(text: str, kind: Kind) -> list[str]:
-    """A comma between quotes is kept apart for PBS, as a newline: it doesn't part two resources."""
+def _words(text: str, dialect: Dialect) -> list[str]:
     words: list[str | None] = [None]
-    pieces = (_PBS_PIECE if kind == "pbs" else _PIECE).finditer(text)
-    for escaped, double, single, bare, space in (piece.groups() for piece in pieces):
-        if bare == "#" and (kind == "slurm" or words[-1] is None):
+    for escaped, double, single, bare, space in (piece.groups() for piece in dialect.piece.finditer(text)):
+        if bare == "#" and (not dialect.has_loose_lines or words[-1] is None):
             break
         if space:
             words.append(None)
-            continue
-        quoted = double or single or ""
-        quoted = quoted if kind == "pbs" else re.sub(r"\\(.)", r"\1", quoted)
-        is_one_value = kind == "pbs" and (words[-1] or "").endswith("=")
-        words[-1] = (words[-1] or "") + (escaped or bare or (quoted.replace(",", "\n") if is_one_value else quoted))
+        else:
+            so_far = words[-1] or ""
+            words[-1] = so_far + (escaped or bare or dialect.unquoted(double or single or "", so_far))
     return [word for word in words if word is not None]

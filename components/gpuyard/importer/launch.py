@@ -7,8 +7,9 @@ from itertools import accumulate
 from gpuyard.importer import words
 from gpuyard.importer.syntax import Statement, statements
 from gpuyard.importer.words import Known, Word, outline
+from gpuyard.runtimes.apptainer.runtime import SifRuntime
 
-RUNTIMES = ("singularity", "apptainer")
+RUNTIMES = SifRuntime.programs
 _LAUNCHERS = ("srun", "mpirun", "mpiexec", "mpiexec.hydra", "aprun")
 _SRUN_FLAGS = re.compile(
     r"-[EHIKklOQsuvXZ]+\d*|--(exact|exclusive|overlap|overcommit|oversubscribe|label|unbuffered|verbose|quiet|pty"

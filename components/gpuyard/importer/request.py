@@ -37,18 +37,10 @@ def gpus(draft: Draft, number: int, model: str | None, line: int) -> None:
     if not number:
         return
     known = next((name for name, word in draft.site.gpu_types.items() if word == model), None)
-    if model and not known and model != model.lower() and draft.site.kind == "slurm":
-        # Slurm minds a type's case, and gpuyard's guess is lower case.
+    if model and not known and model != model.lower() and draft.dialect.gpu_types_have_case:
+        # gpuyard's guess would be in lower case.
         draft.cluster["gpu_types"] = {model: model}
     draft.set("gpus", f"{known or model}:{number}" if model else number, line)
-
-
-def implied_gpus(draft: Draft) -> None:
-    known = draft.site.queue_or_cluster(draft.keys.get("queue"))
-    is_whole = known.whole_nodes_from and draft.keys.get("nodes", 1) >= known.whole_nodes_from
-    if not draft.gpus and known.node.gpus and is_whole and draft.site.kind == "pbs":
-        gpus(draft, known.node.gpus, None, draft.lines["queue"])
-        draft.note(draft.lines["queue"], f"This queue gives whole nodes, so the job gets their {draft.gpus} GPUs.")
 
 
 def directive(draft: Draft, name: str, option: Option) -> None:
@@ -93,8 +85,8 @@ def array(draft: Draft, option: Option, variable: str) -> str | None:
         return throttle
     else:
         index = f"$((ARRAY_INDEX{f' * {step}' * (step > 1)} + {first}))"
-    if draft.site.kind == "pbs" and draft.keys.get("nodes"):
-        # PBS's own variables are not sent to the other nodes.
+    if not draft.dialect.launcher and draft.keys.get("nodes"):
+        # The scheduler's own variables are not sent to the other nodes.
         draft.first_in_setup.append(f"export SCRIPT_INDEX={index}")
         draft.put("env", variable, "${SCRIPT_INDEX}", option.line)
     draft.first_in_setup.append(f"export {variable}={index}")

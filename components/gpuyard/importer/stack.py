@@ -8,18 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from gpuyard import sites
+from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.findings import Finding, GpuyardError, InputError, Origin
-from gpuyard.importer import body, header, request, words
+from gpuyard.importer import body, header, words
 from gpuyard.importer.draft import STAND_IN, Choices, Draft, Note
 from gpuyard.importer.repairs import passing_text
 from gpuyard.importer.secrets import without_secrets
-from gpuyard.schedulers.pbs import importing
-from gpuyard.schedulers.slurm import importing as slurm
+from gpuyard.interfaces.scheduler import schedulers
 from gpuyard.spec import ceilings
-from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.cluster import model_of
 from gpuyard.spec.text_file import read_text, shown
 
-_READERS = {"slurm": slurm.read, "pbs": importing.read}
 # Scripts that differ in these can't share a cluster.
 _EXCLUSIVE = ("runtime_options", "gpu_flag", "pbs")
 
@@ -45,9 +44,9 @@ def import_scripts(paths: Sequence[Path], choices: Choices, root: Path) -> Impor
     return Imported(text, list(dict.fromkeys(notes)))
 
 
-def _site(name: str, root: Path) -> Cluster:
+def _site(name: str, root: Path) -> BatchCluster:
     site = sites.read_cluster(name, {"site": name}, Origin(), root).spec
-    if not site.is_batch:
+    if not isinstance(site, BatchCluster):
         fix = "Import without --site, and then change the job's `cluster`."
         raise GpuyardError(f"`{name}` is a {site.kind} site, and job scripts are for Slurm or PBS.", fix)
     return site
@@ -68,22 +67,23 @@ def _texts(paths: Sequence[Path]) -> list[str]:
     return texts
 
 
-def _draft(path: Path, text: str, site: Cluster | None, choices: Choices, secret_names: dict[str, str]) -> Draft:
-    kind = header.kind_of(text, site.kind if site else None)
-    draft = Draft(shown(path), site if site and site.kind == kind else Cluster(kind=kind))
+def _draft(path: Path, text: str, site: BatchCluster | None, choices: Choices, secret_names: dict[str, str]) -> Draft:
+    dialects = {kind: dialect for kind, scheduler in schedulers().items() if (dialect := scheduler.dialect())}
+    dialect = dialects[kind := header.kind_of(text, site.kind if site else None, dialects)]
+    cluster = site if site and site.kind == kind else model_of(kind)(kind=kind).as_a(BatchCluster)
+    draft = Draft(shown(path), dialect, cluster)
     if site and site.kind != kind:
         draft.note(1, f"This is a {kind} script and `{choices.site}` has {site.kind}, so it gets a cluster of its own.")
     text = without_secrets(text, draft, secret_names)
-    _READERS[kind](text, draft)
-    request.implied_gpus(draft)
+    dialect.read(text, draft)
     _account(draft, choices)
     is_here = (choices.ssh or draft.site.ssh) == "local"
     folder = words.plain(str(path.resolve().parent)) if is_here else (words.HOME,)
     if choices.workdir:
         folder = words.from_path(choices.workdir)
-    elif not is_here and (kind == "slurm" or draft.starts_in or "PBS_O_WORKDIR" in text):
+    elif not is_here and (not dialect.starts_at_home or draft.starts_in or dialect.submit_variable in text):
         draft.note(1, "The script is taken to be submitted from `~`. If it is not, give --workdir.")
-    body.place(header.without_continuations(text, kind), draft, folder, choices.image)
+    body.place(header.without_continuations(text, draft), draft, folder, choices.image)
     return draft
 
 

@@ -61,14 +61,14 @@ def _choose(launch: Launch, total: int, line: int, draft: Draft) -> None:
         draft.note(
             line, f"This starts {total} tasks, and gpuyard one on each node or for each GPU: here {nodes}. {fix}"
         )
-    elif draft.tasks_per_node > 1 and draft.site.kind == "slurm":
+    elif draft.tasks_per_node > 1 and draft.dialect.launcher:
         draft.note(
             line, f"The command starts once, with the CPUs of all {draft.tasks_per_node} tasks: SLURM_NTASKS differs."
         )
     if total == 1 and nodes > 1:
         draft.note(line, "This runs on the first node only, so `run` starts with a line that ends it on the others.")
     if launch.launcher not in (None, "srun"):
-        how = "srun" if draft.site.kind == "slurm" else "no MPI launcher"
+        how = draft.dialect.launcher or "no MPI launcher"
         fix = "Check that the program finds its peers, by RANK, WORLD_SIZE and MASTER_ADDR."
         draft.note(line, f"gpuyard starts the tasks itself, with {how}, in place of {launch.launcher}. {fix}")
     if total > 1 and ">" in launch.redirections:

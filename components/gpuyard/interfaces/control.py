@@ -1,17 +1,23 @@
 """What the commands need of a kind of cluster, so that they behave the same on all."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from gpuyard.execution.run import Run
 from gpuyard.findings import GpuyardError
-from gpuyard.plan.model import Identity, Job
-from gpuyard.spec.cluster import Cluster
-from gpuyard.spec.stack import Entry
-from gpuyard.storage.results import Fetched
+
+if TYPE_CHECKING:
+    from gpuyard.execution.run import Run
+    from gpuyard.plan.model import AnyWorkload, Identity, Job, Plan, Server
+    from gpuyard.spec.cluster import Cluster
+    from gpuyard.spec.stack import Entry
+    from gpuyard.storage.place import Place
+    from gpuyard.storage.results import Fetched
 
 Write = Callable[[bytes], object]
 
@@ -59,11 +65,9 @@ class JobControl(ABC):
     def confirm_current(self, job: Job) -> None:
         """Raises if the job on the cluster is behind the stack file, or lacks something that it needs."""
 
-    def behind(self, job: Job) -> GpuyardError:
-        """What `confirm_current` raises."""
-        syncs = job.spec.code and self.cluster.spec.kind != "kubernetes"
-        fix = self.run_up + (f" If only its code has changed, `gpuyard sync {job.name}` is enough." if syncs else "")
-        return GpuyardError(f"{job.subject} on the cluster is behind the stack file, or was edited.", fix)
+    def behind(self, job: Job, other_fix: str = "") -> GpuyardError:
+        cause = f"{job.subject} on the cluster is behind the stack file, or was edited."
+        return GpuyardError(cause, f"{self.run_up} {other_fix}".rstrip())
 
     @abstractmethod
     def submit(self, job: Job) -> str:
@@ -87,16 +91,26 @@ class JobControl(ABC):
     def fetch(self, job: Job, target: Path) -> Fetched:
         """Copies its OUTPUT_DIR."""
 
+    @abstractmethod
+    def clean(self, plan: Plan, cache: bool, dry_run: bool) -> tuple[list[str], list[str]]:
+        """Returns what was removed, and what a live run holds."""
 
-def parents_to_wait_for(name: str, parents: Iterable[str], runs: Iterable[Run]) -> list[Run]:
-    """Ended ones are judged here: a scheduler that has forgotten a failed parent would start the child."""
-    latest = {run.name: run for run in runs}
-    for parent in parents:
-        run = latest.get(parent)
-        if run is None or not (run.is_live or run.state == "succeeded"):
-            why = f"whose latest run, {run.id}, is {run.state}" if run else "which has not been submitted"
-            raise GpuyardError(f"`{name}` comes after `{parent}`, {why}.", f"Run `gpuyard submit {parent} {name}`.")
-    return [latest[parent] for parent in parents if latest[parent].is_live]
+    def stop_notebook(self, run: Run) -> None:
+        """Ends a notebook that is a job, so that it shows as stopped."""
+        self.cancel(run)
+
+    def notebook_address(self, run: Run) -> tuple[int, str] | None:
+        """The port and token of a notebook that is a job, once it answers."""
+        return None
+
+    def server(self, server: Server) -> ServerControl:
+        """Only the back ends whose capabilities list servers are asked."""
+        raise NotImplementedError
+
+    def scripts(self, workload: AnyWorkload) -> list[tuple[Place, list[str]]]:
+        """Each folder that holds the workload's script, with the texts that count as current there."""
+        title = self.cluster.spec.capabilities.title
+        raise GpuyardError(f"On {title}, the code of {workload.subject} goes with `pulumi up`.", self.run_up)
 
 
 class ServerControl(ABC):

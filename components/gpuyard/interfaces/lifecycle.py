@@ -3,18 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from gpuyard.provider.schema import Inputs, State
-from gpuyard.storage.connection import Cluster
+if TYPE_CHECKING:
+    from gpuyard.provider.schema import Inputs, State
+    from gpuyard.storage.connection import Connection
 
-In = TypeVar("In", bound=Inputs)
-Out = TypeVar("Out", bound=State)
+In = TypeVar("In", bound="Inputs")
+Out = TypeVar("Out", bound="State")
 
 
 @dataclass(frozen=True)
 class Call:
-    cluster: Cluster
+    connection: "Connection"
     name: str
     """The resource's name in the stack."""
     progress: Callable[[str], None]
@@ -25,11 +26,10 @@ class Call:
 
 class Lifecycle(ABC, Generic[In, Out]):
     inputs: type[In]
-    state: type[Out]
 
     def __init__(self, call: Call) -> None:
         self.call = call
-        self.cluster = call.cluster
+        self.connection = call.connection
 
     @abstractmethod
     def create(self, inputs: In) -> Out: ...

@@ -1,46 +1,54 @@
-"""What a batch scheduler's back end provides: text to send, and readers of what comes back."""
+"""A batch scheduler runs nothing itself: it gives shell to send, and reads what comes back."""
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from gpuyard.execution.run import RunState
-from gpuyard.findings import Finding
-from gpuyard.plan.model import Job, Plan
+from gpuyard import kinds
 
-
-@dataclass(frozen=True)
-class Sighting:
-    """What the scheduler says of a job, or of some points of an array."""
-
-    id: str
-    state: RunState
-    reason: str | None = None
-    exit_code: int | None = None
-    tag: str = ""
+if TYPE_CHECKING:
+    from gpuyard.discovery.answers import Answers
+    from gpuyard.discovery.draft import Survey
+    from gpuyard.doctor.check import Check
+    from gpuyard.execution.run import QueueEntry
+    from gpuyard.findings import Finding
+    from gpuyard.importer.draft import Dialect
+    from gpuyard.plan.model import Job, Plan
+    from gpuyard.spec.cluster import Cluster
 
 
 class Scheduler(ABC):
-    template: str
-    most_points: int
-    unconfigured: tuple[str, ...] = ()
-    """What its commands say on a machine that belongs to no cluster."""
-    silent: tuple[str, ...]
-    """What they say when its server doesn't answer."""
+    """The folder shell/ beside its module holds its part of a script. docs/adding-a-site.md lists the functions."""
 
-    @abstractmethod
-    def check(self, plan: Plan) -> Iterator[Finding]: ...
+    directive_mark: str
+    submit_program: str
+    cancel_program: str
+    most_points: int
+    """An array can have no more points than this."""
+    unconfigured: tuple[str, ...] = ()
+    """Its commands say one of these on a machine that belongs to no cluster."""
+    silent: tuple[str, ...] = ()
+    """They say one of these when its server doesn't answer."""
+    doctor_questions: Mapping[str, str] = {}
+    """`gpuyard doctor` runs this shell on the login node, and gives the answers to `doctor`."""
+
+    def check(self, plan: Plan) -> Iterator[Finding]:
+        """Finds what it would refuse or misread."""
+        yield from ()
 
     @abstractmethod
     def directives(self, job: Job, folder: str, tag: str) -> list[str]:
-        """The script's lines."""
+        """The job's request as options, each for a line after `directive_mark`."""
 
-    def template_values(self, job: Job) -> dict[str, object]:
+    def script_values(self, job: Job) -> dict[str, str | int]:
+        """The variables that its own shell reads."""
         return {}
 
     @abstractmethod
     def log_pattern(self, name: str, job_id: str, point: int | None = None) -> str:
-        """Shell patterns for its files in <dir>/logs, or for those of one point of an array."""
+        """Shell patterns for a job's files in <dir>/logs, or for those of one point of an array."""
 
     @abstractmethod
     def submit(self, script: str, after: Sequence[str] = ()) -> str:
@@ -54,19 +62,39 @@ class Scheduler(ABC):
         """Shell that lists the user's jobs, and fails if the scheduler doesn't answer."""
 
     @abstractmethod
-    def read_live(self, text: str) -> list[Sighting]: ...
+    def read_live(self, text: str) -> list[QueueEntry]: ...
 
     @abstractmethod
     def history_query(self, ids: Sequence[str]) -> str:
         """Shell that prints what is remembered of finished jobs, which may be nothing."""
 
     @abstractmethod
-    def read_history(self, text: str) -> list[Sighting]: ...
+    def read_history(self, text: str) -> list[QueueEntry]: ...
 
     @abstractmethod
     def interactive(self, job: Job, script: str, tag: str, terminal: bool) -> str:
         """Shell that runs the script at this quoted path in a new allocation, with its output on ours."""
 
     def join(self, job_id: str, script: str, terminal: bool) -> str | None:
-        """The same within a running job, where the scheduler can."""
+        """Shell that runs the script within a running job, or None if the scheduler can't."""
         return None
+
+    def doctor(self, answers: Answers, cluster: Cluster, jobs: Sequence[Job]) -> Iterator[Check]:
+        yield from ()
+
+    def survey(self) -> Survey | None:
+        """How `gpuyard discover` learns of a site, if it can."""
+        return None
+
+    def dialect(self) -> Dialect | None:
+        """How `gpuyard import` reads its scripts, if it can."""
+        return None
+
+
+def scheduler_of(kind: str) -> Scheduler:
+    scheduler: Scheduler = kinds.load(kinds.KINDS[kind].scheduler)()
+    return scheduler
+
+
+def schedulers() -> dict[str, Scheduler]:
+    return {kind: scheduler_of(kind) for kind, entry in kinds.KINDS.items() if entry.scheduler}

@@ -15,9 +15,9 @@ In = TypeVar("In", bound=ArtifactInputs)
 
 def tidy_up(call: Call, folder: str, stack: str, only: str | None = None) -> None:
     """For a delete, which comes after that of the scripts. A script that is still there has a new owner."""
-    found = call.cluster.unused(folder, stack, keep=())
+    found = call.connection.unused(folder, stack, keep=())
     chosen = {made: path for made, path in found.free.items() if only in (None, made)}
-    inventory.discard(call.cluster.transport, folder, chosen)
+    inventory.discard(call.connection.transport, folder, chosen)
     if only in found.held:
         call.warn(
             f"{found.held[only]} stays while a job may need it. "
@@ -25,7 +25,7 @@ def tidy_up(call: Call, folder: str, stack: str, only: str | None = None) -> Non
         )
 
 
-class Artifact(Lifecycle[In, Out]):
+class ArtifactLifecycle(Lifecycle[In, Out]):
     """An update makes the new version beside the old one, which Tidy removes once no job needs it."""
 
     @abstractmethod
@@ -39,14 +39,14 @@ class Artifact(Lifecycle[In, Out]):
 
     def condition(self, inputs: In) -> str:
         """As artifacts.sh found it when this process first asked. Empty if it wasn't there."""
-        return self.cluster.storage.conditions(inputs.folder, inputs.stack).get(inputs.path, "")
+        return self.connection.storage.conditions(inputs.folder, inputs.stack).get(inputs.path, "")
 
     def run(self, inputs: In, script: str) -> Result:
-        return self.cluster.transport.run(inventory.in_folder(inputs.folder, script))
+        return self.connection.transport.run(inventory.in_folder(inputs.folder, script))
 
     def claim(self, inputs: In) -> None:
         claim = shell.join(["claim", inputs.artifact, inputs.stack, inputs.path])
-        if (result := self.cluster.storage.call(f"cd {shell.quote(inputs.folder)} && {claim}")).status:
+        if (result := self.connection.storage.call(f"cd {shell.quote(inputs.folder)} && {claim}")).status:
             raise self.cannot_write(inputs, result)
 
     def cannot_write(self, inputs: In, result: Result) -> GpuyardError:
@@ -62,10 +62,10 @@ class Artifact(Lifecycle[In, Out]):
 class Tidy(Lifecycle[TidyInputs, State]):
     """Comes after a cluster's scripts. What was held for a job shows as drift once that job has ended."""
 
-    inputs, state = TidyInputs, State
+    inputs = TidyInputs
 
     def create(self, inputs: TidyInputs) -> State:
-        inventory.discard(self.cluster.transport, inputs.folder, self._free(inputs))
+        inventory.discard(self.connection.transport, inputs.folder, self._free(inputs))
         return State()
 
     def read(self, inputs: TidyInputs, state: State) -> tuple[TidyInputs, State]:
@@ -73,4 +73,4 @@ class Tidy(Lifecycle[TidyInputs, State]):
 
     def _free(self, inputs: TidyInputs) -> dict[str, str]:
         # A removed job's script is deleted after this, and its own artifacts with it.
-        return self.cluster.unused(inputs.folder, inputs.stack, inputs.keep).free
+        return self.connection.unused(inputs.folder, inputs.stack, inputs.keep).free

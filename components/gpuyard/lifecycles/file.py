@@ -2,16 +2,17 @@
 
 import secrets
 
+from gpuyard.execution.tags import secrets_id
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Lifecycle
-from gpuyard.kinds import importing
+from gpuyard.lifecycles import stranded_runs
 from gpuyard.lifecycles.artifact import tidy_up
 from gpuyard.provider.schema import FileInputs, FileState
 from gpuyard.storage.files import Answer, Owner
 
 
 class File(Lifecycle[FileInputs, FileState]):
-    inputs, state = FileInputs, FileState
+    inputs = FileInputs
 
     def create(self, inputs: FileInputs) -> FileState:
         return self._write(inputs, FileState(instance=secrets.token_hex(8)))
@@ -20,14 +21,14 @@ class File(Lifecycle[FileInputs, FileState]):
         return self._write(inputs, state)
 
     def preview(self, inputs: FileInputs, state: FileState | None) -> FileState | None:
-        listing = self.cluster.storage.listing(inputs.folder)
+        listing = self.connection.storage.listing(inputs.folder)
         owner = listing.owners.get(inputs.path)
         if (owner or inputs.path in listing.taken) and not _is_ours(owner, inputs, state):
             raise _refusal(inputs, owner.stack if owner else "")
         return state
 
     def read(self, inputs: FileInputs, state: FileState) -> tuple[FileInputs, FileState] | None:
-        listing = self.cluster.storage.listing(inputs.folder)
+        listing = self.connection.storage.listing(inputs.folder)
         owner = listing.owners.get(inputs.path)
         if owner is None or not _is_ours(owner, inputs, state):
             return None
@@ -39,24 +40,20 @@ class File(Lifecycle[FileInputs, FileState]):
         return inputs.model_copy(update=actual), FileState(instance=owner.instance)
 
     def delete(self, inputs: FileInputs, state: FileState) -> None:
-        with importing:
-            from gpuyard.lifecycles import stranded_runs
-            from gpuyard.plan.artifacts import secrets_id
-
         place = (inputs.folder, inputs.path, state.instance)
         if inputs.private:
             # A run that is waiting still needs its secrets, so they go as an image goes.
             artifact = secrets_id(inputs.stack, inputs.path)
-            self._report(inputs, "removed", self.cluster.storage.change("retire", *place, inputs.stack, artifact))
+            self._report(inputs, "removed", self.connection.storage.change("retire", *place, inputs.stack, artifact))
             tidy_up(self.call, inputs.folder, inputs.stack, only=artifact)
         else:
-            self._report(inputs, "removed", answer := self.cluster.storage.change("remove", *place))
-            if answer.tagged("removed") and (stranded := stranded_runs.warning(self.cluster, inputs)):
+            self._report(inputs, "removed", answer := self.connection.storage.change("remove", *place))
+            if answer.tagged("removed") and (stranded := stranded_runs.warning(self.connection, inputs)):
                 self.call.warn(stranded)
 
     def _write(self, inputs: FileInputs, state: FileState) -> FileState:
         place = (inputs.folder, inputs.path, "private" if inputs.private else "")
-        answer = self.cluster.storage.change(
+        answer = self.connection.storage.change(
             "put", *place, inputs.stack, self.call.name, state.instance, inputs.content
         )
         self._report(inputs, "written", answer)

@@ -11,7 +11,7 @@ from gpuyard.storage.claim import CLAIMS, Claim
 
 
 class Folder(Lifecycle[FolderInputs, FolderState]):
-    inputs, state = FolderInputs, FolderState
+    inputs = FolderInputs
 
     def create(self, inputs: FolderInputs) -> FolderState:
         return self._claimed(inputs, None)
@@ -28,12 +28,12 @@ class Folder(Lifecycle[FolderInputs, FolderState]):
         return made
 
     def preview(self, inputs: FolderInputs, state: FolderState | None) -> FolderState:
-        path = folder.find(self.cluster.transport, inputs.dir).path
+        path = folder.find(self.connection.transport, inputs.dir).path
         self._claim(inputs, path).confirm(_claimed_as(state, path))
         return FolderState(path=path, claimed_as=inputs.fingerprint)
 
     def read(self, inputs: FolderInputs, state: FolderState) -> tuple[FolderInputs, FolderState]:
-        found = folder.find(self.cluster.transport, inputs.dir)
+        found = folder.find(self.connection.transport, inputs.dir)
         present = self._claim(inputs, found.path).confirm(_claimed_as(state, found.path)) and found.has_logs
         return inputs.model_copy(update={"present": present}), FolderState(path=found.path, claimed_as=state.claimed_as)
 
@@ -45,13 +45,13 @@ class Folder(Lifecycle[FolderInputs, FolderState]):
         ]
         ours = (CLAIMS, *inner, "jobs", "secrets", "images", "venvs", "code", "podman")
         empty = shell.join(posixpath.join(state.path, name) for name in ours)
-        self.cluster.transport.run_short(f"{self._claim(inputs, state.path).release()}\nrmdir {empty}")
+        self.connection.transport.run_short(f"{self._claim(inputs, state.path).release()}\nrmdir {empty}")
 
     def _claim(self, inputs: FolderInputs, path: str) -> Claim:
-        return Claim(self.cluster.transport, path, inputs.stack, inputs.fingerprint)
+        return Claim(self.connection.transport, path, inputs.stack, inputs.fingerprint)
 
     def _claimed(self, inputs: FolderInputs, state: FolderState | None) -> FolderState:
-        path = folder.make(self.cluster.transport, inputs.dir)
+        path = folder.make(self.connection.transport, inputs.dir)
         self._claim(inputs, path).take(_claimed_as(state, path))
         return FolderState(path=path, claimed_as=inputs.fingerprint)
 

@@ -7,7 +7,7 @@ from gpuyard.provider.schema import TokenInputs, TokenState
 
 
 class Token(Lifecycle[TokenInputs, TokenState]):
-    inputs, state = TokenInputs, TokenState
+    inputs = TokenInputs
 
     def create(self, inputs: TokenInputs) -> TokenState:
         return TokenState(value=secrets.token_hex(24))

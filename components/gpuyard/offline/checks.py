@@ -9,25 +9,15 @@ from gpuyard.execution.servers import TOKEN_VARIABLE
 from gpuyard.findings import Finding, suggest
 from gpuyard.offline import keys
 from gpuyard.plan.build_inputs import local_path
+from gpuyard.plan.faults import Fault, as_errors
 from gpuyard.plan.model import AnyWorkload, Job, Plan
 from gpuyard.plan.order import parents_first, parents_of
-from gpuyard.spec import ceilings
 from gpuyard.spec.text_file import shown
-
-Fault = tuple[str, str, str, str]
-"""A key, a rule, a cause and a fix."""
-
-
-def as_errors(workload: AnyWorkload, *faults: Fault) -> Iterator[Finding]:
-    for key, rule, cause, fix in faults:
-        yield workload.origin.at(key).error(rule, f"{workload.subject}: {cause}", fix)
 
 
 def check(plan: Plan) -> Iterator[Finding]:
-    for cluster in plan.stack.clusters.values():
-        yield from keys.of_cluster(cluster)
     for workload in plan.workloads:
-        yield from keys.of_workload(workload)
+        yield from keys.check(workload)
         yield from _unexpanded_values(workload)
         yield from as_errors(workload, *_any_workload(workload))
     jobs = {job.full_name: job for job in plan.jobs}
@@ -70,9 +60,6 @@ def _job(job: Job) -> Iterator[Fault]:
     spec = job.spec
     if spec.launch == "per-gpu" and not job.request.gpus:
         yield "launch", "invalid-value", "it starts one task for each GPU, and has none.", "Add `gpus:`."
-    if job.cluster.spec.kind == "podman" and spec.points > ceilings.PODMAN_POINTS:
-        cause = f"it has {spec.points:,} points, and a Podman host takes at most {ceilings.PODMAN_POINTS:,}."
-        yield "sweep" if spec.sweep else "array", "array-size", cause, "Split it, or do several points in each."
     for name, values in spec.sweep.items():
         if len(set(values)) < len(values) or name in spec.env or name in spec.secrets:
             cause = f"{name} has a value twice, or is also in `env` or `secrets`."

@@ -11,7 +11,7 @@ from gpuyard.findings import GpuyardError
 from gpuyard.plan.ignore import IgnoreRules
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.plan.sums import checksum_of, described, file_hash
-from gpuyard.spec.images import Image, Reference
+from gpuyard.spec.images import ImageSpec, Reference
 from gpuyard.spec.text_file import from_folder, is_file, read_text, shown
 
 # A project's own folders hold state, keys and caches, and change with every `up`.
@@ -49,7 +49,7 @@ class Context:
             folders[:] = sorted(f for f in folders if f not in ignored or self.ignore.may_keep_something_in(prefix + f))
 
 
-def context_of(image: Image, root: Path) -> Context:
+def context_of(image: ImageSpec, root: Path) -> Context:
     folder = local_path(root, image.context) if image.context else local_path(root, str(image.dockerfile)).parent
     if image.context and not os.path.isdir(folder):  # noqa: PTH112 - never raises
         raise MissingInputError("context", folder)
@@ -124,7 +124,7 @@ class Definition:
         return others[0].resolve() if is_bare and is_one_sif else None
 
 
-def definition_of(image: Image, root: Path) -> Definition:
+def definition_of(image: ImageSpec, root: Path) -> Definition:
     file = local_path(root, str(image.definition))
     if not is_file(file):
         raise MissingInputError("definition", file)
@@ -147,7 +147,7 @@ def definition_of(image: Image, root: Path) -> Definition:
     return Definition(Path(top), str(file.relative_to(top)), text, files, base)
 
 
-def check_present(image: Image, root: Path) -> None:
+def check_present(image: ImageSpec, root: Path) -> None:
     if image.definition:
         definition_of(image, root)
     elif image.base:
@@ -156,7 +156,7 @@ def check_present(image: Image, root: Path) -> None:
         context_of(image, root)
 
 
-def inputs_hash(image: Image, root: Path) -> str:
+def inputs_hash(image: ImageSpec, root: Path) -> str:
     # Defaults are left out, so that a key added by a later release rebuilds nothing.
     places = {"dockerfile", "context", "requirements", "definition", "registry", "platform", "build_on", "cuda"}
     keys = image.model_dump(mode="json", exclude_defaults=True, exclude=places)

@@ -4,12 +4,12 @@ import json
 
 from gpuyard import shell
 from gpuyard.plan.build_inputs import Requirements
-from gpuyard.spec.images import Image
+from gpuyard.spec.images import ImageSpec
 
 REQUIREMENTS_FOLDER = "/opt/gpuyard/requirements"
 
 
-def containerfile(image: Image, requirements: Requirements, base_user: str = "") -> str:
+def containerfile(image: ImageSpec, requirements: Requirements, base_user: str = "") -> str:
     """Steps run as root, and the base image's own user is put back. What changes least comes first."""
 
     def run(script: str) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from gpuyard.sites.gpu_tables import Gpu, gpus_named, plain_name
-from gpuyard.spec.limits import Node
+from gpuyard.spec.limits import NodeSize
 
 # Sites round differently: one lists a 48 GB A40 as 46 GB.
 _ROUNDING = 0.1
@@ -34,12 +34,12 @@ def _with_memory(gpus: Sequence[Gpu], mib: int | None) -> list[Gpu]:
     return [gpu for gpu in gpus if not (mib and gpu.memory_mib) or abs(gpu.memory_mib - mib) <= _ROUNDING * mib]
 
 
-def gpus_in(node: Node) -> Sequence[Gpu]:
+def gpus_in(node: NodeSize) -> Sequence[Gpu]:
     gpus = meant_by(node.gpu_model) if node.gpu_model else ()
     return _with_memory(gpus, node.gpu_memory) or gpus
 
 
-def may_have(node: Node, model: str) -> bool:
+def may_have(node: NodeSize, model: str) -> bool:
     if not node.gpu_model or plain_name(model) == plain_name(node.gpu_model):
         return True
     wanted = gpus_named(model)
@@ -56,7 +56,7 @@ def most_memory(gpus: Sequence[Gpu]) -> int | None:
     return largest.memory_mib if largest and "memory_gb" not in largest.unconfirmed else None
 
 
-def falling_short(node: Node, model: str | None, memory_mib: int | None) -> list[Gpu]:
+def falling_short(node: NodeSize, model: str | None, memory_mib: int | None) -> list[Gpu]:
     """Where a node's model comes with several sizes of memory and its own isn't given, those that would not do."""
     if node.gpu_memory or not (model or memory_mib) or len(present := gpus_in(node)) < 2:
         return []
@@ -64,7 +64,7 @@ def falling_short(node: Node, model: str | None, memory_mib: int | None) -> list
     return [gpu for gpu in present if gpu not in wanted or (gpu.memory_mib or 0) < (memory_mib or 0)]
 
 
-def word_for(model: str, words: Mapping[str, str], node: Node | None = None) -> str | None:
+def word_for(model: str, words: Mapping[str, str], node: NodeSize | None = None) -> str | None:
     """The site's word that is sure to give this model: that for `A100` won't do for `A100-80GB`, unless all are."""
     for name, word in words.items():
         if plain_name(name) == plain_name(model):

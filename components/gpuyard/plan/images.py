@@ -6,7 +6,7 @@ from gpuyard.plan import build_inputs
 from gpuyard.plan.model import BuiltImage, ImageFile, ImageSource, PulledImage, Recipe
 from gpuyard.plan.references import look_up
 from gpuyard.spec.cluster import Cluster
-from gpuyard.spec.images import Image, Reference, Registry
+from gpuyard.spec.images import ImageSpec, Reference, Registry
 from gpuyard.spec.stack import Entry, Stack
 
 DEFAULT_PLATFORM = "linux/amd64"
@@ -35,18 +35,17 @@ def resolve(stack: Stack, cluster: Entry[Cluster], text: str, origin: Origin, su
     raise InputError(origin.error("unknown-image", f"{subject}: there is no image `{text}`.", fix))
 
 
-def _declared(stack: Stack, image: Entry[Image], cluster: Entry[Cluster]) -> ImageSource:
+def _declared(stack: Stack, image: Entry[ImageSpec], cluster: Entry[Cluster]) -> ImageSource:
     spec = image.spec
     if spec.definition:
         return recipe(stack, image, cluster)
-    if cluster.spec.kind == "kubernetes":
+    if cluster.spec.capabilities.needs_registry:
         return built_image(stack, image, cluster)
     if spec.adds_nothing and (reference := Reference.parse(str(spec.base))):
         registry = registry_holding(stack, reference, cluster.spec.registry)
         return PulledImage(reference, registry, spec.build_on, spec.cuda)
     # A cluster that makes its own images pulls from the registry, if it has one: only changed layers travel.
-    pulls = cluster.spec.kind == "podman" or cluster.spec.has_podman_hpc or cluster.spec.sif.build != "upload"
-    if pulls and (spec.registry or cluster.spec.registry):
+    if cluster.spec.pulls_declared_images and (spec.registry or cluster.spec.registry):
         return built_image(stack, image, cluster)
     return recipe(stack, image, cluster)
 
@@ -60,12 +59,12 @@ def registry_holding(stack: Stack, reference: Reference, preferred: str | None =
     return max(on_host, key=closeness, default=None)
 
 
-def recipe(stack: Stack, image: Entry[Image], cluster: Entry[Cluster] | None) -> Recipe:
+def recipe(stack: Stack, image: Entry[ImageSpec], cluster: Entry[Cluster] | None) -> Recipe:
     platform = image.spec.platform or (cluster.spec.platform if cluster else DEFAULT_PLATFORM)
     return Recipe(image.name, image.spec, platform, stack.file.root)
 
 
-def built_image(stack: Stack, image: Entry[Image], cluster: Entry[Cluster] | None) -> BuiltImage:
+def built_image(stack: Stack, image: Entry[ImageSpec], cluster: Entry[Cluster] | None) -> BuiltImage:
     subject = f"image `{image.name}`"
     if image.spec.registry or cluster is None:
         name, origin = image.spec.registry, image.origin.at("registry")
@@ -75,7 +74,7 @@ def built_image(stack: Stack, image: Entry[Image], cluster: Entry[Cluster] | Non
     return BuiltImage(recipe(stack, image, cluster), look_up(stack.registries, "registry", name, origin, subject))
 
 
-def missing_files(stack: Stack, image: Entry[Image]) -> list[Finding]:
+def missing_files(stack: Stack, image: Entry[ImageSpec]) -> list[Finding]:
     try:
         build_inputs.check_present(image.spec, stack.file.root)
     except build_inputs.MissingInputError as error:

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from gpuyard.findings import Finding, Origin
 from gpuyard.spec import workloads
-from gpuyard.spec.cluster import Cluster, Kind, Volume
-from gpuyard.spec.images import Image, Reference, Registry
+from gpuyard.spec.capabilities import WorkloadKind
+from gpuyard.spec.cluster import C, Cluster, Volume
+from gpuyard.spec.images import ImageSpec, Reference, Registry
 from gpuyard.spec.stack import Entry, Stack
 
-WorkloadKind = Literal["job", "service", "notebook"]
 T = TypeVar("T")
 W = TypeVar("W", bound=workloads.Workload, covariant=True)
 
@@ -64,7 +64,7 @@ class Recipe:
     """A declared image, for one platform."""
 
     name: str
-    spec: Image
+    spec: ImageSpec
     platform: str
     root: Path
 
@@ -153,11 +153,14 @@ class Workload(Generic[W]):
     def shown_name(self) -> str:
         return self.full_name if self.spec.cluster[1:] else self.name
 
+    def on(self, model: type[C]) -> C:
+        return self.cluster.spec.as_a(model)
+
     def secret_values(self, of_the_stack: Mapping[str, str]) -> dict[str, Any]:
         return {name: self.own_secrets.get(name) or of_the_stack[name] for name in self.spec.secrets}
 
 
-Job = Workload[workloads.Job]
+Job = Workload[workloads.JobSpec]
 Server = Workload[workloads.Service | workloads.Notebook]
 AnyWorkload = Workload[workloads.Workload]
 
@@ -182,11 +185,17 @@ class Plan:
     def workloads(self) -> list[AnyWorkload]:
         return [*self.servers, *self.jobs]
 
-    def jobs_on(self, kind: Kind) -> list[Job]:
-        return [job for job in self.jobs if job.cluster.spec.kind == kind]
+    def clusters_of(self, model: type[C]) -> list[Entry[C]]:
+        return [cast(Entry[C], entry) for entry in self.stack.clusters.values() if isinstance(entry.spec, model)]
 
-    def servers_on(self, kind: Kind) -> list[Server]:
-        return [server for server in self.servers if server.cluster.spec.kind == kind]
+    def jobs_on(self, model: type[Cluster]) -> list[Job]:
+        return [job for job in self.jobs if isinstance(job.cluster.spec, model)]
+
+    def servers_on(self, model: type[Cluster]) -> list[Server]:
+        return [server for server in self.servers if isinstance(server.cluster.spec, model)]
+
+    def workloads_of(self, cluster: str) -> list[AnyWorkload]:
+        return [workload for workload in self.workloads if workload.cluster.name == cluster]
 
     def registries_in_use(self) -> list[Entry[Registry]]:
         """All of them once anything is built, since any may hold a base image."""

@@ -8,21 +8,14 @@ from gpuyard import shell, sites
 from gpuyard.findings import Finding, InputError, Origin, suggest
 from gpuyard.plan import images, requests
 from gpuyard.plan.fingerprint import fingerprint_of
-from gpuyard.plan.model import (
-    BuiltImage,
-    Identity,
-    ImageFile,
-    ImageSource,
-    Mount,
-    Plan,
-    Workload,
-    WorkloadKind,
-)
+from gpuyard.plan.model import BuiltImage, Identity, ImageFile, ImageSource, Mount, Plan, Workload
 from gpuyard.plan.references import look_up
 from gpuyard.plan.variables import variables_of
 from gpuyard.plan.written_request import request_of
 from gpuyard.spec import ceilings, workloads
+from gpuyard.spec.capabilities import WorkloadKind
 from gpuyard.spec.cluster import Cluster, Volume
+from gpuyard.spec.limits import SchedulerKeys
 from gpuyard.spec.project import StackFile
 from gpuyard.spec.stack import Entry, Stack, read_stack
 from gpuyard.spec.written_in_python import Call
@@ -116,11 +109,11 @@ def planned(plan: Plan, entry: Entry[W], kind: WorkloadKind, cluster: Entry[Clus
 
 def _keep_notebook(plan: Plan, notebook: Workload[workloads.Notebook]) -> None:
     """Under a scheduler, a notebook is a job."""
-    if not notebook.cluster.spec.is_batch:
+    if not notebook.cluster.spec.capabilities.notebooks_are_jobs:
         plan.servers.append(notebook)
         return
-    shared = {key: value for key, value in notebook.spec if key in workloads.Job.model_fields}
-    as_job: dict[str, Any] = {"spec": workloads.Job.model_construct(**shared), "notebook": notebook.spec}
+    shared = {key: value for key, value in notebook.spec if key in workloads.JobSpec.model_fields}
+    as_job: dict[str, Any] = {"spec": workloads.JobSpec.model_construct(**shared), "notebook": notebook.spec}
     plan.jobs.append(Workload(**vars(notebook) | as_job))
 
 
@@ -146,7 +139,7 @@ def _add_images(plan: Plan) -> None:
         if image.name in used:
             continue
         has_a_place = image.spec.registry or (only_cluster and only_cluster.spec.registry)
-        all_batch = bool(stack.clusters) and all(cluster.spec.is_batch for cluster in stack.clusters.values())
+        all_batch = bool(stack.clusters) and all(isinstance(c.spec, SchedulerKeys) for c in stack.clusters.values())
         if not image.spec.definition and (has_a_place or (len(stack.registries) == 1 and not all_batch)):
             with _reporting(plan):
                 built.append(images.built_image(stack, image, only_cluster))

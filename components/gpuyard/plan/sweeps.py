@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from gpuyard.plan.short_hash import short_hash
-from gpuyard.spec.workloads import Job
+from gpuyard.spec.workloads import JobSpec
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Axis:
         ]
 
 
-def axes(job: Job) -> list[Axis]:
+def axes(job: JobSpec) -> list[Axis]:
     """By name, since Pulumi sorts the file's keys. The last one changes fastest, after the array's index."""
     found, stride = [], job.array or 1
     for name, values in sorted(job.sweep.items(), reverse=True):

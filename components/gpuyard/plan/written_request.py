@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 
 from gpuyard.plan.base_images import base_of, in_full
-from gpuyard.plan.model import BuiltImage, ImageFile, ImageSource, Mount, Plan, PulledImage, Request, WorkloadKind
+from gpuyard.plan.model import BuiltImage, ImageFile, ImageSource, Mount, Plan, PulledImage, Request
 from gpuyard.spec import workloads
+from gpuyard.spec.capabilities import WorkloadKind
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.limits import Feature
 from gpuyard.spec.scheduled import Scheduled
@@ -25,8 +26,9 @@ def request_of(
     image: ImageSource,
     mounts: Sequence[Mount],
 ) -> Request:
-    scheduled = spec if isinstance(spec, Scheduled) and (kind == "job" or cluster.is_batch) else Scheduled()
-    job = spec if isinstance(spec, workloads.Job) else None
+    can = cluster.capabilities
+    scheduled = spec if isinstance(spec, Scheduled) and (kind == "job" or can.notebooks_are_jobs) else Scheduled()
+    job = spec if isinstance(spec, workloads.JobSpec) else None
     uses: dict[Feature, object] = {
         "arrays": job and job.points > 1,
         "notebooks": kind == "notebook",
@@ -45,12 +47,12 @@ def request_of(
         cpus=spec.cpus,
         memory_mib=spec.memory,
         time_s=scheduled.time,
-        queue=None if cluster.kind == "podman" else scheduled.queue,
-        account=scheduled.account or cluster.account,
+        queue=scheduled.queue if can.honours(kind, "queue") else None,
+        account=scheduled.account or cluster.scheduler_keys.account,
         gpu_memory_mib=scheduled.gpu_memory,
         points=job.points if job else 1,
         restarts=job.requeue.max if job and job.requeue else 0,
-        directives=scheduled.directives if cluster.is_batch else {},
+        directives=scheduled.directives if can.honours(kind, "directives") else {},
         uses=[feature for feature, is_used in uses.items() if is_used],
         mounts=[mount.path for mount in mounts if mount.volume.path],
         image=base,

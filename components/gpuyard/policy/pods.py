@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from gpuyard import rules
 from gpuyard.backends.kubernetes import names, recipe
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.plan.model import Request
 from gpuyard.plan.policy_context import ASKED_ANNOTATION, WAIVE_ANNOTATION, PodContext
 from gpuyard.plan.requests import complete
@@ -20,7 +21,7 @@ from gpuyard.policy.sites import Site
 from gpuyard.policy.subject import Subject
 from gpuyard.rules import Violation, hygiene, pods
 from gpuyard.rules.totals import Claim
-from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.cluster import kinds_with
 from gpuyard.spec.limits import Waivers
 from gpuyard.spec.units import whole_if_possible
 
@@ -41,7 +42,8 @@ def kind_of(resource: Resource) -> str | None:
     return kind if group in _GROUPS and kind in (*_SERVERS, *_JOBS, "Pod") else None
 
 
-def _gpu_names(cluster: Cluster) -> set[str]:
+def _gpu_names(site: Site) -> set[str]:
+    cluster = site.cluster.as_a(KubernetesCluster)
     return {cluster.gpu_resource, *cluster.gpu_resources.values()}
 
 
@@ -60,7 +62,10 @@ class PodOwner(Subject):
         # Only `submit` follows a recipe, and only a CronJob that never fires is left to it.
         has_recipe = kind == "CronJob" and self._is_suspended and annotations.get(recipe.ANNOTATION)
         self._recipe = recipe.Recipe.of(dict(props)) if has_recipe else None
-        self.kinds, self.waivers = {"kubernetes"}, _WAIVERS.validate_json(annotations.get(WAIVE_ANNOTATION) or "{}")
+        self.kinds, self.waivers = (
+            set(kinds_with("namespace")),
+            _WAIVERS.validate_json(annotations.get(WAIVE_ANNOTATION) or "{}"),
+        )
         self.job = (below(props, "metadata", "name") or None) if kind == "CronJob" else None
 
     def own_sites(self) -> list[Site]:
@@ -71,7 +76,7 @@ class PodOwner(Subject):
 
     def violations(self, site: Site) -> Iterator[Violation]:
         cluster, request = site.cluster, self._asked_of(site)
-        gpus = self._pod.gpus(_gpu_names(cluster))
+        gpus = self._pod.gpus(_gpu_names(site))
         may_have_more = gpus is None or (self._is_patch and not gpus)
         for image, cuda in self._images(site):
             found = rules.check_request(replace(request, image=image, cuda=cuda), cluster)
@@ -107,15 +112,15 @@ class PodOwner(Subject):
 
     def _images(self, site: Site) -> list[tuple[str | None, str | None]]:
         """Each with the CUDA version that is declared for it."""
-        in_spec = self._pod.gpu_images(_gpu_names(site.cluster))
+        in_spec = self._pod.gpu_images(_gpu_names(site))
         declared = [(self._context.image, self._context.cuda)]
         if not site.is_enforced and (self._context.image or self._context.cuda):
             return [(self._context.image or image, self._context.cuda) for image in in_spec] or declared
         return [*((image, None) for image in in_spec), (self._context.image, None), *declared]
 
     def _asked_of(self, site: Site) -> Request:
-        pod, cluster, is_job = self._pod, site.cluster, self._kind in _JOBS
-        gpus = math.ceil(pod.gpus(_gpu_names(cluster)) or 0)
+        pod, cluster, is_job = self._pod, site.cluster.as_a(KubernetesCluster), self._kind in _JOBS
+        gpus = math.ceil(pod.gpus(_gpu_names(site)) or 0)
         uses = {"gpu_servers": gpus and self._kind in _SERVERS, "sleeping_jobs": is_job and pod.sleeps()}
         request = Request(
             kind="job" if is_job else "service",
@@ -125,7 +130,6 @@ class PodOwner(Subject):
             cpus=whole_if_possible(float(pod.total("cpu") or 0)) or None,
             memory_mib=math.ceil((pod.total("memory") or 0) / 1024**2) or None,
             queue=self._queue,
-            account=cluster.account,
             uses=[*self._context.uses, *(feature for feature, is_used in uses.items() if is_used)],
             mounts=pod.host_paths(),
         )
@@ -157,7 +161,7 @@ class PodOwner(Subject):
         retries = self._count("backoffLimit", _DEFAULT_BACKOFF_LIMIT)
         return replace(request, points=request.points * turns, restarts=retries)
 
-    def _gpu_model(self, cluster: Cluster) -> str | None:
+    def _gpu_model(self, cluster: KubernetesCluster) -> str | None:
         """The site's name for the model that its resource name selects, or a label such as NVIDIA-A100-SXM4-40GB."""
         for model, resource in cluster.gpu_resources.items():
             if self._pod.total(resource):

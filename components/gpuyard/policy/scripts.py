@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from gpuyard import rules
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.scheduler import schedulers
 from gpuyard.plan.directives import in_force
 from gpuyard.plan.model import Request
 from gpuyard.plan.policy_context import ScriptContext
@@ -20,9 +21,10 @@ from gpuyard.policy.subject import Subject
 from gpuyard.provider.schema import FileInputs
 from gpuyard.rules import Violation, hygiene
 from gpuyard.rules.totals import Claim
-from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.cluster import Cluster, kinds_with
 
-_DIRECTIVES = {"slurm": re.compile(r"^#SBATCH\b", re.M), "pbs": re.compile(r"^#PBS\b", re.M)}
+_DIRECTIVES = {kind: re.compile(rf"^{each.directive_mark}\b", re.M) for kind, each in schedulers().items()}
+_WITH_SCRIPTS = set(kinds_with("dir"))
 _VARIABLE = re.compile(r"""(?:^export |--env[ =])['"]?(\w+)=(.*)""", re.M)
 _REQUEST = TypeAdapter(Request)
 
@@ -47,8 +49,9 @@ class Script(Subject):
         # A script with Slurm's directives is for Slurm, whatever its provider is said to be.
         self.kinds = {kind for kind, directive in _DIRECTIVES.items() if directive.search(self._text)}
         stated = resource.provider.get("kind")
-        self.kinds |= {stated} if stated in (*_DIRECTIVES, "podman") else set()
-        self.kinds = self.kinds or {*_DIRECTIVES, "podman"}
+        self.kinds |= {stated} if stated in _WITH_SCRIPTS else set()
+        self.kinds = self.kinds or _WITH_SCRIPTS
+        self._is_for_hosts = not self.kinds & _DIRECTIVES.keys()
 
     def own_sites(self) -> list[Site]:
         return sites.of_a_script(self._cluster)
@@ -64,13 +67,13 @@ class Script(Subject):
             yield from (found for found in hygiene.typed_tokens({name: value}, "env") if found.severity == "error")
 
     def claim(self, site: Site) -> Claim:
-        is_server = self.kinds == {"podman"} and self._request.kind != "job"
+        is_server = self._is_for_hosts and self._request.kind != "job"
         after = [f"{name}@{self._cluster}" for name in self._context.after]
         return Claim(f"{self.job}@{self._cluster}", self._asked_of(site), is_server, after, self._context.is_sweep)
 
     def repeats(self, other: Subject) -> bool:
         """Each Podman host has a script, which carries the request of them all."""
-        if not isinstance(other, Script) or self.kinds != {"podman"} or self._request.nodes == 1:
+        if not isinstance(other, Script) or not self._is_for_hosts or self._request.nodes == 1:
             return False
         return (self.job, self._cluster, self._request) == (other.job, other._cluster, other._request)
 

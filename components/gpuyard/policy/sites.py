@@ -9,6 +9,7 @@ from pathlib import Path
 import pulumi
 
 from gpuyard import sites
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.names import label_value
 from gpuyard.findings import GpuyardError, InputError, Origin
 from gpuyard.spec.cluster import Cluster
@@ -54,7 +55,7 @@ def of_a_pod(label: str | None, namespace: str | None) -> list[Site]:
     """One that gpuyard didn't make names no cluster, so it gets those that may be in its namespace."""
 
     def may_hold(spec: Cluster) -> bool:
-        return spec.kind == "kubernetes" and (namespace is None or spec.namespace in (None, namespace))
+        return isinstance(spec, KubernetesCluster) and (namespace is None or spec.namespace in (None, namespace))
 
     known = _of_the_program | _declared()
     named = [Site(name, spec) for name, spec in known.items() if label_value(name) == label and may_hold(spec)]

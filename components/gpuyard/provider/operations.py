@@ -4,7 +4,7 @@ import json
 import threading
 import time
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import grpc
 from google.protobuf.empty_pb2 import Empty
@@ -13,13 +13,13 @@ from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, provider_pb2
 
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Call, Lifecycle
-from gpuyard.kinds import LIFECYCLES, lifecycle_of
+from gpuyard.kinds import LIFECYCLES, load
 from gpuyard.plan.left_out import how_to_go_on
 from gpuyard.provider import wire
 from gpuyard.provider.diff import diff
 from gpuyard.provider.schema import STATE_FORMAT, Settings, State
 from gpuyard.remote.transport import UnreachableError
-from gpuyard.storage.connection import Cluster
+from gpuyard.storage.connection import Connection
 
 AnyLifecycle = Lifecycle[Any, Any]
 _PROGRESS_INTERVAL_S = 0.5
@@ -32,7 +32,7 @@ class Operations:
         structured = {
             key: json.loads(values[key]) for key in ("registries", "batch", "login", "podman") if key in values
         }
-        self._cluster = Cluster(Settings(**values | structured))
+        self._connection = Connection(Settings(**values | structured))
         self._engine_address, self._cancelled = engine_address, cancelled
         self._outages: dict[str, object] = {}
 
@@ -81,7 +81,7 @@ class Operations:
             return str(error)
         if self._outages.setdefault(error.cause, mine := object()) is not mine:
             return error.cause
-        more = [_OLD_ADDRESS] * (operation == "read") + [how_to_go_on()] * bool(self._cluster.settings.kind)
+        more = [_OLD_ADDRESS] * (operation == "read") + [how_to_go_on()] * bool(self._connection.settings.kind)
         return str(GpuyardError(error.cause, "\n  ".join([error.fix, *more])))
 
     @cached_property
@@ -107,14 +107,14 @@ class Operations:
         def warn(text: str) -> None:
             self._engine.Log(engine_pb2.LogRequest(severity=engine_pb2.WARNING, message=text, urn=urn))
 
-        return lifecycle_of(token)(Call(self._cluster, name, progress, warn, urn))
+        return cast(AnyLifecycle, load(LIFECYCLES[token])(Call(self._connection, name, progress, warn, urn)))
 
 
 def _state(kind: AnyLifecycle, struct: Struct) -> Any:
     values = wire.decode(struct).values
     if values.get("format", STATE_FORMAT) > STATE_FORMAT:
         raise GpuyardError("This stack's state was written by a newer gpuyard.", "Upgrade gpuyard.")
-    return kind.state(**values)
+    return kind.inputs.state(**values)
 
 
 def _encoded(state: State) -> Struct:

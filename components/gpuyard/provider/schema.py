@@ -14,8 +14,14 @@ class Stored(BaseModel):
     model_config = ConfigDict(extra="ignore", frozen=True, defer_build=True)
 
 
+class State(Stored):
+    secret: ClassVar[tuple[str, ...]] = ()
+    format: int = STATE_FORMAT
+
+
 class Inputs(Stored):
     token: ClassVar[str]
+    state: ClassVar[type[State]] = State
     replaced_by: ClassVar[tuple[str, ...]] = ()
     """Inputs whose change makes it another thing."""
     not_compared: ClassVar[tuple[str, ...]] = ()
@@ -23,11 +29,6 @@ class Inputs(Stored):
     @classmethod
     def defaults(cls) -> dict[str, Any]:
         return {name: field.default for name, field in cls.model_fields.items() if not field.is_required()}
-
-
-class State(Stored):
-    secret: ClassVar[tuple[str, ...]] = ()
-    format: int = STATE_FORMAT
 
 
 class RegistryAccess(Stored):
@@ -66,8 +67,15 @@ class Settings(Stored):
         return named if named and named.host == host else RegistryAccess(url=host)
 
 
+class FolderState(State):
+    path: str
+    claimed_as: str = ""
+    """The fingerprint in the folder's claim."""
+
+
 class FolderInputs(Inputs):
     token = "gpuyard:storage:Folder"
+    state: ClassVar[type[State]] = FolderState
     host: str
     dir: str
     stack: str
@@ -75,14 +83,14 @@ class FolderInputs(Inputs):
     present: bool = True
 
 
-class FolderState(State):
-    path: str
-    claimed_as: str = ""
-    """The fingerprint in the folder's claim."""
+class FileState(State):
+    instance: str
+    """Tells this resource's owner record from that of a successor, after a rename."""
 
 
 class FileInputs(Inputs):
     token = "gpuyard:storage:File"
+    state = FileState
     replaced_by = ("folder", "path")
     host: str
     folder: str
@@ -95,11 +103,6 @@ class FileInputs(Inputs):
     """What a job script asks for, so that a policy needn't parse it."""
 
 
-class FileState(State):
-    instance: str
-    """Tells this resource's owner record from that of a successor, after a rename."""
-
-
 class ArtifactInputs(Inputs):
     replaced_by = ("folder",)
     host: str
@@ -110,8 +113,13 @@ class ArtifactInputs(Inputs):
     intact: bool = True
 
 
+class SifState(State):
+    size: int
+
+
 class SifInputs(ArtifactInputs):
     token = "gpuyard:storage:Sif"
+    state = SifState
     # Its path is a hash of what it is. How it is made doesn't matter once it is there.
     not_compared = ("way", "reference", "registry", "recipe", "build_on", "job")
     way: str
@@ -122,10 +130,6 @@ class SifInputs(ArtifactInputs):
     build_on: str | None = None
     job: dict[str, str] | None = None
     """The `directives` and `scratch` of a build job."""
-
-
-class SifState(State):
-    size: int
 
 
 class VenvInputs(ArtifactInputs):
@@ -147,8 +151,13 @@ class LiveCodeInputs(CodeInputs):
     version: str
 
 
+class MachineState(FolderState):
+    facts: dict[str, Any]
+
+
 class MachineInputs(FolderInputs):
     token = "gpuyard:podman:Machine"
+    state = MachineState
     not_compared = ("lines",)
     name: str
     address: str | None = None
@@ -160,10 +169,6 @@ class MachineInputs(FolderInputs):
     has_peers: bool = False
     limits: list[str] = []
     """The cgroup controllers that its workloads' keys call for."""
-
-
-class MachineState(FolderState):
-    facts: dict[str, Any]
 
 
 class HostImageInputs(ArtifactInputs):
@@ -181,6 +186,7 @@ class MigratedImageInputs(HostImageInputs):
 
 class ContainerInputs(Inputs):
     token = "gpuyard:podman:Container"
+    state = FileState
     replaced_by = ("name", "folder")
     not_compared = ("declared", "timeout_s", "fingerprint")
     host: str
@@ -206,8 +212,13 @@ class TidyInputs(Inputs):
     tidy: bool = True
 
 
+class RunState(State):
+    run: str
+
+
 class RunInputs(Inputs):
     token = "gpuyard:batch:Run"
+    state = RunState
     folder: str
     job: str
     version: str
@@ -217,28 +228,10 @@ class RunInputs(Inputs):
     hosts: list[str] = []
 
 
-class RunState(State):
-    run: str
-
-
 class JobNamespace(Stored):
     context: str | None = None
     namespace: str
     stack_label: str
-
-
-class ImageInputs(Inputs):
-    token = "gpuyard:registry:Image"
-    not_compared = ("pulled_in",)
-    registry: str
-    repository: str
-    tag: str
-    pushed: bool = True
-    platform: str
-    recipe: dict[str, Any]
-    stack: str
-    pulled_in: list[JobNamespace] = []
-    """Where a run may still need it from the registry. Other kinds of cluster get their copy during `up`."""
 
 
 class PushedImage(Stored):
@@ -254,18 +247,30 @@ class ImageState(State):
     """Builds that it replaced. They stay until it is deleted, so going back to one builds nothing."""
 
 
-class DigestInputs(Inputs):
-    token = "gpuyard:registry:Digest"
-    image: str
-    registry: str | None = None
+class ImageInputs(Inputs):
+    token = "gpuyard:registry:Image"
+    state = ImageState
+    not_compared = ("pulled_in",)
+    registry: str
+    repository: str
+    tag: str
+    pushed: bool = True
+    platform: str
+    recipe: dict[str, Any]
+    stack: str
+    pulled_in: list[JobNamespace] = []
+    """Where a run may still need it from the registry. Other kinds of cluster get their copy during `up`."""
 
 
 class DigestState(State):
     reference: str
 
 
-class TokenInputs(Inputs):
-    token = "gpuyard:index:Token"
+class DigestInputs(Inputs):
+    token = "gpuyard:registry:Digest"
+    state = DigestState
+    image: str
+    registry: str | None = None
 
 
 class TokenState(State):
@@ -273,18 +278,24 @@ class TokenState(State):
     value: str
 
 
-class ApiServerInputs(Inputs):
-    token = "gpuyard:kubernetes:ApiServer"
-    replaced_by = ("namespace", "stack_label")
-    namespace: str
-    stack_label: str
-    fingerprint: str = ""
-    claimed: bool = True
+class TokenInputs(Inputs):
+    token = "gpuyard:index:Token"
+    state = TokenState
 
 
 class ApiServerState(State):
     address: str
     claimed_as: str = ""
+
+
+class ApiServerInputs(Inputs):
+    token = "gpuyard:kubernetes:ApiServer"
+    state = ApiServerState
+    replaced_by = ("namespace", "stack_label")
+    namespace: str
+    stack_label: str
+    fingerprint: str = ""
+    claimed: bool = True
 
 
 class CodeMapInputs(Inputs):
@@ -317,6 +328,7 @@ class GuardInputs(Inputs):
 
 class KubernetesRunInputs(Inputs):
     token = "gpuyard:kubernetes:Run"
+    state = RunState
     namespace: str
     stack_label: str
     job: str
@@ -336,3 +348,6 @@ class RolloutInputs(Inputs):
     stack_label: str
     retired: list[str] = []
     timeout_s: int
+
+
+INPUTS: dict[str, type[Inputs]] = {model.token: model for model in list(vars().values()) if hasattr(model, "token")}

@@ -2,15 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
 
 import pulumi
 
+from gpuyard.execution.needs import Artifacts
 from gpuyard.findings import Finding
-from gpuyard.plan.artifacts import Artifacts
-from gpuyard.plan.model import AnyWorkload, BuiltImage, Job, Plan, PulledImage, Recipe, Server
-from gpuyard.plan.policy_context import ScriptContext
+from gpuyard.plan.model import AnyWorkload, Job, Plan, Server
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.provider.schema import JobNamespace
 from gpuyard.resources.image import PushedImage
@@ -69,23 +67,6 @@ class ClusterResources(ABC):
     def finish(self) -> None:
         """Once all its workloads are declared."""
         return
-
-    def _image_inputs(self, workload: AnyWorkload) -> dict[str, Any]:
-        """Of an image in a store of Podman's."""
-        image, platform = workload.image, {"platform": self.spec.platform}
-        if isinstance(image, PulledImage):
-            return platform | {"reference": str(image.reference), "registry": image.registry and image.registry.name}
-        if isinstance(image, BuiltImage):
-            return platform | {"reference": self.shared.images[image.name].reference, "registry": image.registry.name}
-        assert isinstance(image, Recipe)
-        return {"platform": image.platform, "recipe": image.stored()}
-
-
-def typed_request(workload: AnyWorkload) -> dict[str, object]:
-    """Inputs of a script's resource, so that a policy needn't parse its text."""
-    request = {key: value for key, value in asdict(workload.request).items() if value not in (None, [], (), {})}
-    request["context"] = ScriptContext.of(workload).stored()
-    return {"cluster": workload.cluster.name, "request": request}
 
 
 def version_of(*parts: pulumi.Input[str]) -> pulumi.Output[str]:

@@ -1,67 +1,78 @@
 """The stack's folder on a login node or a host, and the files and artifacts that are declared in it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import pulumi
 
-from gpuyard.plan.artifacts import Artifact
+from gpuyard.execution import layout
+from gpuyard.interfaces.artifact import Artifact
+from gpuyard.plan.model import AnyWorkload
+from gpuyard.plan.policy_context import ScriptContext
 from gpuyard.provider import schema
-from gpuyard.provider.schema import Inputs, State
+from gpuyard.resources.cluster import Shared
 from gpuyard.resources.plugin import PluginResource, Provider
-
-Kind = tuple[type[Inputs], type[State]]
 
 
 class Folder:
-    def __init__(self, name: str, provider: Provider, kind: Kind, inputs: Mapping[str, Any]) -> None:
-        """`kind` and `inputs` are those of the resource that makes it."""
-        self.name, self.provider = name, provider
-        self.resource = self.declare(name, kind, inputs)
+    def __init__(
+        self, name: str, shared: Shared, provider: Provider, takes: type[schema.Inputs], inputs: Mapping[str, Any]
+    ) -> None:
+        """`takes` and `inputs` are those of the resource that makes it."""
+        self.name, self.shared, self.provider, me = name, shared, provider, shared.plan.identity
+        self.resource = self.declare(name, takes, {**inputs, "stack": str(me), "fingerprint": me.fingerprint})
         self.path: pulumi.Output[str] = self.resource.output("path")
         # With the host among its inputs, a file is written again when the address changes.
-        self.place = {"host": inputs["host"], "folder": self.path, "stack": inputs["stack"]}
-        self.scripts: list[pulumi.Resource] = []
+        self.place = {"host": inputs["host"], "folder": self.path, "stack": str(me)}
+        self.before_tidying: list[pulumi.Resource] = []
         self._made: dict[str, pulumi.Resource] = {}
 
     def declare(
         self,
         name: str,
-        kind: Kind,
+        takes: type[schema.Inputs],
         inputs: Mapping[str, Any],
         parent: pulumi.Resource | None = None,
         after: Sequence[pulumi.Resource] = (),
     ) -> PluginResource:
         options = pulumi.ResourceOptions(parent=parent, provider=self.provider, depends_on=after)
-        return PluginResource(name, kind, inputs, options)
+        return PluginResource(name, takes, inputs, options)
 
-    def file(
-        self,
-        path: str,
-        content: pulumi.Input[str],
-        parent: pulumi.Resource,
-        after: Sequence[pulumi.Resource] = (),
-        **more: Any,
-    ) -> PluginResource:
-        inputs = self.place | {"path": path, "content": content} | more
-        return self.declare(f"{path}@{self.name}", (schema.FileInputs, schema.FileState), inputs, parent, after)
-
-    def once(
-        self,
-        artifact: Artifact | None,
-        kind: Kind,
-        own_inputs: Callable[[Artifact], Mapping[str, Any]],
-        after: Sequence[pulumi.Resource] = (),
+    def artifact(
+        self, artifact: Artifact | None, workload: AnyWorkload, after: Sequence[pulumi.Resource] = ()
     ) -> list[pulumi.Resource]:
         """Each is declared once, whichever workloads use it."""
         if artifact is None:
             return []
         if artifact.id not in self._made:
-            inputs = {**self.place, "path": artifact.path, "artifact": artifact.id, **own_inputs(artifact)}
-            self._made[artifact.id] = self.declare(f"{artifact.name}@{self.name}", kind, inputs, after=after)
+            token, own = artifact.resource(workload, self)
+            inputs = {**self.place, "path": artifact.path, "artifact": artifact.id, **own}
+            name = f"{artifact.name}@{self.name}"
+            self._made[artifact.id] = self.declare(name, schema.INPUTS[token], inputs, after=after)
         return [self._made[artifact.id]]
 
+    def script(
+        self, workload: AnyWorkload, text: pulumi.Input[str], secrets: pulumi.Input[str], parent: pulumi.Resource
+    ) -> PluginResource:
+        """Declares the workload's script after all that it needs. `secrets` is the text of its private file."""
+        needs = self.shared.artifacts.of(workload)
+        image = self.artifact(needs.image, workload)
+        first = [*image, *self.artifact(needs.code, workload), *self.artifact(needs.venv, workload, image)]
+        if needs.secrets:
+            token, own = needs.secrets.resource(workload, self)
+            inputs = self.place | {"path": needs.secrets.path, "content": secrets} | own
+            first.append(self.declare(f"{needs.secrets.name}@{self.name}", schema.INPUTS[token], inputs, parent))
+        # The request goes along, so that a policy needn't parse the text.
+        request = {key: value for key, value in asdict(workload.request).items() if value not in (None, [], (), {})}
+        request["context"] = ScriptContext.of(workload).stored()
+        path = layout.script(workload.name)
+        inputs = self.place | {"path": path, "content": text, "cluster": workload.cluster.name, "request": request}
+        self.before_tidying.append(
+            file := self.declare(f"{path}@{self.name}", schema.FileInputs, inputs, parent, first)
+        )
+        return file
+
     def tidy(self) -> None:
-        """After all its `scripts`."""
         inputs = {"folder": self.path, "stack": self.place["stack"], "keep": sorted(self._made)}
-        self.declare(self.name, (schema.TidyInputs, State), inputs, after=self.scripts)
+        self.declare(self.name, schema.TidyInputs, inputs, after=self.before_tidying)

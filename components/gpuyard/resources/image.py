@@ -1,4 +1,4 @@
-"""An image in a registry, and its component."""
+"""An image in a registry."""
 
 from collections.abc import Sequence
 
@@ -7,18 +7,9 @@ import pulumi
 from gpuyard.plan.build_inputs import inputs_hash
 from gpuyard.plan.model import BuiltImage, Identity
 from gpuyard.plan.short_hash import short_hash
-from gpuyard.provider.schema import ImageInputs, ImageState, JobNamespace
+from gpuyard.provider.schema import ImageInputs, JobNamespace
 from gpuyard.resources.plugin import PluginResource
 from gpuyard.resources.registries import Registries
-
-
-class Image(pulumi.ComponentResource):
-    """Of a stack file."""
-
-    TYPE = "gpuyard:index:Image"
-
-    def __init__(self, image: BuiltImage) -> None:
-        super().__init__(self.TYPE, image.name)
 
 
 class PushedImage:
@@ -44,7 +35,7 @@ class PushedImage:
             "pulled_in": [place.model_dump(exclude_none=True) for place in pulled_in],
         }
         options = pulumi.ResourceOptions(parent=parent, provider=registries.provider)
-        pushed = PluginResource(image.name, (ImageInputs, ImageState), inputs, options)
+        pushed = PluginResource(image.name, ImageInputs, inputs, options)
         self.digest: pulumi.Output[str] = pushed.output("digest")
         self.reference: pulumi.Output[str] = pushed.output("reference")
         """The repository with the digest."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import pulumi
 
-from gpuyard.provider.schema import Inputs, State
+from gpuyard.provider.schema import Inputs
 
 
 class Provider(pulumi.ProviderResource):
@@ -21,11 +21,11 @@ class PluginResource(pulumi.CustomResource):
     def __init__(
         self,
         name: str,
-        schema: tuple[type[Inputs], type[State]],
+        takes: type[Inputs],
         inputs: Mapping[str, Any],
         opts: pulumi.ResourceOptions,
     ) -> None:
-        takes, stores = schema
+        stores = takes.state
         assert inputs.keys() <= takes.model_fields.keys()
         outputs = dict.fromkeys(stores.model_fields)
         opts.additional_secret_outputs = list(stores.secret)

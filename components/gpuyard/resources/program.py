@@ -10,6 +10,7 @@ from weakref import WeakSet
 import pulumi
 
 from gpuyard.findings import Finding, GpuyardError, InputError, errors_in
+from gpuyard.interfaces.backend import backend_of
 from gpuyard.offline import checked_plan
 from gpuyard.plan.left_out import how_to_go_on, left_out
 from gpuyard.plan.model import Plan, W, Workload
@@ -17,11 +18,10 @@ from gpuyard.plan.order import parents_first, parents_of
 from gpuyard.remote.transport import UnreachableError
 from gpuyard.resources import process, sdk_costs
 from gpuyard.resources.cluster import ClusterResources, DeclaredJob, Shared
-from gpuyard.resources.image import Image, PushedImage
-from gpuyard.resources.job import Job
+from gpuyard.resources.components import IMAGE, JOB, NOTEBOOK, SERVICE, component
+from gpuyard.resources.image import PushedImage
 from gpuyard.resources.registries import Registries
 from gpuyard.resources.secrets import read_secrets
-from gpuyard.resources.server import Notebook, Service
 from gpuyard.rules.cost import cost_of
 from gpuyard.spec.include import PREFIX, SHARED_SECTIONS
 from gpuyard.spec.project import StackFile, find_stack
@@ -76,7 +76,7 @@ def declare(file: StackFile, program: Program) -> Declared:
     secrets = read_secrets(plan, program.passwords)
     shared = Shared(plan, Registries(plan, secrets, program.passwords), secrets, {})
     used = {workload.cluster.name: workload.cluster for workload in plan.workloads}
-    clusters = {name: _resources_of(entry.spec.kind)(entry, shared) for name, entry in sorted(used.items())}
+    clusters = {name: backend_of(entry.spec.kind).resources(entry, shared) for name, entry in sorted(used.items())}
     _report(program.reworded(finding) for cluster in clusters.values() for finding in _survey(cluster))
     with sdk_costs.no_source_positions():
         declared = _resources(shared, clusters, program)
@@ -88,21 +88,6 @@ def declare(file: StackFile, program: Program) -> Declared:
         except GpuyardError as error:
             pulumi.log.warn(str(error))
     return declared
-
-
-def _resources_of(kind: str) -> type[ClusterResources]:
-    """Each kind is imported only by a stack that has it."""
-    if kind == "kubernetes":
-        from gpuyard.backends.kubernetes.resources.cluster import KubernetesCluster
-
-        return KubernetesCluster
-    if kind == "podman":
-        from gpuyard.backends.hosts.resources import PodmanCluster
-
-        return PodmanCluster
-    from gpuyard.backends.batch.resources import BatchCluster
-
-    return BatchCluster
 
 
 def _survey(cluster: ClusterResources) -> list[Finding]:
@@ -147,22 +132,22 @@ def _resources(shared: Shared, clusters: dict[str, ClusterResources], program: P
     plan, declared = shared.plan, Declared(shared.images)
     pulled_in = [place for cluster in clusters.values() if (place := cluster.where_runs_pull())]
     for name, image in plan.images.items():
-        parent = program.images.get(image.recipe.name) or Image(image)
+        parent = program.images.get(image.recipe.name) or component(IMAGE, image.name)
         shared.images[name] = PushedImage(image, plan.identity, shared.registries, pulled_in, parent)
     for job in parents_first(plan.jobs):
         cluster = clusters[job.cluster.name]
-        parent = program.workloads.get(job.full_name) or Job(job, cluster)
+        parent = program.workloads.get(job.full_name) or component(JOB, job.full_name, cluster.aliases(job))
         runs = [run for name in parents_of(job) if (run := declared.jobs[name].run_id) is not None]
         declared.jobs[job.full_name] = cluster.job(job, parent, runs)
     for server in plan.servers:
-        cluster, kind = clusters[server.cluster.name], Notebook if server.request.kind == "notebook" else Service
-        parent = program.workloads.get(server.full_name) or kind(server, cluster)
+        cluster, token = clusters[server.cluster.name], NOTEBOOK if server.request.kind == "notebook" else SERVICE
+        parent = program.workloads.get(server.full_name) or component(token, server.full_name, cluster.aliases(server))
         declared.urls[server.full_name] = cluster.server(server, parent)
     for cluster in clusters.values():
         cluster.finish()
     # A stack file's have no outputs to wait for, and each of these calls makes Pulumi write its state.
-    for component in (*program.images.values(), *program.workloads.values()):
-        component.register_outputs({})
+    for own in (*program.images.values(), *program.workloads.values()):
+        own.register_outputs({})
     return declared
 
 
@@ -174,9 +159,9 @@ def _show(plan: Plan, declared: Declared, program: Program) -> None:
             outputs["images"][name] = declared.images[name].reference
     for workload in plan.workloads:
         cost = (amount := cost_of(workload)) and f"at most {amount} a run"
-        if component := program.workloads.get(workload.full_name):
+        if own := program.workloads.get(workload.full_name):
             if cost:
-                pulumi.log.info(f"It costs {cost}.", component)
+                pulumi.log.info(f"It costs {cost}.", own)
             continue
         name = workload.shown_name
         outputs["costs"][name], outputs["urls"][name] = cost, declared.urls.get(workload.full_name)

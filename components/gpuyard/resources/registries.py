@@ -28,7 +28,7 @@ class Registries:
         }
 
     def setting(self) -> pulumi.Output[str]:
-        """As a provider takes them."""
+        """The logins in the form that a provider takes."""
 
         def text(known: Mapping[str, RegistryAccess]) -> str:
             values = {name: access.model_dump(exclude_defaults=True) for name, access in known.items()}

@@ -7,7 +7,7 @@ from typing import cast
 
 import pulumi
 
-from gpuyard.backends.batch.script import secrets_file
+from gpuyard.execution.in_container import secrets_file
 from gpuyard.findings import InputError, Origin
 from gpuyard.plan.model import Plan
 from gpuyard.spec.include import PREFIX

@@ -11,9 +11,9 @@ from gpuyard.findings import GpuyardError
 from gpuyard.plan.build_inputs import context_of, definition_of, local_path, requirements_of
 from gpuyard.plan.code import read_tree
 from gpuyard.plan.model import Plan
-from gpuyard.spec.images import Image
+from gpuyard.spec.images import ImageSpec
 from gpuyard.spec.stack import Entry
-from gpuyard.spec.workloads import Job, Workload
+from gpuyard.spec.workloads import JobSpec, Workload
 
 Inputs = dict[Path, str]
 """Paths from the project's folder, each with what it is to the stack."""
@@ -35,7 +35,7 @@ def inputs_of(plan: Plan) -> Inputs:
         spec: Workload = entry.spec
         found += [(local_path(root, name), f"a .env file of `{entry.name}`") for name in spec.env_file]
         with suppress(GpuyardError):
-            if isinstance(spec, Job) and spec.venv:
+            if isinstance(spec, JobSpec) and spec.venv:
                 files = _requirements(spec.venv.requirements, root)
                 found += [(path, f"the virtualenv of `{entry.name}`") for path in files]
         with suppress(GpuyardError):
@@ -51,7 +51,7 @@ def inputs_of(plan: Plan) -> Inputs:
     return inputs
 
 
-def _of_image(image: Image, root: Path) -> list[Path]:
+def _of_image(image: ImageSpec, root: Path) -> list[Path]:
     if image.definition:
         return list(definition_of(image, root).files.values())
     if image.base:

@@ -9,7 +9,7 @@ from gpuyard.rules import compatibility, gpu_choice, hygiene, queues, ratios, si
 from gpuyard.rules.violation import RULES, Violation
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.units import format_duration
-from gpuyard.spec.workloads import Job
+from gpuyard.spec.workloads import JobSpec
 
 __all__ = ["RULES", "Violation", "check_plan", "check_request", "weighed"]
 _OF_A_REQUEST = (ratios, queues, gpu_choice, compatibility, site)
@@ -67,7 +67,7 @@ def _origin(workload: AnyWorkload, found: Violation) -> Origin:
 
 def _no_time(workload: AnyWorkload) -> Iterator[Violation]:
     spec, request = workload.spec, workload.request
-    if isinstance(spec, Job) and spec.time is None and spec.queue is None and request.time_s:
+    if isinstance(spec, JobSpec) and spec.time is None and spec.queue is None and request.time_s:
         message = (
             f"gives no time, so it goes to `{request.queue}` and is stopped after {format_duration(request.time_s)}."
         )

@@ -42,8 +42,7 @@ def _fails(verdict: Verdict | None) -> bool:
 
 
 def _with_driver(image: CudaImage, gpu: Gpu, cluster: Cluster) -> Verdict | None:
-    under_singularity = cluster.is_batch and cluster.runtime in (None, "apptainer", "singularity")
-    return with_driver(image, gpu, version(cluster.driver), under_singularity)
+    return with_driver(image, gpu, version(cluster.driver), cluster.runs_sifs)
 
 
 def _gpu_decides(image: CudaImage, cluster: Cluster) -> bool:
@@ -79,7 +78,7 @@ def _fix(image: CudaImage, gpus: Sequence[Gpu], request: Request, cluster: Clust
 
 def _other_gpus(image: CudaImage, gpus: Sequence[Gpu], request: Request, cluster: Cluster) -> str | None:
     good = [gpu for gpu in gpus if _works(image, [gpu], cluster)]
-    if good and (directive := cluster.pbs.gpu_capability):
+    if good and (directive := cluster.gpu_directives[0]):
         # The new value replaces the old, so it is chosen among the GPUs that the old one shut out too.
         wider = landing_on(request, cluster, by_capability=False)
         if value := capabilities_within(good, wider.gpus):
@@ -97,12 +96,14 @@ def _other_gpus(image: CudaImage, gpus: Sequence[Gpu], request: Request, cluster
 
 def _selected_as(gpu: Gpu, cluster: Cluster) -> str | None:
     """What to call it under `gpus`, on a cluster that can select by model."""
-    if word_for(gpu.name, cluster.gpu_types | cluster.gpu_resources):
-        return gpu.name if cluster.kind in ("slurm", "kubernetes") or cluster.pbs.gpu_model else None
+    if not cluster.gpu_selection:
+        return None
+    if word_for(gpu.name, cluster.gpu_words):
+        return gpu.name
     written = next((model for model in cluster.gpu_models if gpu in meant_by(model)), gpu.name)
-    if cluster.kind == "kubernetes":
-        return written if written in gpu.labels else gpu.labels[0] if len(gpu.labels) == 1 else None
-    return written if cluster.kind == "slurm" or cluster.pbs.gpu_model else None
+    if cluster.gpu_selection == "label" and written not in gpu.labels:
+        return gpu.labels[0] if len(gpu.labels) == 1 else None
+    return written
 
 
 def _other_release(image: CudaImage, gpus: Sequence[Gpu], request: Request, cluster: Cluster) -> str | None:

@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from gpuyard.plan.directives import in_force, stands_for
+from gpuyard.plan.directives import in_force
 from gpuyard.plan.gpu_models import (
     common,
     falling_short,
     gpus_in,
     meant_by,
     most_memory,
-    resource_for,
     same_model,
     word_for,
 )
@@ -48,7 +47,7 @@ def landing_on(request: Request, cluster: Cluster, by_capability: bool = True) -
     if by_capability:
         gpus = _with_capability(gpus, _capabilities(request, cluster)[1]) or gpus
     gpus = _with_memory(gpus, _least_memory(request, cluster)[1]) or gpus
-    if all(gpu.vendor is None for gpu in gpus) and (key := _says_amd(request, cluster)):
+    if all(gpu.vendor is None for gpu in gpus) and (key := cluster.key_that_says_amd(request.gpu_model)):
         return Choice([Gpu(gpus[0].name if gpus else "the cluster's GPUs", "amd")], key)
     return Choice(gpus or [Gpu("the cluster's GPUs")], fact)
 
@@ -58,7 +57,7 @@ def _offered(request: Request, cluster: Cluster) -> Choice:
     if node.gpu_model:
         below = f"queues.{request.queue}." if request.queue in cluster.queues else ""
         return Choice(gpus_in(node), f"{below}node.gpu_model")
-    if not request.gpu_model and (label := cluster.node_selector.get(cluster.gpu_label)):
+    if not request.gpu_model and (label := cluster.pinned_gpu_model):
         return Choice(meant_by(label), "node_selector")
     return Choice([gpu for model in cluster.gpu_models for gpu in meant_by(model)], "gpu_models")
 
@@ -69,25 +68,20 @@ def _asked(model: str, cluster: Cluster) -> Sequence[Gpu]:
     return common(named, by_word) or named or by_word or meant_by(model)
 
 
-def _says_amd(request: Request, cluster: Cluster) -> str | None:
-    resource = resource_for(request.gpu_model, cluster.gpu_resources) or cluster.gpu_resource
-    return "gpu_flag" if cluster.gpu_flag == "rocm" else "gpu_resource" if resource.startswith("amd.com/") else None
-
-
 def _directive(request: Request, cluster: Cluster, name: str | None) -> tuple[str, str]:
     """Its key in the stack file, and its value."""
-    for written, value in in_force(request, cluster).items() if name and cluster.kind == "pbs" else ():
-        if stands_for(written, str(name), cluster.kind):
+    for written, value in in_force(request, cluster).items() if name else ():
+        if cluster.directive_means(written, str(name)):
             return f"directives.{written}", str(value)
     return "", ""
 
 
 def _capabilities(request: Request, cluster: Cluster) -> tuple[str, str]:
-    return _directive(request, cluster, cluster.pbs.gpu_capability)
+    return _directive(request, cluster, cluster.gpu_directives[0])
 
 
 def _least_memory(request: Request, cluster: Cluster) -> tuple[str, int]:
-    key, value = _directive(request, cluster, cluster.pbs.gpu_memory)
+    key, value = _directive(request, cluster, cluster.gpu_directives[1])
     try:
         return (key, parse_memory(value)) if key else ("gpu_memory", request.gpu_memory_mib or 0)
     except BadValueError:
@@ -144,7 +138,7 @@ def _among_the_models(request: Request, cluster: Cluster, knows_memory: bool) ->
     gpus: Sequence[Gpu] = [gpu for name in cluster.gpu_models for gpu in meant_by(name)]
     if model:
         asked = _asked(model, cluster)
-        has_a_word = any(same_model(name, model) for name in (*cluster.gpu_types, *cluster.gpu_resources))
+        has_a_word = any(same_model(name, model) for name in cluster.gpu_words)
         if not common(gpus, asked) and not has_a_word:
             message = f"asks for {model} GPUs, but the cluster has {', '.join(cluster.gpu_models)}."
             yield Violation("gpu-model", "gpus", message, f"Set `gpus: {request.gpus}`, or name one.", "gpu_models")
@@ -152,7 +146,7 @@ def _among_the_models(request: Request, cluster: Cluster, knows_memory: bool) ->
         gpus = common(gpus, asked) or asked
     if not (admitted := _with_capability(gpus, capabilities)):
         newest = max(gpu.capability for gpu in gpus)
-        name = cluster.pbs.gpu_capability
+        name = cluster.gpu_directives[0]
         message = f"has {name}={capabilities}, which no GPU here has, so it never starts."
         fix = f"Set `{name}: compute_{newest[0]}{newest[1]}`, or remove it."
         yield Violation("gpu-model", capability_key, message, fix, "gpu_models")
@@ -167,7 +161,7 @@ def _among_the_models(request: Request, cluster: Cluster, knows_memory: bool) ->
 def _of_several_sizes(request: Request, cluster: Cluster) -> Iterator[Violation]:
     node, model = cluster.queue_or_cluster(request.queue).node, request.gpu_model
     # A node's label or the site's own word selects it.
-    if not model or cluster.kind == "kubernetes" or word_for(model, cluster.gpu_types):
+    if not model or cluster.gpu_selection == "label" or word_for(model, cluster.gpu_types):
         return
     short = falling_short(node, model, None)
     if short and len(short) < len(gpus_in(node)):

@@ -60,12 +60,7 @@ def moving_tag(image: str) -> Iterator[Violation]:
 
 
 def _plain_http(workload: AnyWorkload) -> Iterator[Violation]:
-    spec, cluster = workload.spec, workload.cluster.spec
-    if not isinstance(spec, Notebook) or not spec.public:
-        return
-    message = "has an address without TLS, so its token, which guards a shell, crosses the network in clear text."
-    if cluster.kind == "podman" and "public" in spec.model_fields_set:
-        yield Violation("no-tls", "public", message, "Set `public: false`, and use `gpuyard open`.")
-    elif cluster.domain and cluster.domain.rpartition(".")[2] != "localhost" and not cluster.ingress.secure:
-        fix = "Set `public: false` and use `gpuyard open`, or add `ingress: {tls: true}` to the cluster."
+    spec = workload.spec
+    if isinstance(spec, Notebook) and spec.public and (fix := workload.cluster.spec.fix_for_plain_http(spec)):
+        message = "has an address without TLS, so its token, which guards a shell, crosses the network in clear text."
         yield Violation("no-tls", "public", message, fix)

@@ -7,12 +7,12 @@ from gpuyard.findings import suggest
 from gpuyard.plan.model import Request
 from gpuyard.plan.requests import Excess, excesses, fits, lacks_model
 from gpuyard.rules.violation import Violation, as_written, in_words
-from gpuyard.spec.limits import Limits
+from gpuyard.spec.cluster import Cluster
 
 _RULE = {"time": "queue-time", "nodes": "queue-nodes", "gpu_memory": "gpu-memory"}
 
 
-def check(request: Request, limits: Limits) -> Iterator[Violation]:
+def check(request: Request, limits: Cluster) -> Iterator[Violation]:
     yield from _account_and_memory(request, limits)
     name = request.queue if limits.queues else None
     if name and name not in limits.queues:
@@ -37,10 +37,10 @@ def check(request: Request, limits: Limits) -> Iterator[Violation]:
         yield Violation("gpu-queue", "gpus", message, fix, f"{below}node.gpus", only_warns=not without)
 
 
-def _account_and_memory(request: Request, limits: Limits) -> Iterator[Violation]:
+def _account_and_memory(request: Request, limits: Cluster) -> Iterator[Violation]:
     like = f", like {limits.account_form}" if limits.account_form else ""
     fix = f"Add `account:` with your project's id{like}, to the cluster or the job."
-    if limits.needs_account and not request.account:
+    if limits.scheduler_keys.needs_account and not request.account:
         yield Violation(
             "missing-account", "account", "names no account, and the site requires one.", fix, "needs_account"
         )

@@ -13,7 +13,7 @@ from gpuyard.plan.requests import Amount
 from gpuyard.rules.cost import Cost, price
 from gpuyard.rules.violation import Violation, as_written, in_words
 from gpuyard.spec.cluster import Cluster
-from gpuyard.spec.workloads import Job
+from gpuyard.spec.workloads import JobSpec
 
 Claims = int
 """A set of claims, one bit for each: a chain of 2,000 jobs has two million pairs."""
@@ -43,7 +43,7 @@ class Total:
 
 
 def starts_with_up(workload: AnyWorkload) -> bool:
-    return not isinstance(workload.spec, Job) or workload.spec.submit == "on-change"
+    return not isinstance(workload.spec, JobSpec) or workload.spec.submit == "on-change"
 
 
 def check(cluster: Cluster, workloads: Sequence[AnyWorkload]) -> Iterator[tuple[AnyWorkload, Violation]]:

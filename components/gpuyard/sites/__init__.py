@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from gpuyard.findings import InputError, KeyPath, Location, Origin, suggest
-from gpuyard.spec.cluster import Cluster
+from gpuyard import kinds
+from gpuyard.findings import Finding, InputError, KeyPath, Location, Origin, suggest
+from gpuyard.spec.cluster import Cluster, fields_of_every_kind, model_of
 from gpuyard.spec.stack import Entry
 from gpuyard.spec.text_file import from_folder, is_file
 from gpuyard.spec.validation import validate
@@ -24,8 +25,25 @@ def read_cluster(name: str, data: object, origin: Origin, root: Path) -> Entry[C
         assert isinstance(profile.data, dict)
         profile_queues = list(queues) if isinstance(queues := profile.data.get("queues"), dict) else []
         data, origin = merged(profile.data, data), _merged_origin(profile.origin, origin)
-    cluster = validate(Cluster, data, origin, f"cluster `{name}`")
-    return Entry(name, _with_queues_in_order(cluster, profile_queues), origin)
+    kind = data.get("kind") if isinstance(data, dict) else None
+    model = model_of(kind) if isinstance(kind, str) and kind in kinds.KINDS else Cluster
+    findings = []
+    if isinstance(data, dict) and (strange := data.keys() - model.written_keys()):
+        foreign = strange & fields_of_every_kind().keys()
+        if model is not Cluster:
+            findings = [
+                _foreign_key(name, model, data, key, origin) for key in sorted(foreign) if data[key] is not None
+            ]
+        data = {key: value for key, value in data.items() if key not in foreign}
+    cluster = validate(model, data, origin, f"cluster `{name}`")
+    return Entry(name, _with_queues_in_order(cluster, profile_queues), origin, tuple(findings))
+
+
+def _foreign_key(name: str, model: type[Cluster], data: dict[str, object], key: str, origin: Origin) -> Finding:
+    login_key = model.capabilities.login_key
+    fix = f"List the machines under `{login_key}`." if key == "ssh" and login_key else "Remove it."
+    cause = f"cluster `{name}`: `{key}` means nothing on a {data['kind']} cluster."
+    return origin.at(key).error("unsupported", cause, fix)
 
 
 def _read_profile(site: str, origin: Origin, root: Path) -> Document:
@@ -53,5 +71,5 @@ def _with_queues_in_order(cluster: Cluster, profile_queues: list[str]) -> Cluste
     """A profile's order stands. Pulumi sorts a stack file's keys, so queues there go by time limit."""
     inline = [name for name in cluster.queues if name not in profile_queues]
     inline.sort(key=lambda name: cluster.queues[name].max_time or float("inf"))
-    queues = {name: cluster.queues[name] for name in (*profile_queues, *inline)}
+    queues = {name: cluster.queues[name] for name in (*profile_queues, *inline) if name in cluster.queues}
     return cluster.model_copy(update={"queues": queues}) if queues else cluster

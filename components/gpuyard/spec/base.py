@@ -39,6 +39,11 @@ class Model(BaseModel):
         known = cls.written_keys()
         return {key: value for key, value in data.items() if value is not None or key not in known}
 
+    def changed_keys(self, *keys: str) -> dict[str, Any]:
+        """Those of these keys that are not at their default, as plain data and in this order."""
+        values = self.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=set(keys))
+        return {key: values[key] for key in keys if key in values}
+
     @classmethod
     def written_keys(cls) -> list[str]:
         return [field.alias or name for name, field in cls.model_fields.items()]

@@ -1,37 +1,33 @@
 """A cluster. A site profile has the same keys, and supplies their defaults."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeVar
 
 from pydantic import Field, model_validator
+from pydantic.fields import FieldInfo
 
-from gpuyard.backends.batch.cluster import BatchKeys
-from gpuyard.backends.hosts.cluster import PodmanKeys
+from gpuyard import kinds
 from gpuyard.spec.base import (
     BadValueError,
     ClusterPath,
-    DnsLabel,
     Env,
     Line,
     Lines,
     Model,
     Platform,
-    Port,
+    SshAddress,
     Text,
-    Whole,
-    matching,
 )
-from gpuyard.spec.limits import Limits, Waivers, Word
-from gpuyard.spec.units import Memory
+from gpuyard.spec.capabilities import Capabilities
+from gpuyard.spec.limits import Limits, SchedulerKeys, Waivers, Word
+from gpuyard.spec.workloads import Notebook
 
-Kind = Literal["kubernetes", "slurm", "pbs", "podman"]
-Domain = Annotated[
-    Line,
-    matching(
-        r"[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*",
-        "a domain",
-        "Write it like gpu.example.edu: lower case, with no scheme or port.",
-    ),
-]
+if TYPE_CHECKING:
+    KindName = str
+else:
+    KindName = Literal[*kinds.KINDS]
+C = TypeVar("C", bound="Cluster")
 
 
 class Volume(Model):
@@ -45,71 +41,12 @@ class Volume(Model):
         return self
 
 
-class Gateway(Model):
-    name: Word = Field(description="The Gateway that routes attach to.")
-    namespace: DnsLabel | None = Field(None, description="Its namespace, where that isn't the workload's.")
-    listener: Word | None = Field(None, description="One of its listeners.")
+class Cluster(Limits):
+    """The keys that every kind has. Each kind's model adds its own, and answers the questions below for the rules."""
 
+    capabilities: ClassVar[Capabilities]
 
-class Ingress(Model):
-    class_name: Word | None = Field(None, alias="class", description="The IngressClass.")
-    gateway: Gateway | None = Field(None, description="Make an HTTPRoute on this Gateway, and no Ingress.")
-    tls: bool = Field(False, description="Serve HTTPS, with the controller's certificate by default.")
-    tls_secret: Word | None = Field(None, description="A Secret with the certificate. Implies `tls`.")
-    issuer: Word | None = Field(None, description="A cert-manager ClusterIssuer. Implies `tls`.")
-    port: Port | None = Field(None, description="The port in URLs, where it isn't 80 or 443.")
-    annotations: dict[Line, Text] = Field({}, description="Added to every Ingress or HTTPRoute.")
-
-    @property
-    def secure(self) -> bool:
-        return bool(self.tls or self.tls_secret or self.issuer)
-
-    @model_validator(mode="after")
-    def _gateway_has_its_own_settings(self) -> Self:
-        if self.gateway and (self.class_name or self.tls_secret or self.issuer):
-            cause = "a Gateway has its own class and certificate."
-            raise BadValueError(cause, "Remove `class`, `tls_secret` and `issuer`.", key="gateway")
-        return self
-
-
-class Toleration(Model):
-    key: Line | None = Field(None, description="The taint's key.")
-    operator: Literal["Equal", "Exists"] | None = Field(None, description="How its value is compared.")
-    value: Text | None = Field(None, description="The taint's value.")
-    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = Field(
-        None, description="The taint's effect."
-    )
-
-
-class Results(Model):
-    size: Memory = Field(10240, description="The volume's size: 10GB by default.")
-    storage_class: Word | None = Field(None, description="Its StorageClass; by default, the cluster's.")
-    access: Literal["ReadWriteMany", "ReadWriteOnce"] = Field(
-        "ReadWriteMany", description="With ReadWriteOnce, only jobs on one machine can run at a time."
-    )
-
-
-class KubernetesKeys(Model):
-    context: Line | None = Field(None, description="The kubeconfig's context; by default, the current one.")
-    namespace: DnsLabel | None = Field(None, description="By default, the context's.")
-    domain: Domain | None = Field(None, description="A notebook answers at <name>.<domain>.")
-    ingress: Ingress = Field(default_factory=Ingress, description="How that address is served.")
-    gpu_resource: Word = Field("nvidia.com/gpu", description="The resource name of a GPU; on Podman, its CDI kind.")
-    gpu_resources: dict[Line, Word] = Field({}, description="The models that have a resource name of their own.")
-    gpu_label: Word = Field("nvidia.com/gpu.product", description="The node label that holds the GPU model.")
-    runtime_class: Word | None = Field(None, description="The RuntimeClass of pods with GPUs.")
-    tolerations: tuple[Toleration, ...] = Field((), description="Tolerations of pods with GPUs.")
-    node_selector: dict[Line, Text] = Field({}, description="Labels that every pod's node must have.")
-    storage_class: Word | None = Field(None, description="The StorageClass of a workload's own volume.")
-    fs_group: Whole | None = Field(None, ge=0, description="The group given volumes, for non-root images.")
-    results: Results = Field(default_factory=Results, description="The volume that holds jobs' OUTPUT_DIR.")
-    helper_image: Line | None = Field(
-        None, description="A small image with sh, tar and python3, for helper pods; by default, the workload's."
-    )
-
-
-class Cluster(KubernetesKeys, BatchKeys, PodmanKeys, Limits):
-    kind: Kind = Field(description="What runs the work. A site sets it.")
+    kind: KindName = Field(description="What runs the work. A site sets it.")
     site: Line | None = Field(None, description="A built-in profile, or the path of one.")
     description: Text | None = Field(None, description="What the site is.")
     sources: Lines = Field((), description="Where a profile's facts come from.")
@@ -121,6 +58,94 @@ class Cluster(KubernetesKeys, BatchKeys, PodmanKeys, Limits):
     waive: Waivers = Field({}, description="Rules that don't hold for its workloads, each with the reason.")
     env: Env = Field({}, description="Variables for every workload.")
 
+    def as_a(self, model: type[C]) -> C:
+        """Narrows its type, for code that knows the kind."""
+        assert isinstance(self, model)
+        return self
+
     @property
-    def is_batch(self) -> bool:
-        return self.kind in ("slurm", "pbs")
+    def scheduler_keys(self) -> SchedulerKeys:
+        return self if isinstance(self, SchedulerKeys) else _no_scheduler()
+
+    @property
+    def addresses(self) -> list[str]:
+        """The SSH addresses of its machines."""
+        return []
+
+    @property
+    def lacks_an_address(self) -> bool:
+        return bool(self.capabilities.login_key) and not self.addresses
+
+    @property
+    def runs_sifs(self) -> bool:
+        return False
+
+    @property
+    def pulls_declared_images(self) -> bool:
+        """Whether an image that the stack builds gets there through a registry, if the cluster has one."""
+        return True
+
+    def directive_means(self, written: str, name: str) -> bool:
+        """Whether a directive, as a user wrote it, is the scheduler's option of that name."""
+        return written.lstrip("-") == name
+
+    @property
+    def gpu_directives(self) -> tuple[str | None, str | None]:
+        """The directives that choose GPUs by their compute capability and by their memory."""
+        return None, None
+
+    @property
+    def gpu_selection(self) -> Literal["name", "label"] | None:
+        """What a workload's `gpus` can choose a model by."""
+        return None
+
+    @property
+    def gpu_words(self) -> Mapping[str, str]:
+        """The models that the cluster has a word of its own for."""
+        return self.gpu_types
+
+    @property
+    def pinned_gpu_model(self) -> str | None:
+        """The model that a `node_selector` holds every workload to."""
+        return None
+
+    def key_that_says_amd(self, gpu_model: str | None) -> str | None:
+        return None
+
+    def fix_for_plain_http(self, notebook: Notebook) -> str | None:
+        """What to change if this public notebook would have an address without TLS."""
+        return None
+
+
+class SshCluster(Cluster):
+    """A cluster whose machines are reached over SSH, and hold a folder for the stack."""
+
+    jump: SshAddress | None = Field(None, description="A host to reach it through.")
+    transport: Literal["auto", "fabric", "openssh"] = Field(
+        "auto", description="`auto` uses the connection of `gpuyard login` if that is open, and else Fabric."
+    )
+    kerberos: bool = Field(False, description="Log in with your Kerberos ticket and pass it on, through OpenSSH.")
+    dir: ClusterPath = Field("~/gpuyard", description="The stack's folder, on storage that all nodes see.")
+
+    @property
+    def folders(self) -> list[str]:
+        return [self.dir]
+
+
+@cache
+def _no_scheduler() -> SchedulerKeys:
+    return SchedulerKeys.model_construct()
+
+
+def model_of(kind: str) -> type[Cluster]:
+    model: type[Cluster] = kinds.load(kinds.KINDS[kind].cluster)
+    return model
+
+
+def kinds_with(key: str) -> list[str]:
+    return [kind for kind in kinds.KINDS if key in model_of(kind).model_fields]
+
+
+def fields_of_every_kind() -> dict[str, FieldInfo]:
+    """This imports every kind's model."""
+    return {name: field for kind in kinds.KINDS for name, field in model_of(kind).model_fields.items()}

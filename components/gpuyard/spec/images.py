@@ -96,7 +96,7 @@ class Registry(Model):
 _ADDITIONS = ("apt", "requirements", "pip", "commands")
 
 
-class Image(Model):
+class ImageSpec(Model):
     base: Annotated[Line, AfterValidator(_full_reference)] | None = Field(
         None, alias="from", description="The image to add to."
     )

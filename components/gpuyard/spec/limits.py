@@ -52,7 +52,7 @@ class Amounts(Model):
     memory: Memory | None = Field(None, description="Memory.")
 
 
-class Node(Model):
+class NodeSize(Model):
     gpus: Whole | None = Field(None, ge=0, description="GPUs in one node; 0 for a CPU queue.")
     gpu_model: Line | None = Field(None, description="Their model.")
     gpu_memory: Memory | None = Field(None, description="The memory of each.")
@@ -100,7 +100,7 @@ class Queue(Model):
     by_size: tuple[TimeBySize, ...] = Field((), description="Time limits that depend on the size, smallest first.")
     max_jobs: Whole | None = Field(None, ge=1, description="The most jobs that a user may have submitted.")
     gpus_per_user: Whole | None = Field(None, ge=0, description="Its own, where that differs from the cluster's.")
-    node: Node = Field(default_factory=Node, description="The size of its nodes.")
+    node: NodeSize = Field(default_factory=NodeSize, description="The size of its nodes.")
     whole_nodes_from: Whole | None = Field(None, ge=1, description="A job of this many nodes holds them whole.")
     per_gpu: PerGpu | None = Field(None, description="Its ratio, where that differs from the cluster's.")
     memory_per_cpu: Memory | None = Field(
@@ -134,21 +134,28 @@ class Lack(Model):
     fix: Text = Field(description="What to do instead.")
 
 
+class SchedulerKeys(Model):
+    """The keys that the rules read of a cluster that has a scheduler."""
+
+    account: Word | None = Field(None, description="Who pays, unless a job says otherwise.")
+    directives: Directives = Field({}, description="Directives that every job needs.")
+    needs_account: bool = Field(False, description="Whether a job must name an account.")
+    requires: Lines = Field((), description="Directives that every job must have.")
+    refuses: tuple[Refusal, ...] = Field((), description="Directives that are forbidden, or are traps.")
+
+
 class Limits(Model):
     """The part of a cluster that the rules read."""
 
     per_gpu: PerGpu | None = Field(None, description="CPUs and memory for each GPU: a default and a rule.")
     min_gpus: Whole = Field(0, ge=0, description="The fewest GPUs that a job may ask for.")
-    needs_account: bool = Field(False, description="Whether a job must name an account.")
     account_form: Line | None = Field(None, description="What an account looks like, as a pattern like project_*.")
     assigns_memory: bool = Field(False, description="The site hands out memory, so scripts ask for none.")
     default_memory: Memory | None = Field(None, description="The little that a job gets if it asks for no memory.")
     queues: dict[Word, Queue] = Field({}, description="Partitions, queues or QOS, by name.")
-    node: Node = Field(default_factory=Node, description="The largest node, where there are no queues.")
+    node: NodeSize = Field(default_factory=NodeSize, description="The largest node, where there are no queues.")
     gpu_models: Lines = Field((), description="The models that a job can land on, where no queue says.")
     driver: Version | None = Field(None, description="The version of the NVIDIA driver.")
-    requires: Lines = Field((), description="Directives that every job must have.")
-    refuses: tuple[Refusal, ...] = Field((), description="Directives that are forbidden, or are traps.")
     lacks: dict[Feature, Lack] = Field(
         {}, description="Of arrays, notebooks, ports, venvs, own_images, gpu_servers and sleeping_jobs."
     )

@@ -10,15 +10,15 @@ from gpuyard import shell
 from gpuyard.findings import Finding, InputError, KeyPath, Origin, suggest
 from gpuyard.spec import ceilings, pulumi_config
 from gpuyard.spec.cluster import Cluster
-from gpuyard.spec.images import REPOSITORY_PART, Image, Registry
+from gpuyard.spec.images import REPOSITORY_PART, ImageSpec, Registry
 from gpuyard.spec.include import PREFIX, SHARED_SECTIONS, with_includes
 from gpuyard.spec.project import StackFile
 from gpuyard.spec.validation import M, validate
-from gpuyard.spec.workloads import Job, Notebook, Service
+from gpuyard.spec.workloads import JobSpec, Notebook, Service
 from gpuyard.spec.written_in_python import Call, read_record
 from gpuyard.spec.yaml_file import Document, read_yaml
 
-T = TypeVar("T")
+T = TypeVar("T", covariant=True)
 _SECTIONS = (*SHARED_SECTIONS, "secrets", "owner", "include")
 OWNER = r"[a-z]([a-z0-9-]{0,28}[a-z0-9])?"
 _PLAIN_NAME = (r"[A-Za-z0-9][\w.-]{0,62}", "Use at most 63 letters, digits, `_`, `.` and `-`.")
@@ -30,6 +30,8 @@ class Entry(Generic[T]):
     name: str
     spec: T
     origin: Origin
+    findings: tuple[Finding, ...] = ()
+    """Its faults that leave it usable."""
 
 
 class Section(dict[str, Entry[T]]):
@@ -48,10 +50,10 @@ class Stack:
     owner: str | None = None
     clusters: Section[Cluster] = field(default_factory=Section)
     registries: Section[Registry] = field(default_factory=Section)
-    images: Section[Image] = field(default_factory=Section)
+    images: Section[ImageSpec] = field(default_factory=Section)
     notebooks: Section[Notebook] = field(default_factory=Section)
     services: Section[Service] = field(default_factory=Section)
-    jobs: Section[Job] = field(default_factory=Section)
+    jobs: Section[JobSpec] = field(default_factory=Section)
     findings: list[Finding] = field(default_factory=list)
     own_config: Mapping[str, Any] = field(default_factory=dict)
     """Without what it includes."""
@@ -80,10 +82,10 @@ def read_stack(file: StackFile, read_cluster: ClusterReader, calls: Sequence[Cal
     stack.owner = reader.owner()
     stack.clusters = reader.section("clusters", lambda name, data, origin: read_cluster(name, data, origin, file.root))
     stack.registries = reader.section("registries", _reads(Registry, "registry"))
-    stack.images = reader.section("images", _reads(Image, "image"), _IMAGE_NAME)
+    stack.images = reader.section("images", _reads(ImageSpec, "image"), _IMAGE_NAME)
     stack.notebooks = reader.section("notebooks", _reads(Notebook, "notebook"))
     stack.services = reader.section("services", _reads(Service, "service"))
-    stack.jobs = reader.section("jobs", _reads(Job, "job"))
+    stack.jobs = reader.section("jobs", _reads(JobSpec, "job"))
     reader.section("secrets", _read_secret, (shell.NAME, "Use letters, digits and `_`."))
     return stack
 
@@ -177,6 +179,7 @@ class _Reader:
             except InputError as error:
                 self.findings += error.findings
             else:
+                self.findings += entry.findings
                 if named_well:
                     section[slot] = entry
         section.all_are_valid = len(section) == len(written)

@@ -91,7 +91,7 @@ class Workload(Model):
         return self
 
 
-class Job(Workload, Scheduled):
+class JobSpec(Workload, Scheduled):
     nodes: Whole = Field(1, ge=1, le=ceilings.NODES, description="How many nodes.")
     launch: Literal["per-node", "per-gpu"] = Field("per-node", description="How often `run` is started.")
     ports: Annotated[tuple[Port, ...], OneOrMore] = Field((), description="Ports that `gpuyard open` tunnels to.")

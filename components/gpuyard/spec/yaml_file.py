@@ -9,7 +9,7 @@ from typing import Any
 from gpuyard.findings import Finding, KeyPath, Location, Origin
 from gpuyard.spec import scalars
 from gpuyard.spec.text_file import read_text, shown
-from gpuyard.spec.yaml_nodes import Node, parse
+from gpuyard.spec.yaml_nodes import YamlNode, parse
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class _Reader:
         self.locations: dict[KeyPath, Location] = {(): self.location(1)}
         self.findings: list[Finding] = []
 
-    def value(self, node: Node, path: KeyPath, line: int) -> object:
+    def value(self, node: YamlNode, path: KeyPath, line: int) -> object:
         self.locations[path] = self.location(line)
         content = node.content
         if isinstance(content, dict):

@@ -12,14 +12,14 @@ from gpuyard.spec import ceilings
 _FAST_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _MOST_TO_PARSE_AGAIN = 1_000_000
 _MERGE_TAG = "tag:yaml.org,2002:merge"
-Entries = dict[str, tuple[int, "Node"]]
+Entries = dict[str, tuple[int, "YamlNode"]]
 """Each key's line and value."""
 
 
 @dataclass(slots=True)
-class Node:
+class YamlNode:
     line: int
-    content: "str | list[Node] | Entries"
+    content: "str | list[YamlNode] | Entries"
     is_plain: bool = False
     is_merge_key: bool = False
     values: int = 1
@@ -27,7 +27,7 @@ class Node:
     levels: int = 0
 
 
-def parse(text: str, file: str) -> tuple[Node | None, list[Finding]]:
+def parse(text: str, file: str) -> tuple[YamlNode | None, list[Finding]]:
     """The root, and the keys that were set twice."""
     if control := yaml.reader.Reader.NON_PRINTABLE.search(text):
         line, fix = text.count("\n", 0, control.start()) + 1, "Remove the character, and save the file as UTF-8."
@@ -72,7 +72,7 @@ class _Composer:
     file: str
     events: Iterator[yaml.Event]
     findings: list[Finding] = field(default_factory=list)
-    anchors: dict[str, Node | int] = field(default_factory=dict)
+    anchors: dict[str, YamlNode | int] = field(default_factory=dict)
     """Until its value has ended, an anchor has only its line."""
     values: int = 0
     characters: int = 0
@@ -80,7 +80,7 @@ class _Composer:
     def refusal(self, line: int, cause: str, fix: str, rule: str = "syntax") -> InputError:
         return InputError(Finding(rule, "error", self.file, line, cause, fix))
 
-    def document(self) -> tuple[Node | None, list[Finding]]:
+    def document(self) -> tuple[YamlNode | None, list[Finding]]:
         root = None
         for event in self.events:
             if isinstance(event, yaml.DocumentStartEvent):
@@ -89,7 +89,7 @@ class _Composer:
                 root = self.node(next(self.events), 0)
         return root, self.findings
 
-    def node(self, event: yaml.Event, depth: int, is_key: bool = False) -> Node:
+    def node(self, event: yaml.Event, depth: int, is_key: bool = False) -> YamlNode:
         assert isinstance(event, yaml.NodeEvent)
         line, anchor = _line(event), event.anchor
         if isinstance(event, yaml.AliasEvent):
@@ -101,17 +101,17 @@ class _Composer:
             self.anchors[anchor] = line
         if isinstance(event, yaml.ScalarEvent):
             merges = event.tag == _MERGE_TAG or (event.value == "<<" and event.implicit[0])
-            node = Node(line, event.value, not event.style, merges, characters=len(event.value))
+            node = YamlNode(line, event.value, not event.style, merges, characters=len(event.value))
             self.values -= is_key
             self.weighed(node, line, depth)
         else:
-            node = self.weighed(Node(line, []), line, depth)
+            node = self.weighed(YamlNode(line, []), line, depth)
             self.fill(node, isinstance(event, yaml.MappingStartEvent), depth)
         if anchor:
             self.anchors[anchor] = node
         return node
 
-    def aliased(self, anchor: str, line: int) -> Node:
+    def aliased(self, anchor: str, line: int) -> YamlNode:
         if anchor not in self.anchors:
             fix = f"Put `&{anchor}` on a value above it, or quote a value that starts with `*`."
             raise InputError(_invalid(self.file, line, f"found undefined alias '{anchor}'", fix))
@@ -119,7 +119,7 @@ class _Composer:
             raise self.refusal(line, f"The alias `*{anchor}` is inside its own value.", "Remove it.")
         return node
 
-    def weighed(self, node: Node, line: int, depth: int) -> Node:
+    def weighed(self, node: YamlNode, line: int, depth: int) -> YamlNode:
         self.values += node.values
         self.characters += node.characters
         if depth + node.levels > ceilings.NESTING:
@@ -131,7 +131,7 @@ class _Composer:
             raise self.refusal(line, cause, "Look for aliases of aliases, or split the stack.", "too-large")
         return node
 
-    def fill(self, node: Node, is_mapping: bool, depth: int) -> None:
+    def fill(self, node: YamlNode, is_mapping: bool, depth: int) -> None:
         if is_mapping:
             node.content = self.entries(depth)
             node.characters = sum(map(len, node.content))

@@ -6,24 +6,19 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpuyard import sites
+from gpuyard import kinds, sites
 from gpuyard.findings import Finding, GpuyardError, InputError, Origin, errors_in
 from gpuyard.offline import checked_plan
 from gpuyard.plan.model import Plan
-from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.cluster import Cluster, SshCluster
 from gpuyard.spec.project import StackFile
 from gpuyard.start.templating import render, scalar
 
 YOURS = "# yours"
 _SMALL_IMAGE = "docker.io/library/python:3.12-slim"
 _MOST_IMAGES_TRIED = 8
-_ONLY_FOR = {
-    "ssh": ("slurm", "pbs", "podman"),
-    "dir": ("slurm", "pbs", "podman"),
-    "account": ("slurm", "pbs"),
-    "module": ("slurm", "pbs"),
-    "namespace": ("kubernetes",),
-}
+# An option is for the kinds that have its key.
+_KEY_OF_OPTION = {"ssh": "dir", "dir": "dir", "account": "account", "module": "modules", "namespace": "namespace"}
 
 
 @dataclass(frozen=True)
@@ -61,7 +56,7 @@ class FirstStack:
 
 def profile_of(answers: Answers) -> Cluster:
     """What is known of the cluster from its site or its kind."""
-    keys = {"site": answers.site} if answers.site else {"kind": answers.kind or "slurm"}
+    keys = {"site": answers.site} if answers.site else {"kind": answers.kind or next(iter(kinds.KINDS))}
     try:
         return sites.read_cluster(answers.site or "new", keys, Origin(), Path.cwd()).spec
     except InputError as error:
@@ -91,29 +86,30 @@ def first_stack(answers: Answers, file: StackFile) -> FirstStack:
 def _refuse_stray_answers(answers: Answers, profile: Cluster) -> None:
     if answers.kind not in (None, profile.kind):
         raise GpuyardError(f"The site `{answers.site}` runs {profile.kind}.", "Leave out --kind.")
-    for key, kinds in _ONLY_FOR.items():
-        if getattr(answers, key) and profile.kind not in kinds:
-            raise GpuyardError(f"A {profile.kind} cluster takes no {key}.", f"Leave out --{key}, or choose a --kind.")
+    for option, key in _KEY_OF_OPTION.items():
+        if getattr(answers, option) and key not in profile.written_keys():
+            fix = f"Leave out --{option}, or choose a --kind."
+            raise GpuyardError(f"A {profile.kind} cluster takes no {option}.", fix)
 
 
 def _cluster_name(answers: Answers, profile: Cluster) -> str:
     if answers.site:
         return re.sub(r"[^a-z0-9]+", "-", Path(answers.site).stem.lower())[:30].strip("-") or profile.kind
-    return "local" if profile.kind != "kubernetes" and answers.ssh in (None, "local") else profile.kind
+    return "local" if isinstance(profile, SshCluster) and answers.ssh in (None, "local") else profile.kind
 
 
 def _cluster_settings(answers: Answers, profile: Cluster, file: StackFile) -> list[Setting]:
     settings = [Setting("site", _site(answers.site, file.root)) if answers.site else Setting("kind", profile.kind)]
-    if profile.kind == "kubernetes":
+    if not isinstance(profile, SshCluster):
         if answers.namespace:
             settings.append(Setting("namespace", answers.namespace))
-        elif answers.site and not profile.namespace:
+        elif answers.site and not dict(profile).get("namespace"):
             settings.append(Setting("namespace", "my-namespace", "the one that the site gave you"))
         return settings
     settings += _login(answers, profile)
     if answers.account:
         settings.append(Setting("account", answers.account))
-    elif profile.needs_account and not profile.account:
+    elif profile.scheduler_keys.needs_account and not profile.scheduler_keys.account:
         settings.append(Setting("account", (profile.account_form or "my-account").replace("*", "000000"), "who pays"))
     if answers.module:
         settings.append(Setting("modules", answers.module))
@@ -129,13 +125,13 @@ def _site(site: str, root: Path) -> str:
 
 
 def _login(answers: Answers, profile: Cluster) -> list[Setting]:
-    key = "ssh" if profile.is_batch else "hosts"
+    key, ssh = str(profile.capabilities.login_key), dict(profile).get("ssh")
     if answers.ssh or not answers.site:
         return [Setting(key, answers.ssh or "local")]
-    if profile.hosts or profile.ssh == "local":
+    if dict(profile).get("hosts") or ssh == "local":
         return []
-    if profile.ssh:
-        return [Setting(key, profile.ssh, "" if "@" in profile.ssh else "add USER@, or use ssh_config")]
+    if ssh:
+        return [Setting(key, ssh, "" if "@" in ssh else "add USER@, or use ssh_config")]
     return [Setting(key, "local", "USER@HOST, unless you are on it")]
 
 
@@ -157,7 +153,7 @@ def _images(answers: Answers, profile: Cluster) -> list[Setting]:
     if profile.images:
         names = sorted(profile.images, key=lambda name: (name.startswith("pytorch"), name), reverse=True)
         return [Setting("image", name) for name in names[:_MOST_IMAGES_TRIED]]
-    if profile.is_batch and not profile.has_podman_hpc:
+    if profile.runs_sifs:
         return [Setting("image", "~/image.sif", "a SIF, or a reference to pull")]
     return [Setting("image", _SMALL_IMAGE)]
 

@@ -7,7 +7,9 @@ import sysconfig
 import textwrap
 from pathlib import Path
 
-from gpuyard.spec.cluster import Cluster
+from gpuyard.backends.batch.cluster import BatchCluster
+from gpuyard.interfaces.backend import backend_of
+from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.spec.text_file import shown
 from gpuyard.start import passphrase
 from gpuyard.start.first_stack import YOURS, FirstStack
@@ -33,11 +35,12 @@ def report(target: Target, first: FirstStack | None, outcome: Outcome, pulumi: P
         parts.append(_wrapped(f"Set {' and '.join(keys)} in the stack's file, marked `{YOURS}`."))
     if first:
         parts += [_wrapped(f"To mend in that file: {error.message} {error.fix}") for error in first.errors]
-    if first and (command := _missing_command(first.cluster)):
-        parts.append(f"Install `{command}`: this cluster needs it, and it is not on PATH.")
+    programs = backend_of(first.cluster.kind).local_programs(first.cluster) if first else []
+    missing = (name for name in programs if not shutil.which(name))
+    parts += [f"Install `{name}`: this cluster needs it, and it is not on PATH." for name in missing]
     steps = [] if stack.root == Path.cwd() else [f"cd {_word(Path(shown(stack.root)))}"]
     steps.append("gpuyard check")
-    if first and first.cluster.is_batch and first.cluster.ssh != "local":
+    if first and isinstance(first.cluster, BatchCluster) and first.cluster.ssh != "local":
         steps.append("gpuyard login")
     parts.append(_commands("Next:", [*steps, "pulumi up"]))
     if first:
@@ -77,19 +80,12 @@ def _exports(outcome: Outcome, pulumi: PulumiCli) -> list[str]:
 def _needs(first: FirstStack) -> list[str]:
     """What a run takes beyond `up`."""
     cluster, needs = first.cluster, []
-    if cluster.is_batch and cluster.ssh == "local":
-        name, command = ("Slurm", "sbatch") if cluster.kind == "slurm" else ("PBS", "qsub")
+    if isinstance(cluster, BatchCluster) and cluster.ssh == "local":
+        name, command = cluster.capabilities.title, scheduler_of(cluster.kind).submit_program
         lacking = "" if shutil.which(command) else f", which has no `{command}`"
         needs.append(f"Set `ssh` to a login node, or have {name} and Apptainer on this machine{lacking}.")
-    if cluster.is_batch and not cluster.modules and not cluster.runtime:
+    if isinstance(cluster, BatchCluster) and not cluster.modules and not cluster.runtime:
         needs.append("If Apptainer comes as a module, name it in the cluster's `modules`.")
     if any(setting.key == "image" for setting in first.placeholders):
         needs.append(f"Set `image`, marked `{YOURS}`.")
     return needs
-
-
-def _missing_command(cluster: Cluster) -> str | None:
-    """One that `up` itself needs on this machine."""
-    is_podman_host = cluster.kind == "podman" and any(host.ssh == "local" for host in cluster.hosts)
-    command = "kubectl" if cluster.kind == "kubernetes" else "podman" if is_podman_host else None
-    return command if command and not shutil.which(command) else None

@@ -108,7 +108,7 @@ def make(target: Target, first: FirstStack | None, pulumi: PulumiCli) -> Outcome
 
 def _write_project(stack: StackFile, undo: ExitStack) -> list[str]:
     files = {name: render(template, name=stack.project) for name, template in (NEEDED | _HELPFUL).items()}
-    files |= {f"schemas/{kind}.json": schema.text_of(kind) for kind in schema.KINDS}
+    files |= {f"schemas/{kind}.json": schema.text_of(kind) for kind in schema.FILE_KINDS}
     kept = [name for name in files if is_taken(stack.root / name)]
     for name, text in files.items():
         if name not in kept:

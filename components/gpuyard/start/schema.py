@@ -16,22 +16,22 @@ from gpuyard import shell, sites
 from gpuyard.backends.hosts import cluster
 from gpuyard.spec import base, limits, scheduled, units, workloads
 from gpuyard.spec.base import Model
-from gpuyard.spec.cluster import Cluster
-from gpuyard.spec.images import Image, Registry
+from gpuyard.spec.cluster import Cluster, fields_of_every_kind
+from gpuyard.spec.images import ImageSpec, Registry
 from gpuyard.spec.include import PREFIX
 from gpuyard.spec.stack import OWNER, command_to_set
 
 Schema = dict[str, Any]
-Kind = Literal["stack", "profile", "include"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+FileKind = Literal["stack", "profile", "include"]
+FILE_KINDS: tuple[FileKind, ...] = get_args(FileKind)
 
 _SECTIONS: dict[str, tuple[type[Model], str]] = {
     "clusters": (Cluster, "Where the work runs."),
     "registries": (Registry, "Where images are pushed."),
-    "images": (Image, "Images to build."),
+    "images": (ImageSpec, "Images to build."),
     "notebooks": (workloads.Notebook, "Jupyter servers."),
     "services": (workloads.Service, "Long-running servers."),
-    "jobs": (workloads.Job, "Work that `gpuyard submit` starts."),
+    "jobs": (workloads.JobSpec, "Work that `gpuyard submit` starts."),
 }
 _NUMBER = r"\d+(\.\d+)?"
 _SCALAR: Schema = {"type": ["string", "number", "boolean"]}
@@ -100,7 +100,8 @@ class _Describer:
 
     def model(self, model: type[Model]) -> Schema:
         if model.__name__ not in self.definitions:
-            keys = {field.alias or name: self.field(field) for name, field in model.model_fields.items()}
+            fields = fields_of_every_kind() if model is Cluster else model.model_fields
+            keys = {field.alias or name: self.field(field) for name, field in fields.items()}
             if model is Cluster:
                 keys["site"]["examples"] = list(sites.built_in())
             self.definitions[model.__name__] = _mapping(keys)
@@ -203,14 +204,14 @@ def _include(describer: _Describer) -> Schema:
     return _mapping(keys | {"config": _mapping(keys) | {"type": ["object", "null"]}})
 
 
-def schema_of(kind: Kind) -> Schema:
+def schema_of(kind: FileKind) -> Schema:
     describer = _Describer()
     body = {"stack": _stack, "profile": _profile, "include": _include}[kind](describer)
     head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": f"gpuyard {kind}"}
     return head | body | {"definitions": describer.definitions}
 
 
-def text_of(kind: Kind) -> str:
+def text_of(kind: FileKind) -> str:
     return _laid_out(schema_of(kind)) + "\n"
 
 

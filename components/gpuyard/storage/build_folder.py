@@ -8,17 +8,20 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpuyard import shell
 from gpuyard.execution import layout
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Call
 from gpuyard.plan.short_hash import short_hash
-from gpuyard.provider.schema import ArtifactInputs
 from gpuyard.remote import archive
 from gpuyard.remote.transport import Transport
 from gpuyard.storage.outbox import in_outbox
 from gpuyard.storage.unpacking import Files, run_on_archive
+
+if TYPE_CHECKING:
+    from gpuyard.provider.schema import ArtifactInputs
 
 LOG_LINES_SHOWN = 30
 _ARCHIVE = ".tar.part"
@@ -34,7 +37,7 @@ class ToolError(GpuyardError):
 
 
 @dataclass(frozen=True)
-class Workshop:
+class BuildFolder:
     transport: Transport
     path: str
     call: Call
@@ -85,7 +88,7 @@ class Workshop:
 
 
 @contextmanager
-def workshop(transport: Transport, call: Call, below: str | None = None) -> Iterator[Workshop]:
+def new_build_folder(transport: Transport, call: Call, below: str | None = None) -> Iterator[BuildFolder]:
     """By default in /var/tmp, since /tmp is often too small for an image.
 
     `below` is this build's own, and goes too, with whatever an `up` that was killed left there.
@@ -101,7 +104,7 @@ def workshop(transport: Transport, call: Call, below: str | None = None) -> Iter
         if not _is_running(other.split("-")[-2]):
             remove(transport, other)
     try:
-        yield Workshop(transport, path, call, below)
+        yield BuildFolder(transport, path, call, below)
     finally:
         with suppress(GpuyardError):
             remove(transport, below or path)
@@ -128,11 +131,11 @@ def remove(transport: Transport, folder: str) -> None:
     transport.run(f"chmod -R u+rwX {shell.quote(folder)}; rm -rf {shell.quote(folder)}")
 
 
-def build_folder(inputs: ArtifactInputs) -> str:
+def build_path(inputs: "ArtifactInputs") -> str:
     """On the cluster. `gpuyard clean` removes it with its artifact."""
     return f"{inputs.folder}/{layout.BUILDS}/{inputs.artifact}"
 
 
-def archive_of(inputs: ArtifactInputs) -> str:
+def archive_of(inputs: "ArtifactInputs") -> str:
     """Where what it is made from arrives: beside its build folder, and removed with that."""
-    return build_folder(inputs) + _ARCHIVE
+    return build_path(inputs) + _ARCHIVE

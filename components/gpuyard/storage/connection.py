@@ -2,29 +2,26 @@
 
 import threading
 from collections.abc import Collection
-from functools import cached_property
 from typing import TYPE_CHECKING
 
+from gpuyard.interfaces.backend import backend_of
 from gpuyard.kinds import importing
-from gpuyard.provider.schema import Settings
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
 from gpuyard.remote.transport import Transport
 from gpuyard.storage import inventory
 from gpuyard.storage.files import Storage
+from gpuyard.storage.place import Place
 
-# These bring in the stack file's models, which a refresh of scripts can do without.
 if TYPE_CHECKING:
-    from gpuyard.backends.batch.cluster import BatchKeys
-    from gpuyard.backends.batch.queue import Queue
-    from gpuyard.backends.hosts.host import Place
-    from gpuyard.backends.kubernetes.kubectl import Kubectl
+    from gpuyard.provider.schema import Settings
+    from gpuyard.spec.cluster import C
 
 
-class Cluster:
-    """What the resources of one configured provider share, above all its one connection."""
+class Connection:
+    """What the resources of one configured provider share, above all its one login."""
 
-    def __init__(self, settings: Settings, transport: Transport | None = None) -> None:
+    def __init__(self, settings: "Settings", transport: Transport | None = None) -> None:
         self.settings = settings
         self._lock = threading.Lock()
         self._storage: Storage | None = Storage(transport) if transport else None
@@ -42,14 +39,12 @@ class Cluster:
 
     @property
     def host(self) -> Host:
-        return Host(**self.settings.login) if self.settings.login else Host.of_keys(self.settings.batch)
+        return Host(**self.settings.login) if self.settings.login else Host.of(self.settings.batch)
 
-    @cached_property
-    def keys(self) -> "BatchKeys":
+    def keys(self, model: "type[C]") -> "C":
+        """The keys of the cluster that the provider was given."""
         with importing:
-            from gpuyard.backends.batch.cluster import BatchKeys
-
-        return BatchKeys.model_validate(self.settings.batch)
+            return model.model_validate({"kind": self.settings.kind} | self.settings.batch | self.settings.podman)
 
     def builder(self, build_on: str | None) -> Transport:
         """This machine, or the host that builds for it, with one login for all of its builds."""
@@ -60,24 +55,10 @@ class Cluster:
             self._builders[address] = self._builders.get(address) or connect(Host(address))
             return self._builders[address]
 
-    def queue(self, folder: str) -> "Queue":
+    def place(self, folder: str) -> Place:
+        kind = str(self.settings.kind)
         with importing:
-            from gpuyard.backends.batch.queue import Queue
-            from gpuyard.backends.schedulers import SCHEDULERS
-
-        return Queue(self.transport, SCHEDULERS[str(self.settings.kind)], folder)
-
-    def place(self, folder: str) -> "Queue | Place":
-        with importing:
-            from gpuyard.backends.hosts.host import Place
-
-        return Place(self.transport, folder) if self.settings.kind == "podman" else self.queue(folder)
+            return backend_of(kind).place(kind, self.transport, folder)
 
     def unused(self, folder: str, stack: str, keep: Collection[str]) -> inventory.Unused:
-        return inventory.unused(self.storage, folder, stack, keep, lambda: self.place(folder).sightings())
-
-    def kubectl(self, namespace: str | None = None) -> "Kubectl":
-        with importing:
-            from gpuyard.backends.kubernetes.kubectl import Kubectl
-
-        return Kubectl(self.settings.context, namespace)
+        return inventory.unused(self.storage, folder, stack, keep, lambda: self.place(folder).queue_entries())

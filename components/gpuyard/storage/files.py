@@ -10,7 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gpuyard import shell
+from gpuyard import kinds, shell
+from gpuyard.execution.script import shell_text
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.process import Result
 from gpuyard.remote.transport import Transport
@@ -19,9 +20,15 @@ _RECORDS = ".gpuyard/owners/"
 T = TypeVar("T")
 
 
+def file_functions() -> str:
+    return shell_text(Path(__file__).with_name("files.sh"))
+
+
 @cache
-def shell_library(*names: str) -> str:
-    return "".join((Path(__file__).parent / "scripts" / f"{name}.sh").read_text() for name in names)
+def artifact_functions() -> str:
+    files = [Path(__file__).with_name("inventory.sh")]
+    files += [kinds.folder_of(path) / "inventory.sh" for path in kinds.ARTIFACTS.values()]
+    return f"ARTIFACT_KINDS={shell.quote(' '.join(kinds.ARTIFACTS))}\n" + "".join(map(shell_text, files))
 
 
 @dataclass(frozen=True)
@@ -99,8 +106,8 @@ class Storage:
         return Answer(result.status == 0, list(filter(None, result.text.split("\n"))))
 
     def call(self, script: str) -> Result:
-        """A short script, with the functions of scripts/."""
-        return self.transport.run_short(script, shell_library("files", "artifacts", "code"))
+        """Runs a short script that may use the functions for files and artifacts."""
+        return self.transport.run_short(script, file_functions() + artifact_functions())
 
 
 def _parsed(output: bytes) -> Listing:

@@ -2,22 +2,17 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from gpuyard import shell
-from gpuyard.execution.run import LIVE_STATES
+from gpuyard.execution.run import LIVE_STATES, QueueEntry
 from gpuyard.execution.tags import tag_parts
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.transport import Transport
-from gpuyard.storage.files import Storage, shell_library
-
-if TYPE_CHECKING:
-    from gpuyard.interfaces.scheduler import Sighting
+from gpuyard.storage.files import Storage, artifact_functions
 
 
 def in_folder(folder: str, script: str) -> str:
-    """With the functions of artifacts.sh and code.sh."""
-    return f"cd {shell.quote(folder)} || exit\n{shell_library('artifacts', 'code')}\n{script}"
+    return f"cd {shell.quote(folder)} || exit\n{artifact_functions()}\n{script}"
 
 
 @dataclass(frozen=True)
@@ -30,14 +25,18 @@ class Unused:
 
 
 def unused(
-    storage: Storage, folder: str, stack: str, keep: Collection[str], sightings: "Callable[[], list[Sighting] | None]"
+    storage: Storage,
+    folder: str,
+    stack: str,
+    keep: Collection[str],
+    queue_entries: Callable[[], list[QueueEntry] | None],
 ) -> Unused:
     """What the stack made, other than `keep` and what the job scripts on the cluster name."""
     lines = storage.read(folder, "inventory", folder, stack).text.splitlines()
     wanted = {*keep, *(part for line in lines if line.startswith("script ") for part in tag_parts(line))}
     records = (line.split(" ", 2) for line in lines if line.startswith("made "))
     found = {made: path for _, made, path in records if made not in wanted}
-    live = sightings() if found else []
+    live = queue_entries() if found else []
     if live is None:
         return Unused({}, found)
     needed = {part for seen in live if seen.state in LIVE_STATES for part in tag_parts(seen.tag)}

@@ -8,7 +8,7 @@ from gpuyard import shell
 from gpuyard.findings import GpuyardError
 from gpuyard.remote import archive
 from gpuyard.remote.transport import Transport, UnreachableError
-from gpuyard.storage.files import shell_library
+from gpuyard.storage.files import file_functions
 
 _CUT_SHORT = 75
 _DAMAGED = "it arrived with another checksum"
@@ -33,7 +33,7 @@ class Parcel:
     @classmethod
     def at(cls, holder: Transport, path: str) -> "Parcel | None":
         file = shell.quote(path)
-        if (found := holder.run(f"{shell_library('files')}\nwc -c <{file} && checksum {file} large")).status:
+        if (found := holder.run(f"{file_functions()}\nwc -c <{file} && checksum {file} large")).status:
             return None
         size, checksum = found.text.split()
         if holder.address == "local":
@@ -60,7 +60,7 @@ def _send(parcel: Parcel, start: int, transport: Transport, target: str, progres
             progress(f"uploading: {sent >> 20} of {parcel.size >> 20} MiB")
             yield chunk
 
-    script = f"""{shell_library("files")}
+    script = f"""{file_functions()}
 {_names(parcel, target)}
 refuse() {{ rm -f "$part"; exit 1; }}
 mkdir -p "${{part%/*}}" && touch "$part" || exit

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from gpuyard.lifecycles.artifact import Artifact, In
+from gpuyard.lifecycles.artifact import ArtifactLifecycle, In
 from gpuyard.plan.code import Tree
 from gpuyard.provider.schema import State
 from gpuyard.storage import inventory
@@ -11,7 +11,7 @@ from gpuyard.storage.build_folder import archive_of
 from gpuyard.storage.unpacking import run_on_archive
 
 
-class CodeArtifact(Artifact[In, State]):
+class CodeLifecycle(ArtifactLifecycle[In, State]):
     def transfer(
         self, inputs: In, tree: Tree, travelling: Sequence[str], script: str, lists: Mapping[str, Iterable[str]]
     ) -> int:
@@ -24,7 +24,9 @@ class CodeArtifact(Artifact[In, State]):
         }
         files |= {name: tree.folder / name for name in travelling}
         script = inventory.in_folder(inputs.folder, script)
-        result = run_on_archive(self.cluster.transport, script, files, lambda: archive_of(inputs), self.call.progress)
+        result = run_on_archive(
+            self.connection.transport, script, files, lambda: archive_of(inputs), self.call.progress
+        )
         if result.status:
             raise self.cannot_write(inputs, result)
         for backup in result.text.splitlines():

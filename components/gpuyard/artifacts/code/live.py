@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from gpuyard import shell
-from gpuyard.artifacts.code.archive import CodeArtifact
+from gpuyard.artifacts.code.archive import CodeLifecycle
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.plan.code import read_tree
 from gpuyard.provider.schema import LiveCodeInputs, State
 
 
-class LiveCode(CodeArtifact[LiveCodeInputs]):
-    inputs, state = LiveCodeInputs, State
+class LiveCode(CodeLifecycle[LiveCodeInputs]):
+    inputs = LiveCodeInputs
 
     def is_intact(self, inputs: LiveCodeInputs, state: State) -> bool:
         return self.condition(inputs) == inputs.version

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from gpuyard import shell
-from gpuyard.artifacts.code.archive import CodeArtifact
+from gpuyard.artifacts.code.archive import CodeLifecycle
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.plan.code import read_tree
 from gpuyard.provider.schema import CodeInputs, State
 
 
-class Code(CodeArtifact[CodeInputs]):
-    inputs, state = CodeInputs, State
+class Snapshot(CodeLifecycle[CodeInputs]):
+    inputs = CodeInputs
 
     def is_intact(self, inputs: CodeInputs, state: State) -> bool:
         return self.condition(inputs) == "whole"

@@ -2,29 +2,29 @@
 
 from pathlib import Path
 
+from gpuyard.artifacts.host_image.artifact import image_name
 from gpuyard.artifacts.image_builder import PODMAN, Engine, Podman
-from gpuyard.backends.hosts.script import image_name
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Call
-from gpuyard.lifecycles.artifact import Artifact
+from gpuyard.lifecycles.artifact import ArtifactLifecycle
 from gpuyard.provider.schema import HostImageInputs, State
 from gpuyard.remote.process import Result
 from gpuyard.remote.transport import Transport
-from gpuyard.spec.images import Image
-from gpuyard.storage.build_folder import archive_of, workshop
+from gpuyard.spec.images import ImageSpec
+from gpuyard.storage.build_folder import archive_of, new_build_folder
 from gpuyard.storage.outbox import deliver
 from gpuyard.storage.unpacking import using_up
 
 
-class HostImage(Artifact[HostImageInputs, State]):
-    inputs, state = HostImageInputs, State
+class HostImageLifecycle(ArtifactLifecycle[HostImageInputs, State]):
+    inputs = HostImageInputs
 
     def is_intact(self, inputs: HostImageInputs, state: State) -> bool:
-        return image_name(inputs.path) in self.cluster.storage.once(("podman images",), self._names)
+        return image_name(inputs.path) in self.connection.storage.once(("podman images",), self._names)
 
     def _names(self) -> set[str]:
         listing = PODMAN.command("images", "--format={{.Repository}}:{{.Tag}}")
-        return set(_ask(self.cluster.transport, listing, allowed=(0,)).text.split())
+        return set(_ask(self.connection.transport, listing, allowed=(0,)).text.split())
 
     def create(self, inputs: HostImageInputs) -> State:
         self.claim(inputs)
@@ -34,30 +34,30 @@ class HostImage(Artifact[HostImageInputs, State]):
 
 def bring_image(call: Call, inputs: HostImageInputs, name: str, engine: Engine) -> None:
     """Into that engine's store on the provider's host. Any other host that builds it has plain Podman."""
-    host, registries = call.cluster.transport, call.cluster.settings.registries
+    host, registries = call.connection.transport, call.connection.settings.registries
     if _has(host, name, engine):
         return
     if inputs.recipe is None:
-        with workshop(host, call) as shop:
+        with new_build_folder(host, call) as build:
             own = {key: access for key, access in registries.items() if key == inputs.registry}
-            Podman(shop, own, engine=engine).fetch(str(inputs.reference), name)
+            Podman(build, own, engine=engine).fetch(str(inputs.reference), name)
         return
-    recipe = Image.model_validate(inputs.recipe)
-    builder = call.cluster.builder(recipe.build_on) if recipe.build_on else host
+    recipe = ImageSpec.model_validate(inputs.recipe)
+    builder = call.connection.builder(recipe.build_on) if recipe.build_on else host
     builders_engine = engine if builder is host else PODMAN
     if not _has(builder, name, builders_engine):
-        with workshop(builder, call) as shop:
-            Podman(shop, registries, engine=builders_engine).build(recipe, Path.cwd(), inputs.platform, name, {})
+        with new_build_folder(builder, call) as build:
+            Podman(build, registries, engine=builders_engine).build(recipe, Path.cwd(), inputs.platform, name, {})
     if not _has(host, name, engine):
         _carry(call, inputs, builder, name, engine)
 
 
 def _carry(call: Call, inputs: HostImageInputs, builder: Transport, name: str, engine: Engine) -> None:
     def save(file: str) -> None:
-        with workshop(builder, call) as shop:
-            Podman(shop, {}).save(name, file)
+        with new_build_folder(builder, call) as build:
+            Podman(build, {}).save(name, file)
 
-    host, archive = call.cluster.transport, archive_of(inputs)
+    host, archive = call.connection.transport, archive_of(inputs)
     deliver(builder, save, host, archive, call.progress)
     call.progress("loading")
     load = f"{engine.preamble}\n{engine.command('load', *engine.unpacking, f'--input={archive}')}"

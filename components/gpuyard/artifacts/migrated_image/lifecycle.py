@@ -6,34 +6,34 @@ from uuid import uuid4
 from gpuyard import shell
 from gpuyard.artifacts.host_image.lifecycle import bring_image
 from gpuyard.artifacts.image_builder import Engine
-from gpuyard.backends.batch.script import runtime_preamble
+from gpuyard.artifacts.migrated_image.artifact import LIST_IMAGES, RUNSCRIPT, image_name, is_migrated
+from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.findings import GpuyardError
-from gpuyard.lifecycles.artifact import Artifact
+from gpuyard.lifecycles.artifact import ArtifactLifecycle
 from gpuyard.provider.schema import MigratedImageInputs, State
-from gpuyard.runtimes.podman_hpc.runtime import LIST_IMAGES, RUNSCRIPT, image_name, is_migrated
-from gpuyard.storage.build_folder import ToolError, Workshop, workshop
+from gpuyard.storage.build_folder import BuildFolder, ToolError, new_build_folder
 
 # podman-hpc rewrites the shared store's index without a lock. All of one `up` goes through one login node.
 _ONE_AT_A_TIME = 'flock -o "/tmp/gpuyard-podman-hpc-$(id -u).lock" "$GPUYARD_RUNTIME"'
 
 
-class MigratedImage(Artifact[MigratedImageInputs, State]):
+class MigratedImageLifecycle(ArtifactLifecycle[MigratedImageInputs, State]):
     """Its path in the stack's folder is a script that removes it, since that needs the cluster's modules."""
 
-    inputs, state = MigratedImageInputs, State
+    inputs = MigratedImageInputs
 
     @property
     def _engine(self) -> Engine:
         # Without a range of user ids, no image that has a file of another user could be unpacked.
         lenient = ("--storage-opt=ignore_chown_errors=true",)
-        return Engine('"$GPUYARD_RUNTIME"', "\n".join(runtime_preamble(self.cluster.keys)), lenient)
+        return Engine('"$GPUYARD_RUNTIME"', "\n".join(self.connection.keys(BatchCluster).runtime_preamble()), lenient)
 
     def is_intact(self, inputs: MigratedImageInputs, state: State) -> bool:
-        migrated = self.cluster.storage.once(("migrated images",), lambda: self._migrated(inputs))
+        migrated = self.connection.storage.once(("migrated images",), lambda: self._migrated(inputs))
         return image_name(inputs.path) in migrated and bool(self.condition(inputs))
 
     def _migrated(self, inputs: MigratedImageInputs) -> set[str]:
-        if (result := self.cluster.transport.run(f"{self._engine.preamble}\n{LIST_IMAGES}", login=True)).status:
+        if (result := self.connection.transport.run(f"{self._engine.preamble}\n{LIST_IMAGES}", login=True)).status:
             cause = f"podman-hpc on {inputs.host} does not answer: {result.tail(2)}"
             raise GpuyardError(cause, "Check the cluster's `runtime` and `modules`.")
         return {line.removeprefix("true ") for line in result.text.splitlines() if line.startswith("true ")}
@@ -45,30 +45,30 @@ class MigratedImage(Artifact[MigratedImageInputs, State]):
         if name in self._migrated(inputs):
             return State()
         bring_image(self.call, inputs, unsealed := f"{name}-unsealed", self._engine)
-        with workshop(self.cluster.transport, self.call) as shop:
+        with new_build_folder(self.connection.transport, self.call) as build:
             try:
-                self._seal(shop, unsealed, name)
+                self._seal(build, unsealed, name)
                 self.call.progress("migrating")
                 # `migrate` exits with 0 when it fails.
-                shop.run(f"{self._engine.preamble}\n{_ONE_AT_A_TIME} migrate {name} && {is_migrated(name)}")
+                build.run(f"{self._engine.preamble}\n{_ONE_AT_A_TIME} migrate {name} && {is_migrated(name)}")
             except ToolError as error:
                 cause = f"podman-hpc on {inputs.host} can't migrate the image:\n{error.cause}"
                 raise GpuyardError(cause, "Check your quota in $SCRATCH, and the room in that node's /tmp.") from None
-            shop.run(f"{self._engine.preamble}\n{self._forget(name)}")
+            build.run(f"{self._engine.preamble}\n{self._forget(name)}")
         return State()
 
-    def _seal(self, shop: Workshop, unsealed: str, name: str) -> None:
+    def _seal(self, build: BuildFolder, unsealed: str, name: str) -> None:
         """Adds a layer of its own. `rmsqi` deletes by top layer, and must take no other image's with it."""
         inspect = self._engine.command("image", "inspect", "--format=config={{json .Config}}", unsealed)
-        said = shop.run(f"{self._engine.preamble}\n{inspect}")
+        said = build.run(f"{self._engine.preamble}\n{inspect}")
         config = json.loads(next(line for line in said if line.startswith("config=")).removeprefix("config="))
         default, entry_point = (shell.join(config.get(key) or ()) for key in ("Cmd", "Entrypoint"))
         # A layer that is new each time: `migrate` would take what an interrupted one left for finished.
         runscript = f'# {uuid4()}\n[ "$#" -gt 0 ] || set -- {default}\nexec {entry_point} "$@"\n'
         steps = f"FROM {unsealed}\nCOPY runscript {RUNSCRIPT}\n"
-        shop.put({"context/runscript": runscript, "context/Containerfile": steps})
-        build = self._engine.command("build", "--pull=never", f"--tag={name}", "context")
-        shop.run(f"{self._engine.preamble}\n{build}")
+        build.put({"context/runscript": runscript, "context/Containerfile": steps})
+        command = self._engine.command("build", "--pull=never", f"--tag={name}", "context")
+        build.run(f"{self._engine.preamble}\n{command}")
 
     def _forget(self, name: str) -> str:
         """The login node's copies, which only fill its /tmp."""

@@ -18,12 +18,12 @@ from gpuyard.remote.registry import AccessDeniedError, RegistryClient
 from gpuyard.remote.transport import UnreachableError
 from gpuyard.spec import images as spec
 from gpuyard.spec.images import Reference
-from gpuyard.storage.build_folder import workshop
-from gpuyard.storage.connection import Cluster
+from gpuyard.storage.build_folder import new_build_folder
+from gpuyard.storage.connection import Connection
 
 
-def _client(cluster: Cluster, registry: str | None, image: Reference) -> RegistryClient:
-    access = cluster.settings.access(registry, image.host)
+def _client(connection: Connection, registry: str | None, image: Reference) -> RegistryClient:
+    access = connection.settings.access(registry, image.host)
     return RegistryClient(image.host, access.login(image.repository), access.insecure)
 
 
@@ -41,10 +41,10 @@ def _held_by_runs(places: list[JobNamespace]) -> set[str]:
     return {image for store in stores for image in store.held_images()}
 
 
-class Image(Lifecycle[ImageInputs, ImageState]):
+class RegistryImage(Lifecycle[ImageInputs, ImageState]):
     """The tag is a hash of the inputs and of the owner, so an image that has it is this resource's."""
 
-    inputs, state = ImageInputs, ImageState
+    inputs = ImageInputs
 
     def create(self, inputs: ImageInputs) -> ImageState:
         return self._pushed(inputs, [])
@@ -72,7 +72,7 @@ class Image(Lifecycle[ImageInputs, ImageState]):
             manifest = _reference(build.repository, digest=build.digest)
             if f"{build.repository}@{build.digest}" in held:
                 self.call.warn(f"A live run keeps {build.repository}:{build.tag}. Delete that tag when it has ended.")
-            elif not _client(self.cluster, inputs.registry, manifest).delete(manifest):
+            elif not _client(self.connection, inputs.registry, manifest).delete(manifest):
                 self.call.warn(f"The registry doesn't let us delete {build.repository}:{build.tag}. It stays.")
 
     def _builds(self, inputs: ImageInputs, state: ImageState) -> list[PushedImage]:
@@ -81,7 +81,7 @@ class Image(Lifecycle[ImageInputs, ImageState]):
 
     def _digest(self, registry: str, repository: str, tag: str) -> str | None:
         image = _reference(repository, tag)
-        return _client(self.cluster, registry, image).digest(image)
+        return _client(self.connection, registry, image).digest(image)
 
     def _pushed(self, inputs: ImageInputs, earlier: list[PushedImage], adopt: bool = True) -> ImageState:
         # Asking first also finds a wrong password before the build, not after it.
@@ -93,9 +93,9 @@ class Image(Lifecycle[ImageInputs, ImageState]):
         name = f"{inputs.repository}:{inputs.tag}"
         # A registry deletes by digest. These make it this tag's alone.
         labels = {"gpuyard.stack": inputs.stack, "gpuyard.tag": inputs.tag}
-        recipe = spec.Image.model_validate(inputs.recipe)
-        with workshop(self.cluster.builder(recipe.build_on), self.call) as shop:
-            podman = Podman(shop, self.cluster.settings.registries, preferred=inputs.registry)
+        recipe = spec.ImageSpec.model_validate(inputs.recipe)
+        with new_build_folder(self.connection.builder(recipe.build_on), self.call) as build:
+            podman = Podman(build, self.connection.settings.registries, preferred=inputs.registry)
             podman.build(recipe, Path.cwd(), inputs.platform, name, labels)
             return podman.push(name)
 
@@ -103,7 +103,7 @@ class Image(Lifecycle[ImageInputs, ImageState]):
 class Digest(Lifecycle[DigestInputs, DigestState]):
     """Follows a tag, so that a new push rolls the pod and a restart alone never changes its image."""
 
-    inputs, state = DigestInputs, DigestState
+    inputs = DigestInputs
 
     def create(self, inputs: DigestInputs) -> DigestState:
         try:
@@ -128,5 +128,5 @@ class Digest(Lifecycle[DigestInputs, DigestState]):
     def _pinned(self, inputs: DigestInputs) -> str | None:
         image = Reference.parse(inputs.image)
         assert image
-        digest = _client(self.cluster, inputs.registry, image).digest(image)
+        digest = _client(self.connection, inputs.registry, image).digest(image)
         return f"{image.repository}@{digest}" if digest else None

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from gpuyard.backends.batch.script import scratch_folder
-from gpuyard.backends.schedulers import SCHEDULERS
+from gpuyard.backends.batch.cluster import BatchCluster
+from gpuyard.backends.batch.script import directive_lines
 from gpuyard.execution.tags import make_tag
-from gpuyard.plan.artifacts import Artifact
+from gpuyard.interfaces.artifact import Artifact
 from gpuyard.plan.model import Job, Request
 from gpuyard.plan.requests import complete
 from gpuyard.spec import workloads
@@ -13,14 +13,14 @@ from gpuyard.spec import workloads
 
 def describe(job: Job, sif: Artifact, folder: str) -> dict[str, str]:
     """Its directives and its scratch folder. `job` is one that needs the SIF, and pays for it."""
-    cluster = job.cluster.spec
+    cluster = job.on(BatchCluster)
     size = cluster.sif
     asked = Request(
         "job", 1, cluster.min_gpus, None, size.cpus, size.memory, size.time, size.queue, job.request.account
     )
-    spec = workloads.Job.model_construct(image="", scratch=size.scratch)
+    spec = workloads.JobSpec.model_construct(image="", scratch=size.scratch)
     build = replace(job, name=f"build-{sif.id}", spec=spec, request=complete(asked, cluster), notebook=None)
-    directives = SCHEDULERS[cluster.kind].directives(build, folder, make_tag(sif.id))
+    directives = directive_lines(build, folder, make_tag(sif.id))
     # The job removes it, which it may not do to a folder that the site made.
-    scratch = scratch_folder(cluster.scratch, sif.id) + ("/build" if cluster.scratch.variable else "")
+    scratch = cluster.scratch.folder(sif.id) + ("/build" if cluster.scratch.variable else "")
     return {"directives": "\n".join(directives), "scratch": scratch}

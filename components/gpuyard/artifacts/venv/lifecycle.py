@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from gpuyard import shell
-from gpuyard.backends.batch.script import runtime_preamble
+from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.build_inputs import requirements_of
-from gpuyard.lifecycles.artifact import Artifact
+from gpuyard.lifecycles.artifact import ArtifactLifecycle
 from gpuyard.provider.schema import State, VenvInputs
-from gpuyard.storage.build_folder import ToolError, build_folder, workshop
+from gpuyard.storage.build_folder import ToolError, build_path, new_build_folder
 
 _COMPLETE = ".gpuyard-complete"
-# $1 is the virtualenv, $2 the workshop, and the rest is for pip. The image's own pip does the installing, and the
+# $1 is the virtualenv, $2 the build folder, and the rest is for pip. The image's own pip does the installing, and the
 # .pth file finds the image's packages even where its Python is itself in a virtualenv.
 _IN_THE_IMAGE = """set -e
 venv=$1
@@ -27,20 +27,20 @@ ln -s "$own" "$venv/site-packages"
 """
 
 
-class Venv(Artifact[VenvInputs, State]):
-    inputs, state = VenvInputs, State
+class VenvLifecycle(ArtifactLifecycle[VenvInputs, State]):
+    inputs = VenvInputs
 
     def is_intact(self, inputs: VenvInputs, state: State) -> bool:
         made_on = self.condition(inputs)
         # The name of a SIF that we made says what is in it. Any other file may be replaced under its name.
         if not made_on or inputs.image.startswith("$GPUYARD_DIR/"):
             return bool(made_on)
-        return self.cluster.storage.once(("image", inputs.image), lambda: self._identify(inputs.image)) in ("", made_on)
+        return self.connection.storage.once(("image", inputs.image), lambda: self._identify(inputs.image)) in ("", made_on)
 
     def _identify(self, path: str) -> str:
         """Empty where the login node doesn't see it."""
-        script = "\n".join([*self._automounts(), f"[ ! -f {shell.path(path)} ] || {_identity(shell.path(path))}"])
-        return self.cluster.transport.run(script, login=_has_site_variable(path)).text.strip()
+        script = "\n".join([*self.connection.keys(BatchCluster).automount_lines(), f"[ ! -f {shell.path(path)} ] || {_identity(shell.path(path))}"])
+        return self.connection.transport.run(script, login=_has_site_variable(path)).text.strip()
 
     def create(self, inputs: VenvInputs) -> State:
         if self.is_intact(inputs, State()):
@@ -48,12 +48,12 @@ class Venv(Artifact[VenvInputs, State]):
         self.claim(inputs)
         requirements = requirements_of(inputs.requirements, Path.cwd())
         packages = [*(f"--requirement=requirements/{name}" for name in requirements.named), *inputs.pip]
-        with workshop(self.cluster.transport, self.call, build_folder(inputs)) as shop:
-            shop.put(
+        with new_build_folder(self.connection.transport, self.call, build_path(inputs)) as build:
+            build.put(
                 {f"requirements/{name}": text for name, text in requirements.texts.items()} | {"make.sh": _IN_THE_IMAGE}
             )
             try:
-                shop.run(self._script(inputs, shop.path, packages))
+                build.run(self._script(inputs, build.path, packages))
             except ToolError as error:
                 fix = (
                     "Check the packages' names and your quota. The image needs python3 and pip, and git for a Git URL."
@@ -61,23 +61,20 @@ class Venv(Artifact[VenvInputs, State]):
                 raise GpuyardError(f"The virtualenv can't be made. The end of its log:\n{error.cause}", fix) from None
         return State()
 
-    def _script(self, inputs: VenvInputs, shop: str, packages: list[str]) -> str:
+    def _script(self, inputs: VenvInputs, build: str, packages: list[str]) -> str:
         """A virtualenv can't be moved, so it is made in place and marked when it is complete."""
         venv, image = f"{inputs.folder}/{inputs.path}", shell.path(inputs.image)
-        inside = shell.join(["/bin/sh", f"{shop}/make.sh", venv, shop, *packages])
+        inside = shell.join(["/bin/sh", f"{build}/make.sh", venv, build, *packages])
         return "\n".join(
             [
                 f"GPUYARD_DIR={shell.quote(inputs.folder)} venv={shell.quote(venv)}",
-                *runtime_preamble(self.cluster.keys, inputs.modules),
-                *self._automounts(),
+                *self.connection.keys(BatchCluster).runtime_preamble(inputs.modules),
+                *self.connection.keys(BatchCluster).automount_lines(),
                 'rm -rf "$venv"',
                 f'"$GPUYARD_RUNTIME" exec --bind "$GPUYARD_DIR" {image} {inside} &&',
                 f'    {_identity(image)} >"$venv/{_COMPLETE}" || {{ rm -rf "$venv"; exit 1; }}',
             ]
         )
-
-    def _automounts(self) -> list[str]:
-        return [f"ls {shell.path(path)} >/dev/null" for path in self.cluster.keys.automount]
 
 
 def _identity(image: str) -> str:

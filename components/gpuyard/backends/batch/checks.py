@@ -4,13 +4,15 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from gpuyard.backends.schedulers import SCHEDULERS
+from gpuyard import kinds
+from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.findings import Finding, InputError
-from gpuyard.offline.checks import Fault, as_errors
+from gpuyard.interfaces.runtime import runtime_of
+from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.plan import build_inputs
+from gpuyard.plan.faults import Fault, as_errors
 from gpuyard.plan.model import Job, Plan
-from gpuyard.runtimes.podman_hpc import runtime
-from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.cluster import model_of
 from gpuyard.spec.stack import Entry
 from gpuyard.spec.units import format_duration
 
@@ -18,31 +20,30 @@ _SEPARATORS = set(",:\\")
 
 
 def check(plan: Plan) -> Iterator[Finding]:
-    for cluster in plan.stack.clusters.values():
-        if cluster.spec.is_batch:
-            yield from _cluster(cluster)
-    for server in plan.servers:
-        if server.cluster.spec.is_batch:
-            fix = "Make it a job with `ports`, and reach it with `gpuyard open`."
-            yield server.origin.at("cluster").error("unsupported", f"{server.subject} needs Kubernetes or Podman.", fix)
-    for job in plan.jobs:
-        if job.cluster.spec.is_batch:
-            yield from _paths(job)
-            files = job.spec.venv.requirements if job.spec.venv else ()
-            try:
-                yield from as_errors(
-                    job, *_faults(job), *plan.once(("venv", files), partial(_requirements, files, job.root))
-                )
-            except InputError as error:
-                yield from error.findings
-    for scheduler in SCHEDULERS.values():
-        yield from scheduler.check(plan)
+    clusters = plan.clusters_of(BatchCluster)
+    for cluster in clusters:
+        yield from _cluster(cluster)
+    for job in plan.jobs_on(BatchCluster):
+        yield from _paths(job)
+        files = job.spec.venv.requirements if job.spec.venv else ()
+        try:
+            yield from as_errors(
+                job, *_faults(job), *plan.once(("venv", files), partial(_requirements, files, job.root))
+            )
+        except InputError as error:
+            yield from error.findings
+    for kind in dict.fromkeys(cluster.spec.kind for cluster in clusters):
+        yield from scheduler_of(kind).check(plan)
 
 
-def _cluster(cluster: Entry[Cluster]) -> Iterator[Finding]:
-    subject = f"cluster `{cluster.name}`"
-    if cluster.spec.has_podman_hpc:
-        yield from runtime.cluster_faults(cluster)
+def _cluster(cluster: Entry[BatchCluster]) -> Iterator[Finding]:
+    subject, runtime = f"cluster `{cluster.name}`", cluster.spec.runtime
+    if runtime and (only := kinds.RUNTIMES[runtime].only_under) and cluster.spec.kind not in only:
+        titles = " or ".join(model_of(kind).capabilities.title for kind in only)
+        fix = f"Use {' or '.join(name for name, entry in kinds.RUNTIMES.items() if not entry.only_under)}."
+        cause = f"{subject}: gpuyard starts {runtime} only under {titles}."
+        yield cluster.origin.at("runtime").error("unsupported", cause, fix)
+    yield from runtime_of(cluster.spec).check_cluster(cluster)
     if cluster.spec.ssh is None:
         fix = "Add `ssh: user@host`, or `ssh: local` if you are on the login node."
         yield cluster.origin.error("missing-key", f"{subject} has no login node.", fix)
@@ -58,11 +59,10 @@ def _cluster(cluster: Entry[Cluster]) -> Iterator[Finding]:
 
 def _faults(job: Job) -> Iterator[Fault]:
     spec, request = job.spec, job.request
-    if job.cluster.spec.has_podman_hpc:
-        yield from runtime.job_faults(job)
+    yield from runtime_of(job.cluster.spec).check_workload(job)
     if request.cpus and request.cpus % 1:
         yield "cpus", "invalid-value", "a scheduler hands out whole CPUs.", f"Set `cpus: {int(request.cpus) + 1}`."
-    if spec.points > (most := SCHEDULERS[job.cluster.spec.kind].most_points):
+    if spec.points > (most := scheduler_of(job.cluster.spec.kind).most_points):
         cause = f"it has {spec.points:,} points, and the scheduler takes at most {most:,} in an array."
         yield "sweep" if spec.sweep else "array", "array-size", cause, "Split it, or do several points in each."
     if spec.requeue and (request.time_s is None or spec.requeue.warn_before >= request.time_s):

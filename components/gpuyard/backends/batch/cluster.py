@@ -1,13 +1,28 @@
-"""The keys of a cluster that has a login node and a scheduler."""
+"""The keys and capabilities of a cluster that has a login node and a scheduler."""
 
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from gpuyard import kinds, shell
+from gpuyard.interfaces.runtime import runtime_of
 from gpuyard.spec.base import ClusterPath, Line, Lines, Model, SshAddress, VariableName
-from gpuyard.spec.limits import Directives, Word
+from gpuyard.spec.capabilities import (
+    BASIC_KEYS,
+    IF_UNUSED,
+    JOB_KEYS,
+    Capabilities,
+    KeyAdvice,
+)
+from gpuyard.spec.cluster import SshCluster
+from gpuyard.spec.limits import SchedulerKeys, Word
 from gpuyard.spec.units import Cpus, Duration, Memory
 
+if TYPE_CHECKING:
+    RuntimeName = str
+else:
+    RuntimeName = Literal[*kinds.RUNTIMES]
 SifWay = Literal["upload", "login", "job"]
 
 
@@ -27,28 +42,40 @@ class Scratch(Model):
     under: ClusterPath | None = Field(None, description="Else, where to make one; by default, $TMPDIR or /tmp.")
     clean: Line | None = Field(None, description="The site's command that empties its folder.")
 
+    def folder(self, own_name: str) -> str:
+        """The site's folder for this job or else one of ours, as a quoted word."""
+        if self.variable:
+            return shell.path(f"${self.variable}")
+        parent = shell.path(self.under) if self.under else '"${TMPDIR:-/tmp}"'
+        return parent.removesuffix('"') + f'/gpuyard-{own_name}"'
 
-class Pbs(Model):
-    dialect: Literal["select", "totals"] = Field("select", description="`select=` chunks, or job-wide totals.")
-    account_option: Literal["A", "P"] = Field("A", description="The qsub option that names who pays.")
-    gpu_memory: Word = Field("gpu_mem", description="The resource that a job's `gpu_memory` sets.")
-    gpu_model: Word | None = Field(None, description="The resource that selects a GPU model.")
-    gpu_capability: Word | None = Field(None, description="The one that takes values like compute_70 and sm_70.")
 
-
-class BatchKeys(Model):
-    ssh: SshAddress | None = Field(None, description="The login node, or `local`.")
-    jump: SshAddress | None = Field(None, description="A host to reach it through.")
-    transport: Literal["auto", "fabric", "openssh"] = Field(
-        "auto", description="`auto` uses the connection of `gpuyard login` if that is open, and else Fabric."
+def batch_capabilities(title: str) -> Capabilities:
+    scheduled = "time queue account gpu_memory scratch venv pythonpath modules setup teardown output mail directives"
+    return Capabilities(
+        title=title,
+        honoured={"job": f"{JOB_KEYS} {scheduled} requeue", "notebook": f"{BASIC_KEYS} {scheduled} idle_timeout"},
+        ignored=(
+            KeyAdvice("hosts", IF_UNUSED),
+            KeyAdvice("shm_size", f"The job has the node's /dev/shm. {IF_UNUSED}"),
+            KeyAdvice("port public start_timeout", "It gets a free port, behind `gpuyard open`."),
+            KeyAdvice("storage", f"Its files stay in `workdir` or `output`. {IF_UNUSED}"),
+        ),
+        refused=(
+            KeyAdvice("run args", "Remove it: the job starts the image's JupyterLab."),
+            KeyAdvice("nodes", "Remove it, or make it a job."),
+        ),
+        login_key="ssh",
+        notebooks_are_jobs=True,
     )
-    kerberos: bool = Field(False, description="Log in with your Kerberos ticket and pass it on, through OpenSSH.")
-    dir: ClusterPath = Field("~/gpuyard", description="The stack's folder, on storage that all nodes see.")
-    account: Word | None = Field(None, description="Who pays, unless a job says otherwise.")
+
+
+class BatchCluster(SchedulerKeys, SshCluster):
+    ssh: SshAddress | None = Field(None, description="The login node, or `local`.")
     modules: Lines = Field((), description="Environment modules that every job loads.")
     module_paths: Lines = Field((), description="Folders for `module use`.")
     purge_modules: bool = Field(False, description="Unload all modules first.")
-    runtime: Literal["apptainer", "singularity", "podman-hpc"] | None = Field(
+    runtime: RuntimeName | None = Field(
         None, description="By default, whichever of Apptainer and Singularity the node has."
     )
     gpu_flag: Literal["nv", "rocm"] = Field("nv", description="The runtime's option for GPUs: `rocm` for AMD's.")
@@ -56,14 +83,33 @@ class BatchKeys(Model):
     automount: Annotated[tuple[ClusterPath, ...], Field(description="Folders that appear only once listed.")] = ()
     sif: Sifs = Field(default_factory=Sifs, description="How images get there: `upload`, `login` or `job`.")
     scratch: Scratch = Field(default_factory=Scratch, description="A node's own disk.")
-    directives: Directives = Field({}, description="Directives that every job needs.")
-    queue_directive: Literal["partition", "qos"] = Field("partition", description="How a Slurm job names its queue.")
-    gpus_directive: Literal["gres", "gpus-per-node"] = Field("gres", description="How it asks for its GPUs.")
-    cpus_directive: Literal["cpus-per-task", "cpus-per-gpu"] = Field(
-        "cpus-per-task", description="How a Slurm job with GPUs asks for its CPUs."
-    )
-    pbs: Pbs = Field(default_factory=Pbs, description="How a PBS job asks for things.")
 
     @property
-    def has_podman_hpc(self) -> bool:
-        return self.runtime == "podman-hpc"
+    def addresses(self) -> list[str]:
+        return [self.ssh] if self.ssh else []
+
+    @property
+    def runs_sifs(self) -> bool:
+        return runtime_of(self).runs_sifs
+
+    @property
+    def pulls_declared_images(self) -> bool:
+        return not self.runs_sifs or self.sif.build != "upload"
+
+    def key_that_says_amd(self, gpu_model: str | None) -> str | None:
+        return "gpu_flag" if self.gpu_flag == "rocm" else None
+
+    def runtime_preamble(self, more_modules: Sequence[str] = (), first: Sequence[str] = ()) -> list[str]:
+        """Lines that set GPUYARD_RUNTIME. They come before `set -e`, which sites' module scripts don't survive."""
+        modules = [*first, *self.modules, *more_modules]
+        search = " || ".join(f"command -v {name}" for name in runtime_of(self).programs)
+        return [
+            *(["module purge"] if self.purge_modules else []),
+            *([f"module use {shell.join(self.module_paths)}"] if self.module_paths else []),
+            *([f"module load {shell.join(modules)} || exit"] if modules else []),
+            f"GPUYARD_RUNTIME=$({search}) ||",
+            """    { echo "gpuyard: no container runtime on PATH. Check the cluster's 'modules'." >&2; exit 127; }""",
+        ]
+
+    def automount_lines(self) -> list[str]:
+        return [f"ls {shell.path(path)} >/dev/null" for path in self.automount]

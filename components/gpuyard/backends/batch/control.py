@@ -7,46 +7,49 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 from gpuyard import shell
 from gpuyard.backends.batch import script
+from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.backends.batch.runs import Runs
-from gpuyard.backends.schedulers import SCHEDULERS
+from gpuyard.backends.folder_control import FolderControl
 from gpuyard.execution import in_container, layout
 from gpuyard.execution.run import Run
+from gpuyard.execution.tags import run_key
 from gpuyard.findings import GpuyardError
-from gpuyard.interfaces.control import JobControl, LogReader, Visit, Write
-from gpuyard.plan.artifacts import Artifacts, run_key
-from gpuyard.plan.model import Identity, Job
+from gpuyard.interfaces.control import LogReader, Visit, Write
+from gpuyard.interfaces.scheduler import scheduler_of
+from gpuyard.plan.model import AnyWorkload, Identity, Job
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
 from gpuyard.remote.tunnel import tunnel
-from gpuyard.runtimes.podman_hpc import runtime
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
 from gpuyard.storage import folder, results
 from gpuyard.storage.log_files import FileLogReader, LogFiles
+from gpuyard.storage.place import Place
 from gpuyard.storage.results import Fetched
 
 
-class BatchControl(JobControl):
+class BatchControl(FolderControl):
     def __init__(self, cluster: Entry[Cluster], identity: Identity) -> None:
         super().__init__(cluster, identity)
-        self.transport = connect(Host.of(cluster.spec))
-        self.artifacts = Artifacts()
+        self.transport = connect(Host.of(dict(cluster.spec)))
+        self.spec = cluster.spec.as_a(BatchCluster)
 
     @cached_property
     def queue(self) -> Queue:
-        path = folder.find(self.transport, self.cluster.spec.dir).path
-        return Queue(self.transport, SCHEDULERS[self.cluster.spec.kind], path)
+        path = folder.find(self.transport, self.spec.dir).path
+        return Queue(self.transport, path, scheduler_of(self.spec.kind))
 
     @cached_property
     def runs(self) -> Runs:
         return Runs(self.queue)
 
     def keys(self, names: Sequence[str]) -> dict[str, str]:
-        return {name: run_key(self.identity, name, self.cluster.spec.dir) for name in names}
+        return {name: run_key(self.identity, name, self.spec.dir) for name in names}
 
     def runs_of(self, *names: str) -> list[Run]:
         found = self.runs.find(self.keys(names))
@@ -58,29 +61,28 @@ class BatchControl(JobControl):
         result = self.transport.run(f"cat {shell.quote(f'{self.queue.folder}/{path}')}")
         return None if result.status else result.text
 
-    def script_of(self, job: Job) -> str:
-        return script.render(job, self.artifacts.of(job), self.queue.folder)
+    def places(self) -> dict[str, Place]:
+        return {self.cluster.name: self.queue}
+
+    def scripts(self, workload: AnyWorkload) -> list[tuple[Place, list[str]]]:
+        job, needs = cast(Job, workload), self.artifacts.of(workload)
+        return [(self.queue, [script.render(job, needs, self.queue.folder)])]
 
     def confirm_current(self, job: Job) -> None:
         there = self.read(layout.script(job.name))
         if there is None:
             raise GpuyardError(f"{job.subject} has no script on the cluster.", self.run_up)
-        if there != self.script_of(job):
+        if there not in self.scripts(job)[0][1]:
             raise self.behind(job)
         self.confirm_needs(job)
 
     def confirm_needs(self, job: Job) -> None:
         """Finding out that the image is missing shouldn't take a day in the queue."""
         needs = self.artifacts.of(job)
-        paths = [shell.path(script.image_path(job, needs)), *(f'"$GPUYARD_DIR/{need.path}"' for need in needs.all)]
-        lines = [f"GPUYARD_DIR={shell.quote(self.queue.folder)}"]
-        lines += [f"ls {shell.path(path)} >/dev/null 2>&1" for path in self.cluster.spec.automount]
-        lines += [f'for path in {" ".join(paths)}; do [ -e "$path" ] || echo "$path"; done']
-        if needs.image:
-            # The shared store is usually on scratch, which sites purge.
-            lines += ["{", *script.runtime_preamble(self.cluster.spec), "} >/dev/null"]
-            is_there = runtime.is_migrated(runtime.image_name(needs.image.path))
-            lines.append(f'{is_there} || echo "$GPUYARD_DIR/{needs.image.path}"')
+        lines = [f"GPUYARD_DIR={shell.quote(self.queue.folder)}", *self.spec.automount_lines()]
+        lines += [f'{need.presence_test(job)} || echo "$GPUYARD_DIR/{need.path}"' for need in reversed(needs.all)]
+        if not needs.image:
+            lines.append(f'image={shell.path(needs.image_location(job))}; [ -e "$image" ] || echo "$image"')
         for missing in self.queue.ask("\n".join(lines)).text.splitlines():
             if missing.startswith(f"{self.queue.folder}/"):
                 raise GpuyardError(f"{job.subject} needs {missing}, which is not on the cluster.", self.run_up)
@@ -98,8 +100,7 @@ class BatchControl(JobControl):
     def cancel(self, run: Run) -> None:
         self.runs.cancel(run)
 
-    def stop(self, run: Run) -> None:
-        """A notebook's."""
+    def stop_notebook(self, run: Run) -> None:
         self.runs.cancel(run, "paused")
 
     def log_reader(self, write: Write, point: int | None, tail: int | None) -> LogReader:
@@ -113,15 +114,9 @@ class BatchControl(JobControl):
         return tunnel(self.transport, str(run.node), port, local_port)
 
     def fetch(self, job: Job, target: Path) -> Fetched:
-        return results.fetch(self.transport, self.output_folder(job), target)
-
-    def output_folder(self, job: Job) -> str:
-        if job.spec.output:
-            return folder.find(self.transport, job.spec.output).path
-        return f"{self.queue.folder}/{layout.results(job.name)}"
+        return results.fetch(self.transport, self.output_folder(job, self.queue), target)
 
     def notebook_address(self, run: Run) -> tuple[int, str] | None:
-        """Its port and token, once it answers."""
         port, _, token = (self.read(f"{layout.LIVE}/{run.id}/notebook") or "").rstrip("\n").partition(" ")
         return (int(port), token) if token else None
 
@@ -136,7 +131,7 @@ class BatchControl(JobControl):
         alone = script.one_task(job, in_container.visiting(visit.words), within_a_run=start is not None)
         if start is None:
             print(f"Asking {self.cluster.name} for an allocation like that of `{job.name}`.", file=sys.stderr)
-            tag = script.tag_of(job, needs, run_key(self.identity, f"{job.name} shell"))
+            tag = needs.tag(run_key(self.identity, f"{job.name} shell"))
             start = scheduler.interactive(alone, path, tag, terminal)
         start = f"trap {shell.quote(f'rm -f {path} {path}.*')} EXIT\ntrap exit HUP TERM\n{start}"
         text = script.render(alone, needs, self.queue.folder, interactive=True)

@@ -1,7 +1,14 @@
 """What a batch cluster's login node tells, whichever its scheduler: the container runtime, and who the user is."""
 
-from gpuyard.discovery.answers import Answers
-from gpuyard.discovery.draft import Draft
+from collections.abc import Callable
+
+from gpuyard.discovery.answers import Answers, ask
+from gpuyard.discovery.draft import Draft, new_draft
+from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.scheduler import scheduler_of
+from gpuyard.remote.host import Host
+from gpuyard.remote.transport import Transport
+from gpuyard.spec.cluster import Cluster
 
 _RUNTIME = "command -v apptainer || command -v singularity"
 QUESTIONS = {
@@ -16,6 +23,17 @@ for name in $(echo "$names" | sed 's,/[^/]*$,,' | sort -u) $(echo "$names" | sor
 done
 exit 1""",
 }
+
+
+def discover(cluster: Cluster, connect: Callable[[Host], Transport]) -> Draft:
+    if not (survey := scheduler_of(cluster.kind).survey()):
+        raise GpuyardError(f"gpuyard can't discover a {cluster.kind} cluster.", "Write its profile by hand.")
+    host = Host.of(dict(cluster))
+    answers, draft = ask(connect(host), {**QUESTIONS, **survey.questions}), new_draft(cluster.kind, host.address)
+    draft.learn(ssh=host.address, **cluster.changed_keys("jump", "transport", "kerberos"))
+    read(answers, draft)
+    survey.read(answers, draft)
+    return draft
 
 
 def read(answers: Answers, draft: Draft) -> None:

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpuyard import shell
+from gpuyard.execution.run import QueueEntry
 from gpuyard.findings import GpuyardError
-from gpuyard.interfaces.scheduler import Scheduler, Sighting
+from gpuyard.interfaces.scheduler import Scheduler
 from gpuyard.remote.process import Result
-from gpuyard.remote.transport import Transport, UnreachableError
+from gpuyard.remote.transport import UnreachableError
+from gpuyard.storage.place import Place
 
 _COMMAND_NOT_FOUND = 127
 _UNDER_WAY = "submitting"
@@ -19,14 +21,11 @@ _AWAIT = """while { read -r host pid <"$under_way"; } 2>/dev/null && [ -n "$(fin
 
 
 @dataclass(frozen=True)
-class Queue:
-    transport: Transport
+class Queue(Place):
     scheduler: Scheduler
-    folder: str
 
-    def ask(self, script: str) -> Result:
-        """In a login shell, without which the scheduler's commands may be missing."""
-        return self.transport.run(f"exec </dev/null\n{script}", login=True)
+    def cancel_command(self, ids: Sequence[str]) -> str:
+        return shell.join([self.scheduler.cancel_program, *ids])
 
     def _is_absent(self, result: Result) -> bool:
         """Its commands are missing, or were installed and never set up."""
@@ -49,12 +48,11 @@ class Queue:
         cause = f"The scheduler on {self.transport.address} does not answer: {result.tail(2)}"
         return UnreachableError(cause, "Try again later. That says nothing about your jobs.")
 
-    def sightings(self) -> list[Sighting] | None:
-        """None if the scheduler doesn't answer."""
+    def queue_entries(self) -> list[QueueEntry] | None:
         result = self.ask(self.scheduler.live_query())
         return None if result.status else self.scheduler.read_live(result.text)
 
-    def known_sightings(self) -> list[Sighting]:
+    def known_entries(self) -> list[QueueEntry]:
         if (result := self.ask(self.scheduler.live_query())).status:
             raise self.silence(result)
         return self.scheduler.read_live(result.text)

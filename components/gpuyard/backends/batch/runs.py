@@ -1,27 +1,18 @@
 """The runs of a stack's jobs on one cluster: finding, submitting and cancelling them."""
 
-import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from gpuyard import shell
 from gpuyard.backends.batch.queue import Queue
-from gpuyard.backends.batch.run_state import Notes, decide
+from gpuyard.backends.batch.run_state import decide
 from gpuyard.execution import layout
-from gpuyard.execution.run import LIVE_STATES, Run
+from gpuyard.execution.notes import PRINT_NOTES, Notes, note, read_notes
+from gpuyard.execution.run import LIVE_STATES, QueueEntry, Run, parents_to_wait_for
 from gpuyard.execution.tags import tag_parts
 from gpuyard.findings import GpuyardError
-from gpuyard.interfaces.control import parents_to_wait_for
-from gpuyard.interfaces.scheduler import Sighting
 
-PRINT_NOTES = "find . -type f -name '*@*' -exec grep '' /dev/null {} +"
 _MOST_IDS = 500
 _END_OF_QUEUE = "\x1f"
-
-
-def note(name: str, run_id: str, event: str, words: str = "") -> str:
-    """Shell, in the stack's folder. `run_id` is a quoted word."""
-    folder = f"{layout.RUNS}/{name}"
-    return f'mkdir -p {folder} && echo "$(date +%s) {words}" >{folder}/{run_id}@{event}'
 
 
 class Runs:
@@ -44,17 +35,17 @@ class Runs:
         notes = read_notes(written, keys)
         names = {key: name for name, key in keys.items()}
         restarts = {job_id for found in notes.values() for job_id in found.scheduler_ids[1:]}
-        for sighting in seen:
-            if (name := names.get("".join(tag_parts(sighting.tag)[:1]))) and sighting.id not in restarts:
-                notes.setdefault((name, sighting.id), Notes(sighting.id))
+        for entry in seen:
+            if (name := names.get("".join(tag_parts(entry.tag)[:1]))) and entry.id not in restarts:
+                notes.setdefault((name, entry.id), Notes(entry.id))
         by_id = self._with_history([s for s in seen if "".join(tag_parts(s.tag)[:1]) in names], list(notes.values()))
         outage = "the scheduler does not answer" if self.outage else None
         ordered = sorted(notes.items(), key=lambda item: item[1].order)
         return [decide(name, found, by_id.get(found.scheduler_ids[-1], []), outage) for (name, _), found in ordered]
 
-    def _with_history(self, seen: Sequence[Sighting], notes: Sequence[Notes]) -> dict[str, Sequence[Sighting]]:
+    def _with_history(self, seen: Sequence[QueueEntry], notes: Sequence[Notes]) -> dict[str, Sequence[QueueEntry]]:
         """History is asked only about runs that ended in some way that their notes don't explain."""
-        live = {sighting.id for sighting in seen if sighting.state in LIVE_STATES}
+        live = {entry.id for entry in seen if entry.state in LIVE_STATES}
         unclear = [
             found.scheduler_ids[-1]
             for found in notes
@@ -65,12 +56,12 @@ class Runs:
             answer = self.queue.ask(self.queue.scheduler.history_query(unclear[-_MOST_IDS:]))
             history = self.queue.scheduler.read_history(answer.text)
         # Accounting runs behind the queue, so it may still take a run for live that the queue has seen end.
-        ended = {sighting.id for sighting in seen}
-        by_id: dict[str, Sequence[Sighting]] = {}
-        for sighting in (*seen, *history):
-            is_stale = sighting in history and sighting.state in LIVE_STATES and (sighting.id in ended or self.outage)
+        ended = {entry.id for entry in seen}
+        by_id: dict[str, Sequence[QueueEntry]] = {}
+        for entry in (*seen, *history):
+            is_stale = entry in history and entry.state in LIVE_STATES and (entry.id in ended or self.outage)
             if not is_stale:
-                by_id[sighting.id] = [*by_id.get(sighting.id, ()), sighting]
+                by_id[entry.id] = [*by_id.get(entry.id, ()), entry]
         return by_id
 
     def submit(
@@ -114,12 +105,3 @@ class Runs:
         result = self.queue.ask(f"({cancel}) && cd {shell.quote(self.queue.folder)} && {noted}")
         if result.status:
             raise GpuyardError(f"{run.name}@{run.id} can't be cancelled: {result.tail(2)}", "Try again in a moment.")
-
-
-def read_notes(text: str, names: Container[str]) -> dict[tuple[str, str], Notes]:
-    notes: dict[tuple[str, str], Notes] = {}
-    for match in re.finditer(r"(?m)^\./([^/\n]+)/([^/\n]+)@([\w.]+):([0-9]{1,20})\b ?(.*)$", text):
-        name, run_id, event, time, words = match.groups()
-        if name in names:
-            notes.setdefault((name, run_id), Notes(run_id)).written[event] = (int(time), words.split())
-    return notes

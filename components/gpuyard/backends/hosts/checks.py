@@ -3,41 +3,42 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gpuyard import shell
 from gpuyard.backends.hosts import placement
-from gpuyard.backends.hosts.cluster import PodmanHost
+from gpuyard.backends.hosts.cluster import HostKeys, HostsCluster
 from gpuyard.findings import Finding, suggest
-from gpuyard.offline.checks import Fault, as_errors
-from gpuyard.plan.model import AnyWorkload, ImageFile, Job, Plan, Recipe, Server
+from gpuyard.interfaces.runtime import runtime_of
+from gpuyard.plan.faults import Fault, as_errors
+from gpuyard.plan.model import AnyWorkload, Job, Plan, Server
 from gpuyard.plan.order import parents_of
 from gpuyard.rules.violation import in_words
+from gpuyard.spec import ceilings
 from gpuyard.spec.workloads import Notebook
 
 
 def check(plan: Plan) -> Iterator[Finding]:
-    for cluster in plan.stack.clusters.values():
-        if cluster.spec.kind == "podman" and not cluster.spec.hosts:
+    for cluster in plan.clusters_of(HostsCluster):
+        if not cluster.spec.hosts:
             fix = "Add `hosts: [user@host]`, or `hosts: local` for this machine."
             yield cluster.origin.error("missing-key", f"cluster `{cluster.name}` has no hosts.", fix)
-        for host in cluster.spec.hosts if cluster.spec.kind == "podman" else ():
+        for host in cluster.spec.hosts:
             here = workloads_on(plan, cluster.name, host)
             yield from _ports(here, host)
             if host.gpus is not None:
-                yield from too_many_gpus(asks_of(here), host.name, len(host.gpus))
-    jobs = {job.full_name: job for job in plan.jobs_on("podman")}
+                yield from too_many_gpus(gpu_needs_of(here), host.name, len(host.gpus))
+    jobs = {job.full_name: job for job in plan.jobs_on(HostsCluster)}
     for job in jobs.values():
-        yield from as_errors(job, *_hosts(job), *_container(job), *_job(job, jobs))
-    for server in plan.servers_on("podman"):
-        yield from as_errors(server, *_hosts(server), *_container(server), *_server(server))
+        yield from as_errors(job, *_any_workload(job), *_job(job, jobs))
+    for server in plan.servers_on(HostsCluster):
+        yield from as_errors(server, *_any_workload(server), *_server(server))
         yield from _advice(server)
 
 
-def workloads_on(plan: Plan, cluster: str, host: PodmanHost) -> list[AnyWorkload]:
-    return [w for w in plan.workloads if w.cluster.name == cluster and host in placement.hosts_of(w)]
+def workloads_on(plan: Plan, cluster: str, host: HostKeys) -> list[AnyWorkload]:
+    return [workload for workload in plan.workloads_of(cluster) if host in placement.hosts_of(workload)]
 
 
 @dataclass(frozen=True)
-class Ask:
+class GpuNeed:
     """A workload's GPUs on a host, as plain data: only a preview may learn how many the host has."""
 
     subject: str
@@ -47,17 +48,17 @@ class Ask:
     line: int | None = None
 
 
-def asks_of(workloads: Sequence[AnyWorkload]) -> list[Ask]:
+def gpu_needs_of(workloads: Sequence[AnyWorkload]) -> list[GpuNeed]:
     return [
-        Ask(w.subject, w.request.gpus, w.request.kind == "job", **vars(w.origin.at("gpus").location))
+        GpuNeed(w.subject, w.request.gpus, w.request.kind == "job", **vars(w.origin.at("gpus").location))
         for w in workloads
         if w.request.gpus
     ]
 
 
-def too_many_gpus(asks: Sequence[Ask], host: str, present: int) -> Iterator[Finding]:
+def too_many_gpus(asks: Sequence[GpuNeed], host: str, present: int) -> Iterator[Finding]:
     """What `up` starts must fit side by side. Jobs take turns, in what is left."""
-    holders: list[Ask] = []
+    holders: list[GpuNeed] = []
     for ask in sorted(asks, key=lambda ask: ask.is_job):
         if ask.gpus <= (left := present - sum(holder.gpus for holder in holders)):
             holders += [] if ask.is_job else [ask]
@@ -71,7 +72,7 @@ def too_many_gpus(asks: Sequence[Ask], host: str, present: int) -> Iterator[Find
         yield Finding("host-gpus", "warning" if waits else "error", ask.file, ask.line, cause, fix)
 
 
-def _ports(workloads: Sequence[AnyWorkload], host: PodmanHost) -> Iterator[Finding]:
+def _ports(workloads: Sequence[AnyWorkload], host: HostKeys) -> Iterator[Finding]:
     owners: dict[int, AnyWorkload] = {}
     for workload in workloads:
         port = placement.port_of(workload, placement.hosts_of(workload).index(host))
@@ -80,8 +81,8 @@ def _ports(workloads: Sequence[AnyWorkload], host: PodmanHost) -> Iterator[Findi
             yield workload.origin.at("port").error("invalid-value", cause, f"Set `port: {max(owners) + 1}`.")
 
 
-def _hosts(workload: AnyWorkload) -> Iterator[Fault]:
-    names = [host.name for host in workload.cluster.spec.hosts]
+def _any_workload(workload: AnyWorkload) -> Iterator[Fault]:
+    names = [host.name for host in workload.on(HostsCluster).hosts]
     if unknown := [name for name in workload.spec.hosts if name not in names]:
         yield "hosts", "unknown-host", f"there is no host `{unknown[0]}`.", suggest(unknown[0], names)
     elif names and (have := len(placement.hosts_of(workload))) < workload.request.nodes:
@@ -91,24 +92,13 @@ def _hosts(workload: AnyWorkload) -> Iterator[Fault]:
     if workload.request.gpu_model:
         fix = f"Set `gpus: {workload.request.gpus}`, and name the `hosts` that have that model."
         yield "gpus", "gpu-model", "Podman can't choose GPUs by their model.", fix
-
-
-def _container(workload: AnyWorkload) -> Iterator[Fault]:
-    image = workload.image
-    if (isinstance(image, ImageFile) and image.path) or (isinstance(image, Recipe) and image.spec.definition):
-        yield "image", "unsupported", "Podman can't run a SIF.", "Use a reference, `from` or a Dockerfile."
-    for mount in workload.mounts:
-        if mount.volume.claim:
-            yield "mounts", "unsupported", "only Kubernetes can mount a claim.", "Give the volume a `path`."
-    if workload.spec.run is None and (workload.spec.args is not None or workload.request.kind == "service"):
-        for name in (name for name, value in workload.env.items() if shell.references(value)):
-            cause = f"{name} refers to another variable, and only `run` has a shell to expand it."
-            yield "env", "unsupported", cause, "Use `run`, or write the value out in full."
-        if getattr(workload.spec, "pythonpath", ()) or getattr(workload.spec, "launch", "") == "per-gpu":
-            yield "args", "unsupported", "`pythonpath` and `launch: per-gpu` need a shell.", "Use `run`."
+    yield from runtime_of(workload.cluster.spec).check_workload(workload)
 
 
 def _job(job: Job, jobs: dict[str, Job]) -> Iterator[Fault]:
+    if job.spec.points > ceilings.PODMAN_POINTS:
+        cause = f"it has {job.spec.points:,} points, and a Podman host takes at most {ceilings.PODMAN_POINTS:,}."
+        yield "sweep" if job.spec.sweep else "array", "array-size", cause, "Split it, or do several points in each."
     if job.spec.points > 1 and job.request.nodes > 1:
         fix = "Use one node, or declare a job for each point."
         yield "nodes", "unsupported", "on Podman hosts, an array or a sweep can't span nodes.", fix

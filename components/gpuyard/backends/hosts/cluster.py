@@ -1,7 +1,7 @@
-"""The keys of a cluster that is a few machines with Podman."""
+"""The keys and capabilities of a cluster that is a few machines with Podman."""
 
 from collections import Counter
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -18,8 +18,18 @@ from gpuyard.spec.base import (
     Whole,
     matching,
 )
-from gpuyard.spec.limits import Word
+from gpuyard.spec.capabilities import (
+    IGNORED_WITHOUT_A_SCHEDULER,
+    JOB_KEYS,
+    REFUSED_WITHOUT_A_SCHEDULER,
+    SERVER_KEYS,
+    Capabilities,
+    KeyAdvice,
+)
+from gpuyard.spec.cluster import SshCluster
+from gpuyard.spec.limits import Queue, Word
 from gpuyard.spec.scheduled import short_for
+from gpuyard.spec.workloads import Notebook
 
 _MOST_GPUS = 64
 
@@ -32,7 +42,7 @@ def _numbers(value: object) -> object:
     return value
 
 
-class PodmanHost(Model):
+class HostKeys(Model):
     ssh: SshAddress = Field(description="user@host:port, an alias from ssh_config, or `local`.")
     user: Word | None = Field(None, description="The SSH user, if `ssh` names none.")
     port: Port | None = Field(None, description="The SSH port, if `ssh` names none.")
@@ -60,7 +70,7 @@ class PodmanHost(Model):
         return self.alias or self.login.rpartition("@")[2]
 
 
-def _each_once(hosts: tuple[PodmanHost, ...]) -> tuple[PodmanHost, ...]:
+def _each_once(hosts: tuple[HostKeys, ...]) -> tuple[HostKeys, ...]:
     if len(hosts) > ceilings.HOSTS:
         raise BadValueError(f"it has {len(hosts):,}, and {ceilings.HOSTS} is the most.", "Make several clusters.")
     for name, count in Counter(host.name for host in hosts).items():
@@ -69,7 +79,39 @@ def _each_once(hosts: tuple[PodmanHost, ...]) -> tuple[PodmanHost, ...]:
     return hosts
 
 
-class PodmanKeys(Model):
-    hosts: Annotated[tuple[Annotated[PodmanHost, short_for("ssh")], ...], OneOrMore, AfterValidator(_each_once)] = (
-        Field((), description="The machines: SSH addresses, or mappings of these keys.")
+class HostsCluster(SshCluster):
+    capabilities = Capabilities(
+        title="Podman",
+        honoured={
+            "job": f"{JOB_KEYS} hosts shm_size setup teardown",
+            "service": f"{SERVER_KEYS} hosts nodes ready replicas",
+            "notebook": f"{SERVER_KEYS} hosts nodes idle_timeout pythonpath output",
+        },
+        ignored=IGNORED_WITHOUT_A_SCHEDULER,
+        refused=(
+            KeyAdvice("setup teardown scratch", "Put it in the image, or make it a job."),
+            *REFUSED_WITHOUT_A_SCHEDULER,
+        ),
+        login_key="hosts",
     )
+    # Hosts have no queues, so here this is no key. The rules still read it.
+    queues: ClassVar[dict[str, Queue]] = {}  # type: ignore[misc]
+
+    gpu_resource: Word = Field("nvidia.com/gpu", description="The resource name of a GPU; on Podman, its CDI kind.")
+    hosts: Annotated[tuple[Annotated[HostKeys, short_for("ssh")], ...], OneOrMore, AfterValidator(_each_once)] = Field(
+        (), description="The machines: SSH addresses, or mappings of these keys."
+    )
+
+    @property
+    def addresses(self) -> list[str]:
+        return [host.login for host in self.hosts]
+
+    @property
+    def folders(self) -> list[str]:
+        return sorted({self.dir, *(host.dir for host in self.hosts if host.dir)})
+
+    def key_that_says_amd(self, gpu_model: str | None) -> str | None:
+        return "gpu_resource" if self.gpu_resource.startswith("amd.com/") else None
+
+    def fix_for_plain_http(self, notebook: Notebook) -> str | None:
+        return "Set `public: false`, and use `gpuyard open`." if "public" in notebook.model_fields_set else None

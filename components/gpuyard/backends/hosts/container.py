@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gpuyard import shell
-from gpuyard.backends.hosts.container_status import Glance, glance
-from gpuyard.backends.hosts.host import Place
+from gpuyard.backends.hosts.container_status import HostStatus, read_status
 from gpuyard.execution import layout
 from gpuyard.execution.servers import FIX_CRASH, FIX_OPEN_NOTEBOOK, OPEN_NOTEBOOK
 from gpuyard.findings import GpuyardError
 from gpuyard.spec.units import format_duration
 from gpuyard.storage.claim import Claim
+from gpuyard.storage.place import Place
 
 Condition = Literal["running", "stopped", "idle", "crashed", "removed", "changed", "foreign"]
 ON_PURPOSE = ("stopped", "idle")
@@ -50,9 +50,9 @@ class Container:
     def live(self) -> str:
         return shell.quote(f"{self.place.folder}/{layout.LIVE}/{self.workload}")
 
-    def condition(self, known: Glance | None = None) -> tuple[Condition, str, int | None]:
+    def condition(self, known: HostStatus | None = None) -> tuple[Condition, str, int | None]:
         """With its id, and its exit status if it has ended."""
-        known = known or glance(self.place, [self.name], self.workload)
+        known = known or read_status(self.place, [self.name], self.workload)
         seen, marks = known.containers.get(self.name), known.marks.get(self.workload, [])
         identifier = seen.identifier if seen else ""
         if seen and (seen.stack != self.stack or (identifier not in marks and self._is_a_namesakes())):

@@ -6,30 +6,31 @@ from typing import Any
 
 from gpuyard import shell
 from gpuyard.backends.hosts import container, persistence
-from gpuyard.backends.hosts.container_status import glance
-from gpuyard.backends.hosts.host import Place
+from gpuyard.backends.hosts.container_status import read_status
+from gpuyard.backends.hosts.host import HostFolder
 from gpuyard.execution import layout
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Lifecycle
 from gpuyard.provider.schema import ContainerInputs, FileState
+from gpuyard.storage.place import Place
 
 
-class Container(Lifecycle[ContainerInputs, FileState]):
-    inputs, state = ContainerInputs, FileState
+class ContainerLifecycle(Lifecycle[ContainerInputs, FileState]):
+    inputs = ContainerInputs
 
     def _on_host(self, inputs: ContainerInputs) -> container.Container:
-        place = Place(self.cluster.transport, inputs.folder)
+        place = HostFolder(self.connection.transport, inputs.folder)
         return container.Container(place, inputs.workload, inputs.name, inputs.stack, inputs.fingerprint)
 
     def _as_first_seen(self, found: container.Container, declared: Sequence[str]) -> container.Condition:
         """Before any change, so one question does for all of the host's containers."""
         names = sorted({found.name, *declared})
         question = ("containers", found.place.folder, *names)
-        return found.condition(self.cluster.storage.once(question, lambda: glance(found.place, names)))[0]
+        return found.condition(self.connection.storage.once(question, lambda: read_status(found.place, names)))[0]
 
     def announce(self, values: Mapping[str, Any]) -> None:
         """Its version may be unknown yet, but its name isn't."""
-        place = Place(self.cluster.transport, str(values["folder"]))
+        place = HostFolder(self.connection.transport, str(values["folder"]))
         found = container.Container(place, *(str(values[key]) for key in ("workload", "name", "stack", "fingerprint")))
         if self._as_first_seen(found, values.get("declared", ())) == "foreign":
             raise found.foreign()

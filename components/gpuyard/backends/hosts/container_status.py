@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpuyard import shell
-from gpuyard.backends.hosts.host import Place
 from gpuyard.execution import layout
 from gpuyard.findings import GpuyardError
+from gpuyard.storage.place import Place
 
 _FIELDS = 'container {{.Name}} {{.Id}} {{.State.Status}} {{.State.ExitCode}} {{index .Config.Labels "gpuyard.stack"}}'
 
@@ -20,14 +20,14 @@ class Seen:
 
 
 @dataclass(frozen=True)
-class Glance:
+class HostStatus:
     containers: dict[str, Seen]
     """By name, those that exist."""
     marks: dict[str, list[str]]
     """By workload: the names in its live folder, and the id of the container that its script started."""
 
 
-def glance(place: Place, names: Sequence[str], workload: str | None = None) -> Glance:
+def read_status(place: Place, names: Sequence[str], workload: str | None = None) -> HostStatus:
     """At these containers, and at the marks of that workload or of all."""
     result = place.ask(
         f"""podman container exists {shell.quote(names[0])}; case $? in 0 | 1) ;; *) exit 1 ;; esac
@@ -40,7 +40,7 @@ done"""
     if result.status:
         cause = f"Podman on {place.transport.address} does not answer: {result.tail(2)}"
         raise GpuyardError(cause, "Try `podman ps` there.")
-    found = Glance({}, {})
+    found = HostStatus({}, {})
     for line in result.text.splitlines():
         match line.split():
             case ["container", name, identifier, status, code, *stack]:

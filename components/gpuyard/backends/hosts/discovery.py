@@ -1,17 +1,20 @@
 """Podman hosts and their GPUs as a profile."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from gpuyard.backends.hosts import cdi
-from gpuyard.discovery.answers import Answers
-from gpuyard.discovery.draft import Draft
-from gpuyard.discovery.nodes import Shape, largest, mixture, several_models, shared
+from gpuyard.backends.hosts.cluster import HostsCluster
+from gpuyard.backends.hosts.host import login_of
+from gpuyard.discovery.answers import Answers, ask
+from gpuyard.discovery.draft import Draft, new_draft
+from gpuyard.discovery.nodes import Shape, largest, mixture, number, several_models, shared
 from gpuyard.findings import counted
-from gpuyard.schedulers.slurm.text import number
+from gpuyard.remote.host import Host
+from gpuyard.remote.threads import side_by_side
+from gpuyard.remote.transport import Transport
 from gpuyard.sites.gpu_tables import gpus_named, version
 
-SIGN = "command -v podman"
 _NVIDIA = "nvidia.com/gpu"
 _VERSION = r"[0-9]{1,9}(?:\.[0-9]{1,9}){1,2}"
 QUESTIONS = {
@@ -22,6 +25,18 @@ QUESTIONS = {
     "driver": "cat /proc/driver/nvidia/version",
     "cdi": cdi.PRINT,
 }
+
+
+def discover(cluster: HostsCluster, connect: Callable[[Host], Transport]) -> Draft:
+    transports = {host.name: connect(login_of(cluster, host)) for host in cluster.hosts}
+    draft = new_draft(cluster.kind, ", ".join(transports))
+    keys = cluster.changed_keys("hosts", "jump", "transport", "kerberos")
+    draft.learn(**keys | {"hosts": [host["ssh"] if len(host) == 1 else host for host in keys["hosts"]]})
+    # The first goes alone, so that a wrong key is refused once and not by every host.
+    next(iter(transports.values())).log_in_once()
+    answers = side_by_side(transports.values(), lambda transport: ask(transport, QUESTIONS))
+    read(dict(zip(transports, answers, strict=True)), draft)
+    return draft
 
 
 def read(hosts: Mapping[str, Answers], draft: Draft) -> None:

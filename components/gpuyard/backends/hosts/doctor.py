@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from gpuyard import shell
 from gpuyard.backends.hosts import cdi
-from gpuyard.backends.hosts.host import Machine
+from gpuyard.backends.hosts.checks import workloads_on
+from gpuyard.backends.hosts.cluster import HostKeys, HostsCluster
+from gpuyard.backends.hosts.host import Machine, login_of
 from gpuyard.backends.hosts.persistence import LINGERS
 from gpuyard.discovery.answers import Answer, ask
-from gpuyard.doctor.check import Check, failed, ok, warning
+from gpuyard.doctor.check import Check, failed, ok, until_it_fails, warning
+from gpuyard.doctor.examiner import Examiner
 from gpuyard.doctor.registries import Registries, pulled_by
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.sites.gpu_tables import dotted, version
@@ -16,7 +19,17 @@ from gpuyard.sites.gpu_tables import dotted, version
 OLDEST_PODMAN = (4, 1)
 
 
-def check(machine: Machine, workloads: Sequence[AnyWorkload], registries: Registries) -> Iterator[Check]:
+def check(examiner: Examiner, cluster_name: str, cluster: HostsCluster, host: HostKeys) -> Iterator[Check]:
+    login = login_of(cluster, host)
+    transport = examiner.logins.to(login)
+    yield from examiner.machine(transport, host.dir or cluster.dir)
+    # It works in the home folder, so that a faulty `dir` hides no other check.
+    machine = Machine(host.name, login, transport, "~", host.address, host.gpus, cluster.gpu_resource)
+    here = workloads_on(examiner.plan, cluster_name, host)
+    yield from until_it_fails("runtime", lambda: _podman(machine, here, examiner.registries))
+
+
+def _podman(machine: Machine, workloads: Sequence[AnyWorkload], registries: Registries) -> Iterator[Check]:
     images = pulled_by(workloads)
     present = {name: f"podman image exists {shell.quote(name)}" for name in images}
     answers = ask(machine.transport, {"podman": "podman --version", "linger": LINGERS, **present})
@@ -24,13 +37,13 @@ def check(machine: Machine, workloads: Sequence[AnyWorkload], registries: Regist
     survey = machine.survey()
     found = re.search(r"\d+\.\d+", answers["podman"].text)
     if found and version(found[0]) < OLDEST_PODMAN:
-        fix = f"Ask its administrator for Podman {dotted(OLDEST_PODMAN)} or later."
+        fix = f"GpuNeed its administrator for Podman {dotted(OLDEST_PODMAN)} or later."
         yield failed("runtime", f"Podman {found[0]} is too old to give a container GPUs.", fix)
     else:
         yield ok("runtime", answers["podman"].text)
     needed = max((workload.request.gpus for workload in workloads), default=0)
     if not survey.has_cdi:
-        fix = f"Ask its administrator to run {cdi.GENERATE}."
+        fix = f"GpuNeed its administrator to run {cdi.GENERATE}."
         yield failed("cdi", f"No CDI specification lists {machine.gpu_kind}.", fix, matters=bool(needed))
     elif needed > (count := len(survey.facts.gpus)):
         yield failed("cdi", f"A workload asks for {needed} GPUs, and the host has {count}.", "Lower its `gpus`.")

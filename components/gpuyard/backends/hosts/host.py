@@ -9,18 +9,17 @@ from functools import cached_property
 
 from gpuyard import shell
 from gpuyard.backends.hosts import cdi
-from gpuyard.backends.hosts.cluster import PodmanHost
+from gpuyard.backends.hosts.cluster import HostKeys, HostsCluster
 from gpuyard.backends.hosts.placement import Facts
 from gpuyard.execution import layout
+from gpuyard.execution.run import QueueEntry
 from gpuyard.findings import GpuyardError
-from gpuyard.interfaces.scheduler import Sighting
 from gpuyard.remote import ssh_config
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
-from gpuyard.remote.process import Result
 from gpuyard.remote.transport import Transport
-from gpuyard.spec.cluster import Cluster
 from gpuyard.storage import folder
+from gpuyard.storage.place import Place
 
 _CGROUPS = "{{.Host.CgroupsVersion}} {{.Host.Security.Rootless}} {{.Host.CgroupControllers}}"
 _SURVEY = f"""
@@ -36,6 +35,10 @@ LIVE_SCRIPTS = """for note in */*@launched; do
 done"""
 
 
+def login_of(cluster: HostsCluster, host: HostKeys) -> Host:
+    return Host(host.login, host.jump or cluster.jump, cluster.transport, cluster.kerberos, host.key)
+
+
 @dataclass(frozen=True)
 class Survey:
     facts: Facts
@@ -45,23 +48,18 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Place:
-    """The stack's folder on a host."""
+class HostFolder(Place):
+    def cancel_command(self, ids: Sequence[str]) -> str:
+        return shell.join(["touch", *(f"{self.folder}/{layout.RUNS}/{run}@cancelled" for run in ids)])
 
-    transport: Transport
-    folder: str
-
-    def ask(self, script: str) -> Result:
-        return self.transport.run(f"exec </dev/null\n{script}", login=True)
-
-    def sightings(self) -> list[Sighting] | None:
+    def queue_entries(self) -> list[QueueEntry] | None:
         """Of live runs and of all containers, whose tags say what must stay. A run's id is `job/number`."""
         containers = """podman ps --all --filter label=gpuyard.uses --format '{{index .Labels "gpuyard.uses"}}'"""
         result = self.ask(
             f"{containers} || exit\ncd {shell.quote(self.folder)}/{layout.RUNS} || exit 0\n{LIVE_SCRIPTS}"
         )
         seen = [(line.split()[1] if line.startswith("live ") else "", line) for line in result.text.splitlines()]
-        return None if result.status else [Sighting(run, "running", tag=line) for run, line in seen]
+        return None if result.status else [QueueEntry(run, "running", tag=line) for run, line in seen]
 
 
 @dataclass
@@ -75,22 +73,22 @@ class Machine:
     gpu_kind: str
 
     @classmethod
-    def of(cls, cluster: Cluster, spec: PodmanHost) -> "Machine":
-        host = Host.among(cluster, spec)
+    def of(cls, cluster: HostsCluster, spec: HostKeys) -> "Machine":
+        host = login_of(cluster, spec)
         return cls(
             spec.name, host, connect(host), spec.dir or cluster.dir, spec.address, spec.gpus, cluster.gpu_resource
         )
 
     @cached_property
     def place(self) -> Place:
-        return Place(self.transport, folder.find(self.transport, self.dir).path)
+        return HostFolder(self.transport, folder.find(self.transport, self.dir).path)
 
     def survey(self) -> Survey:
         result = self.place.ask(_SURVEY)
         if result.status:
             said = "is missing" if result.status == 127 else f"doesn't work: {result.tail(3)}"
             raise GpuyardError(
-                f"Podman on {self.name} {said}.", "Ask its administrator for rootless Podman 4.1 or later."
+                f"Podman on {self.name} {said}.", "GpuNeed its administrator for rootless Podman 4.1 or later."
             )
         head, _, specifications = result.text.partition(cdi.BREAK)
         info, hostname, python = head.splitlines()[-3:]

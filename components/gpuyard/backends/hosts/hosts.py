@@ -3,29 +3,23 @@
 import sys
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from subprocess import call
 from typing import TypeVar
 
 from gpuyard import shell
 from gpuyard.backends.hosts import placement, script
+from gpuyard.backends.hosts.cluster import HostsCluster
 from gpuyard.backends.hosts.host import Machine
 from gpuyard.backends.hosts.placement import Facts
 from gpuyard.execution import in_container
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.control import Visit
 from gpuyard.plan.model import AnyWorkload
+from gpuyard.remote.threads import side_by_side
 from gpuyard.remote.transport import UnreachableError
-from gpuyard.spec.cluster import Cluster
 
 T = TypeVar("T")
 _printing = threading.Lock()
-
-
-def on_each(machines: Iterable[Machine], ask: Callable[[Machine], T]) -> list[T]:
-    machines = list(machines)
-    with ThreadPoolExecutor(len(machines) or 1) as pool:
-        return list(pool.map(ask, machines))
 
 
 def on_those_that_answer(
@@ -41,12 +35,12 @@ def on_those_that_answer(
         except UnreachableError as error:
             failures.append(error)
 
-    on_each(machines, tried)
+    side_by_side(machines, tried)
     return answers, next(iter(failures), None)
 
 
-class Hosts(dict[str, Machine]):
-    def __init__(self, cluster: Cluster) -> None:
+class Machines(dict[str, Machine]):
+    def __init__(self, cluster: HostsCluster) -> None:
         super().__init__({spec.name: Machine.of(cluster, spec) for spec in cluster.hosts})
         self._facts: dict[str, Facts] = {}
 
@@ -55,7 +49,7 @@ class Hosts(dict[str, Machine]):
 
     def facts_of(self, workload: AnyWorkload) -> list[Facts]:
         new = [machine for machine in self.of(workload) if machine.name not in self._facts]
-        self._facts |= on_each(new, lambda machine: (machine.name, machine.survey().facts))
+        self._facts |= side_by_side(new, lambda machine: (machine.name, machine.survey().facts))
         return [self._facts[machine.name] for machine in self.of(workload)]
 
     def visit(self, workload: AnyWorkload, visit: Visit, container: Callable[[int], str]) -> int:

@@ -5,28 +5,33 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from gpuyard import shell
+from gpuyard.backends.folder_control import FolderControl
 from gpuyard.backends.hosts import script
+from gpuyard.backends.hosts.cluster import HostsCluster
 from gpuyard.backends.hosts.host import Machine
-from gpuyard.backends.hosts.hosts import Hosts, attached, on_each, on_those_that_answer
+from gpuyard.backends.hosts.hosts import Machines, attached, on_those_that_answer
 from gpuyard.backends.hosts.runs import Runs
+from gpuyard.backends.hosts.server_control import PodmanServer
 from gpuyard.execution import in_container, layout
 from gpuyard.execution.run import Run
+from gpuyard.execution.tags import run_key
 from gpuyard.findings import GpuyardError
-from gpuyard.interfaces.control import JobControl, LogReader, Visit, Write
-from gpuyard.plan.artifacts import Artifacts, run_key
-from gpuyard.plan.model import Identity, Job
+from gpuyard.interfaces.control import LogReader, Visit, Write
+from gpuyard.plan.model import AnyWorkload, Identity, Job, Server
+from gpuyard.remote.threads import side_by_side
 from gpuyard.remote.tunnel import tunnel
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
-from gpuyard.storage import folder, results
+from gpuyard.storage import results
 from gpuyard.storage.log_files import FileLogReader, LogFiles
+from gpuyard.storage.place import Place
 from gpuyard.storage.results import Fetched
 
 
-class PodmanJobs(JobControl):
+class HostsControl(FolderControl):
     def __init__(self, cluster: Entry[Cluster], identity: Identity) -> None:
         super().__init__(cluster, identity)
-        self.hosts = Hosts(cluster.spec)
+        self.hosts = Machines(cluster.spec.as_a(HostsCluster))
         self._runs = Runs(self.hosts)
 
     def _keys(self, *names: str) -> dict[str, str]:
@@ -37,23 +42,33 @@ class PodmanJobs(JobControl):
         self.outage = self._runs.outage
         return found
 
-    def confirm_current(self, job: Job) -> None:
-        machines, facts, needs = self.hosts.of(job), self.hosts.facts_of(job), Artifacts().of(job)
-        assert needs.image
-        tests = [f"podman image exists {script.image_name(needs.image.path)}"]
-        tests += [f"[ -e {need.path} ]" for need in (needs.code, needs.secrets) if need]
+    def places(self) -> dict[str, Place]:
+        return {f"{self.cluster.name}/{machine.name}": machine.place for machine in self.hosts.values()}
 
-        def confirm(machine: Machine) -> None:
-            enter = f"cd {shell.quote(machine.place.folder)} && cat {layout.script(job.name)}"
-            there = machine.place.ask(" && ".join([enter, *tests]))
+    def server(self, server: Server) -> PodmanServer:
+        return PodmanServer(server, self.hosts)
+
+    def scripts(self, workload: AnyWorkload) -> list[tuple[Place, list[str]]]:
+        needs, facts = self.artifacts.of(workload), self.hosts.facts_of(workload)
+        return [
+            (machine.place, [script.render(workload, needs, facts, rank)])
+            for rank, machine in enumerate(self.hosts.of(workload))
+        ]
+
+    def confirm_current(self, job: Job) -> None:
+        tests = [need.presence_test(job) for need in self.artifacts.of(job).all]
+
+        def confirm(machine: Machine, place: Place, current: list[str]) -> None:
+            show = f'GPUYARD_DIR={shell.quote(place.folder)} && cat "$GPUYARD_DIR/{layout.script(job.name)}"'
+            there = place.ask(" && ".join([show, *tests]))
             if not there.text:
                 raise GpuyardError(f"{job.subject} has no script on {machine.name}.", self.run_up)
-            if there.text != script.render(job, needs, facts, machines.index(machine)):
+            if there.text not in current:
                 raise self.behind(job)
             if there.status:
                 raise GpuyardError(f"{job.subject} lacks its image, code or secrets on {machine.name}.", self.run_up)
 
-        on_each(machines, confirm)
+        side_by_side(zip(self.hosts.of(job), self.scripts(job), strict=True), lambda each: confirm(each[0], *each[1]))
 
     def submit(self, job: Job) -> str:
         return self._runs.submit(job.name, self.hosts.of(job), self._keys(job.name, *job.spec.after))
@@ -77,7 +92,9 @@ class PodmanJobs(JobControl):
             return self.hosts.visit(job, visit, lambda _: f'"$(podman ps --quiet --filter label={label} | tail -n 1)"')
         self.confirm_current(job)
         machine = self.hosts.of(job)[0]
-        text = script.render(job, Artifacts().of(job), self.hosts.facts_of(job), 0, in_container.visiting(visit.words))
+        text = script.render(
+            job, self.artifacts.of(job), self.hosts.facts_of(job), 0, in_container.visiting(visit.words)
+        )
         path = shell.quote(f"{machine.place.folder}/.gpuyard/shell-{secrets.token_hex(6)}.sh")
         command = f"printf %s {shell.quote(text)} >{path} && exec bash {path}" + " --tty" * visit.terminal
         return attached(machine, command, visit.terminal)
@@ -89,8 +106,7 @@ class PodmanJobs(JobControl):
         """Hosts share no folder, so what the other nodes wrote goes to `node-<rank>`."""
         whole = Fetched()
         for rank, machine in enumerate(self.hosts.of(job)):
-            default = f"{machine.place.folder}/{layout.results(job.name)}"
-            source = folder.find(machine.transport, job.spec.output).path if job.spec.output else default
+            source = self.output_folder(job, machine.place)
             part = results.fetch(machine.transport, source, target / f"node-{rank}" if rank else target)
             whole = Fetched(whole.files + part.files, whole.kept + part.kept, whole.skipped + part.skipped)
         return whole

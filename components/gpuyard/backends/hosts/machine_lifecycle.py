@@ -11,8 +11,8 @@ from gpuyard.provider.schema import FolderState, MachineInputs, MachineState
 from gpuyard.storage.claim import CLAIMS
 
 
-class Machine(Lifecycle[MachineInputs, MachineState]):
-    inputs, state = MachineInputs, MachineState
+class MachineLifecycle(Lifecycle[MachineInputs, MachineState]):
+    inputs = MachineInputs
 
     def preview(self, inputs: MachineInputs, state: MachineState | None) -> MachineState:
         survey = self._accepted(inputs, may_change=False)
@@ -36,10 +36,10 @@ class Machine(Lifecycle[MachineInputs, MachineState]):
         Folder(self.call).delete(inputs, state)
         # The mark is for all stacks in the folder, and for this one under another name of its cluster.
         enter = f"cd {shell.quote(state.path)} && [ ! -d {CLAIMS} ]"
-        self.cluster.transport.run(f"{enter} && rm -f .gpuyard/host && rmdir .gpuyard")
+        self.connection.transport.run(f"{enter} && rm -f .gpuyard/host && rmdir .gpuyard")
 
     def _machine(self, inputs: MachineInputs) -> host.Machine:
-        reached = (inputs.name, self.cluster.host, self.cluster.transport)
+        reached = (inputs.name, self.connection.host, self.connection.transport)
         return host.Machine(*reached, inputs.dir, inputs.address, inputs.gpus, inputs.gpu_kind)
 
     def _accepted(self, inputs: MachineInputs, may_change: bool) -> host.Survey:
@@ -54,11 +54,11 @@ class Machine(Lifecycle[MachineInputs, MachineState]):
     def _check(self, inputs: MachineInputs, survey: host.Survey) -> None:
         if inputs.asks and not survey.has_cdi:
             cause = f"{inputs.name} has no CDI specification of {inputs.gpu_kind}, so no container can have a GPU."
-            fix = f"Ask its administrator to run {cdi.GENERATE}."
+            fix = f"GpuNeed its administrator to run {cdi.GENERATE}."
             raise GpuyardError(cause, fix)
         if inputs.has_peers and not survey.has_python:
             raise GpuyardError(f"A job of several nodes needs python3 on {inputs.name}.", "Install it there.")
-        asks = [checks.Ask(**ask, **place) for ask, place in zip(inputs.asks, inputs.lines, strict=True)]
+        asks = [checks.GpuNeed(**ask, **place) for ask, place in zip(inputs.asks, inputs.lines, strict=True)]
         findings = list(checks.too_many_gpus(asks, inputs.name, len(survey.facts.gpus)))
         if errors := errors_in(findings):
             raise InputError(*errors)
@@ -68,7 +68,9 @@ class Machine(Lifecycle[MachineInputs, MachineState]):
             cause = (
                 f"Rootless Podman on {inputs.name} can't limit {' or '.join(unenforced)}, so those keys have no effect."
             )
-            self.call.warn(f"{cause}\n  fix: Ask its administrator to delegate those cgroup v2 controllers to users.")
+            self.call.warn(
+                f"{cause}\n  fix: GpuNeed its administrator to delegate those cgroup v2 controllers to users."
+            )
 
     def _confirm_own_folder(self, machine: host.Machine, hostname: str, may_change: bool) -> None:
         """Workstations often share their home folders, and each needs scripts and notes of its own."""

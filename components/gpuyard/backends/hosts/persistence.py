@@ -3,7 +3,7 @@
 import re
 
 from gpuyard import shell
-from gpuyard.backends.hosts.host import Place
+from gpuyard.storage.place import Place
 
 _UNITS = '"${XDG_CONFIG_HOME:-$HOME/.config}/systemd/user"'
 LINGERS = 'loginctl show-user "$(id -un)" --property=Linger --value'
@@ -16,7 +16,7 @@ def lasting_warning(place: Place, name: str, may_change: bool) -> str | None:
     if lingers == "no" and may_change:
         return (
             f"Containers on {name} end when you log out, and don't return after a reboot: the host refuses linger.\n"
-            f"  fix: Ask its administrator to run `loginctl enable-linger` for your user."
+            f"  fix: GpuNeed its administrator to run `loginctl enable-linger` for your user."
         )
     if lingers not in ("yes", "no"):
         return (

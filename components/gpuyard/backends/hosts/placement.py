@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from gpuyard.backends.hosts.cluster import PodmanHost
+from gpuyard.backends.hosts.cluster import HostKeys, HostsCluster
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.spec.workloads import Notebook, Server, Service
 
@@ -25,10 +25,12 @@ class Facts:
         return cls(stored["folder"], stored["address"], tuple(map(int, stored["gpus"])), tuple(stored["limits"]))
 
 
-def hosts_of(workload: AnyWorkload) -> list[PodmanHost]:
+def hosts_of(workload: AnyWorkload) -> list[HostKeys]:
     """By rank. Always in the cluster's order, so that two runs never wait for each other's GPUs."""
     named = workload.spec.hosts
-    return [host for host in workload.cluster.spec.hosts if not named or host.name in named][: workload.request.nodes]
+    return [host for host in workload.on(HostsCluster).hosts if not named or host.name in named][
+        : workload.request.nodes
+    ]
 
 
 def container_name(workload: AnyWorkload, rank: int) -> str:

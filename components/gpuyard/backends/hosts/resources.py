@@ -7,51 +7,47 @@ from functools import cached_property, partial
 
 import pulumi
 
-from gpuyard.backends.batch.script import secrets_file
 from gpuyard.backends.hosts import checks, placement, script
-from gpuyard.backends.hosts.cluster import PodmanHost
+from gpuyard.backends.hosts.cluster import HostKeys, HostsCluster
+from gpuyard.backends.hosts.host import login_of
 from gpuyard.backends.hosts.server_control import probe_of
 from gpuyard.execution import layout
+from gpuyard.execution.in_container import secrets_file
 from gpuyard.execution.servers import TOKEN_VARIABLE, secret_names
-from gpuyard.plan.artifacts import run_key
-from gpuyard.plan.model import AnyWorkload, Job, Server
+from gpuyard.execution.tags import run_key
+from gpuyard.plan.model import AnyWorkload, Job, Recipe, Server
 from gpuyard.provider import schema
-from gpuyard.provider.schema import State
-from gpuyard.remote.host import Host
-from gpuyard.resources.cluster import ClusterResources, DeclaredJob, typed_request, version_of
+from gpuyard.resources.cluster import ClusterResources, DeclaredJob, version_of
 from gpuyard.resources.folder import Folder
 from gpuyard.resources.plugin import PluginResource, Provider
 from gpuyard.resources.secrets import as_secret_file
-from gpuyard.spec import workloads
-
-_LOGIN_KEYS = {"kind", "hosts", "dir", "jump", "transport", "kerberos"}
 
 
-class PodmanCluster(ClusterResources):
+class HostsResources(ClusterResources):
+    spec: HostsCluster
+
     @cached_property
     def _folders(self) -> dict[str, Folder]:
         """Of the hosts that have a workload."""
         here = {host.name: checks.workloads_on(self.shared.plan, self.name, host) for host in self.spec.hosts}
         return {host.name: self._folder(host, here[host.name]) for host in self.spec.hosts if here[host.name]}
 
-    def _folder(self, host: PodmanHost, here: Sequence[AnyWorkload]) -> Folder:
+    def _folder(self, host: HostKeys, here: Sequence[AnyWorkload]) -> Folder:
         name, registries = f"{self.name}/{host.name}", self.shared.registries
-        login = json.dumps(asdict(Host.among(self.spec, host)))
+        login = json.dumps(asdict(login_of(self.spec, host)))
         provider = Provider(
             name,
-            kind="podman",
+            kind=self.spec.kind,
             # The path of a key is this machine's, so it stays out of the plain state.
             login=pulumi.Output.secret(login) if host.key else login,
             registries=registries.setting() if registries.access else None,
         )
-        asks = checks.asks_of(here)
+        asks = checks.gpu_needs_of(here)
         limits = {"cpu": any(w.request.cpus for w in here), "memory": any(w.request.memory_mib for w in here)}
         inputs = {
             "name": host.name,
             "host": host.login,
             "dir": host.dir or self.spec.dir,
-            "stack": str(self.shared.plan.identity),
-            "fingerprint": self.shared.plan.identity.fingerprint,
             "address": host.address,
             "gpus": None if host.gpus is None else list(host.gpus),
             "gpu_kind": self.spec.gpu_resource,
@@ -60,7 +56,7 @@ class PodmanCluster(ClusterResources):
             "has_peers": any(w.request.kind == "job" and w.request.nodes > 1 for w in here),
             "limits": [controller for controller, is_used in limits.items() if is_used],
         }
-        return Folder(name, provider, (schema.MachineInputs, schema.MachineState), inputs)
+        return Folder(name, self.shared, provider, schema.MachineInputs, inputs)
 
     def _facts(self, workload: AnyWorkload) -> pulumi.Output[list[placement.Facts]]:
         outputs = (self._folders[host.name].resource.output("facts") for host in placement.hosts_of(workload))
@@ -71,28 +67,15 @@ class PodmanCluster(ClusterResources):
     ) -> list[tuple[Folder, pulumi.Output[str], PluginResource]]:
         """For each of its hosts: the folder, and the script's text and resource."""
         needs, facts, made = self.shared.artifacts.of(workload), self._facts(workload), []
-        inputs = self._image_inputs(workload)
         image: list[pulumi.Resource] = []
+        has_one_builder = isinstance(workload.image, Recipe) and workload.image.spec.build_on
         for rank, host in enumerate(placement.hosts_of(workload)):
             folder = self._folders[host.name]
             # One builder makes it for the first host, and has it for the others.
-            after = image if "build_on" in inputs.get("recipe", ()) else []
-            image = folder.once(needs.image, (schema.HostImageInputs, State), lambda _: inputs, after)
-            first = [*image, *self._code(workload, folder)]
-            if needs.secrets:
-                first.append(folder.file(needs.secrets.path, secrets, parent, private=True))
+            image = folder.artifact(needs.image, workload, image if has_one_builder else [])
             text = facts.apply(partial(script.render, workload, needs, rank=rank))
-            file = folder.file(layout.script(workload.name), text, parent, first, **typed_request(workload))
-            folder.scripts.append(file)
-            made.append((folder, text, file))
+            made.append((folder, text, folder.script(workload, text, secrets, parent)))
         return made
-
-    def _code(self, workload: AnyWorkload, folder: Folder) -> list[pulumi.Resource]:
-        code = self.shared.artifacts.of(workload).code
-        if code and isinstance(workload.spec, workloads.Server):
-            inputs = {"source": workload.spec.code, "version": self.shared.artifacts.code_version(workload)}
-            return folder.once(code, (schema.LiveCodeInputs, State), lambda _: inputs)
-        return folder.once(code, (schema.CodeInputs, State), lambda made: {"source": made.name})
 
     def job(self, job: Job, parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]) -> DeclaredJob:
         made = self._scripts(job, parent, as_secret_file(job.secret_values(self.shared.secrets)))
@@ -110,20 +93,20 @@ class PodmanCluster(ClusterResources):
             options = pulumi.ResourceOptions(
                 parent=parent, provider=self._of_all_hosts, depends_on=[m[2] for m in made]
             )
-            run = PluginResource(job.full_name, (schema.RunInputs, schema.RunState), inputs, options).output("run")
+            run = PluginResource(job.full_name, schema.RunInputs, inputs, options).output("run")
         return DeclaredJob(pulumi.Output.concat(first.path, "/", layout.script(job.name)), run)
 
     @cached_property
     def _of_all_hosts(self) -> Provider:
-        keys = self.spec.model_dump(mode="json", include=_LOGIN_KEYS, exclude_defaults=True, by_alias=True)
-        return Provider(self.name, kind="podman", podman=pulumi.Output.secret(json.dumps(keys)))
+        keys = self.spec.changed_keys("hosts", "jump", "transport", "kerberos", "dir", "kind")
+        return Provider(self.name, kind=self.spec.kind, podman=pulumi.Output.secret(json.dumps(keys)))
 
     def server(self, server: Server, parent: pulumi.Resource) -> pulumi.Input[str] | None:
         hosts = placement.hosts_of(server)
         values: dict[str, pulumi.Input[str]] = {**server.secret_values(self.shared.secrets)}
         if TOKEN_VARIABLE in secret_names(server) and TOKEN_VARIABLE not in values:
             options = pulumi.ResourceOptions(parent=parent, provider=self._folders[hosts[0].name].provider)
-            token = PluginResource(server.full_name, (schema.TokenInputs, schema.TokenState), {}, options)
+            token = PluginResource(server.full_name, schema.TokenInputs, {}, options)
             values[TOKEN_VARIABLE] = token.output("value")
         secrets: pulumi.Output[str] = pulumi.Output.secret(
             pulumi.Output.all(**values).apply(secrets_file) if values else ""
@@ -140,8 +123,8 @@ class PodmanCluster(ClusterResources):
                 "declared": [placement.container_name(w, placement.hosts_of(w).index(hosts[rank])) for w in neighbours],
                 "timeout_s": server.spec.start_timeout,
             }
-            kind = (schema.ContainerInputs, schema.FileState)
-            folder.scripts.append(folder.declare(f"{server.name}@{folder.name}", kind, inputs, parent, [file]))
+            container = folder.declare(f"{server.name}@{folder.name}", schema.ContainerInputs, inputs, parent, [file])
+            folder.before_tidying.append(container)
         if not hosts or not placement.is_public(server.spec):
             return None
         return self._facts(server).apply(lambda facts: f"http://{facts[0].address}:{server.spec.port}/")

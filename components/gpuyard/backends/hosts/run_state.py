@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gpuyard.backends.batch.run_state import Notes, Verdict
-from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, Run, failure_on
+from gpuyard.execution.notes import Notes
+from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, Run, Verdict, failure_on
 
 
 @dataclass(frozen=True)
-class Node:
+class NodeNotes:
     host: str
     notes: Notes
     is_live: bool
@@ -18,7 +18,7 @@ class Node:
         return next(iter(self.notes.of(event)), [])
 
 
-def decide(name: str, nodes: Sequence[Node], all_answered: bool) -> Run:
+def decide(name: str, nodes: Sequence[NodeNotes], all_answered: bool) -> Run:
     """`nodes` are those that have notes of it, in the cluster's order."""
     expected = next((words for node in nodes if (words := node.words("submitted"))), [node.host for node in nodes])
     missing = [host for host in expected if host not in (node.host for node in nodes)]
@@ -27,16 +27,16 @@ def decide(name: str, nodes: Sequence[Node], all_answered: bool) -> Run:
     return Run(name, nodes[0].notes.id, state, reason, code, expected[0] if started else None)
 
 
-def _live(nodes: Sequence[Node]) -> Verdict | None:
+def _live(nodes: Sequence[NodeNotes]) -> Verdict | None:
     if not any(node.is_live for node in nodes):
         return None
     if any(node.notes.of("started") for node in nodes):
-        return "running", nodes[0].notes.progress, None
+        return Verdict("running", nodes[0].notes.progress)
     waits = [" ".join(node.words("waiting")) for node in nodes if not node.notes.of("reserved")]
-    return "queued", next(filter(None, waits), None), None
+    return Verdict("queued", next(filter(None, waits), None))
 
 
-def _ended(nodes: Sequence[Node], expected: list[str], missing: list[str], all_answered: bool) -> Verdict:
+def _ended(nodes: Sequence[NodeNotes], expected: list[str], missing: list[str], all_answered: bool) -> Verdict:
     # Status, points, the time in nanoseconds, and why the script stopped it, if it did.
     whole = ((words, node) for node in nodes for words in node.notes.of("exit") if words[2:])
     exits = sorted(whole, key=lambda e: int(e[0][2]))
@@ -45,20 +45,22 @@ def _ended(nodes: Sequence[Node], expected: list[str], missing: list[str], all_a
     gone = [node.host for node in nodes if not node.notes.of("ended")]
     progress = nodes[0].notes.progress
     if "cancelled" in causes or (any(node.notes.of("cancelled") for node in nodes) and (gone or progress)):
-        return "cancelled", progress, None
+        return Verdict("cancelled", progress)
     if "parent" in causes:
-        return "cancelled", PARENT_FAILED, None
+        return Verdict("cancelled", PARENT_FAILED)
     if "time" in causes:
-        return "failed", TIME_LIMIT, None
+        return Verdict("failed", TIME_LIMIT)
     for words, node in failures:
         if not words[3:]:
             has_rank = expected[1:] and node.host in expected
             several = failure_on(expected.index(node.host), node.host, int(words[0])) if has_rank else None
-            return "failed", several or node.notes.progress, int(words[0])
+            return Verdict("failed", several or node.notes.progress, int(words[0]))
     if gone:
-        return "failed", f"its script on {gone[0]} is gone: was that host restarted?", None
+        return Verdict("failed", f"its script on {gone[0]} is gone: was that host restarted?")
     if causes.get("silent"):
-        return "failed", f"a node can't reach {causes['silent'][0]}: check that host, its `address` and firewall", None
+        return Verdict(
+            "failed", f"a node can't reach {causes['silent'][0]}: check that host, its `address` and firewall"
+        )
     if all(node.words("ended") == ["0"] for node in nodes):
-        return "succeeded", None, 0
-    return "unknown" if not all_answered else "failed", f"{(missing or ['another node'])[0]} gave no answer", None
+        return Verdict("succeeded", None, 0)
+    return Verdict("unknown" if not all_answered else "failed", f"{(missing or ['another node'])[0]} gave no answer")

@@ -5,14 +5,14 @@ import re
 from collections.abc import Mapping, Sequence
 
 from gpuyard import shell
-from gpuyard.backends.batch.runs import PRINT_NOTES, note, read_notes
 from gpuyard.backends.hosts.host import LIVE_SCRIPTS, Machine
-from gpuyard.backends.hosts.hosts import Hosts, on_each, on_those_that_answer
-from gpuyard.backends.hosts.run_state import Node, decide
+from gpuyard.backends.hosts.hosts import Machines, on_those_that_answer
+from gpuyard.backends.hosts.run_state import NodeNotes, decide
 from gpuyard.execution import layout
-from gpuyard.execution.run import Run
+from gpuyard.execution.notes import PRINT_NOTES, note, read_notes
+from gpuyard.execution.run import Run, parents_to_wait_for
 from gpuyard.findings import GpuyardError
-from gpuyard.interfaces.control import parents_to_wait_for
+from gpuyard.remote.threads import side_by_side
 
 # A scope of its own outlives the login's, where systemd would end that.
 _DETACHED = "scope='systemd-run --user --scope --quiet'; $scope true 2>/dev/null || scope=\nsetsid $scope"
@@ -21,7 +21,7 @@ _WITHDRAWN = "withdrawn"
 
 
 class Runs:
-    def __init__(self, hosts: Hosts) -> None:
+    def __init__(self, hosts: Machines) -> None:
         self._hosts = hosts
         self.outage: GpuyardError | None = None
 
@@ -35,12 +35,12 @@ class Runs:
             return machine.place.ask(f"{enter}\n{containers}\n{LIVE_SCRIPTS}\n{PRINT_NOTES}").text
 
         answers, self.outage = on_those_that_answer(self._hosts.values(), ask)
-        nodes: dict[tuple[str, str], list[Node]] = {}
+        nodes: dict[tuple[str, str], list[NodeNotes]] = {}
         for host in (host for host in self._hosts if host in answers):
             live = set(re.findall(r"(?m)^(?:live|running) (\S+)", answers[host]))
             for (name, run_id), notes in read_notes(answers[host], keys).items():
                 is_live = bool(live & {f"{name}/{run_id}", f"{keys[name]}.{run_id}"}) and not notes.of("ended")
-                nodes.setdefault((name, run_id), []).append(Node(host, notes, is_live))
+                nodes.setdefault((name, run_id), []).append(NodeNotes(host, notes, is_live))
         ordered = sorted(nodes.items(), key=lambda item: item[1][0].notes.order)
         return [decide(name, found, self.outage is None) for (name, _), found in ordered]
 
@@ -64,7 +64,7 @@ class Runs:
 for _ in $(seq 100); do [ -e {layout.RUNS}/{name}/{run_id}@launched ] || sleep 0.1; done
 {note(name, run_id, "submitted", " ".join(machine.name for machine in machines))}"""
         try:
-            on_each(machines, lambda machine: _in_folder(machine, f"mkdir -p {layout.LOGS} || exit\n{start}"))
+            side_by_side(machines, lambda machine: _in_folder(machine, f"mkdir -p {layout.LOGS} || exit\n{start}"))
         except GpuyardError:
             self.cancel(Run(name, run_id, "queued"), keys[name], _WITHDRAWN)
             raise
@@ -78,7 +78,7 @@ for _ in $(seq 100); do [ -e {layout.RUNS}/{name}/{run_id}@launched ] || sleep 0
         probe = f"for port in {' '.join(map(str, ports))}; do for p in $port $((port + 1)); do "
         probe += "! (: </dev/tcp/127.0.0.1/$p) 2>/dev/null || echo $port; done; done"
         return set(ports) - {
-            int(port) for said in on_each(machines, lambda m: _in_folder(m, probe)) for port in said.split()
+            int(port) for said in side_by_side(machines, lambda m: _in_folder(m, probe)) for port in said.split()
         }
 
     def cancel(self, run: Run, key: str, why: str = "") -> None:
@@ -100,7 +100,7 @@ def _submitted(name: str, machines: Sequence[Machine], marker: str, version: str
     notes = shell.quote(f"{layout.RUNS}/{name}/{run_id}")
     is_going_on = f"[ -e {notes}@launched ] && ! grep -qs {_WITHDRAWN} {notes}@cancelled"
     has_it = f"if {is_going_on} || grep -qs ' 0$' {notes}@ended; then echo yes; fi"
-    return run_id if not stage or all(on_each(machines, lambda machine: _in_folder(machine, has_it))) else None
+    return run_id if not stage or all(side_by_side(machines, lambda machine: _in_folder(machine, has_it))) else None
 
 
 def _in_folder(machine: Machine, script: str, may_be_absent: bool = False) -> str:

@@ -3,33 +3,25 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from gpuyard import shell
+from gpuyard import kinds, shell
 from gpuyard.backends.hosts import placement
+from gpuyard.backends.hosts.cluster import HostsCluster
 from gpuyard.backends.hosts.placement import Facts
 from gpuyard.execution import in_container, layout
-from gpuyard.execution.run import WAITS_FOR_PARENT
+from gpuyard.execution.needs import Needs
 from gpuyard.execution.servers import secret_names
-from gpuyard.execution.tags import make_tag
-from gpuyard.execution.templates import filled
-from gpuyard.plan.artifacts import Needs, run_key
 from gpuyard.plan.model import AnyWorkload
-from gpuyard.plan.sweeps import axes
 from gpuyard.spec import workloads
 
 WORKSPACE = "/workspace"
 _DEFAULT_SHM_MIB = 16384
 
 
-def image_name(path: str) -> str:
-    """Of the image whose record has this path."""
-    return f"localhost/gpuyard/{path.removeprefix('podman/')}"
-
-
 def stand_ins(workload: AnyWorkload) -> list[Facts]:
     """For offline rendering."""
     return [
         Facts(
-            layout.stand_in(host.dir or workload.cluster.spec.dir),
+            layout.stand_in(host.dir or workload.on(HostsCluster).dir),
             host.address or host.login.rpartition("@")[2].partition(":")[0],
             host.gpus if host.gpus is not None else tuple(range(workload.request.gpus)),
         )
@@ -38,38 +30,7 @@ def stand_ins(workload: AnyWorkload) -> list[Facts]:
 
 
 def render(workload: AnyWorkload, needs: Needs, facts: Sequence[Facts], rank: int, visit: str | None = None) -> str:
-    """`facts` are those of its hosts. With `visit`, a script that runs that shell in a container of its own."""
-    spec, host = workload.spec, placement.hosts_of(workload)[rank]
-    is_job = isinstance(spec, workloads.Job)
-    peers = facts if visit is None and getattr(spec, "nodes", 1) > 1 else [facts[rank]]
-    env = variables(workload, rank)
-    run = visit or _run(workload, rank)
-    assert needs.image
-    return filled(
-        "podman_visit.sh.j2" if visit else "podman_job.sh.j2" if is_job else "podman_server.sh.j2",
-        workload=workload,
-        spec=spec,
-        waits_for_parent=WAITS_FOR_PARENT,
-        needs=needs,
-        layout=layout,
-        host=host,
-        facts=facts[rank],
-        rank=rank if len(peers) > 1 else 0,
-        addresses=[peer.address for peer in peers] if len(peers) > 1 else ["127.0.0.1"],
-        container=placement.container_name(workload, rank),
-        key=run_key(workload.identity, workload.name),
-        tag=make_tag(run_key(workload.identity, workload.name), (artifact.id for artifact in needs.all)),
-        image=image_name(needs.image.path),
-        options=list(_options(workload, facts[rank], rank, env)),
-        # Podman would turn a CRLF in an argument into a newline.
-        exported={name: value for name, value in _plain(env).items() if "\r" in value},
-        command=None if run is None else "\n".join([*late_variables(workload, env), run]),
-        supervisor=in_container.supervised("")[2],
-        tasks=workload.request.gpus if getattr(spec, "launch", "") == "per-gpu" and visit is None else 0,
-        axes=axes(spec) if isinstance(spec, workloads.Job) and visit is None else [],
-        is_array=isinstance(spec, workloads.Job) and bool(spec.array or spec.sweep) and visit is None,
-        port=placement.port_of(workload, rank),
-    )
+    return str(kinds.load(kinds.FORMAT_1[workload.cluster.spec.kind])(workload, needs, facts, rank, visit))
 
 
 def variables(workload: AnyWorkload, rank: int) -> dict[str, str]:
@@ -82,7 +43,7 @@ def late_variables(workload: AnyWorkload, env: dict[str, str]) -> list[str]:
     return [*shell.exports(late), *in_container.python_path(getattr(workload.spec, "pythonpath", ()))]
 
 
-def _run(workload: AnyWorkload, rank: int) -> str | None:
+def start(workload: AnyWorkload, rank: int) -> str | None:
     """None where the image's own entry point is started."""
     spec = workload.spec
     if isinstance(spec, workloads.Notebook) and rank:
@@ -93,7 +54,7 @@ def _run(workload: AnyWorkload, rank: int) -> str | None:
     return f"exec {in_container.jupyter(spec.idle_timeout, address, spec.port)}"
 
 
-def _options(workload: AnyWorkload, facts: Facts, rank: int, env: dict[str, str]) -> Iterator[str]:
+def container_options(workload: AnyWorkload, facts: Facts, rank: int, env: dict[str, str]) -> Iterator[str]:
     """Quoted words for `podman create`."""
     spec, request = workload.spec, workload.request
     yield f"--shm-size {spec.shm_size or request.memory_mib or _DEFAULT_SHM_MIB}m"
@@ -109,13 +70,13 @@ def _options(workload: AnyWorkload, facts: Facts, rank: int, env: dict[str, str]
     yield from _folders(workload)
     for mount in workload.mounts:
         yield f"--volume {shell.path(f'{mount.path}:{mount.target}' + ':ro' * mount.read_only)}"
-    for name, value in _plain(env).items():
+    for name, value in plain_variables(env).items():
         yield f"--env {name}" if "\r" in value else f"--env {shell.quote(f'{name}={value}')}"
     # Podman takes these from its own environment, so they are in no argument list.
     yield from (f"--env {name}" for name in secret_names(workload))
 
 
-def _plain(env: dict[str, str]) -> dict[str, str]:
+def plain_variables(env: dict[str, str]) -> dict[str, str]:
     return {name: "".join(map(str, shell.value_parts(v))) for name, v in sorted(env.items()) if not shell.references(v)}
 
 
@@ -146,5 +107,5 @@ def _folders(workload: AnyWorkload) -> Iterator[str]:
         inside = shell.quote(code_folder(workload))
         yield f'--volume "$CODE_DIR":{inside} --env CODE_DIR={inside}'
     default = code_folder(workload) if spec.code else WORKSPACE if own else None
-    if starts_in := spec.workdir or default or ("$OUTPUT_DIR" if isinstance(spec, workloads.Job) else None):
+    if starts_in := spec.workdir or default or ("$OUTPUT_DIR" if isinstance(spec, workloads.JobSpec) else None):
         yield f"--workdir {shell.path(starts_in)}"

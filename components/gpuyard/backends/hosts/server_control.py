@@ -8,11 +8,12 @@ from gpuyard import shell
 from gpuyard.backends.hosts import placement
 from gpuyard.backends.hosts.container import Container, Probe
 from gpuyard.backends.hosts.host import Machine
-from gpuyard.backends.hosts.hosts import Hosts, on_each, show_each
+from gpuyard.backends.hosts.hosts import Machines, show_each
 from gpuyard.execution.run import Run, watch
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.control import ServerControl, Visit
 from gpuyard.plan.model import Server
+from gpuyard.remote.threads import side_by_side
 from gpuyard.remote.tunnel import tunnel
 
 
@@ -22,7 +23,7 @@ def probe_of(server: Server, rank: int) -> Probe:
 
 
 class PodmanServer(ServerControl):
-    def __init__(self, server: Server, hosts: Hosts) -> None:
+    def __init__(self, server: Server, hosts: Machines) -> None:
         self._server, self._hosts, self._machines = server, hosts, hosts.of(server)
 
     def _container(self, machine: Machine) -> Container:
@@ -31,7 +32,10 @@ class PodmanServer(ServerControl):
         return Container(machine.place, self._server.name, name, str(identity), identity.fingerprint)
 
     def state(self) -> Run | None:
-        name, seen = self._server.name, on_each(self._machines, lambda machine: self._container(machine).condition())
+        name, seen = (
+            self._server.name,
+            side_by_side(self._machines, lambda machine: self._container(machine).condition()),
+        )
         if all(condition in ("removed", "foreign") for condition, _, _ in seen):
             return None
         for machine, (condition, _, code) in zip(self._machines, seen, strict=True):
@@ -82,7 +86,7 @@ class PodmanServer(ServerControl):
     def stop(self) -> None:
         if self.state() is None:
             self._running()
-        on_each(self._machines, lambda machine: self._container(machine).do("stop"))
+        side_by_side(self._machines, lambda machine: self._container(machine).do("stop"))
 
     def start(self, report: Callable[[str], None]) -> None:
         def start(machine: Machine) -> None:
@@ -94,4 +98,4 @@ class PodmanServer(ServerControl):
 
         if self.state() is None:
             self._running()
-        on_each(self._machines, start)
+        side_by_side(self._machines, start)

@@ -7,31 +7,31 @@ from pathlib import PurePosixPath
 
 from gpuyard import shell
 from gpuyard.backends.kubernetes import code, container, job_container, names, pod
-from gpuyard.findings import Finding, GpuyardError, Origin
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
+from gpuyard.findings import Finding, GpuyardError, KeyPath
 from gpuyard.plan.build_inputs import local_path
+from gpuyard.plan.faults import Fault, as_errors
 from gpuyard.plan.gpu_models import word_for
 from gpuyard.plan.model import AnyWorkload, ImageFile, Job, Plan, Recipe, Server
-from gpuyard.spec.cluster import Cluster
 
-Fault = tuple[Origin, str, str, str]
 # A pod's host name is the job's name with the numbers of its run, its point and its rank.
 _LONGEST_JOB_NAME = 46
 _MOST_POINTS = 1000
 
 
 def check(plan: Plan) -> Iterator[Finding]:
-    jobs, servers = plan.jobs_on("kubernetes"), plan.servers_on("kubernetes")
+    jobs, servers = plan.jobs_on(KubernetesCluster), plan.servers_on(KubernetesCluster)
     claims: dict[tuple[str, str], Server] = {}
     for server in servers:
-        yield from _errors(server, *_any_workload(server), *_server(server))
+        yield from as_errors(server, *_any_workload(server), *_server(server))
         if server.spec.storage:
             first = claims.setdefault((server.cluster.name, names.claim_name(server)), server)
             if first is not server:
                 cause = f"{server.subject} would have the same volume as {first.subject}."
                 yield server.origin.at("storage").error("invalid-value", cause, "Remove `of` from one of them.")
     for job in jobs:
-        yield from _errors(job, *_any_workload(job), *_job(job, servers), *_output(job), *_without_a_shell(job))
-    for cluster in (cluster for cluster in plan.stack.clusters.values() if cluster.spec.kind == "kubernetes"):
+        yield from as_errors(job, *_any_workload(job), *_job(job, servers), *_output(job), *_without_a_shell(job))
+    for cluster in plan.clusters_of(KubernetesCluster):
         for name in (name for name, queue in cluster.spec.queues.items() if queue.directives):
             cause = f"cluster `{cluster.name}`: a queue's `directives` mean nothing on a kubernetes cluster."
             yield cluster.origin.at("queues", name, "directives").error("unsupported", cause, "Remove them.")
@@ -39,20 +39,17 @@ def check(plan: Plan) -> Iterator[Finding]:
     yield from twice_in_a_namespace([*servers, *jobs], lambda cluster: (cluster.context, cluster.namespace))
 
 
-def twice_in_a_namespace(workloads: Iterable[AnyWorkload], place: Callable[[Cluster], Hashable]) -> Iterator[Finding]:
+def twice_in_a_namespace(
+    workloads: Iterable[AnyWorkload], place: Callable[[KubernetesCluster], Hashable]
+) -> Iterator[Finding]:
     seen: dict[Hashable, AnyWorkload] = {}
     for workload in workloads:
-        first = seen.setdefault((workload.name, place(workload.cluster.spec)), workload)
+        first = seen.setdefault((workload.name, place(workload.on(KubernetesCluster))), workload)
         if first.cluster.name != workload.cluster.name:
             both = f"`{first.cluster.name}` and `{workload.cluster.name}`"
             cause = f"`{workload.name}` is on {both}, which are one namespace: each would overwrite the other's."
             fix = "Keep one of the two, or give them different namespaces."
             yield workload.origin.at("cluster").error("same-namespace", cause, fix)
-
-
-def _errors(workload: AnyWorkload, *faults: Fault) -> Iterator[Finding]:
-    for origin, rule, cause, fix in faults:
-        yield origin.error(rule, f"{workload.subject}: {cause}", fix)
 
 
 def _large_code(workloads: Iterable[AnyWorkload]) -> Iterator[Finding]:
@@ -61,71 +58,71 @@ def _large_code(workloads: Iterable[AnyWorkload]) -> Iterator[Finding]:
             if os.path.isdir(folder):  # noqa: PTH112 - never raises
                 code.pack(folder, workload.root)
         except GpuyardError as error:
-            yield from _errors(workload, (workload.origin.at("code"), "invalid-value", error.cause, error.fix))
+            yield from as_errors(workload, ("code", "invalid-value", error.cause, error.fix))
 
 
 def _any_workload(workload: AnyWorkload) -> Iterator[Fault]:
-    origin, name, image = workload.origin, names.object_name(workload), workload.image
+    name, image = names.object_name(workload), workload.image
     longest = _LONGEST_JOB_NAME if workload.request.kind == "job" else 63
     if not re.fullmatch(r"[a-z]([a-z0-9-]*[a-z0-9])?", name) or len(name) > longest:
         fix = (
             "Use lower-case letters, digits and inner hyphens, starting with a letter: "
             f"at most {longest} with the owner."
         )
-        yield origin, "invalid-name", f"Kubernetes doesn't accept the name `{name}`.", fix
-    model, cluster = workload.request.gpu_model, workload.cluster.spec
+        yield (), "invalid-name", f"Kubernetes doesn't accept the name `{name}`.", fix
+    model, cluster = workload.request.gpu_model, workload.on(KubernetesCluster)
     if model and not pod.gpu_label_value(workload) and not word_for(model, cluster.gpu_resources):
         fix = f"Add `gpu_types: {{{model}: <the nodes' {cluster.gpu_label}>}}` to the cluster, or name no model."
-        yield origin.at("gpus"), "gpu-model", f"the cluster's label for {model} GPUs isn't known.", fix
+        yield "gpus", "gpu-model", f"the cluster's label for {model} GPUs isn't known.", fix
     if isinstance(image, Recipe) or (isinstance(image, ImageFile) and image.path):
-        yield origin.at("image"), "unsupported", "Kubernetes can't run a SIF.", "Use an image in a registry."
+        yield "image", "unsupported", "Kubernetes can't run a SIF.", "Use an image in a registry."
 
 
 def _server(server: Server) -> Iterator[Fault]:
-    origin, spec = server.origin, server.spec
-    if "public" in spec.model_fields_set and spec.public and not server.cluster.spec.domain:
+    spec = server.spec
+    if "public" in spec.model_fields_set and spec.public and not server.on(KubernetesCluster).domain:
         fix = "Add `domain:` to the cluster, or remove `public` and use `gpuyard open`."
-        yield origin.at("public"), "missing-key", "it can't be public, since its cluster has no domain.", fix
+        yield "public", "missing-key", "it can't be public, since its cluster has no domain.", fix
     if spec.storage and server.request.nodes > 1:
         fix = "Remove `storage`, and mount one of the cluster's `volumes` that many pods can share."
-        yield origin.at("replicas"), "unsupported", "replicas can't share a volume of their own.", fix
+        yield "replicas", "unsupported", "replicas can't share a volume of their own.", fix
     if container.idle_timeout(server) and (spec.run or spec.args is not None):
         cause = "only a JupyterLab that gpuyard starts is watched for being idle."
-        yield origin.at("idle_timeout"), "unsupported", cause, "Remove it, or remove `run` and `args`."
+        yield "idle_timeout", "unsupported", cause, "Remove it, or remove `run` and `args`."
     if not container.script(server):
         yield from _late_variables(server, container.environment(server))
     yield from _mounts(server, container.storage_path(server))
-    yield from _unexpanded(origin.at("workdir"), spec.workdir)
+    yield from _unexpanded("workdir", spec.workdir)
 
 
 def _job(job: Job, servers: Iterable[Server]) -> Iterator[Fault]:
-    origin, queue = job.origin, job.request.queue
+    queue = job.request.queue
     if job.spec.points > _MOST_POINTS:
         cause = f"each of its {job.spec.points} points would be a Job, and {_MOST_POINTS} is the most."
-        yield origin.at("array" if job.spec.array else "sweep"), "unsupported", cause, "Give each point more work."
+        yield "array" if job.spec.array else "sweep", "unsupported", cause, "Give each point more work."
     if queue and names.label_value(queue) != queue:
         cause = f"`{queue}` can't be the name of a Kueue queue."
-        yield origin.at("queue"), "invalid-value", cause, "See `kubectl get localqueues`."
+        yield "queue", "invalid-value", cause, "See `kubectl get localqueues`."
     for server in servers if job.request.nodes > 1 else ():
         if names.object_name(server) == names.nodes_name(job):
-            yield origin, "invalid-name", f"its Service would have the name of {server.subject}.", "Rename one."
+            yield (), "invalid-name", f"its Service would have the name of {server.subject}.", "Rename one."
     if "OUTPUT_DIR" in job.env:
-        yield origin.at("env", "OUTPUT_DIR"), "invalid-value", "gpuyard sets OUTPUT_DIR.", "Use `output`."
+        yield ("env", "OUTPUT_DIR"), "invalid-value", "gpuyard sets OUTPUT_DIR.", "Use `output`."
     yield from _mounts(job, None)
 
 
 def _output(job: Job) -> Iterator[Fault]:
-    origin, folder, mount = job.origin.at("output"), job_container.output_of(job), job_container.output_mount(job)
-    if faults := list(_unexpanded(origin, job.spec.output)):
+    folder, mount = job_container.output_of(job), job_container.output_mount(job)
+    if faults := list(_unexpanded("output", job.spec.output)):
         yield from faults
     elif mount and mount.read_only:
-        yield origin, "invalid-value", f"its output, {folder}, is on a read-only mount.", "Choose another `output`."
+        yield "output", "invalid-value", f"its output, {folder}, is on a read-only mount.", "Choose another `output`."
     elif ".." in PurePosixPath(folder).parts or not (mount or job_container.uses_results_volume(job)):
         fix = f"Choose a folder under {job_container.RESULTS}, or under the target of one of its `mounts`."
-        yield origin, "invalid-value", f"{folder} is on no volume, so it would go with the pod.", fix
-    elif not mount and job.request.nodes > 1 and job.cluster.spec.results.access == "ReadWriteOnce":
+        yield "output", "invalid-value", f"{folder} is on no volume, so it would go with the pod.", fix
+    elif not mount and job.request.nodes > 1 and job.on(KubernetesCluster).results.access == "ReadWriteOnce":
         fix = "Put its `output` on one of the cluster's `volumes` that many pods can share."
-        yield job.origin.at("nodes"), "unsupported", "its nodes can't share a ReadWriteOnce volume.", fix
+        yield "nodes", "unsupported", "its nodes can't share a ReadWriteOnce volume.", fix
 
 
 def _without_a_shell(job: Job) -> Iterator[Fault]:
@@ -134,27 +131,27 @@ def _without_a_shell(job: Job) -> Iterator[Fault]:
     needs = {"launch": job.spec.launch == "per-gpu", "scratch": job.spec.scratch, "pythonpath": job.spec.pythonpath}
     for key in (key for key, is_set in needs.items() if is_set):
         cause = f"`{key}` needs a shell around the command, and `args` has none."
-        yield job.origin.at(key), "unsupported", cause, "Use `run`."
+        yield key, "unsupported", cause, "Use `run`."
     yield from _late_variables(job, job_container.environment(job))
-    yield from _unexpanded(job.origin.at("workdir"), job.spec.workdir)
+    yield from _unexpanded("workdir", job.spec.workdir)
 
 
 def _late_variables(workload: AnyWorkload, environment: container.Environment) -> Iterator[Fault]:
     for name in environment.late:
         cause = f"{name} refers to one of the image's variables, and only `run` has a shell to expand it."
-        yield workload.origin.at("env", name), "unsupported", cause, "Use `run`, or write the value out in full."
+        yield ("env", name), "unsupported", cause, "Use `run`, or write the value out in full."
 
 
 def _mounts(workload: AnyWorkload, own: str | None) -> Iterator[Fault]:
     targets = {"/dev/shm", pod.OWN_FOLDER, code.FOLDER, code.PACKED, job_container.SCRATCH, own}
     for index, mount in enumerate(workload.mounts):
-        origin = workload.origin.at("mounts", index)
+        key = ("mounts", index)
         if mount.target in targets:
-            yield origin, "invalid-value", f"{mount.target} has a mount already.", "Choose another target."
+            yield key, "invalid-value", f"{mount.target} has a mount already.", "Choose another target."
         targets.add(mount.target)
-        yield from (*_unexpanded(origin, mount.path), *_unexpanded(origin, mount.target))
+        yield from (*_unexpanded(key, mount.path), *_unexpanded(key, mount.target))
 
 
-def _unexpanded(origin: Origin, path: str | None) -> Iterator[Fault]:
+def _unexpanded(key: str | KeyPath, path: str | None) -> Iterator[Fault]:
     if any(isinstance(part, shell.Variable) for part in shell.path_parts(path or "")):
-        yield origin, "unsupported", f"Kubernetes can't expand `{path}`.", "Write the path out in full."
+        yield key, "unsupported", f"Kubernetes can't expand `{path}`.", "Write the path out in full."

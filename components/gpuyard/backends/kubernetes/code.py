@@ -4,8 +4,9 @@ import io
 import tarfile
 from pathlib import Path
 
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
+from gpuyard.execution.needs import Artifacts
 from gpuyard.findings import GpuyardError
-from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import AnyWorkload, Plan
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec.text_file import shown
@@ -25,7 +26,10 @@ def name_of(workload: AnyWorkload, artifacts: Artifacts) -> str | None:
 
 def names_in(plan: Plan, artifacts: Artifacts) -> list[str]:
     """Of all its Kubernetes clusters, since two of them may be one namespace."""
-    found = (name_of(workload, artifacts) for workload in plan.workloads if workload.cluster.spec.kind == "kubernetes")
+    found = (
+        name_of(workload, artifacts)
+        for workload in (*plan.servers_on(KubernetesCluster), *plan.jobs_on(KubernetesCluster))
+    )
     return sorted(set(filter(None, found)))
 
 

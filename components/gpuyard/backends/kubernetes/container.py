@@ -8,12 +8,13 @@ from typing import Any
 
 from gpuyard import shell
 from gpuyard.backends.kubernetes import code, names
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.execution import in_container
 from gpuyard.execution.servers import OPEN_NOTEBOOK, secret_names
-from gpuyard.plan.gpu_models import resource_for
 from gpuyard.plan.model import AnyWorkload, Server
 from gpuyard.spec.workloads import Notebook, Service
 
+POD_AGENT = Path(__file__).with_name("pod_agent.py")
 DEFAULT_WORKDIR = "/workspace"
 
 # An image's own Jupyter settings can turn the token off. Such a pod never gets traffic.
@@ -36,7 +37,7 @@ def literal(text: str) -> str:
 
 def agent(*arguments: str) -> list[str]:
     """The command that runs pod_agent.py."""
-    return ["python3", "-c", Path(__file__).with_name("pod_agent.py").read_text(), *arguments]
+    return ["python3", "-c", POD_AGENT.read_text(), *arguments]
 
 
 @dataclass(frozen=True)
@@ -125,8 +126,7 @@ def amounts(workload: AnyWorkload) -> dict[str, str]:
     if request.memory_mib:
         found["memory"] = quantity(request.memory_mib)
     if request.gpus:
-        cluster = workload.cluster.spec
-        found[resource_for(request.gpu_model, cluster.gpu_resources) or cluster.gpu_resource] = str(request.gpus)
+        found[workload.on(KubernetesCluster).resource_of(request.gpu_model)] = str(request.gpus)
     return found
 
 

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from gpuyard import shell
 from gpuyard.backends.kubernetes import container, names, ownership, rollout, sessions
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.kubectl import Kubectl, selector_text
 from gpuyard.execution import in_container
 from gpuyard.execution.run import Run
@@ -22,7 +23,7 @@ class _Deployed:
     def __init__(self, server: Server) -> None:
         self.server = server
         self.name = names.object_name(server)
-        self.kubectl = Kubectl(server.cluster.spec.context, server.cluster.spec.namespace)
+        self.kubectl = Kubectl(server.on(KubernetesCluster).context, server.on(KubernetesCluster).namespace)
         self._run_up = f"Run `pulumi up -s {server.identity.stack}`."
         seen = rollout.observe(self.kubectl, self.name)
         if seen is None:
@@ -80,7 +81,7 @@ class KubernetesServer(ServerControl):
 
     def state(self) -> Run | None:
         server = self.server
-        kubectl = Kubectl(server.cluster.spec.context, server.cluster.spec.namespace)
+        kubectl = Kubectl(server.on(KubernetesCluster).context, server.on(KubernetesCluster).namespace)
         seen = rollout.observe(kubectl, names.object_name(server))
         if seen is None or ownership.foreign([seen.deployment], names.stack_label(server.identity)):
             return None

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject
 from gpuyard.backends.kubernetes.quantities import parse_quantity
-from gpuyard.discovery.draft import Draft, known
-from gpuyard.discovery.nodes import Shape, largest, least, mixture, several_models, shared, size
+from gpuyard.discovery.draft import Draft, known, new_draft
+from gpuyard.discovery.nodes import Shape, largest, least, mixture, number, several_models, shared, size
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.transport import UnreachableError
-from gpuyard.schedulers.slurm.text import number
 from gpuyard.sites.gpu_tables import version
 
 _GATEWAYS = "gateways.gateway.networking.k8s.io"
@@ -25,6 +25,15 @@ _SHARED_FILE_SYSTEM = re.compile(r"nfs|cephfs|efs|filestore|azure-?file|file\.cs
 Objects = Sequence[KubernetesObject]
 Seen = Mapping[str, Objects | None]
 """By kind. None is what the user may not list."""
+
+
+def discover(cluster: KubernetesCluster) -> Draft:
+    kubectl = Kubectl(cluster.context, cluster.namespace)
+    draft = new_draft(cluster.kind, kubectl.server())
+    draft.learn(context=cluster.context or kubectl.run("config", "current-context").strip())
+    draft.learn(namespace=kubectl.resolved_namespace())
+    read(look(kubectl), draft)
+    return draft
 
 
 def look(kubectl: Kubectl) -> Seen:

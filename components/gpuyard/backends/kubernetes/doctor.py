@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterator, Sequence
 
 from gpuyard.backends.kubernetes import names
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.kubectl import Kubectl
 from gpuyard.doctor.check import Check, failed, ok
+from gpuyard.doctor.examiner import Examiner
 from gpuyard.plan.model import BuiltImage, Job, PulledImage, Server
-from gpuyard.spec.cluster import Cluster
 
 Right = tuple[str, str]
 """A verb, and a resource as resource.group/subresource."""
@@ -15,7 +16,13 @@ _VERBS = ("list", "create", "patch", "delete")
 _RBAC = ("serviceaccounts", "roles.rbac.authorization.k8s.io", "rolebindings.rbac.authorization.k8s.io")
 
 
-def check(cluster: Cluster, servers: Sequence[Server], jobs: Sequence[Job]) -> Iterator[Check]:
+def check(examiner: Examiner, name: str, cluster: KubernetesCluster) -> Iterator[Check]:
+    servers = [server for server in examiner.plan.servers if server.cluster.name == name]
+    yield from check_namespace(cluster, servers, [job for job in examiner.plan.jobs if job.cluster.name == name])
+    yield from examiner.images(name)
+
+
+def check_namespace(cluster: KubernetesCluster, servers: Sequence[Server], jobs: Sequence[Job]) -> Iterator[Check]:
     kubectl = Kubectl(cluster.context, cluster.namespace)
     server, namespace = kubectl.server(), kubectl.resolved_namespace()
     needed = _rights_needed(cluster, servers, jobs)
@@ -36,7 +43,7 @@ def check(cluster: Cluster, servers: Sequence[Server], jobs: Sequence[Job]) -> I
         yield ok(check_name, name) if kubectl.get(kind, name) else absent
 
 
-def _rights_needed(cluster: Cluster, servers: Sequence[Server], jobs: Sequence[Job]) -> list[Right]:
+def _rights_needed(cluster: KubernetesCluster, servers: Sequence[Server], jobs: Sequence[Job]) -> list[Right]:
     route = "httproutes.gateway.networking.k8s.io" if cluster.ingress.gateway else "ingresses.networking.k8s.io"
     has_account = any(job.spec.after or job.spec.points > 1 for job in jobs) or any(
         getattr(server.spec, "idle_timeout", None) for server in servers
@@ -70,7 +77,9 @@ def _denied(kubectl: Kubectl, namespace: str, rights: Sequence[Right]) -> list[R
     return [right for right, verdict in zip(rights, verdicts, strict=True) if verdict != "true"]
 
 
-def _presumed(cluster: Cluster, servers: Sequence[Server], jobs: Sequence[Job]) -> list[tuple[str, str, str, str]]:
+def _presumed(
+    cluster: KubernetesCluster, servers: Sequence[Server], jobs: Sequence[Job]
+) -> list[tuple[str, str, str, str]]:
     """The objects that the stack names and doesn't make: a check's name, the kind, the name and the fix."""
     images = [workload.image for workload in (*servers, *jobs)]
     registries = [image.registry for image in images if isinstance(image, BuiltImage | PulledImage) and image.registry]

@@ -2,12 +2,12 @@
 
 from pathlib import PurePosixPath
 
-from gpuyard import shell
+from gpuyard import kinds, shell
 from gpuyard.backends.kubernetes import code, container, names, pod
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.objects import Manifest
 from gpuyard.backends.kubernetes.recipe import Recipe
 from gpuyard.execution import in_container
-from gpuyard.execution.templates import filled
 from gpuyard.plan import sweeps
 from gpuyard.plan.model import Job, Mount
 
@@ -37,7 +37,7 @@ def recipe_of(job: Job) -> Recipe:
         axes=sweeps.axes(job.spec),
         array=job.spec.array,
         after=list(job.spec.after),
-        helper_image=job.cluster.spec.helper_image,
+        helper_image=job.on(KubernetesCluster).helper_image,
     )
 
 
@@ -83,7 +83,11 @@ def entered(job: Job, command: str) -> str:
 
 def script(job: Job, template: str) -> str:
     values = {"service": names.nodes_name(job), "own": pod.OWN_FOLDER, "unpack": code.UNPACK}
-    return filled(template, job=job, several=job.request.nodes > 1, patience=pod.GRACE_S - 2, **values)
+    return str(
+        kinds.load("format_1.texts.filled")(
+            template, job=job, several=job.request.nodes > 1, patience=pod.GRACE_S - 2, **values
+        )
+    )
 
 
 def main(job: Job, image: object) -> Manifest:

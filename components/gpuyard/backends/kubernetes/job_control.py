@@ -16,7 +16,9 @@ from gpuyard.backends.kubernetes import (
     sessions,
     temporary_pods,
 )
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.container import literal
+from gpuyard.backends.kubernetes.control import KubernetesServer
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject
 from gpuyard.backends.kubernetes.leftovers import Leftovers, declared_in
 from gpuyard.backends.kubernetes.logs import PodLogReader
@@ -24,11 +26,11 @@ from gpuyard.backends.kubernetes.recipe import Recipe
 from gpuyard.backends.kubernetes.run_state import rank_of
 from gpuyard.backends.kubernetes.runs import Runs
 from gpuyard.execution import in_container
+from gpuyard.execution.needs import Artifacts
 from gpuyard.execution.run import Run
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.control import JobControl, LogReader, Visit, Write
-from gpuyard.plan.artifacts import Artifacts
-from gpuyard.plan.model import Identity, Job, Plan
+from gpuyard.plan.model import Identity, Job, Plan, Server
 from gpuyard.remote.transport import UnreachableError
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
@@ -41,7 +43,8 @@ _PREPARED = "/dev/shm/gpuyard-prepared"
 class KubernetesJobs(JobControl):
     def __init__(self, cluster: Entry[Cluster], identity: Identity) -> None:
         super().__init__(cluster, identity)
-        self._kubectl = Kubectl(cluster.spec.context, cluster.spec.namespace)
+        self._spec = cluster.spec.as_a(KubernetesCluster)
+        self._kubectl = Kubectl(self._spec.context, self._spec.namespace)
         self._runs = Runs(self._kubectl, names.stack_label(identity))
         self._artifacts = Artifacts()
         self._confirmed: dict[str, KubernetesObject] = {}
@@ -86,7 +89,7 @@ class KubernetesJobs(JobControl):
         self._runs.cancel(run)
 
     def log_reader(self, write: Write, point: int | None, tail: int | None) -> LogReader:
-        return PodLogReader(self._runs, self.cluster.spec.helper_image, write, point, tail)
+        return PodLogReader(self._runs, self._spec.helper_image, write, point, tail)
 
     def _pods(self, run: Run) -> dict[int, str]:
         """By rank, of the first point that is running."""
@@ -118,13 +121,15 @@ class KubernetesJobs(JobControl):
         if Recipe.of(there).output != folder:
             raise self.behind(job)
         near = next(filter(None, (run.verdict().node for run in self._runs.observe(job.name))), None)
-        pod = temporary_pods.reader_pod(_pod_of(there), self.cluster.spec.helper_image, folder, near)
+        pod = temporary_pods.reader_pod(_pod_of(there), self._spec.helper_image, folder, near)
         script = f"cd {shell.quote(folder)}\nexec tar -cf - --exclude=./{job_container.NOTES} ."
         chunks = temporary_pods.output_of(self._runs, names.object_name(job), pod, script)
         return results.unpack(chunks, target)
 
-    def clean(self, plan: Plan, dry_run: bool) -> tuple[list[str], list[str]]:
-        """What was removed, and what a live run holds."""
+    def server(self, server: Server) -> KubernetesServer:
+        return KubernetesServer(server)
+
+    def clean(self, plan: Plan, cache: bool, dry_run: bool) -> tuple[list[str], list[str]]:
         store = Leftovers(self._kubectl, self._runs.stack_label)
         found = store.unused(declared_in(plan, self._artifacts))
         if not dry_run:

@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from gpuyard.backends.kubernetes import container, job_container, names, objects, pod, recipe
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.objects import Known, Manifest, finished
+from gpuyard.execution.needs import Artifacts
 from gpuyard.plan import build_inputs
-from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import BuiltImage, Job
 from gpuyard.plan.short_hash import short_hash
 
@@ -17,7 +18,7 @@ _COPY_OUT_S = 300
 
 def results_claim(job: Job, namespace: str | None) -> Manifest:
     """One for all the stack's jobs, so that a job can read what the one before it wrote."""
-    cluster = job.cluster.spec
+    cluster = job.on(KubernetesCluster)
     wanted = cluster.results
     claim = objects.claim(wanted.size, wanted.storage_class or cluster.storage_class, wanted.access)
     labels = names.stack_labels(names.stack_label(job.identity))

@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from gpuyard.backends.kubernetes import code, names, objects
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject, selector_text
 from gpuyard.backends.kubernetes.run_state import runs_in
+from gpuyard.execution.needs import Artifacts
 from gpuyard.execution.servers import secret_names
-from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import Plan
 
 # Only names are printed, so no secret's value leaves kubectl.
@@ -31,7 +32,7 @@ class Unused:
 def declared_in(plan: Plan, artifacts: Artifacts) -> list[str]:
     """Of all its Kubernetes clusters, since two of them may be one namespace."""
     found = [f"configmap/{name}" for name in code.names_in(plan, artifacts)]
-    for job in (job for job in plan.jobs if job.cluster.spec.kind == "kubernetes"):
+    for job in plan.jobs_on(KubernetesCluster):
         secret, keys, registry = (
             f"secret/{names.secret_name(job)}",
             secret_names(job),

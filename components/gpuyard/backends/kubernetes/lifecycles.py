@@ -4,6 +4,7 @@ import os
 
 from gpuyard.backends.kubernetes import names, ownership, rollout
 from gpuyard.backends.kubernetes.claim import Claim
+from gpuyard.backends.kubernetes.kubectl import Kubectl
 from gpuyard.backends.kubernetes.leftovers import Leftovers
 from gpuyard.backends.kubernetes.runs import Runs
 from gpuyard.findings import GpuyardError
@@ -18,7 +19,7 @@ from gpuyard.provider.schema import (
     RunState,
     State,
 )
-from gpuyard.storage.connection import Cluster
+from gpuyard.storage.connection import Connection
 
 MOVED_VARIABLE = "GPUYARD_NEW_API_SERVER"
 
@@ -29,7 +30,7 @@ class ApiServer(Lifecycle[ApiServerInputs, ApiServerState]):
     It comes before all objects and goes after them, so it also holds the stack's claim to its label.
     """
 
-    inputs, state = ApiServerInputs, ApiServerState
+    inputs = ApiServerInputs
 
     def create(self, inputs: ApiServerInputs) -> ApiServerState:
         self._claim(inputs).take(None)
@@ -47,18 +48,20 @@ class ApiServer(Lifecycle[ApiServerInputs, ApiServerState]):
         return inputs.model_copy(update={"claimed": self._claim(inputs).confirm(state.claimed_as)}), self._state(inputs)
 
     def delete(self, inputs: ApiServerInputs, state: ApiServerState) -> None:
-        leftovers = Leftovers(self.cluster.kubectl(inputs.namespace), inputs.stack_label)
+        leftovers = Leftovers(Kubectl(self.connection.settings.context, inputs.namespace), inputs.stack_label)
         leftovers.remove(leftovers.unused().free)
         self._claim(inputs).release()
 
     def _claim(self, inputs: ApiServerInputs) -> Claim:
-        return Claim(self.cluster.kubectl(inputs.namespace), inputs.stack_label, inputs.fingerprint)
+        return Claim(
+            Kubectl(self.connection.settings.context, inputs.namespace), inputs.stack_label, inputs.fingerprint
+        )
 
     def _state(self, inputs: ApiServerInputs) -> ApiServerState:
-        return ApiServerState(address=self.cluster.kubectl().server(), claimed_as=inputs.fingerprint)
+        return ApiServerState(address=Kubectl(self.connection.settings.context).server(), claimed_as=inputs.fingerprint)
 
     def confirm(self, state: ApiServerState) -> None:
-        now = self.cluster.kubectl().server()
+        now = Kubectl(self.connection.settings.context).server()
         if now not in (state.address, os.environ.get(MOVED_VARIABLE)):
             cause = f"This stack's objects are on the API server {state.address}, but your kubeconfig leads to {now}."
             fix = f"Switch KUBECONFIG or the context. If the cluster has moved, run once with {MOVED_VARIABLE}={now}."
@@ -68,43 +71,43 @@ class ApiServer(Lifecycle[ApiServerInputs, ApiServerState]):
 class Rollout(Lifecycle[RolloutInputs, State]):
     """Made after a workload's objects, it waits for the pod. Deleted before them, it guards them."""
 
-    inputs, state = RolloutInputs, State
+    inputs = RolloutInputs
 
     def create(self, inputs: RolloutInputs) -> State:
-        kubectl = self.cluster.kubectl(inputs.namespace)
+        kubectl = Kubectl(self.connection.settings.context, inputs.namespace)
         rollout.wait(kubectl, inputs.deployment, inputs.timeout_s, inputs.retired, self.call.progress)
         return State()
 
     def update(self, inputs: RolloutInputs, old: RolloutInputs, state: State) -> State:
-        _refuse_foreign(self.cluster, old, old.deployment, staying=inputs.objects)
+        _refuse_foreign(self.connection, old, old.deployment, staying=inputs.objects)
         return self.create(inputs)
 
     def read(self, inputs: RolloutInputs, state: State) -> tuple[RolloutInputs, State]:
-        seen = rollout.observe(self.cluster.kubectl(inputs.namespace), inputs.deployment)
+        seen = rollout.observe(Kubectl(self.connection.settings.context, inputs.namespace), inputs.deployment)
         actual = {"ready": seen.is_ready, "generation": seen.generation} if seen else {"ready": False}
         return inputs.model_copy(update=actual), state
 
     def delete(self, inputs: RolloutInputs, state: State) -> None:
-        _refuse_foreign(self.cluster, inputs, inputs.deployment, staying=[])
+        _refuse_foreign(self.connection, inputs, inputs.deployment, staying=[])
 
 
 class Guard(Lifecycle[GuardInputs, State]):
     """Deleted before a job's objects, it checks that they are the stack's, and removes those that no run needs."""
 
-    inputs, state = GuardInputs, State
+    inputs = GuardInputs
 
     def create(self, inputs: GuardInputs) -> State:
         return State()
 
     def update(self, inputs: GuardInputs, old: GuardInputs, state: State) -> State:
-        _refuse_foreign(self.cluster, old, old.instance, staying=inputs.objects)
+        _refuse_foreign(self.connection, old, old.instance, staying=inputs.objects)
         return state
 
     def delete(self, inputs: GuardInputs, state: State) -> None:
-        _refuse_foreign(self.cluster, inputs, inputs.instance, staying=[])
+        _refuse_foreign(self.connection, inputs, inputs.instance, staying=[])
         if all(address.startswith("cronjob") for address in inputs.objects):
             return
-        leftovers = Leftovers(self.cluster.kubectl(inputs.namespace), inputs.stack_label)
+        leftovers = Leftovers(Kubectl(self.connection.settings.context, inputs.namespace), inputs.stack_label)
         unused = leftovers.unused(going=inputs.instance)
         leftovers.remove([address for address in unused.free if address in inputs.objects])
         if held := [address for address in unused.held if address in inputs.objects]:
@@ -112,18 +115,18 @@ class Guard(Lifecycle[GuardInputs, State]):
 
 
 class Run(Submission[KubernetesRunInputs]):
-    inputs, state = KubernetesRunInputs, RunState
+    inputs = KubernetesRunInputs
 
     def create(self, inputs: KubernetesRunInputs) -> RunState:
-        kubectl = self.cluster.kubectl(inputs.namespace)
+        kubectl = Kubectl(self.connection.settings.context, inputs.namespace)
         for cron_job in kubectl.get(f"cronjob/{inputs.cron_job}"):
             return RunState(run=Runs(kubectl, inputs.stack_label).submit(cron_job, inputs.version))
         raise GpuyardError(f"The CronJob `{inputs.cron_job}` is gone.", "Run `pulumi up` again, with its refresh.")
 
 
-def _refuse_foreign(cluster: Cluster, inputs: RolloutInputs | GuardInputs, name: str, staying: list[str]) -> None:
+def _refuse_foreign(connection: Connection, inputs: RolloutInputs | GuardInputs, name: str, staying: list[str]) -> None:
     going = [address for address in inputs.objects if address not in staying]
-    found = ownership.existing(cluster.kubectl(inputs.namespace), going)
+    found = ownership.existing(Kubectl(connection.settings.context, inputs.namespace), going)
     if strangers := ownership.foreign(found, inputs.stack_label):
         kinds = ",".join(sorted({address.partition("/")[0] for address in inputs.objects}))
         ours = f"{names.STACK_LABEL}={inputs.stack_label},{names.INSTANCE_LABEL}={name}"

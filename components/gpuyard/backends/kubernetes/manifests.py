@@ -1,8 +1,9 @@
 """A service or a notebook as Kubernetes objects."""
 
 from gpuyard.backends.kubernetes import code, container, names, objects, pod, routes
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.objects import Known, Manifest, finished
-from gpuyard.plan.artifacts import Artifacts
+from gpuyard.execution.needs import Artifacts
 from gpuyard.plan.model import Server
 
 
@@ -10,7 +11,7 @@ def supports(server: Server, known: Known) -> dict[str, Manifest]:
     """What the pod needs to exist, by role."""
     made = objects.secrets(server, known)
     if server.spec.storage:
-        claim = objects.claim(server.spec.storage.size, server.cluster.spec.storage_class, "ReadWriteOnce")
+        claim = objects.claim(server.spec.storage.size, server.on(KubernetesCluster).storage_class, "ReadWriteOnce")
         made["volume"] = finished(server, known, names.claim_name(server), claim)
     name = names.power_name(names.object_name(server))
     return made | {role: finished(server, known, name, body) for role, body in _power(server, known).items()}
@@ -64,5 +65,5 @@ def every_object(server: Server, known: Known) -> list[Manifest]:
     return [*supports(server, known).values(), deployment(server, known), *entrances(server, known).values()]
 
 
-def offline_yaml(server: Server) -> str:
-    return objects.as_yaml(every_object(server, objects.stand_ins(server, Artifacts())))
+def offline_yaml(server: Server, artifacts: Artifacts) -> str:
+    return objects.as_yaml(every_object(server, objects.stand_ins(server, artifacts)))

@@ -2,6 +2,7 @@
 
 import re
 
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.plan.model import AnyWorkload, Identity, Server
 from gpuyard.plan.short_hash import short_hash
 
@@ -80,12 +81,12 @@ def labels(workload: AnyWorkload) -> dict[str, str]:
 
 
 def host(server: Server) -> str | None:
-    domain = server.cluster.spec.domain
+    domain = server.on(KubernetesCluster).domain
     return f"{object_name(server)}.{domain}" if domain and server.spec.public else None
 
 
 def url(server: Server) -> str | None:
     """None for a server that is reached only by forwarding its port."""
-    ingress = server.cluster.spec.ingress
+    ingress = server.on(KubernetesCluster).ingress
     port = f":{ingress.port}" if ingress.port else ""
     return f"http{'s' * ingress.secure}://{host(server)}{port}/" if host(server) else None

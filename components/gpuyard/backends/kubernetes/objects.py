@@ -7,8 +7,9 @@ from typing import Any
 import yaml
 
 from gpuyard.backends.kubernetes import code, container, names
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
+from gpuyard.execution.needs import Artifacts
 from gpuyard.execution.servers import secret_names
-from gpuyard.plan.artifacts import Artifacts
 from gpuyard.plan.model import AnyWorkload, BuiltImage, PulledImage
 from gpuyard.spec.images import Registry
 
@@ -40,7 +41,7 @@ def stand_ins(workload: AnyWorkload, artifacts: Artifacts) -> Known:
     reference = image.repository if isinstance(image, BuiltImage) else str(image.reference)
     pinned = isinstance(image, PulledImage) and image.reference.digest
     return Known(
-        namespace=workload.cluster.spec.namespace,
+        namespace=workload.on(KubernetesCluster).namespace,
         image=reference if pinned else f"{reference}@sha256:<known-after-up>",
         secrets=dict.fromkeys(secret_names(workload), "<secret>"),
         pull_config="<secret>" if registry and not registry.pull_secret else None,

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gpuyard.backends.kubernetes import code, container, names
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.objects import Known, Manifest, registry_of
 from gpuyard.plan.gpu_models import word_for
 from gpuyard.plan.gpu_types import site_word
@@ -30,7 +31,7 @@ def claimed(claim: str) -> Manifest:
 def gpu_label_value(workload: AnyWorkload) -> str | None:
     """A model is taken as it is only if it looks like a whole label, such as NVIDIA-A100-SXM4-40GB."""
     model = workload.request.gpu_model or ""
-    cluster = workload.cluster.spec
+    cluster = workload.on(KubernetesCluster)
     if "-" not in model or " " in model or model in cluster.gpu_types:
         return site_word(workload)
     labels = tuple(label for gpu in gpus_named(model) for label in gpu.labels)
@@ -45,7 +46,7 @@ def spec(
     workload: AnyWorkload, known: Known, main: Manifest, own: Sequence[Attached], preparation: str | None
 ) -> Manifest:
     """`preparation` is shell for a container that runs first, with the same variables and volumes."""
-    cluster, has_gpus = workload.cluster.spec, bool(workload.request.gpus)
+    cluster, has_gpus = workload.on(KubernetesCluster), bool(workload.request.gpus)
     volumes, mounts = _volumes(workload, known, own)
     main = main | {"volumeMounts": mounts}
     registry = registry_of(workload)
@@ -74,7 +75,7 @@ def spec(
 def _preparing(workload: AnyWorkload, main: Mapping[str, object], script: str) -> Manifest:
     return {key: main[key] for key in ("env", "resources", "volumeMounts")} | {
         "name": "prepare",
-        "image": workload.cluster.spec.helper_image or main["image"],
+        "image": workload.on(KubernetesCluster).helper_image or main["image"],
         "command": ["/bin/sh", "-ec", container.literal(script)],
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }

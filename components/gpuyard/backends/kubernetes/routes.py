@@ -3,6 +3,7 @@
 from typing import Any
 
 from gpuyard.backends.kubernetes import names
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.plan.model import Server
 
 # By default, controllers cut uploads at 1 MB and idle websockets at 60 s. Each ignores the others' keys.
@@ -24,11 +25,11 @@ def service(server: Server) -> dict[str, Any]:
 
 
 def route(server: Server) -> dict[str, Any]:
-    return _http_route(server) if server.cluster.spec.ingress.gateway else _ingress(server)
+    return _http_route(server) if server.on(KubernetesCluster).ingress.gateway else _ingress(server)
 
 
 def _ingress(server: Server) -> dict[str, Any]:
-    settings, name, host = server.cluster.spec.ingress, names.object_name(server), names.host(server)
+    settings, name, host = server.on(KubernetesCluster).ingress, names.object_name(server), names.host(server)
     annotations = _NO_LIMITS | {"nginx.org/websocket-services": name}
     if settings.issuer:
         annotations["cert-manager.io/cluster-issuer"] = settings.issuer
@@ -51,7 +52,7 @@ def _ingress(server: Server) -> dict[str, Any]:
 
 def _http_route(server: Server) -> dict[str, Any]:
     """Defaults are spelled out: these lists are replaced whole, so a refresh would show them as changes."""
-    settings = server.cluster.spec.ingress
+    settings = server.on(KubernetesCluster).ingress
     assert settings.gateway
     gateway = {
         "group": _GATEWAY_API,

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.kubectl import KubernetesObject
 from gpuyard.backends.kubernetes.ownership import annotation, label
 from gpuyard.backends.kubernetes.run_manifests import POINTS_ANNOTATION, WAITS_ANNOTATION
-from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, Run, RunState, failure_on, progress_of
+from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, Run, Verdict, failure_on, progress_of
 
 Warnings = Mapping[str, str]
 """The latest warning among the events of each object, by its uid."""
@@ -36,13 +36,6 @@ def _states(pod: KubernetesObject, kind: str) -> list[KubernetesObject]:
 
 def has_log(pod: KubernetesObject) -> bool:
     return any(each.get("containerID") for each in pod.get("status", {}).get("containerStatuses", []))
-
-
-@dataclass(frozen=True)
-class Verdict:
-    state: RunState
-    reason: str | None = None
-    exit_code: int | None = None
 
 
 @dataclass(frozen=True)
@@ -161,7 +154,7 @@ class ObservedRun:
             found = Verdict("unknown")
         if not found.reason and found.state != "queued":
             succeeded = sum(verdict.state == "succeeded" for verdict in each)
-            found = replace(found, reason=progress_of(succeeded, expected))
+            found = found._replace(reason=progress_of(succeeded, expected))
         node = next((pod["spec"].get("nodeName") for point in self.points for pod in point.running), None)
         jobs = tuple(point.name for point in self.jobs)
         return Run(self.name, self.id, found.state, found.reason, found.exit_code, node, jobs)

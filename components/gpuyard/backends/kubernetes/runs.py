@@ -11,9 +11,8 @@ from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError, Kubectl, Kub
 from gpuyard.backends.kubernetes.ownership import annotation
 from gpuyard.backends.kubernetes.recipe import Recipe
 from gpuyard.backends.kubernetes.run_state import ObservedRun, Warnings, runs_in
-from gpuyard.execution.run import Run
+from gpuyard.execution.run import Run, parents_to_wait_for
 from gpuyard.findings import GpuyardError
-from gpuyard.interfaces.control import parents_to_wait_for
 
 _CANCEL_WAIT_S = 30
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from gpuyard.findings import Finding
 from gpuyard.plan import directives
 from gpuyard.plan.model import Job, Plan
-from gpuyard.schedulers.pbs.directives import bare_name
+from gpuyard.schedulers.pbs.cluster import PbsCluster, bare_name
 
 _KEY_OF = {
     "A": "account",
@@ -24,14 +24,13 @@ _SET_BY_US = ("N", "o", "e", "j", "k", "v", "I")
 
 
 def check(plan: Plan) -> Iterator[Finding]:
-    for name, value, origin in directives.written(plan, "pbs"):
+    for name, value, origin in directives.written(plan, PbsCluster):
         if fix := _fix_for(bare_name(name), value):
             yield origin.error("reserved-directive", f"`{name}` can't be set that way through `directives`.", fix)
     restarting = {job.name for job in plan.jobs if job.spec.requeue}
-    for job in plan.jobs:
-        if job.cluster.spec.kind == "pbs":
-            for key, cause, fix in _faults(job, restarting):
-                yield job.origin.at(key).error("unsupported", f"{job.subject}: {cause}", fix)
+    for job in plan.jobs_on(PbsCluster):
+        for key, cause, fix in _faults(job, restarting):
+            yield job.origin.at(key).error("unsupported", f"{job.subject}: {cause}", fix)
 
 
 def _fix_for(name: str, value: str) -> str | None:
@@ -52,7 +51,7 @@ def _fix_for(name: str, value: str) -> str | None:
 
 
 def _faults(job: Job, restarting: set[str]) -> Iterator[tuple[str, str, str]]:
-    cluster, request = job.cluster.spec, job.request
+    cluster, request = job.on(PbsCluster), job.request
     queue = cluster.queues.get(request.queue or "")
     if request.gpu_model and not cluster.pbs.gpu_model and not (queue and queue.node.gpu_model):
         fix = "Name no model, and use `gpu_memory` or `directives`; or set the cluster's `pbs.gpu_model`."

@@ -8,6 +8,7 @@ from gpuyard.plan.directives import passed_through
 from gpuyard.plan.gpu_types import site_word
 from gpuyard.plan.model import Job
 from gpuyard.plan.requests import scheduler_queue
+from gpuyard.schedulers.pbs.cluster import PbsCluster, bare_name
 from gpuyard.spec.limits import Directives
 from gpuyard.spec.units import format_clock
 
@@ -15,10 +16,6 @@ Option = tuple[str, str | None]
 # Any other resource goes in the chunk, unless it is written `l.NAME`.
 JOB_WIDE = ("place", "filesystems", "storage", "wd", "software", "cput", "pmem", "jobfs")
 _MAIL = {"fail": "a", "begin": "b", "end": "e"}
-
-
-def bare_name(directive: str) -> str:
-    return re.sub(r"^(l|select)\.", "", directive)
 
 
 def _size(mib: int | None) -> str | None:
@@ -33,7 +30,7 @@ def _pair(name: str, value: str | bool) -> str:
 
 
 def _of_a_node(job: Job, times: int) -> Directives:
-    request, cluster = job.request, job.cluster.spec
+    request, cluster = job.request, job.on(PbsCluster)
     queue = cluster.queues.get(request.queue or "")
     needs_model = request.gpu_model and not (queue and queue.node.gpu_model)
     amounts = {
@@ -48,7 +45,7 @@ def _of_a_node(job: Job, times: int) -> Directives:
 
 
 def resources(job: Job) -> list[Option]:
-    request, settings = job.request, job.cluster.spec.pbs
+    request, settings = job.request, job.on(PbsCluster).pbs
     chunked = settings.dialect == "select"
     own = _of_a_node(job, 1 if chunked else request.nodes)
     chunk: Directives = own if chunked else {}

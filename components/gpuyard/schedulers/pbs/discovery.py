@@ -6,13 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gpuyard.discovery.answers import Answer, Answers
-from gpuyard.discovery.draft import Draft, known
-from gpuyard.discovery.nodes import Shape, duration, largest, least, mixture, several_models
+from gpuyard.discovery.draft import Draft, Survey, known
+from gpuyard.discovery.nodes import Shape, duration, largest, least, mixture, number, several_models
 from gpuyard.findings import GpuyardError
-from gpuyard.schedulers.pbs.scheduler import ON_PATH
-from gpuyard.schedulers.slurm.text import number
+from gpuyard.schedulers.pbs.cluster import ON_PATH
 
-SIGN = f"{ON_PATH}\ncommand -v pbsnodes"
 QUESTIONS = {
     "queues": f"{ON_PATH}\nqstat -Qf -F json",
     "server": f"{ON_PATH}\nqstat -Bf -F json",
@@ -186,3 +184,6 @@ def _limits(queue: Attributes, server: Attributes, shapes: Sequence[Shape]) -> d
         else None,
     }
     return known(entry)
+
+
+SURVEY = Survey(f"{ON_PATH}\ncommand -v pbsnodes", QUESTIONS, read)

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuyard.importer import request
-from gpuyard.importer.draft import Draft
+from gpuyard.importer.draft import Dialect, Draft
 from gpuyard.importer.header import Option, directive_lines
 from gpuyard.importer.words import plain
+from gpuyard.schedulers.pbs.cluster import PbsCluster
 from gpuyard.schedulers.pbs.directives import JOB_WIDE
 from gpuyard.spec.units import format_duration, format_memory
 
@@ -34,7 +35,7 @@ def read(text: str, draft: Draft) -> None:
                 options[option.name] = option
     if name := options.pop("N", None):
         draft.name = name.value or ""
-    request.account(draft, options.pop(draft.site.pbs.account_option, None))
+    request.account(draft, options.pop(draft.site.as_a(PbsCluster).pbs.account_option, None))
     request.queue(draft, options.pop("q", None), {})
     _time(wide.pop("walltime", None), draft)
     _size(wide, options.pop("b", None), draft)
@@ -48,6 +49,15 @@ def read(text: str, draft: Draft) -> None:
         del options["r"]
     for option in options.values():
         _other(option, draft)
+    _implied_gpus(draft)
+
+
+def _implied_gpus(draft: Draft) -> None:
+    known = draft.site.queue_or_cluster(draft.keys.get("queue"))
+    is_whole = known.whole_nodes_from and draft.keys.get("nodes", 1) >= known.whole_nodes_from
+    if not draft.gpus and known.node.gpus and is_whole:
+        request.gpus(draft, known.node.gpus, None, draft.lines["queue"])
+        draft.note(draft.lines["queue"], f"This queue gives whole nodes, so the job gets their {draft.gpus} GPUs.")
 
 
 def _options(words: list[str], line: int, draft: Draft) -> Iterator[Option]:
@@ -102,7 +112,7 @@ def _chunk(option: Option, draft: Draft) -> tuple[int, Resources]:
 
 
 def _size(wide: Resources, nqsv_nodes: Option | None, draft: Draft) -> None:
-    site = draft.site
+    site = draft.site.as_a(PbsCluster)
     own = ("ncpus", "ngpus", "mem", site.pbs.gpu_memory, site.pbs.gpu_model, site.scratch.resource)
     totals = {name: wide.pop(name) for name in own if name in wide and name}
     chunked = wide.pop("select", None) or wide.pop("nodes", None)
@@ -133,7 +143,7 @@ def _nodes_of_totals(totals: Resources, draft: Draft) -> int:
 
 
 def _resource(option: Option, nodes: int, model: str | None, draft: Draft) -> None:
-    site = draft.site
+    site = draft.site.as_a(PbsCluster)
     sizes = {"mem": "memory", site.pbs.gpu_memory: "gpu_memory", site.scratch.resource: "scratch"}
     if option.name == "ncpus":
         if cpus := request.count(draft, option, "cpus: 4"):
@@ -152,7 +162,7 @@ def _resource(option: Option, nodes: int, model: str | None, draft: Draft) -> No
 
 def _current(option: Option, draft: Draft) -> Option:
     """A compute capability in its obsolete form, where the profile says that it is refused."""
-    site, old = draft.site, re.fullmatch(r"cuda(\d+)", option.value or "")
+    site, old = draft.site.as_a(PbsCluster), re.fullmatch(r"cuda(\d+)", option.value or "")
     if not (old and option.name == site.pbs.gpu_capability and any(r.directive == option.name for r in site.refuses)):
         return option
     draft.note(option.line, f"`{option.name}={old[0]}` would never start, so it is corrected to compute_{old[1]}.")
@@ -212,3 +222,16 @@ def _other(option: Option, draft: Draft) -> None:
 def _attribute(pair: str, option: Option, draft: Draft) -> None:
     earlier = draft.keys.get("directives", {}).get("W")
     request.directive(draft, "W", Option(pair, f"{earlier},{pair}" if earlier else pair, option.line))
+
+
+DIALECT = Dialect(
+    read,
+    # Between qsub's quotes a backslash is text.
+    piece=re.compile(r"""\\(.)|"([^"]*)"|'([^']*)'|(<[^<>]*>|[^\s])|(\s+)"""),
+    # A comma in a quoted value doesn't part two resources, so it is kept apart as a newline.
+    unquoted=lambda text, before: text.replace(",", "\n") if before.endswith("=") else text,
+    submit_variable="PBS_O_WORKDIR",
+    sign="PBS_",
+    starts_at_home=True,
+    has_loose_lines=True,
+)

@@ -2,18 +2,24 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from gpuyard import shell
 from gpuyard.execution import layout
-from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, WAITS_FOR_PARENT
+from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, WAITS_FOR_PARENT, QueueEntry
 from gpuyard.execution.tags import TAG
 from gpuyard.findings import Finding
-from gpuyard.interfaces.scheduler import Scheduler, Sighting
+from gpuyard.interfaces.scheduler import Scheduler
 from gpuyard.plan.model import Job, Plan
 from gpuyard.schedulers.pbs import checks, directives
+from gpuyard.schedulers.pbs.cluster import ON_PATH
 from gpuyard.spec.units import whole_number
 
-ON_PATH = "PATH=$PATH:${PBS_EXEC:-/opt/pbs}/bin"
+if TYPE_CHECKING:
+    from gpuyard.discovery.draft import Survey
+    from gpuyard.importer.draft import Dialect
+
+
 # With several ids it needs -E, without which some versions print only the first job that they find.
 _QSTAT = "qstat -f -F json"
 _UNKNOWN_JOB, _FINISHED_JOB, _EXITING_JOB = 153, 35, 168
@@ -22,13 +28,13 @@ _OUT_OF_TIME = -29
 _DELETED_SUBSTATE = "91"
 
 
-def _read(text: str) -> list[Sighting]:
+def _read(text: str) -> list[QueueEntry]:
     """Line by line: one job's variables can make the whole answer invalid as JSON."""
     _, *pieces = re.split(r'(?m)^[ \t]*"(\d+(?:\[\d*\])?(?:\.[^"\n]*)?)":\s*\{[ \t\r]*$', text)
-    return [_sighting(job_id, block) for job_id, block in zip(pieces[::2], pieces[1::2], strict=True)]
+    return [_entry(job_id, block) for job_id, block in zip(pieces[::2], pieces[1::2], strict=True)]
 
 
-def _sighting(job_id: str, block: str) -> Sighting:
+def _entry(job_id: str, block: str) -> QueueEntry:
     # The job's variables are indented further, and may have the names of its fields.
     indent = found[1] if (found := re.search(r'(?m)^([ \t]*)"', block)) else ""
 
@@ -39,24 +45,24 @@ def _sighting(job_id: str, block: str) -> Sighting:
     letter, comment, status = field("job_state"), field("comment").strip(), field("Exit_status")
     tag = found[1] if (found := re.search(rf"GPUYARD_TAG\W+({TAG.pattern})", block)) else ""
     if letter in ("R", "E", "B", "S", "U"):
-        return Sighting(job_id, "running", "suspended" if letter in "SU" else None, tag=tag)
+        return QueueEntry(job_id, "running", "suspended" if letter in "SU" else None, tag=tag)
     if letter in ("Q", "H", "W", "T", "M"):
         held = WAITS_FOR_PARENT if "afterok" in field("depend") else "held"
         waiting = {"H": held, "W": "waiting for its start time"}.get(letter)
-        return Sighting(job_id, "queued", comment or waiting, tag=tag)
+        return QueueEntry(job_id, "queued", comment or waiting, tag=tag)
     if letter not in ("F", "X"):
-        return Sighting(job_id, "unknown", f"its PBS state is `{letter}`", tag=tag)
+        return QueueEntry(job_id, "unknown", f"its PBS state is `{letter}`", tag=tag)
     if field("substate") == _DELETED_SUBSTATE:
-        return Sighting(job_id, "cancelled", tag=tag)
+        return QueueEntry(job_id, "cancelled", tag=tag)
     if not status:
-        return Sighting(job_id, "cancelled", PARENT_FAILED, tag=tag)
+        return QueueEntry(job_id, "cancelled", PARENT_FAILED, tag=tag)
     if (code := whole_number(status)) is None:
-        return Sighting(job_id, "unknown", f"its PBS exit status is `{status}`", tag=tag)
+        return QueueEntry(job_id, "unknown", f"its PBS exit status is `{status}`", tag=tag)
     if code < 0:
         reason = TIME_LIMIT if code == _OUT_OF_TIME else comment.rpartition(" and ")[2]
-        return Sighting(job_id, "failed", reason, tag=tag)
+        return QueueEntry(job_id, "failed", reason, tag=tag)
     lost_log = "its log could not be delivered" if field("Stageout_status") == "0" else None
-    return Sighting(job_id, "failed" if code else "succeeded", lost_log, code, tag)
+    return QueueEntry(job_id, "failed" if code else "succeeded", lost_log, code, tag)
 
 
 def _with_history(ids: str) -> str:
@@ -66,7 +72,7 @@ case $said in *'{_NO_HISTORY}'*) {_QSTAT} -E {ids} ;; *) exit $status ;; esac"""
 
 
 class Pbs(Scheduler):
-    template = "pbs.sh.j2"
+    directive_mark, submit_program, cancel_program = "#PBS", "qsub", "qdel"
     # PBS's default max_array_size.
     most_points = 10000
     silent = ("cannot connect to server",)
@@ -75,7 +81,7 @@ class Pbs(Scheduler):
         return checks.check(plan)
 
     def directives(self, job: Job, folder: str, tag: str) -> list[str]:
-        return [f"#PBS {option}" for option in directives.of_script(job, folder, tag)]
+        return directives.of_script(job, folder, tag)
 
     def log_pattern(self, name: str, job_id: str, point: int | None = None) -> str:
         number = re.split(r"\D", job_id)[0]
@@ -103,13 +109,13 @@ set -f
 ids=$(qselect -u "$(id -un)") || exit
 [ -z "$ids" ] || {_QSTAT} -E $ids || case $? in {_UNKNOWN_JOB} | {_FINISHED_JOB}) ;; *) exit 1 ;; esac"""
 
-    def read_live(self, text: str) -> list[Sighting]:
+    def read_live(self, text: str) -> list[QueueEntry]:
         return _read(text)
 
     def history_query(self, ids: Sequence[str]) -> str:
         return f"{ON_PATH}\n{_with_history(shell.join(ids))}"
 
-    def read_history(self, text: str) -> list[Sighting]:
+    def read_history(self, text: str) -> list[QueueEntry]:
         return _read(text)
 
     def interactive(self, job: Job, script: str, tag: str, terminal: bool) -> str:
@@ -123,3 +129,13 @@ ids=$(qselect -u "$(id -un)") || exit
             )
         block = f"qsub -W block=true {words} -j oe -k doe -o {script}.log {script} >&2"
         return f"{ON_PATH}\n{block}\nstatus=$?\n[ ! -e {script}.log ] || cat {script}.log\nexit $status"
+
+    def survey(self) -> "Survey":
+        from gpuyard.schedulers.pbs.discovery import SURVEY
+
+        return SURVEY
+
+    def dialect(self) -> "Dialect":
+        from gpuyard.schedulers.pbs.importing import DIALECT
+
+        return DIALECT

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from gpuyard.findings import Finding
 from gpuyard.plan import directives
 from gpuyard.plan.model import Job, Plan
+from gpuyard.schedulers.slurm.cluster import SlurmCluster
 
 # Options that a key stands for. As directives they would get round the rules, or contradict the key.
 _OPTIONS_OF_KEY = {
@@ -31,19 +32,18 @@ _SET_BY_US = ("job-name", "output", "wrap")
 
 
 def check(plan: Plan) -> Iterator[Finding]:
-    for name, value, origin in directives.written(plan, "slurm"):
+    for name, value, origin in directives.written(plan, SlurmCluster):
         if fix := _fix_for(name, value):
             yield origin.error("reserved-directive", f"`{name}` can't be set through `directives`.", fix)
-    for job in plan.jobs:
-        if job.cluster.spec.kind == "slurm":
-            yield from _uneven_cpus(job)
-            yield from _of_the_site(job)
+    for job in plan.jobs_on(SlurmCluster):
+        yield from _uneven_cpus(job)
+        yield from _of_the_site(job)
 
 
 def _of_the_site(job: Job) -> Iterator[Finding]:
-    cluster = job.cluster.spec
+    cluster = job.on(SlurmCluster)
     for name in directives.passed_through(job):
-        if cluster.queue_directive == "qos" and directives.stands_for(name, "qos", "slurm"):
+        if cluster.queue_directive == "qos" and cluster.directive_means(name, "qos"):
             fix = "Use the key `queue`, which the site's rules can check."
             yield job.origin.at("directives", name).error("reserved-directive", "Here the QOS is the queue.", fix)
     if job.spec.gpu_memory and not cluster.queue_or_cluster(job.request.queue).node.gpu_memory:
@@ -53,7 +53,7 @@ def _of_the_site(job: Job) -> Iterator[Finding]:
 
 def _uneven_cpus(job: Job) -> Iterator[Finding]:
     cpus, gpus = int(job.request.cpus or 0), job.request.gpus
-    split = job.spec.launch == "per-gpu" or job.cluster.spec.cpus_directive == "cpus-per-gpu"
+    split = job.spec.launch == "per-gpu" or job.on(SlurmCluster).cpus_directive == "cpus-per-gpu"
     if split and gpus and cpus % gpus:
         cause = f"{job.subject}: {cpus} CPUs can't be shared evenly among {gpus} GPUs. `cpus` is for a node."
         yield job.origin.at("cpus").error("uneven-cpus", cause, f"Set `cpus: {max(cpus // gpus, 1) * gpus}`.")

@@ -7,6 +7,7 @@ from gpuyard.plan.directives import passed_through
 from gpuyard.plan.gpu_types import site_word
 from gpuyard.plan.model import Job
 from gpuyard.plan.requests import scheduler_queue, tasks_per_node
+from gpuyard.schedulers.slurm.cluster import SlurmCluster
 from gpuyard.spec.limits import Directives
 from gpuyard.spec.units import format_clock
 
@@ -16,7 +17,7 @@ def cpu_option(job: Job) -> Directives:
     cpus, gpus = int(job.request.cpus or 0), job.request.gpus
     if not cpus:
         return {}
-    if gpus and job.cluster.spec.cpus_directive == "cpus-per-gpu":
+    if gpus and job.on(SlurmCluster).cpus_directive == "cpus-per-gpu":
         return {"cpus-per-gpu": str(cpus // gpus)}
     return {"cpus-per-task": str(cpus // tasks_per_node(job))}
 
@@ -25,20 +26,20 @@ def _gpus(job: Job) -> str | None:
     """As [type:]count."""
     request = job.request
     # Where all of a queue's GPUs are that model, there is no need to guess the site's word for it.
-    is_known = job.cluster.spec.queue_or_cluster(request.queue).node.gpu_model
+    is_known = job.on(SlurmCluster).queue_or_cluster(request.queue).node.gpu_model
     guess = None if is_known else (request.gpu_model or "").lower().replace(" ", "_")
     return ":".join(filter(None, (site_word(job) or guess, str(request.gpus)))) if request.gpus else None
 
 
 def _memory(job: Job) -> str | None:
-    mib, node = job.request.memory_mib, job.cluster.spec.queue_or_cluster(job.request.queue).node
-    if job.cluster.spec.assigns_memory or not mib:
+    mib, node = job.request.memory_mib, job.on(SlurmCluster).queue_or_cluster(job.request.queue).node
+    if job.on(SlurmCluster).assigns_memory or not mib:
         return None
     return "0" if node.memory_is_installed and mib == node.memory else f"{mib}M" if mib % 1024 else f"{mib // 1024}G"
 
 
 def resources(job: Job) -> Directives:
-    request, cluster, extra, gpus = job.request, job.cluster.spec, passed_through(job), _gpus(job)
+    request, cluster, extra, gpus = job.request, job.on(SlurmCluster), passed_through(job), _gpus(job)
     as_gres = gpus and cluster.gpus_directive == "gres"
     options = {
         "account": request.account,

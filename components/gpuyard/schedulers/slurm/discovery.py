@@ -6,19 +6,28 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpuyard.discovery.answers import Answers
-from gpuyard.discovery.draft import Draft, known
-from gpuyard.discovery.nodes import Shape, duration, largest, least, mixture, size
+from gpuyard.discovery.draft import Draft, Survey, known
+from gpuyard.discovery.nodes import Shape, duration, largest, least, mixture, number, size
 from gpuyard.findings import GpuyardError
-from gpuyard.schedulers.slurm.text import Record, gpus_by_type, listed, number, pairs, records, rows, seconds, settings
+from gpuyard.schedulers.slurm.text import (
+    ACCOUNTS,
+    Record,
+    gpus_by_type,
+    listed,
+    pairs,
+    records,
+    rows,
+    seconds,
+    settings,
+)
 from gpuyard.sites.gpu_tables import gpus_named
 
-SIGN = "command -v scontrol"
 _QOS = "Name,MaxWall,MaxTRES,MaxTRESPU,MaxSubmitPU"
 QUESTIONS = {
     "partitions": "scontrol -o show partition",
     "nodes": "scontrol -o show node",
     "config": "scontrol show config",
-    "accounts": 'sacctmgr -nP show assoc user="$(id -un)" format=Account',
+    "accounts": ACCOUNTS,
     "default_account": 'sacctmgr -nP show user "$(id -un)" format=DefaultAccount',
     "qos": f"sacctmgr -nP show qos format={_QOS}",
 }
@@ -189,3 +198,6 @@ class _Queue:
             )
         if "gpu_memory" in node:
             guesses[f"queues.{key}.node.gpu_memory"] = "From the model's name."
+
+
+SURVEY = Survey("command -v scontrol", QUESTIONS, read)

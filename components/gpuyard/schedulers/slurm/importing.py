@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 
 from gpuyard.importer import request
-from gpuyard.importer.draft import Draft
+from gpuyard.importer.draft import Dialect, Draft
 from gpuyard.importer.header import Option, directive_lines
 from gpuyard.importer.words import plain
+from gpuyard.schedulers.slurm.cluster import SlurmCluster
 from gpuyard.spec.units import format_duration, format_memory, parse_memory
 
 _SHORT = dict(
@@ -47,7 +48,7 @@ def read(text: str, draft: Draft) -> None:
     if name := options.pop("job-name", None):
         draft.name = name.value or ""
     request.account(draft, options.pop("account", None))
-    request.queue(draft, options.pop(draft.site.queue_directive, None), options)
+    request.queue(draft, options.pop(draft.site.as_a(SlurmCluster).queue_directive, None), options)
     cpus = _size(options, draft)
     _memory(options, cpus, draft)
     _time(options.pop("time", None), draft)
@@ -219,3 +220,13 @@ def _other(option: Option, draft: Draft) -> None:
         request.variables(draft, [item for item in value.split(",") if item.upper() != "ALL"], option.line)
     else:
         request.directive(draft, option.name, option)
+
+
+DIALECT = Dialect(
+    read,
+    piece=re.compile(r"""\\(.)|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'|(<[^<>]*>|[^\s])|(\s+)"""),
+    unquoted=lambda text, _: re.sub(r"\\(.)", r"\1", text),
+    submit_variable="SLURM_SUBMIT_DIR",
+    launcher="srun",
+    gpu_types_have_case=True,
+)

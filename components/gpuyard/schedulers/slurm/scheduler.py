@@ -1,14 +1,23 @@
 """Slurm's commands, and what they answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from gpuyard import shell
-from gpuyard.execution.run import TIME_LIMIT, WAITS_FOR_PARENT, RunState
+from gpuyard.execution.run import TIME_LIMIT, WAITS_FOR_PARENT, QueueEntry, RunState
 from gpuyard.findings import Finding
-from gpuyard.interfaces.scheduler import Scheduler, Sighting
+from gpuyard.interfaces.scheduler import Scheduler
 from gpuyard.plan.model import Job, Plan
 from gpuyard.schedulers.slurm import checks, directives
+from gpuyard.schedulers.slurm.text import ACCOUNTS
 from gpuyard.spec.units import whole_number
+
+if TYPE_CHECKING:
+    from gpuyard.discovery.answers import Answers
+    from gpuyard.discovery.draft import Survey
+    from gpuyard.doctor.check import Check
+    from gpuyard.importer.draft import Dialect
+    from gpuyard.spec.cluster import Cluster
 
 _STATES: dict[RunState, str] = {
     "queued": "PENDING REQUEUED REQUEUE_HOLD REQUEUE_FED RESV_DEL_HOLD SPECIAL_EXIT",
@@ -30,32 +39,33 @@ _MEANINGS = {
 }
 
 
-def _sighting(job_id: str, word: str, reason: str, exit_code: int | None = None, tag: str = "") -> Sighting:
+def _entry(job_id: str, word: str, reason: str, exit_code: int | None = None, tag: str = "") -> QueueEntry:
     state = _STATE.get(word, "unknown")
     if word not in ("PENDING", "FAILED", "COMPLETED", "RUNNING", "CANCELLED"):
         reason = word
     elif word not in ("PENDING", "FAILED") or reason in ("None", "NonZeroExitCode"):
         reason = ""
     explained = f"{reason}: {_MEANINGS[reason]}" if reason in _MEANINGS else reason
-    return Sighting(job_id, state, explained or None, exit_code, tag)
+    return QueueEntry(job_id, state, explained or None, exit_code, tag)
 
 
 class Slurm(Scheduler):
-    template = "slurm.sh.j2"
+    directive_mark, submit_program, cancel_program = "#SBATCH", "sbatch", "scancel"
     # Slurm's default MaxArraySize.
     most_points = 1001
     unconfigured = ("Could not establish a configuration source",)
     silent = ("Unable to contact slurm controller", "Socket timed out")
+    # A job can run in a hidden partition.
+    doctor_questions: Mapping[str, str] = {"partitions": "scontrol --all -o show partition", "accounts": ACCOUNTS}
 
     def check(self, plan: Plan) -> Iterator[Finding]:
         return checks.check(plan)
 
     def directives(self, job: Job, folder: str, tag: str) -> list[str]:
-        return [f"#SBATCH {option}" for option in directives.of_script(job, folder, tag)]
+        return directives.of_script(job, folder, tag)
 
-    def template_values(self, job: Job) -> dict[str, object]:
-        # Since Slurm 22.05, srun may not inherit this from the job.
-        return {"cpus_per_task": directives.cpu_option(job).get("cpus-per-task")}
+    def script_values(self, job: Job) -> dict[str, str | int]:
+        return {"gpuyard_cpus_per_task": str(directives.cpu_option(job).get("cpus-per-task", ""))}
 
     def log_pattern(self, name: str, job_id: str, point: int | None = None) -> str:
         return f"{name}-{job_id}.out {name}-{job_id}_*.out" if point is None else f"{name}-{job_id}_{point}.out"
@@ -72,14 +82,14 @@ class Slurm(Scheduler):
     def live_query(self) -> str:
         return """squeue --noheader --all --user="$(id -un)" --states=all --format='%F|%T|%r|%k'"""
 
-    def read_live(self, text: str) -> list[Sighting]:
+    def read_live(self, text: str) -> list[QueueEntry]:
         rows = (line.split("|", 3) for line in text.splitlines())
-        return [_sighting(row[0], row[1], row[2], tag=row[3]) for row in rows if len(row) == 4]
+        return [_entry(row[0], row[1], row[2], tag=row[3]) for row in rows if len(row) == 4]
 
     def history_query(self, ids: Sequence[str]) -> str:
         return f"sacct -X -n -P --jobs={shell.quote(','.join(ids))} --format=JobID,State,ExitCode"
 
-    def read_history(self, text: str) -> list[Sighting]:
+    def read_history(self, text: str) -> list[QueueEntry]:
         found = []
         for row in (line.split("|") for line in text.splitlines()):
             if len(row) == 3 and row[1].strip():
@@ -87,7 +97,7 @@ class Slurm(Scheduler):
                 # A job that timed out or was cancelled has 0:0, and one whose log can't be opened 0:53.
                 code = whole_number(status) if word in ("COMPLETED", "FAILED") and signal == "0" else None
                 reason = "JobLaunchFailure" if word == "FAILED" and code is None else ""
-                found.append(_sighting(row[0].partition("_")[0], word, reason, code))
+                found.append(_entry(row[0].partition("_")[0], word, reason, code))
         return found
 
     def interactive(self, job: Job, script: str, tag: str, terminal: bool) -> str:
@@ -99,3 +109,18 @@ class Slurm(Scheduler):
         # Without --mem, a second step is refused where memory goes by CPU.
         step = "--overlap --nodes=1 --ntasks=1 --relative=0 --mem=0" + " --pty" * terminal
         return f"srun --jobid={shell.quote(job_id)} {step} bash -l {script}"
+
+    def doctor(self, answers: "Answers", cluster: "Cluster", jobs: Sequence[Job]) -> Iterator["Check"]:
+        from gpuyard.schedulers.slurm import doctor
+
+        return doctor.check(answers, cluster, jobs)
+
+    def survey(self) -> "Survey":
+        from gpuyard.schedulers.slurm.discovery import SURVEY
+
+        return SURVEY
+
+    def dialect(self) -> "Dialect":
+        from gpuyard.schedulers.slurm.importing import DIALECT
+
+        return DIALECT

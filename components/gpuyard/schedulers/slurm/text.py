@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+ACCOUNTS = 'sacctmgr -nP show assoc user="$(id -un)" format=Account'
 Record = dict[str, str]
 _DIGITS = "[0-9]{1,15}"
 
@@ -30,11 +31,6 @@ def listed(value: str | None) -> list[str]:
 def pairs(value: str | None) -> Record:
     """From `cpu=64,gres/gpu=16`."""
     return {name: amount for name, _, amount in (item.partition("=") for item in listed(value))}
-
-
-def number(value: str | None) -> int | None:
-    """None for UNLIMITED and its like."""
-    return int(value) if value and re.fullmatch(_DIGITS, value) else None
 
 
 def seconds(value: str | None) -> int | None:

@@ -20,6 +20,7 @@ from gpuyard.backends.kubernetes import (
     ownership,
     preflight,
 )
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.kubectl import Kubectl
 from gpuyard.backends.kubernetes.objects import Known, Manifest
 from gpuyard.backends.kubernetes.resources.job import declare_job
@@ -27,7 +28,7 @@ from gpuyard.backends.kubernetes.resources.server import declare_server
 from gpuyard.findings import Finding
 from gpuyard.plan.left_out import left_out
 from gpuyard.plan.model import AnyWorkload, Job, Server
-from gpuyard.provider.schema import ApiServerInputs, ApiServerState, CodeTidyInputs, JobNamespace, State
+from gpuyard.provider.schema import ApiServerInputs, CodeTidyInputs, JobNamespace
 from gpuyard.resources.cluster import ClusterResources, DeclaredJob, Shared
 from gpuyard.resources.plugin import PluginResource, Provider
 from gpuyard.spec.cluster import Cluster
@@ -39,15 +40,16 @@ def _place(context: str | None, namespace: str | None) -> Hashable:
     return kubectl.server(), kubectl.resolved_namespace()
 
 
-class KubernetesCluster(ClusterResources):
+class KubernetesResources(ClusterResources):
     def __init__(self, cluster: Entry[Cluster], shared: Shared) -> None:
         super().__init__(cluster, shared)
-        self.context = cluster.spec.context
-        self.namespace = cluster.spec.namespace or Kubectl(self.context).resolved_namespace()
+        spec = cluster.spec.as_a(KubernetesCluster)
+        self.context = spec.context
+        self.namespace = spec.namespace or Kubectl(self.context).resolved_namespace()
         self.place = {"namespace": self.namespace, "stack_label": names.stack_label(shared.plan.identity)}
         self.seen = preflight.Survey()
         self.users_of_code: list[pulumi.Resource] = []
-        self._workloads = [workload for workload in shared.plan.workloads if workload.cluster.name == self.name]
+        self._workloads = shared.plan.workloads_of(self.name)
         self._results: pulumi.Resource | None = None
 
     def where_runs_pull(self) -> JobNamespace:
@@ -65,7 +67,7 @@ class KubernetesCluster(ClusterResources):
             plan = self.shared.plan
             inputs = self.place | {"keep": leftovers.declared_in(plan, self.shared.artifacts)}
             options = self._renamed(provider=self.provider, depends_on=self.users_of_code)
-            PluginResource(self.name, (CodeTidyInputs, State), inputs, options)
+            PluginResource(self.name, CodeTidyInputs, inputs, options)
 
     def results(self, job: Job) -> pulumi.Resource:
         if self._results is None:
@@ -90,7 +92,7 @@ class KubernetesCluster(ClusterResources):
 
     def _overlaps(self) -> list[Finding]:
         """Two contexts can lead to one namespace, which only the kubeconfig tells."""
-        everywhere = [w for w in self.shared.plan.workloads if w.cluster.spec.kind == "kubernetes"]
+        everywhere = [w for w in self.shared.plan.workloads if isinstance(w.cluster.spec, KubernetesCluster)]
         counts = Counter(workload.name for workload in everywhere)
         twins = [workload for workload in everywhere if counts[workload.name] > 1]
         if not twins or twins[0].cluster.name != self.name:
@@ -132,7 +134,7 @@ class KubernetesCluster(ClusterResources):
     def api_server(self) -> pulumi.Resource:
         inputs = self.place | {"fingerprint": self.shared.plan.identity.fingerprint}
         options = self._renamed(provider=self.provider)
-        return PluginResource(self.name, (ApiServerInputs, ApiServerState), inputs, options)
+        return PluginResource(self.name, ApiServerInputs, inputs, options)
 
     @cached_property
     def _kubernetes(self) -> pulumi.ProviderResource:

@@ -12,19 +12,19 @@ from gpuyard.provider import schema
 from gpuyard.resources.cluster import DeclaredJob, version_of
 
 if TYPE_CHECKING:
-    from gpuyard.backends.kubernetes.resources.cluster import KubernetesCluster
+    from gpuyard.backends.kubernetes.resources.cluster import KubernetesResources
 
 
 def declare_job(
-    job: Job, cluster: "KubernetesCluster", parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]
+    job: Job, cluster: "KubernetesResources", parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]
 ) -> DeclaredJob:
     objects, name = WorkloadObjects(job, cluster, parent), names.object_name(job)
     version = job_manifests.version(job, cluster.shared.artifacts)
     volume = [cluster.results(job)] if job_container.uses_results_volume(job) else []
     objects.declare(job_manifests.supports(job, objects.known))
     objects.declare({"main": job_manifests.cron_job(job, objects.known, version)}, volume)
-    cluster.users_of_code.append(objects.own((schema.GuardInputs, schema.State), {"instance": name}))
+    cluster.users_of_code.append(objects.own(schema.GuardInputs, {"instance": name}))
     if job.spec.submit != "on-change":
         return DeclaredJob(None, None)
     inputs = {"job": job.name, "cron_job": name, "version": version_of(version, objects.image, *parent_runs)}
-    return DeclaredJob(None, objects.own((schema.KubernetesRunInputs, schema.RunState), inputs).output("run"))
+    return DeclaredJob(None, objects.own(schema.KubernetesRunInputs, inputs).output("run"))

@@ -7,14 +7,14 @@ import pulumi
 from gpuyard.backends.kubernetes import manifests, names
 from gpuyard.backends.kubernetes.resources.workload import WorkloadObjects
 from gpuyard.plan.model import Server
-from gpuyard.provider.schema import RolloutInputs, State
+from gpuyard.provider.schema import RolloutInputs
 from gpuyard.resources.plugin import assigned
 
 if TYPE_CHECKING:
-    from gpuyard.backends.kubernetes.resources.cluster import KubernetesCluster
+    from gpuyard.backends.kubernetes.resources.cluster import KubernetesResources
 
 
-def declare_server(server: Server, cluster: "KubernetesCluster", parent: pulumi.Resource) -> None:
+def declare_server(server: Server, cluster: "KubernetesResources", parent: pulumi.Resource) -> None:
     objects = WorkloadObjects(server, cluster, parent)
     supports = objects.declare(manifests.supports(server, objects.known))
     # A Secret whose values change is replaced, and so gets a new uid.
@@ -29,4 +29,4 @@ def declare_server(server: Server, cluster: "KubernetesCluster", parent: pulumi.
         "retired": cluster.seen.retired,
         "timeout_s": server.spec.start_timeout,
     }
-    cluster.users_of_code.append(objects.own((RolloutInputs, State), inputs))
+    cluster.users_of_code.append(objects.own(RolloutInputs, inputs))

@@ -11,17 +11,17 @@ from gpuyard.execution.servers import secret_names
 from gpuyard.plan.model import AnyWorkload, BuiltImage, PulledImage
 from gpuyard.plan.policy_context import annotations_for_policies
 from gpuyard.provider import schema
-from gpuyard.provider.schema import Inputs, State
+from gpuyard.provider.schema import Inputs
 from gpuyard.resources.plugin import PluginResource
 
 if TYPE_CHECKING:
-    from gpuyard.backends.kubernetes.resources.cluster import KubernetesCluster
+    from gpuyard.backends.kubernetes.resources.cluster import KubernetesResources
 
 
 class WorkloadObjects:
     """Every child's name starts with its parent's, and so Pulumi gives it the parent's aliases."""
 
-    def __init__(self, workload: AnyWorkload, cluster: "KubernetesCluster", parent: pulumi.Resource) -> None:
+    def __init__(self, workload: AnyWorkload, cluster: "KubernetesResources", parent: pulumi.Resource) -> None:
         self._workload, self._cluster, self._parent = workload, cluster, parent
         self._deletable: list[str] = []
         self._made: list[pulumi.Resource] = []
@@ -36,7 +36,7 @@ class WorkloadObjects:
         if self.known.code:
             version = cluster.shared.artifacts.code_version(workload)
             inputs = {"name": self.known.code, "source": workload.spec.code, "version": version}
-            self.own((schema.CodeMapInputs, State), inputs)
+            self.own(schema.CodeMapInputs, inputs)
 
     def _image(self) -> pulumi.Input[str]:
         image, shared = self._workload.image, self._cluster.shared
@@ -47,14 +47,14 @@ class WorkloadObjects:
             return str(image.reference)
         inputs = {"image": str(image.reference), "registry": image.registry.name if image.registry else None}
         options = pulumi.ResourceOptions(parent=self._parent, provider=shared.registries.provider)
-        kind = (schema.DigestInputs, schema.DigestState)
+        kind = schema.DigestInputs
         return PluginResource(self._workload.full_name, kind, inputs, options).output("reference")
 
     def _secret(self, name: str) -> pulumi.Output[str]:
         if name in self._workload.spec.secrets:
             return pulumi.Output.secret(self._workload.secret_values(self._cluster.shared.secrets)[name])
         options = pulumi.ResourceOptions(parent=self._parent, provider=self._cluster.provider)
-        kind = (schema.TokenInputs, schema.TokenState)
+        kind = schema.TokenInputs
         return PluginResource(self._workload.full_name, kind, {}, options).output("value")
 
     def declare(self, manifests: Mapping[str, Manifest], after: Sequence[pulumi.Resource] = ()) -> dict[str, Any]:
@@ -72,10 +72,10 @@ class WorkloadObjects:
         self._made += made.values()
         return made
 
-    def own(self, kind: tuple[type[Inputs], type[State]], inputs: Mapping[str, Any]) -> PluginResource:
+    def own(self, kind: type[Inputs], inputs: Mapping[str, Any]) -> PluginResource:
         """A resource of our plugin, after all that was declared before."""
         place, after = self._cluster.place, list(self._made) or [self._cluster.api_server]
-        guarded = {"objects": list(self._deletable)} if "objects" in kind[0].model_fields else {}
+        guarded = {"objects": list(self._deletable)} if "objects" in kind.model_fields else {}
         options = pulumi.ResourceOptions(parent=self._parent, depends_on=after, provider=self._cluster.provider)
         self._made.append(
             made := PluginResource(self._workload.full_name, kind, place | guarded | dict(inputs), options)

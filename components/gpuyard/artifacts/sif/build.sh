@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# build_sif OUTPUT CACHE TEMPORARY FOLDER ARGUMENT...: in a workshop, with GPUYARD_RUNTIME set.
+# build_sif OUTPUT CACHE TEMPORARY FOLDER ARGUMENT...: in a build folder, with GPUYARD_RUNTIME set.
 build_sif() (
     output=$1 temporary=$3
     mkdir -p "$2" "$temporary" || exit

@@ -87,6 +87,9 @@ update_live() {
     done && mv .gpuyard-links .gpuyard-manifest .gpuyard-version "$target"
 }
 
+is_code() { case $1 in code/?*) ;; *) return 1 ;; esac; }
+condition_of_code() { cd "$1" && if [ -f .gpuyard-version ]; then live_condition; else is_whole && echo whole; fi; }
+
 # Whatever a job wrote or changed in a snapshot stays.
 discard_code() (
     cd "$1" 2>/dev/null && [ -f .gpuyard-manifest ] || exit 0

@@ -35,22 +35,16 @@ survey() {
     done
 }
 
-condition() {
-    case $1 in
-    images/*.sif) wc -c <"$1" ;;
-    venvs/*) [ -d "$1/site-packages" ] && cat "$1/.gpuyard-complete" ;;
-    images/*.podman-hpc) [ -f "$1" ] && echo there ;;
-    code/*) cd "$1" && if [ -f .gpuyard-version ]; then live_condition; else is_whole && echo whole; fi ;;
-    esac
+# kind_of PATH sets `kind`. Each artifact's own inventory.sh has is_KIND, condition_of_KIND and discard_KIND.
+kind_of() {
+    for kind in ${ARTIFACT_KINDS:?}; do ! "is_$kind" "$1" || return 0; done
+    return 1
 }
+
+condition() { kind_of "$1" && "condition_of_$kind" "$1"; }
 
 # discard ID PATH
 discard() {
-    case $2 in
-    code/?*) discard_code "$2" ;;
-    secrets/?*) rm -f "$2" ".gpuyard/owners/$2" ;;
-    podman/?*) ! podman image exists "localhost/gpuyard/${2#*/}" || podman rmi "localhost/gpuyard/${2#*/}" >/dev/null ;;
-    images/?*.podman-hpc) { [ ! -f "$2" ] || bash -l "$PWD/$2" </dev/null >/dev/null; } && rm -f "$2" ;;
-    images/?* | venvs/?*) rm -rf "$2" ;;
-    esac && rm -rf "$2".*part ".gpuyard/builds/$1" ".gpuyard/builds/$1".*part && rm -f ".gpuyard/made/$1"
+    ! kind_of "$2" || "discard_$kind" "$2" || return
+    rm -rf "$2".*part ".gpuyard/builds/$1" ".gpuyard/builds/$1".*part && rm -f ".gpuyard/made/$1"
 }

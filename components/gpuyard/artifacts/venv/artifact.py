@@ -1,0 +1,34 @@
+"""The name of a virtualenv on a cluster."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+from gpuyard.interfaces.artifact import Artifact
+from gpuyard.plan.build_inputs import requirements_of
+from gpuyard.plan.model import ImageFile
+from gpuyard.plan.short_hash import short_hash
+from gpuyard.spec.scheduled import Scheduled
+
+if TYPE_CHECKING:
+    from gpuyard.execution.needs import Artifacts
+    from gpuyard.plan.model import AnyWorkload
+    from gpuyard.resources.folder import Folder
+
+
+class Venv(Artifact):
+    @classmethod
+    def of(cls, workload: AnyWorkload, artifacts: Artifacts) -> Self | None:
+        if not isinstance(workload.spec, Scheduled) or (venv := workload.spec.venv) is None:
+            return None
+        requirements, image = requirements_of(venv.requirements, workload.root), artifacts.image(workload)
+        base = workload.image.path if isinstance(workload.image, ImageFile) else image and image.id
+        made = short_hash(str(workload.identity), "venv", base, venv.pip, requirements.named, requirements.texts)
+        return cls(made, made, f"venvs/{made}")
+
+    def resource(self, workload: AnyWorkload, folder: Folder) -> tuple[str, dict[str, Any]]:
+        spec, image = workload.spec, folder.shared.artifacts.of(workload).image_location(workload)
+        assert isinstance(spec, Scheduled)
+        assert spec.venv
+        lists = {"pip": spec.venv.pip, "requirements": spec.venv.requirements, "modules": spec.modules}
+        return "gpuyard:storage:Venv", {"image": image} | {key: list(values) for key, values in lists.items()}

@@ -1,0 +1,79 @@
+"""The back end of every cluster that has a login node, shared storage and a scheduler."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+from gpuyard.backends.batch import checks, script
+from gpuyard.backends.batch.cluster import BatchCluster
+from gpuyard.execution import layout
+from gpuyard.execution.needs import Artifacts
+from gpuyard.findings import Finding
+from gpuyard.interfaces.backend import Backend
+from gpuyard.interfaces.control import JobControl
+from gpuyard.interfaces.scheduler import scheduler_of
+from gpuyard.kinds import importing
+from gpuyard.plan.model import AnyWorkload, Identity, Job, Plan
+from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.stack import Entry
+
+if TYPE_CHECKING:
+    from gpuyard.discovery.draft import Draft
+    from gpuyard.doctor.examiner import Checks, Examiner
+    from gpuyard.provider.schema import RunInputs
+    from gpuyard.remote.host import Host
+    from gpuyard.remote.transport import Transport
+    from gpuyard.resources.cluster import ClusterResources, Shared
+    from gpuyard.storage.connection import Connection
+    from gpuyard.storage.place import Place
+
+
+class Batch(Backend):
+    def check(self, plan: Plan) -> Iterator[Finding]:
+        return checks.check(plan)
+
+    def render(self, workload: AnyWorkload, artifacts: Artifacts) -> dict[str, str]:
+        folder = layout.stand_in(workload.on(BatchCluster).dir)
+        return {f"{workload.name}.sh": script.render(cast(Job, workload), artifacts.of(workload), folder)}
+
+    def resources(self, cluster: Entry[Cluster], shared: Shared) -> ClusterResources:
+        from gpuyard.backends.batch.resources import BatchResources
+
+        return BatchResources(cluster, shared)
+
+    def control(self, cluster: Entry[Cluster], identity: Identity) -> JobControl:
+        from gpuyard.backends.batch.control import BatchControl
+
+        return BatchControl(cluster, identity)
+
+    def doctor(self, cluster: Entry[Cluster], examiner: Examiner) -> Mapping[str, Checks]:
+        from gpuyard.backends.batch.doctor import check
+
+        return {cluster.name: partial(check, examiner, cluster.name, cluster.spec.as_a(BatchCluster))}
+
+    def discover(self, cluster: Cluster, connect: Callable[[Host], Transport]) -> Draft:
+        from gpuyard.backends.batch.discovery import discover
+
+        return discover(cluster, connect)
+
+    def discovery_sign(self, kind: str) -> str | None:
+        return survey.sign if (survey := scheduler_of(kind).survey()) else None
+
+    def logins(self, cluster: Entry[Cluster]) -> dict[str, Host]:
+        from gpuyard.remote.host import Host
+
+        return {cluster.name: Host.of(dict(cluster.spec))}
+
+    def submit_once(self, connection: Connection, inputs: RunInputs) -> str:
+        with importing:
+            from gpuyard.backends.batch.queue import Queue
+            from gpuyard.backends.batch.runs import Runs
+        runs = Runs(cast(Queue, connection.place(inputs.folder)))
+        return runs.submit_once(inputs.job, inputs.key, inputs.after, inputs.version)
+
+    def place(self, kind: str, transport: Transport, folder: str) -> Place:
+        from gpuyard.backends.batch.queue import Queue
+
+        return Queue(transport, folder, scheduler_of(kind))

@@ -1,0 +1,88 @@
+"""The back end of machines that are reached over SSH and have no scheduler."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING
+
+from gpuyard.backends.hosts import checks, script
+from gpuyard.backends.hosts.cluster import HostsCluster
+from gpuyard.execution.needs import Artifacts
+from gpuyard.findings import Finding
+from gpuyard.interfaces.backend import Backend
+from gpuyard.interfaces.control import JobControl
+from gpuyard.interfaces.runtime import runtime_of
+from gpuyard.kinds import importing
+from gpuyard.plan.model import AnyWorkload, Identity, Plan
+from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.stack import Entry
+
+if TYPE_CHECKING:
+    from gpuyard.discovery.draft import Draft
+    from gpuyard.doctor.examiner import Checks, Examiner
+    from gpuyard.provider.schema import RunInputs
+    from gpuyard.remote.host import Host
+    from gpuyard.remote.transport import Transport
+    from gpuyard.resources.cluster import ClusterResources, Shared
+    from gpuyard.storage.connection import Connection
+    from gpuyard.storage.place import Place
+
+
+class Hosts(Backend):
+    def check(self, plan: Plan) -> Iterator[Finding]:
+        return checks.check(plan)
+
+    def render(self, workload: AnyWorkload, artifacts: Artifacts) -> dict[str, str]:
+        needs, facts = artifacts.of(workload), script.stand_ins(workload)
+        return {
+            f"{workload.name}{f'.{rank}' if rank else ''}.sh": script.render(workload, needs, facts, rank)
+            for rank in range(len(facts))
+        }
+
+    def resources(self, cluster: Entry[Cluster], shared: Shared) -> ClusterResources:
+        from gpuyard.backends.hosts.resources import HostsResources
+
+        return HostsResources(cluster, shared)
+
+    def control(self, cluster: Entry[Cluster], identity: Identity) -> JobControl:
+        from gpuyard.backends.hosts.job_control import HostsControl
+
+        return HostsControl(cluster, identity)
+
+    def doctor(self, cluster: Entry[Cluster], examiner: Examiner) -> Mapping[str, Checks]:
+        from gpuyard.backends.hosts.doctor import check
+
+        keys = cluster.spec.as_a(HostsCluster)
+        return {
+            f"{cluster.name}/{host.name}": partial(check, examiner, cluster.name, keys, host) for host in keys.hosts
+        }
+
+    def discover(self, cluster: Cluster, connect: Callable[[Host], Transport]) -> Draft:
+        from gpuyard.backends.hosts.discovery import discover
+
+        return discover(cluster.as_a(HostsCluster), connect)
+
+    def discovery_sign(self, kind: str) -> str:
+        return "command -v podman"
+
+    def logins(self, cluster: Entry[Cluster]) -> dict[str, Host]:
+        from gpuyard.backends.hosts.host import login_of
+
+        keys = cluster.spec.as_a(HostsCluster)
+        return {f"{cluster.name}/{host.name}": login_of(keys, host) for host in keys.hosts}
+
+    def local_programs(self, cluster: Cluster) -> list[str]:
+        return [*runtime_of(cluster).programs] if "local" in cluster.addresses else []
+
+    def submit_once(self, connection: Connection, inputs: RunInputs) -> str:
+        with importing:
+            from gpuyard.backends.hosts.hosts import Machines
+            from gpuyard.backends.hosts.runs import Runs
+        machines, keys = Machines(connection.keys(HostsCluster)), inputs.after | {inputs.job: inputs.key}
+        return Runs(machines).submit(inputs.job, [machines[name] for name in inputs.hosts], keys, inputs.version)
+
+    def place(self, kind: str, transport: Transport, folder: str) -> Place:
+        from gpuyard.backends.hosts.host import HostFolder
+
+        return HostFolder(transport, folder)

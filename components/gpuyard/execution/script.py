@@ -1,0 +1,9 @@
+"""Putting a script together."""
+
+from functools import cache
+from pathlib import Path
+
+
+@cache
+def shell_text(file: Path) -> str:
+    return file.read_text()

@@ -1,0 +1,1 @@
+"""Apptainer and Singularity, which run SIFs."""

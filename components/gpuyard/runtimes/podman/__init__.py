@@ -1,0 +1,1 @@
+"""Rootless Podman, on hosts that have no scheduler."""

@@ -1,0 +1,26 @@
+"""The keys of a Slurm cluster."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from gpuyard.backends.batch.cluster import BatchCluster, batch_capabilities
+
+
+class SlurmCluster(BatchCluster):
+    capabilities = batch_capabilities("Slurm")
+
+    queue_directive: Literal["partition", "qos"] = Field("partition", description="How a Slurm job names its queue.")
+    gpus_directive: Literal["gres", "gpus-per-node"] = Field("gres", description="How it asks for its GPUs.")
+    cpus_directive: Literal["cpus-per-task", "cpus-per-gpu"] = Field(
+        "cpus-per-task", description="How a Slurm job with GPUs asks for its CPUs."
+    )
+
+    def directive_means(self, written: str, name: str) -> bool:
+        """sbatch takes any abbreviation."""
+        written = written.lstrip("-")
+        return written == name or (len(written) > 1 and name.startswith(written))
+
+    @property
+    def gpu_selection(self) -> Literal["name"]:
+        return "name"

@@ -1,0 +1,54 @@
+"""What a kind of cluster declares that it can do. A workload's key that it doesn't list is refused."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+WorkloadKind = Literal["job", "service", "notebook"]
+
+BASIC_KEYS = "cluster image gpus cpus memory workdir env env_file code cuda waive secrets mounts"
+JOB_KEYS = f"{BASIC_KEYS} run args time scratch pythonpath output nodes launch ports array sweep after submit"
+SERVER_KEYS = f"{BASIC_KEYS} run args shm_size port storage start_timeout public"
+IF_UNUSED = "Remove it, unless another cluster needs it."
+
+
+@dataclass(frozen=True)
+class KeyAdvice:
+    keys: str
+    fix: str
+    workloads: tuple[WorkloadKind, ...] = ("job", "service", "notebook")
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    title: str
+    """Messages call the kind this."""
+    honoured: Mapping[WorkloadKind, str]
+    """The keys, parted by spaces, of each kind of workload that it runs."""
+    ignored: Sequence[KeyAdvice] = ()
+    """The work comes out the same without these keys, so they only warn, and one workload suits every kind."""
+    refused: Sequence[KeyAdvice] = ()
+    """A better fix than "Remove it" for some of the keys that are neither honoured nor ignored."""
+    login_key: str | None = None
+    """The cluster's key that holds its SSH addresses, if it is reached that way."""
+    notebooks_are_jobs: bool = False
+    needs_registry: bool = False
+
+    def honours(self, workload: WorkloadKind, key: str) -> bool:
+        return key in self.honoured.get(workload, "").split()
+
+
+def fix_among(advice: Sequence[KeyAdvice], workload: WorkloadKind, key: str) -> str | None:
+    return next((each.fix for each in advice if workload in each.workloads and key in each.keys.split()), None)
+
+
+# The kinds without a scheduler have these in common.
+IGNORED_WITHOUT_A_SCHEDULER = (
+    KeyAdvice("gpu_memory", "Name a model, as in `gpus: A100:1`, or a host."),
+    KeyAdvice("account modules mail directives queue", IF_UNUSED),
+    KeyAdvice("time", "Use `idle_timeout`."),
+)
+REFUSED_WITHOUT_A_SCHEDULER = (
+    KeyAdvice("venv", "Declare an image with `from` and `pip`."),
+    KeyAdvice("requeue", "Remove it, and give a `time` that is long enough, or none."),
+)
