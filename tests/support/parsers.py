@@ -209,6 +209,7 @@ _ANSWERS = {
         "cdi": "\x1fkind: nvidia.com/gpu\ndevices: [{name: '0'}, {name: all}]\n",
     },
 }
+_NAMES = {slurm: "slurm", pbs: "pbs", podman: "podman"}
 _NOTES = "./j/7@submitted:1000 a b\n./j/7@started:1001 n1\n./j/7@failure:1002 3 1 n2\n./j/7@exit:1003 3 1{}\n"
 
 PARSERS = {
@@ -259,7 +260,7 @@ PARSERS = {
         ["nvidia.com/gpu.product=A100-MIG-1g.5gb\nnvidia.com/gpu.memory=40\nnvidia.com/cuda.driver.major=550\n"],
     ),
     **{
-        f"{module.__name__.rpartition('.')[2]} {key}": _discovery(module, key, good)
+        f"{_NAMES[module]} {key}": _discovery(module, key, good)
         for module, good in _ANSWERS.items()
         for key in good
     },
