@@ -50,13 +50,6 @@ ARTIFACTS = {
     "host_image": "artifacts.host_image.artifact.HostImage",
     "migrated_image": "artifacts.migrated_image.artifact.MigratedImage",
 }
-# These render what the first release would have, by which its versions are recognised.
-FORMAT_1 = {
-    "slurm": "format_1.batch.slurm_script",
-    "pbs": "format_1.batch.pbs_script",
-    "kubernetes": "format_1.kubernetes.with_first_commands",
-    "podman": "format_1.hosts.script",
-}
 LIFECYCLES = {
     "gpuyard:storage:Folder": "lifecycles.folder.Folder",
     "gpuyard:storage:File": "lifecycles.file.File",

@@ -11,6 +11,7 @@ from gpuyard.cli import options
 from gpuyard.cli.session import Session, describe, narrator, say
 from gpuyard.cli.status import fields
 from gpuyard.execution.run import Run, watch
+from gpuyard.execution.script import OPENING_LINE
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.order import parents_first
 
@@ -52,7 +53,10 @@ def logs(
     """Print a workload's log."""
 
     def show(data: bytes) -> None:
-        sys.stdout.buffer.write(data)
+        # The scheduler puts both streams in one file, and standard output is to stay the job's own.
+        for line in OPENING_LINE.findall(data):
+            say(line.decode(errors="replace").rstrip())
+        sys.stdout.buffer.write(OPENING_LINE.sub(b"", data))
         sys.stdout.buffer.flush()
 
     def each_second(run: Run) -> None:

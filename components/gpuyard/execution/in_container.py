@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from gpuyard import shell
+from gpuyard.execution.script import own_part
 
 JUPYTER_LAUNCHER = Path(__file__).with_name("jupyter_launcher.py")
 _FIRST_WORD = re.compile(r"\s*([\w./-]+\.(py|sh|ipynb))(?=\s|$)")
@@ -12,18 +13,14 @@ _INTERPRETERS = {"py": "python3", "sh": '"$(command -v bash || echo sh)"'}
 _EXECUTE_NOTEBOOK = "jupyter nbconvert --to notebook --execute --ExecutePreprocessor.timeout=-1"
 SHELL = 'exec "$(command -v bash || echo sh)"'
 
-# $0 is a script, and $1 how often to start it, or 0 for once with no ranks. As process 1 a shell gets only the
-# signals that it traps, and its end stops all others.
-_SUPERVISE = (Path(__file__).parents[1] / "format_1/templates/supervisor.sh.txt").read_text().removesuffix("\n")
 
-
-def supervised(script: str, tasks_with_ranks: int = 0) -> list[str]:
-    """A container's command. It passes TERM on, and ends with the status of the first task that fails."""
-    return ["/bin/sh", "-c", _SUPERVISE, script, str(tasks_with_ranks)]
+def supervisor() -> str:
+    """A script for `sh -c`, whose $0 is a command and whose $1 is the number of tasks with ranks."""
+    return own_part("ranks supervise") + 'gpuyard_supervise "$0" "$1"'
 
 
 def runnable(run: str) -> str:
-    """`run`, in which a script or an .ipynb can stand first as a program would."""
+    """Lets a script or an .ipynb stand first in `run`, as a program would."""
     if not (found := _FIRST_WORD.match(run)):
         return run
     if found[2] == "ipynb":
@@ -34,18 +31,18 @@ def runnable(run: str) -> str:
 
 
 def visiting(words: Iterable[str]) -> str:
-    """The command of `gpuyard exec`, or a shell."""
+    """The command of `gpuyard exec`. With no words it is a shell."""
     return f"exec {runnable(line)}" if (line := shell.join(words)) else SHELL
 
 
 def python_path(folders: Iterable[str]) -> list[str]:
-    """Those that are relative are in the code."""
+    """A relative folder is taken to be in the code."""
     paths = [shell.path(path if path.startswith(shell.FULL_PATH_STARTS) else f"$CODE_DIR/{path}") for path in folders]
     return [f'export PYTHONPATH={":".join(paths)}"${{PYTHONPATH:+:$PYTHONPATH}}"'] if paths else []
 
 
 def jupyter(idle_timeout: int | None, address: str = "0.0.0.0", port: int = 0) -> str:
-    """A command, with its here-document. Port 0 takes a free one. It needs GPUYARD_LIVE, a private folder."""
+    """The command that starts JupyterLab. Port 0 takes a free one. GPUYARD_LIVE must name a private folder."""
     return f"python3 - {idle_timeout or 0} {address} {port} <<'PYTHON'\n{JUPYTER_LAUNCHER.read_text()}PYTHON"
 
 

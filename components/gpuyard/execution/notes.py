@@ -1,11 +1,13 @@
 """The notes that a run's script leaves in the stack's folder, one file for each thing that happened to it."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 
+from gpuyard import shell
 from gpuyard.execution import layout
 from gpuyard.execution.run import progress_of
+from gpuyard.execution.script import call
 from gpuyard.spec.units import whole_number
 
 PRINT_NOTES = "find . -type f -name '*@*' -exec grep '' /dev/null {} +"
@@ -20,7 +22,7 @@ _FORMS = {
 
 @dataclass
 class Notes:
-    """Events by name, each with its time and its words."""
+    """One run's notes. `written` has the time and the words of each event, by its name."""
 
     id: str
     written: dict[str, tuple[int, list[str]]] = field(default_factory=dict)
@@ -71,6 +73,15 @@ def read_notes(text: str, names: Container[str]) -> dict[tuple[str, str], Notes]
 
 
 def note(name: str, run_id: str, event: str, words: str = "") -> str:
-    """Shell, in the stack's folder. `run_id` is a quoted word."""
-    folder = f"{layout.RUNS}/{name}"
-    return f'mkdir -p {folder} && echo "$(date +%s) {words}" >{folder}/{run_id}@{event}'
+    """Shell that leaves a note, in the stack's folder. `run_id` is a quoted word."""
+    return call("notes", f"GPUYARD_DIR=. gpuyard_job={name} RUN_ID={run_id} gpuyard_note", event, shell.quote(words))
+
+
+def mark(name: str, version: str, words: str) -> str:
+    """Shell that records the submission of a version, in the stack's folder. `words` is a quoted word."""
+    return call("submit_once", "gpuyard_mark", f"{layout.RUNS}/{name}", version, words)
+
+
+def marked(name: str, versions: Iterable[str]) -> str:
+    """Shell that prints the words of `mark`, if the last version that was submitted is one of these."""
+    return call("submit_once", "gpuyard_marked", f"{layout.RUNS}/{name}", shell.quote(" ".join(versions)))

@@ -43,7 +43,7 @@ class Scheduler(ABC):
         """The job's request as options, each for a line after `directive_mark`."""
 
     def script_values(self, job: Job) -> dict[str, str | int]:
-        """The variables that its own shell reads."""
+        """Its own shell reads each of these as `gpuyard_NAME`."""
         return {}
 
     @abstractmethod

@@ -18,6 +18,10 @@ def diff(old: Struct, new: Struct, schema: "type[Inputs] | None" = None) -> Any:
     # An input that a later release added, and that is at its default, is no change.
     defaults = schema.defaults() if schema else {}
     before, after = defaults | wire.decode(old).values, defaults | wire.decode(new).values
+    # The version that the first release stored for this very workload is no change either.
+    if (former := after.pop("format_1_version", None)) and former == before["version"]:
+        before["version"] = after["version"]
+    before.pop("format_1_version", None)
     changed = sorted(key for key in {*before, *after} - {*ignored} if before.get(key) != after.get(key))
     return DiffResponse(
         changes=DiffResponse.DIFF_SOME if changed else DiffResponse.DIFF_NONE,

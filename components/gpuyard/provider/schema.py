@@ -1,6 +1,6 @@
 """What each of the plugin's resources takes and stores. This is the format of users' state."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -29,6 +29,23 @@ class Inputs(Stored):
     @classmethod
     def defaults(cls) -> dict[str, Any]:
         return {name: field.default for name, field in cls.model_fields.items() if not field.is_required()}
+
+
+class Versioned(Inputs):
+    """A new version submits a run, or restarts a server."""
+
+    version: str
+    format_1_version: str = ""
+    """The first release would have stored this as the version of the same workload."""
+
+    @property
+    def versions(self) -> list[str]:
+        return [version for version in (self.version, self.format_1_version) if version]
+
+    def after_change_from(self, old: "Versioned") -> Self:
+        """Where the first release could not have seen the change, its version no longer stands for this one."""
+        is_unseen = old.format_1_version == self.format_1_version and old.version != self.version
+        return self.model_copy(update={"format_1_version": ""}) if is_unseen else self
 
 
 class RegistryAccess(Stored):
@@ -96,6 +113,8 @@ class FileInputs(Inputs):
     folder: str
     path: str
     content: str
+    own_part: str = ""
+    """For a script, this refers to the static shell that follows `content`."""
     private: bool = False
     stack: str
     cluster: str | None = None
@@ -184,7 +203,7 @@ class MigratedImageInputs(HostImageInputs):
     token = "gpuyard:podman:MigratedImage"
 
 
-class ContainerInputs(Inputs):
+class ContainerInputs(Versioned):
     token = "gpuyard:podman:Container"
     state = FileState
     replaced_by = ("name", "folder")
@@ -195,7 +214,6 @@ class ContainerInputs(Inputs):
     fingerprint: str = ""
     workload: str
     name: str
-    version: str
     secrets_version: str = ""
     probe: dict[str, Any]
     condition: str = "running"
@@ -216,12 +234,11 @@ class RunState(State):
     run: str
 
 
-class RunInputs(Inputs):
+class RunInputs(Versioned):
     token = "gpuyard:batch:Run"
     state = RunState
     folder: str
     job: str
-    version: str
     after: dict[str, str] = {}
     """The names and run keys of the jobs that it waits for."""
     key: str = ""
@@ -326,14 +343,13 @@ class GuardInputs(Inputs):
     objects: list[str]
 
 
-class KubernetesRunInputs(Inputs):
+class KubernetesRunInputs(Versioned):
     token = "gpuyard:kubernetes:Run"
     state = RunState
     namespace: str
     stack_label: str
     job: str
     cron_job: str
-    version: str
 
 
 class RolloutInputs(Inputs):

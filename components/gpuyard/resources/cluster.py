@@ -71,3 +71,10 @@ class ClusterResources(ABC):
 
 def version_of(*parts: pulumi.Input[str]) -> pulumi.Output[str]:
     return pulumi.Output.all(*parts).apply(short_hash)
+
+
+def versions(
+    declared: pulumi.Input[str], former: pulumi.Input[str], *more: pulumi.Input[str]
+) -> dict[str, pulumi.Output[str]]:
+    """The inputs of a `Versioned` resource. `former` is what the first release hashed, and both go with `more`."""
+    return {"version": version_of(declared, *more), "format_1_version": version_of(former, *more)}

@@ -7,6 +7,7 @@ from typing import Any
 import pulumi
 
 from gpuyard.execution import layout
+from gpuyard.execution.script import Script
 from gpuyard.interfaces.artifact import Artifact
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.plan.policy_context import ScriptContext
@@ -53,7 +54,7 @@ class Folder:
         return [self._made[artifact.id]]
 
     def script(
-        self, workload: AnyWorkload, text: pulumi.Input[str], secrets: pulumi.Input[str], parent: pulumi.Resource
+        self, workload: AnyWorkload, script: pulumi.Output[Script], secrets: pulumi.Input[str], parent: pulumi.Resource
     ) -> PluginResource:
         """Declares the workload's script after all that it needs. `secrets` is the text of its private file."""
         needs = self.shared.artifacts.of(workload)
@@ -67,7 +68,8 @@ class Folder:
         request = {key: value for key, value in asdict(workload.request).items() if value not in (None, [], (), {})}
         request["context"] = ScriptContext.of(workload).stored()
         path = layout.script(workload.name)
-        inputs = self.place | {"path": path, "content": text, "cluster": workload.cluster.name, "request": request}
+        text = {"content": script.apply(lambda made: made.users_part), "own_part": script.apply(Script.reference)}
+        inputs = self.place | text | {"path": path, "cluster": workload.cluster.name, "request": request}
         self.before_tidying.append(
             file := self.declare(f"{path}@{self.name}", schema.FileInputs, inputs, parent, first)
         )

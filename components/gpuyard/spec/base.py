@@ -41,7 +41,7 @@ class Model(BaseModel):
 
     def changed_keys(self, *keys: str) -> dict[str, Any]:
         """Those of these keys that are not at their default, as plain data and in this order."""
-        values = self.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=set(keys))
+        values = self.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=set(keys), warnings=False)
         return {key: values[key] for key in keys if key in values}
 
     @classmethod

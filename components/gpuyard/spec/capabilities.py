@@ -31,6 +31,8 @@ class Capabilities:
     """A better fix than "Remove it" for some of the keys that are neither honoured nor ignored."""
     login_key: str | None = None
     """The cluster's key that holds its SSH addresses, if it is reached that way."""
+    keys_beside_the_work: str = ""
+    """A change to these of the cluster's own keys resubmits and restarts nothing. Any other is a new version."""
     notebooks_are_jobs: bool = False
     needs_registry: bool = False
 

@@ -36,7 +36,7 @@ class Batch(Backend):
 
     def render(self, workload: AnyWorkload, artifacts: Artifacts) -> dict[str, str]:
         folder = layout.stand_in(workload.on(BatchCluster).dir)
-        return {f"{workload.name}.sh": script.render(cast(Job, workload), artifacts.of(workload), folder)}
+        return {f"{workload.name}.sh": script.render(cast(Job, workload), artifacts.of(workload), folder).text}
 
     def resources(self, cluster: Entry[Cluster], shared: Shared) -> ClusterResources:
         from gpuyard.backends.batch.resources import BatchResources
@@ -71,7 +71,7 @@ class Batch(Backend):
             from gpuyard.backends.batch.queue import Queue
             from gpuyard.backends.batch.runs import Runs
         runs = Runs(cast(Queue, connection.place(inputs.folder)))
-        return runs.submit_once(inputs.job, inputs.key, inputs.after, inputs.version)
+        return runs.submit_once(inputs.job, inputs.key, inputs.after, inputs.versions)
 
     def place(self, kind: str, transport: Transport, folder: str) -> Place:
         from gpuyard.backends.batch.queue import Queue

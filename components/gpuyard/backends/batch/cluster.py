@@ -66,6 +66,7 @@ def batch_capabilities(title: str) -> Capabilities:
             KeyAdvice("nodes", "Remove it, or make it a job."),
         ),
         login_key="ssh",
+        keys_beside_the_work="ssh jump transport kerberos sif account needs_account requires refuses",
         notebooks_are_jobs=True,
     )
 

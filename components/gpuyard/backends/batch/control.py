@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import cast
 
 from gpuyard import shell
-from gpuyard.backends.batch import script
+from gpuyard.backends.batch import format_1, script
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.backends.batch.runs import Runs
@@ -65,8 +65,8 @@ class BatchControl(FolderControl):
         return {self.cluster.name: self.queue}
 
     def scripts(self, workload: AnyWorkload) -> list[tuple[Place, list[str]]]:
-        job, needs = cast(Job, workload), self.artifacts.of(workload)
-        return [(self.queue, [script.render(job, needs, self.queue.folder)])]
+        values = (cast(Job, workload), self.artifacts.of(workload), self.queue.folder)
+        return [(self.queue, [script.render(*values).text, format_1.render(*values)])]
 
     def confirm_current(self, job: Job) -> None:
         there = self.read(layout.script(job.name))
@@ -134,7 +134,7 @@ class BatchControl(FolderControl):
             tag = needs.tag(run_key(self.identity, f"{job.name} shell"))
             start = scheduler.interactive(alone, path, tag, terminal)
         start = f"trap {shell.quote(f'rm -f {path} {path}.*')} EXIT\ntrap exit HUP TERM\n{start}"
-        text = script.render(alone, needs, self.queue.folder, interactive=True)
+        text = script.render(alone, needs, self.queue.folder, interactive=True).text
         write = f"printf %s {shell.quote(text)} >{path} && printf %s {shell.quote(start)} >{path}.start"
         if (result := self.transport.run(f'mkdir -p "$(dirname {path})" && {write}')).status:
             raise GpuyardError(f"{self.queue.folder} can't be written: {result.tail()}", "Check your quota.")

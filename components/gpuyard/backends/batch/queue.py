@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gpuyard import shell
 from gpuyard.execution.run import QueueEntry
+from gpuyard.execution.script import call
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.scheduler import Scheduler
 from gpuyard.remote.process import Result
@@ -12,12 +13,6 @@ from gpuyard.remote.transport import UnreachableError
 from gpuyard.storage.place import Place
 
 _COMMAND_NOT_FOUND = 127
-_UNDER_WAY = "submitting"
-_NOTE_SUBMISSION = """trap 'rm -f "$under_way"' EXIT
-mkdir -p "${under_way%/*}" && echo "$(uname -n) $$" >"$under_way" || exit"""
-# A process on another login node can't be seen, and is given five minutes.
-_AWAIT = """while { read -r host pid <"$under_way"; } 2>/dev/null && [ -n "$(find "$under_way" -mmin -5)" ] &&
-    { [ "$host" != "$(uname -n)" ] || kill -0 "$pid" 2>/dev/null; }; do sleep 1; done"""
 
 
 @dataclass(frozen=True)
@@ -28,7 +23,7 @@ class Queue(Place):
         return shell.join([self.scheduler.cancel_program, *ids])
 
     def _is_absent(self, result: Result) -> bool:
-        """Its commands are missing, or were installed and never set up."""
+        """Whether the scheduler's commands are missing, or were installed and never set up."""
         unconfigured = any(words in result.tail() for words in self.scheduler.unconfigured)
         return result.status == _COMMAND_NOT_FOUND or bool(result.status and unconfigured)
 
@@ -58,13 +53,13 @@ class Queue(Place):
         return self.scheduler.read_live(result.text)
 
     def submit(self, path: str, after: Sequence[str] = (), before: str = "", then: str = "", noted_in: str = "") -> str:
-        """`before` and `then` are shell, and `then` has `$id`. They are one round trip with it.
+        """Returns the id. The shell in `before` and `then` runs in the same round trip, and `then` has `$id`.
 
         While it lasts, the folder `noted_in` says so to `await_submission`.
         """
         lines = [f"cd {shell.quote(self.folder)} || exit"]
         if noted_in:
-            lines.append(f"under_way={shell.quote(f'{noted_in}/{_UNDER_WAY}')}\n{_NOTE_SUBMISSION}")
+            lines.append(call("submit_once", "gpuyard_begin_submission", shell.quote(noted_in)))
         lines += [before, self.scheduler.submit(shell.quote(path), after), then, 'echo "$id"']
         result = self.ask("\n".join(lines))
         if self._is_absent(result) or (result.status and any(word in result.errors for word in self.scheduler.silent)):
@@ -75,8 +70,6 @@ class Queue(Place):
         return result.text.split()[-1]
 
     def await_submission(self, noted_in: str, then: str = "") -> str:
-        """That of an `up` which was killed goes on without it. Returns what the shell in `then` prints."""
-        under_way = shell.quote(f"{noted_in}/{_UNDER_WAY}")
-        return self.transport.run(
-            f"cd {shell.quote(self.folder)} || exit\nunder_way={under_way}\n{_AWAIT}\n{then}"
-        ).text
+        """The submission of an `up` that was killed goes on without it. Returns what the shell in `then` prints."""
+        waiting = call("submit_once", "gpuyard_await_submission", shell.quote(noted_in))
+        return self.transport.run(f"cd {shell.quote(self.folder)} || exit\n{waiting}\n{then}").text

@@ -6,13 +6,14 @@ from functools import cached_property
 
 import pulumi
 
-from gpuyard.backends.batch import script
+from gpuyard.backends.batch import format_1, script
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.execution import layout
 from gpuyard.execution.tags import run_key
+from gpuyard.execution.version import declared_version
 from gpuyard.plan.model import Job
 from gpuyard.provider import schema
-from gpuyard.resources.cluster import ClusterResources, DeclaredJob, version_of
+from gpuyard.resources.cluster import ClusterResources, DeclaredJob, versions
 from gpuyard.resources.folder import Folder
 from gpuyard.resources.plugin import Provider
 from gpuyard.resources.secrets import as_secret_file
@@ -35,12 +36,13 @@ class BatchResources(ClusterResources):
         secrets = as_secret_file(job.secret_values(self.shared.secrets)) if needs.secrets else ""
         file, run = folder.script(job, text, secrets, parent), None
         if job.spec.submit == "on-change":
+            former = folder.path.apply(lambda path: format_1.render(job, needs, path))
             inputs = {
                 "folder": folder.path,
                 "job": job.name,
                 "key": run_key(job.identity, job.name, written),
                 "after": {name: run_key(job.identity, name, written) for name in job.spec.after},
-                "version": version_of(text, *parent_runs),
+                **versions(declared_version(job, self.shared.artifacts), former, *parent_runs),
             }
             run = folder.declare(job.full_name, schema.RunInputs, inputs, parent, [file]).output("run")
         return DeclaredJob(folder.path.apply(lambda path: f"{path}/{layout.script(job.name)}"), run)

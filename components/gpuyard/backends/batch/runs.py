@@ -6,7 +6,7 @@ from gpuyard import shell
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.backends.batch.run_state import decide
 from gpuyard.execution import layout
-from gpuyard.execution.notes import PRINT_NOTES, Notes, note, read_notes
+from gpuyard.execution.notes import PRINT_NOTES, Notes, mark, marked, note, read_notes
 from gpuyard.execution.run import LIVE_STATES, QueueEntry, Run, parents_to_wait_for
 from gpuyard.execution.tags import tag_parts
 from gpuyard.findings import GpuyardError
@@ -19,10 +19,10 @@ class Runs:
     def __init__(self, queue: Queue) -> None:
         self.queue = queue
         self.outage: GpuyardError | None = None
-        """Set when the last listing got no answer from the scheduler."""
+        """This is set when the last listing got no answer from the scheduler."""
 
     def find(self, keys: Mapping[str, str]) -> list[Run]:
-        """Of the jobs with these names and run keys, oldest first. The queue is read once, however many there are."""
+        """Lists the runs of the jobs with these names and run keys, oldest first, from one reading of the queue."""
         place = shell.quote(f"{self.queue.folder}/{layout.RUNS}")
         notes_query = f"(cd {place} && {PRINT_NOTES}) 2>/dev/null"
         # The queue comes first: a run that ends in between has then left its note.
@@ -72,26 +72,23 @@ class Runs:
         script = f"{self.queue.folder}/{layout.script(name)}"
         return self.queue.submit(script, self._to_wait_for(name, parents), before, then, noted_in)
 
-    def submit_once(self, name: str, key: str, parents: Mapping[str, str], version: str) -> str:
-        """The run of that version, whether or not an earlier attempt lived to learn its id.
+    def submit_once(self, name: str, key: str, parents: Mapping[str, str], versions: Sequence[str]) -> str:
+        """Returns the run of the first of `versions`, which all mean one job, even if no earlier attempt learnt its id.
 
-        Its marker reads `VERSION ID`, or until the scheduler has answered, `VERSION after` and the runs before it.
+        The marker's word is that id. Until the scheduler has answered, it is `after` and the runs before this one.
         """
-        folder = f"{layout.RUNS}/{name}"
-        was, *said = self.queue.await_submission(folder, then=f"cat {folder}/version").split() or [""]
-        if was == version and said and said[0] != "after":
+        folder, version = f"{layout.RUNS}/{name}", versions[0]
+        said = self.queue.await_submission(folder, then=marked(name, versions)).split()
+        if said and said[0] != "after":
             return said[0]
         runs = [run.id for run in self.find({name: key})]
         if self.outage:
             raise self.outage
-
-        def mark(words: str) -> str:
-            return f"echo {version} {words} >{folder}/version.part && mv {folder}/version.part {folder}/version"
-
-        if was == version and (since := [run for run in runs if run not in said]):
-            self.queue.ask(f"cd {shell.quote(self.queue.folder)} && {mark(shell.quote(since[-1]))}")
+        if said and (since := [run for run in runs if run not in said]):
+            self.queue.ask(f"cd {shell.quote(self.queue.folder)} && {mark(name, version, shell.quote(since[-1]))}")
             return since[-1]
-        return self.submit(name, parents, f"{mark(shell.join(['after', *runs]))} || exit", mark('"$id"'), folder)
+        before = mark(name, version, shell.quote(" ".join(["after", *runs])))
+        return self.submit(name, parents, f"{before} || exit", mark(name, version, '"$id"'), folder)
 
     def _to_wait_for(self, name: str, parents: Mapping[str, str]) -> Sequence[str]:
         runs = self.find(parents) if parents else []

@@ -1,13 +1,19 @@
-"""A job as a script. Each scheduler's template fills in the blocks of job.sh.j2."""
+"""A job as a script: its directives, the user's part, and the shell of this folder, its scheduler and its runtime."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from gpuyard import kinds
+from gpuyard import shell
+from gpuyard.backends.batch import command
 from gpuyard.backends.batch.cluster import BatchCluster
+from gpuyard.execution import settings
 from gpuyard.execution.needs import Needs
+from gpuyard.execution.script import assignments, Script, function, pieces_of, request_values, script
 from gpuyard.execution.tags import run_key
+from gpuyard.interfaces.runtime import runtime_of
 from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.plan.model import Job
+from gpuyard.plan.requests import tasks_per_node
 
 
 def tag_of(job: Job, needs: Needs) -> str:
@@ -19,8 +25,75 @@ def directive_lines(job: Job, folder: str, tag: str) -> list[str]:
     return [f"{scheduler.directive_mark} {option}" for option in scheduler.directives(job, folder, tag)]
 
 
-def render(job: Job, needs: Needs, folder: str, interactive: bool = False) -> str:
-    return str(kinds.load(kinds.FORMAT_1[job.cluster.spec.kind])(job, needs, folder, interactive))
+def render(job: Job, needs: Needs, folder: str, interactive: bool = False) -> Script:
+    """`folder` is the cluster's `dir`, expanded."""
+    spec, cluster, header = job.spec, job.on(BatchCluster), [settings.title(job)]
+    if spec.after:
+        parents = " and ".join(spec.after)
+        header.append(f"# `gpuyard submit` makes it wait for {parents}. Submitted by hand, it waits for nothing.")
+    if not interactive:
+        header += directive_lines(job, folder, tag_of(job, needs))
+    environment = "\n".join(command.environment(job, needs))
+    texts = {"run": command.start(job), "environment": environment, "setup": spec.setup, "teardown": spec.teardown}
+    lines = [*settings.folders(folder, needs), *_values(job, needs, interactive), *_functions(job, needs)]
+    owners = (BatchCluster, type(scheduler_of(cluster.kind)), type(runtime_of(cluster)))
+    return script(header, texts, lines, pieces_of(_piece_names(job, interactive), *owners))
+
+
+def _piece_names(job: Job, interactive: bool) -> tuple[str, ...]:
+    optional = {
+        "tasks": job.request.nodes * tasks_per_node(job) > 1,
+        "point": settings.has_points(job),
+        "scratch": job.spec.scratch,
+        "requeue": job.spec.requeue,
+        "mail": job.notebook and job.spec.mail,
+    }
+    needed = (name for name, is_needed in optional.items() if is_needed)
+    return (
+        "notes",
+        "announce",
+        "variables",
+        "ranks",
+        "job",
+        *needed,
+        "interactive" if interactive else "unattended",
+        "main",
+    )
+
+
+def _values(job: Job, needs: Needs, interactive: bool) -> Iterator[str]:
+    spec, request, cluster = job.spec, job.request, job.on(BatchCluster)
+    yield assignments(request_values(job, request.nodes))
+    yield assignments(
+        {
+            "tasks": request.nodes * tasks_per_node(job),
+            "per_gpu": spec.launch == "per-gpu",
+            "gpu_flag": cluster.gpu_flag if request.gpus else None,
+            "mail_to": spec.mail.to if job.notebook and spec.mail else None,
+            "is_interactive": interactive,
+            **scheduler_of(cluster.kind).script_values(job),
+        }
+    )
+    yield from settings.points(spec)
+    if spec.scratch:
+        whose = "sites" if cluster.scratch.variable else "ours"
+        yield assignments({"scratch": whose, "clean_scratch": cluster.scratch.clean})
+    if again := spec.requeue:
+        yield assignments({"restarts": again.max, "warn_before": again.warn_before, "signal": again.signal})
+        yield assignments({"time": request.time_s, "tag": tag_of(job, needs)})
+
+
+def _functions(job: Job, needs: Needs) -> Iterator[str]:
+    """These settings may refer to variables that only a node has, so they are read when their turn comes."""
+    spec, cluster = job.spec, job.on(BatchCluster)
+    queue_modules = cluster.queue_or_cluster(job.request.queue).modules
+    yield function("load_modules", cluster.runtime_preamble(spec.modules, queue_modules))
+    scratch = [f"export SCRATCHDIR={cluster.scratch.folder('${GPUYARD_LIVE##*/}')}"] if spec.scratch else []
+    image = f"GPUYARD_IMAGE={shell.path(needs.image_location(job))}"
+    yield function("set_paths", [image, *scratch, f"OUTPUT_DIR={settings.output_folder(job)}"])
+    yield settings.mounts(job, ["GPUYARD_DIR", *["OUTPUT_DIR"] * bool(spec.output), *["SCRATCHDIR"] * bool(scratch)])
+    start = " ".join(["gpuyard_in_container", *map(shell.path, cluster.runtime_options)])
+    yield function("start_container", [*cluster.automount_lines(), start])
 
 
 def one_task(job: Job, run: str, within_a_run: bool) -> Job:

@@ -36,7 +36,7 @@ class Hosts(Backend):
     def render(self, workload: AnyWorkload, artifacts: Artifacts) -> dict[str, str]:
         needs, facts = artifacts.of(workload), script.stand_ins(workload)
         return {
-            f"{workload.name}{f'.{rank}' if rank else ''}.sh": script.render(workload, needs, facts, rank)
+            f"{workload.name}{f'.{rank}' if rank else ''}.sh": script.render(workload, needs, facts, rank).text
             for rank in range(len(facts))
         }
 
@@ -80,7 +80,7 @@ class Hosts(Backend):
             from gpuyard.backends.hosts.hosts import Machines
             from gpuyard.backends.hosts.runs import Runs
         machines, keys = Machines(connection.keys(HostsCluster)), inputs.after | {inputs.job: inputs.key}
-        return Runs(machines).submit(inputs.job, [machines[name] for name in inputs.hosts], keys, inputs.version)
+        return Runs(machines).submit(inputs.job, [machines[name] for name in inputs.hosts], keys, inputs.versions)
 
     def place(self, kind: str, transport: Transport, folder: str) -> Place:
         from gpuyard.backends.hosts.host import HostFolder

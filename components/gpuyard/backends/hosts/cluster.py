@@ -93,6 +93,7 @@ class HostsCluster(SshCluster):
             *REFUSED_WITHOUT_A_SCHEDULER,
         ),
         login_key="hosts",
+        keys_beside_the_work="hosts jump transport kerberos dir",
     )
     # Hosts have no queues, so here this is no key. The rules still read it.
     queues: ClassVar[dict[str, Queue]] = {}  # type: ignore[misc]

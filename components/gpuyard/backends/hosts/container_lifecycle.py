@@ -23,7 +23,7 @@ class ContainerLifecycle(Lifecycle[ContainerInputs, FileState]):
         return container.Container(place, inputs.workload, inputs.name, inputs.stack, inputs.fingerprint)
 
     def _as_first_seen(self, found: container.Container, declared: Sequence[str]) -> container.Condition:
-        """Before any change, so one question does for all of the host's containers."""
+        """Pulumi asks before it changes anything, so one question does for all of the host's containers."""
         names = sorted({found.name, *declared})
         question = ("containers", found.place.folder, *names)
         return found.condition(self.connection.storage.once(question, lambda: read_status(found.place, names)))[0]
@@ -51,19 +51,20 @@ class ContainerLifecycle(Lifecycle[ContainerInputs, FileState]):
             raise
 
     def update(self, inputs: ContainerInputs, old: ContainerInputs, state: FileState) -> FileState:
-        found, version = self._on_host(inputs), f"{inputs.version} {inputs.secrets_version}"
+        found, inputs = self._on_host(inputs), inputs.after_change_from(old)
+        versions = [f"{version} {inputs.secrets_version}".strip() for version in inputs.versions]
         if (condition := found.condition()[0]) == "foreign":
             raise found.foreign()
         claim = (
             f"mkdir -p {found.live} && cd {found.live} && chmod 700 . && echo {state.instance} >owner && cat version"
         )
-        is_current = found.place.ask(claim).text.strip() == version.strip()
+        is_current = found.place.ask(claim).text.strip() in versions
         if condition not in container.ON_PURPOSE:
             if condition != "running" or not is_current:
                 self._make_room(inputs, found.place)
                 found.do("start")
             found.wait(container.Probe(**inputs.probe), inputs.timeout_s, self.call.progress)
-        found.place.ask(f"echo {version} >{found.live}/version")
+        found.place.ask(f"echo {versions[0]} >{found.live}/version")
         script = f"{inputs.folder}/{layout.script(inputs.workload)}"
         if failure := persistence.start_at_boot(found.place, inputs.name, script):
             self.call.warn(f"{inputs.name} won't return after a reboot of {inputs.host}: {failure}")

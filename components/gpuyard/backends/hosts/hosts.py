@@ -7,7 +7,7 @@ from subprocess import call
 from typing import TypeVar
 
 from gpuyard import shell
-from gpuyard.backends.hosts import placement, script
+from gpuyard.backends.hosts import container_spec, placement
 from gpuyard.backends.hosts.cluster import HostsCluster
 from gpuyard.backends.hosts.host import Machine
 from gpuyard.backends.hosts.placement import Facts
@@ -57,7 +57,7 @@ class Machines(dict[str, Machine]):
         machines = self.of(workload)
 
         def command(machine: Machine) -> str:
-            late = script.late_variables(workload, script.variables(workload, machines.index(machine)))
+            late = container_spec.late_variables(workload, container_spec.variables(workload, machines.index(machine)))
             inside = shell.join([*shell.RUN_SCRIPT, "\n".join([*late, in_container.visiting(visit.words)])])
             options = "--interactive " * (visit.node is not None) + "--tty " * visit.terminal
             return f"podman exec {options}{container(machines.index(machine))} {inside}"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gpuyard import shell
 from gpuyard.backends.folder_control import FolderControl
-from gpuyard.backends.hosts import script
+from gpuyard.backends.hosts import format_1, script
 from gpuyard.backends.hosts.cluster import HostsCluster
 from gpuyard.backends.hosts.host import Machine
 from gpuyard.backends.hosts.hosts import Machines, attached, on_those_that_answer
@@ -49,9 +49,9 @@ class HostsControl(FolderControl):
         return PodmanServer(server, self.hosts)
 
     def scripts(self, workload: AnyWorkload) -> list[tuple[Place, list[str]]]:
-        needs, facts = self.artifacts.of(workload), self.hosts.facts_of(workload)
+        values = (workload, self.artifacts.of(workload), self.hosts.facts_of(workload))
         return [
-            (machine.place, [script.render(workload, needs, facts, rank)])
+            (machine.place, [script.render(*values, rank).text, format_1.render(*values, rank)])
             for rank, machine in enumerate(self.hosts.of(workload))
         ]
 
@@ -92,11 +92,11 @@ class HostsControl(FolderControl):
             return self.hosts.visit(job, visit, lambda _: f'"$(podman ps --quiet --filter label={label} | tail -n 1)"')
         self.confirm_current(job)
         machine = self.hosts.of(job)[0]
-        text = script.render(
+        alone = script.render(
             job, self.artifacts.of(job), self.hosts.facts_of(job), 0, in_container.visiting(visit.words)
         )
         path = shell.quote(f"{machine.place.folder}/.gpuyard/shell-{secrets.token_hex(6)}.sh")
-        command = f"printf %s {shell.quote(text)} >{path} && exec bash {path}" + " --tty" * visit.terminal
+        command = f"printf %s {shell.quote(alone.text)} >{path} && exec bash {path}" + " --tty" * visit.terminal
         return attached(machine, command, visit.terminal)
 
     def forwarded(self, run: Run, port: int, local_port: int) -> AbstractContextManager[int]:

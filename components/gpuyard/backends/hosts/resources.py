@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import pulumi
 
-from gpuyard.backends.hosts import checks, placement, script
+from gpuyard.backends.hosts import checks, format_1, placement, script
 from gpuyard.backends.hosts.cluster import HostKeys, HostsCluster
 from gpuyard.backends.hosts.host import login_of
 from gpuyard.backends.hosts.server_control import probe_of
@@ -15,12 +15,14 @@ from gpuyard.execution import layout
 from gpuyard.execution.in_container import secrets_file
 from gpuyard.execution.servers import TOKEN_VARIABLE, secret_names
 from gpuyard.execution.tags import run_key
+from gpuyard.execution.version import declared_version
 from gpuyard.plan.model import AnyWorkload, Job, Recipe, Server
 from gpuyard.provider import schema
-from gpuyard.resources.cluster import ClusterResources, DeclaredJob, version_of
+from gpuyard.resources.cluster import ClusterResources, DeclaredJob, version_of, versions
 from gpuyard.resources.folder import Folder
 from gpuyard.resources.plugin import PluginResource, Provider
 from gpuyard.resources.secrets import as_secret_file
+from gpuyard.spec import workloads
 
 
 class HostsResources(ClusterResources):
@@ -28,7 +30,7 @@ class HostsResources(ClusterResources):
 
     @cached_property
     def _folders(self) -> dict[str, Folder]:
-        """Of the hosts that have a workload."""
+        """Only a host that has a workload gets a folder."""
         here = {host.name: checks.workloads_on(self.shared.plan, self.name, host) for host in self.spec.hosts}
         return {host.name: self._folder(host, here[host.name]) for host in self.spec.hosts if here[host.name]}
 
@@ -64,8 +66,8 @@ class HostsResources(ClusterResources):
 
     def _scripts(
         self, workload: AnyWorkload, parent: pulumi.Resource, secrets: pulumi.Output[str]
-    ) -> list[tuple[Folder, pulumi.Output[str], PluginResource]]:
-        """For each of its hosts: the folder, and the script's text and resource."""
+    ) -> list[tuple[Folder, PluginResource]]:
+        """Declares its script on each of its hosts, and returns each with its folder."""
         needs, facts, made = self.shared.artifacts.of(workload), self._facts(workload), []
         image: list[pulumi.Resource] = []
         has_one_builder = isinstance(workload.image, Recipe) and workload.image.spec.build_on
@@ -74,24 +76,43 @@ class HostsResources(ClusterResources):
             # One builder makes it for the first host, and has it for the others.
             image = folder.artifact(needs.image, workload, image if has_one_builder else [])
             text = facts.apply(partial(script.render, workload, needs, rank=rank))
-            made.append((folder, text, folder.script(workload, text, secrets, parent)))
+            made.append((folder, folder.script(workload, text, secrets, parent)))
         return made
+
+    def _versions(
+        self, workload: AnyWorkload, rank: int, *parent_runs: pulumi.Output[str]
+    ) -> dict[str, pulumi.Output[str]]:
+        artifacts, hosts, spec = self.shared.artifacts, placement.hosts_of(workload), workload.spec
+
+        def declared(facts: Sequence[placement.Facts]) -> str:
+            if not isinstance(spec, workloads.Server):
+                return declared_version(
+                    workload, artifacts, [(host.env, host.devices) for host in hosts], facts[0].folder
+                )
+            # A container keeps what its host had when it was made, so a server also follows that.
+            own, peers = facts[rank], [each.address for each in facts if spec.nodes > 1]
+            reach = (placement.port_of(workload, rank), placement.is_public(spec), peers)
+            volume = spec.storage and (spec.storage.of or workload.name)
+            host = (hosts[rank].env, hosts[rank].devices, own.folder, own.gpus, own.limits)
+            return declared_version(workload, artifacts, host, reach, volume)
+
+        former = self._facts(workload).apply(partial(format_1.render, workload, artifacts.of(workload), rank=rank))
+        return versions(self._facts(workload).apply(declared), former, *parent_runs)
 
     def job(self, job: Job, parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]) -> DeclaredJob:
         made = self._scripts(job, parent, as_secret_file(job.secret_values(self.shared.secrets)))
-        first, text, _ = made[0]
-        run = None
+        first, run = made[0][0], None
         if job.spec.submit == "on-change":
             inputs = {
                 "folder": first.path,
                 "job": job.name,
-                "version": version_of(text, *parent_runs),
+                **self._versions(job, 0, *parent_runs),
                 "after": {name: run_key(job.identity, name) for name in job.spec.after},
                 "key": run_key(job.identity, job.name),
                 "hosts": [host.name for host in placement.hosts_of(job)],
             }
             options = pulumi.ResourceOptions(
-                parent=parent, provider=self._of_all_hosts, depends_on=[m[2] for m in made]
+                parent=parent, provider=self._of_all_hosts, depends_on=[file for _, file in made]
             )
             run = PluginResource(job.full_name, schema.RunInputs, inputs, options).output("run")
         return DeclaredJob(pulumi.Output.concat(first.path, "/", layout.script(job.name)), run)
@@ -111,13 +132,13 @@ class HostsResources(ClusterResources):
         secrets: pulumi.Output[str] = pulumi.Output.secret(
             pulumi.Output.all(**values).apply(secrets_file) if values else ""
         )
-        for rank, (folder, text, file) in enumerate(self._scripts(server, parent, secrets)):
+        for rank, (folder, file) in enumerate(self._scripts(server, parent, secrets)):
             neighbours = checks.workloads_on(self.shared.plan, self.name, hosts[rank])
             inputs = folder.place | {
                 "fingerprint": server.identity.fingerprint,
                 "workload": server.name,
                 "name": placement.container_name(server, rank),
-                "version": version_of(text),
+                **self._versions(server, rank),
                 "secrets_version": version_of(secrets) if values else "",
                 "probe": {key: value for key, value in asdict(probe_of(server, rank)).items() if value},
                 "declared": [placement.container_name(w, placement.hosts_of(w).index(hosts[rank])) for w in neighbours],

@@ -9,7 +9,7 @@ from gpuyard.backends.hosts.host import LIVE_SCRIPTS, Machine
 from gpuyard.backends.hosts.hosts import Machines, on_those_that_answer
 from gpuyard.backends.hosts.run_state import NodeNotes, decide
 from gpuyard.execution import layout
-from gpuyard.execution.notes import PRINT_NOTES, note, read_notes
+from gpuyard.execution.notes import PRINT_NOTES, mark, marked, note, read_notes
 from gpuyard.execution.run import Run, parents_to_wait_for
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.threads import side_by_side
@@ -26,7 +26,7 @@ class Runs:
         self.outage: GpuyardError | None = None
 
     def find(self, keys: Mapping[str, str]) -> list[Run]:
-        """Of the jobs with these names and run keys, oldest first."""
+        """Lists the runs of the jobs with these names and run keys, oldest first."""
 
         def ask(machine: Machine) -> str:
             containers = """podman ps --filter label=gpuyard.run --format 'running {{index .Labels "gpuyard.run"}}'"""
@@ -45,20 +45,19 @@ class Runs:
         return [decide(name, found, self.outage is None) for (name, _), found in ordered]
 
     def submit(
-        self, name: str, machines: Sequence[Machine], keys: Mapping[str, str], version: str | None = None
+        self, name: str, machines: Sequence[Machine], keys: Mapping[str, str], versions: Sequence[str] = ()
     ) -> str:
-        """`keys` has the run keys of the job and of its `after`. With a `version`, that one is submitted only once."""
-        marker = f"{layout.RUNS}/{name}/version"
-        if version and (earlier := _submitted(name, machines, marker, version)):
+        """`keys` has the run keys of the job and of its `after`. A job with `versions` is submitted only once."""
+        if versions and (earlier := _submitted(name, machines, versions)):
             return earlier
         runs = self.find(keys)
         parents = parents_to_wait_for(name, [parent for parent in keys if parent != name], runs)
         ports = self._free_ports(machines)
         first = max((int(run.id) for run in runs if run.name == name and run.id.isdigit()), default=0) + 1
-        claim = f"id={first}; until mkdir $id 2>/dev/null; do [ -d $id ] || exit; id=$((id + 1)); done; echo $id"
-        if version:
-            claim += f"\necho {version} $id starting >version"
-        run_id = _in_folder(machines[0], f"mkdir -p {layout.RUNS}/{name} && cd $_ || exit\n{claim}").strip()
+        claim = f"""runs={layout.RUNS}/{name} id={first}; mkdir -p $runs || exit
+until mkdir $runs/$id 2>/dev/null; do [ -d $runs/$id ] || exit; id=$((id + 1)); done; echo $id
+{mark(name, versions[0], '"$id starting"') if versions else ""}"""
+        run_id = _in_folder(machines[0], claim).strip()
         arguments = shell.join([layout.script(name), run_id, str(min(ports)), *(f"{p.name}@{p.id}" for p in parents)])
         start = f"""{_DETACHED} bash {arguments} >>{layout.LOGS}/{name}-{run_id}.out 2>&1 &
 for _ in $(seq 100); do [ -e {layout.RUNS}/{name}/{run_id}@launched ] || sleep 0.1; done
@@ -68,12 +67,12 @@ for _ in $(seq 100); do [ -e {layout.RUNS}/{name}/{run_id}@launched ] || sleep 0
         except GpuyardError:
             self.cancel(Run(name, run_id, "queued"), keys[name], _WITHDRAWN)
             raise
-        if version:
-            _in_folder(machines[0], f"echo {version} {run_id} >{marker}")
+        if versions:
+            _in_folder(machines[0], mark(name, versions[0], run_id))
         return run_id
 
     def _free_ports(self, machines: Sequence[Machine]) -> set[int]:
-        """Each with the one above it, which the scripts of several nodes talk on."""
+        """The port above each is free too, since the scripts of several nodes talk on that."""
         ports = random.sample(range(20000, 30000, 2), 8)
         probe = f"for port in {' '.join(map(str, ports))}; do for p in $port $((port + 1)); do "
         probe += "! (: </dev/tcp/127.0.0.1/$p) 2>/dev/null || echo $port; done; done"
@@ -82,7 +81,7 @@ for _ in $(seq 100); do [ -e {layout.RUNS}/{name}/{run_id}@launched ] || sleep 0
         }
 
     def cancel(self, run: Run, key: str, why: str = "") -> None:
-        """Its scripts see the note. A container that has lost its script is stopped from here."""
+        """The run's scripts see the note. A container that has lost its script is stopped from here."""
         notes = f"{layout.RUNS}/{run.name}/{run.id}"
         script = f"""[ -e {notes}@launched ] || exit 0
 {note(run.name, run.id, "cancelled", why)} || exit
@@ -92,10 +91,10 @@ read -r _ pid birth _ <{notes}@launched
         on_those_that_answer(self._hosts.values(), lambda machine: _in_folder(machine, script, may_be_absent=True))
 
 
-def _submitted(name: str, machines: Sequence[Machine], marker: str, version: str) -> str | None:
+def _submitted(name: str, machines: Sequence[Machine], versions: Sequence[str]) -> str | None:
     """The id of that version's run. One whose submission didn't end counts if every host has it, or has done it."""
-    was, run_id, stage = [*_in_folder(machines[0], f"cat {marker} || true").split(), "", "", ""][:3]
-    if was != version:
+    run_id, _, stage = _in_folder(machines[0], marked(name, versions)).strip().partition(" ")
+    if not run_id:
         return None
     notes = shell.quote(f"{layout.RUNS}/{name}/{run_id}")
     is_going_on = f"[ -e {notes}@launched ] && ! grep -qs {_WITHDRAWN} {notes}@cancelled"

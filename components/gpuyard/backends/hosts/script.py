@@ -1,24 +1,24 @@
 """A workload as the script that starts its container on one host."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
-from gpuyard import kinds, shell
+from gpuyard import shell
 from gpuyard.backends.hosts import placement
 from gpuyard.backends.hosts.cluster import HostsCluster
+from gpuyard.backends.hosts.container_spec import container_options, late_variables, plain_variables, start, variables
 from gpuyard.backends.hosts.placement import Facts
-from gpuyard.execution import in_container, layout
+from gpuyard.execution import in_container, layout, settings
 from gpuyard.execution.needs import Needs
-from gpuyard.execution.servers import secret_names
+from gpuyard.execution.run import WAITS_FOR_PARENT
+from gpuyard.execution.script import assignments, Script, function, pieces_of, request_values, script
+from gpuyard.execution.tags import run_key
+from gpuyard.interfaces.runtime import runtime_of
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.spec import workloads
 
-WORKSPACE = "/workspace"
-_DEFAULT_SHM_MIB = 16384
-
 
 def stand_ins(workload: AnyWorkload) -> list[Facts]:
-    """For offline rendering."""
+    """Offline rendering has these in the place of what only the hosts know."""
     return [
         Facts(
             layout.stand_in(host.dir or workload.on(HostsCluster).dir),
@@ -29,83 +29,78 @@ def stand_ins(workload: AnyWorkload) -> list[Facts]:
     ]
 
 
-def render(workload: AnyWorkload, needs: Needs, facts: Sequence[Facts], rank: int, visit: str | None = None) -> str:
-    return str(kinds.load(kinds.FORMAT_1[workload.cluster.spec.kind])(workload, needs, facts, rank, visit))
+def render(workload: AnyWorkload, needs: Needs, facts: Sequence[Facts], rank: int, visit: str | None = None) -> Script:
+    """`facts` are those of its hosts. With `visit`, the script runs that shell in a container of its own."""
+    spec, hosts, env = workload.spec, placement.hosts_of(workload), variables(workload, rank)
+    job = spec if isinstance(spec, workloads.JobSpec) and visit is None else None
+    peers = facts if visit is None and getattr(spec, "nodes", 1) > 1 else []
+    header = [settings.title(workload, f" on {hosts[rank].name}"), f"# Uses {needs.tag(_key(workload))}"]
+    if visit is None:
+        usage = "[RUN_ID [PORT [PARENT@ID...]]]" if job else "start | stop | boot"
+        header.append(f"# Usage{', on each node' * bool(peers)}: bash {workload.name}.sh {usage}")
+    run = visit or start(workload, rank)
+    texts = {"run": run, "environment": run and "\n".join(late_variables(workload, env))}
+    if job and rank == 0:
+        texts |= {"setup": job.setup, "teardown": job.teardown}
+    lines = [
+        *settings.folders(facts[rank].folder, needs),
+        f"export OUTPUT_DIR={settings.output_folder(workload)}",
+        f"GPUYARD_IMAGE={needs.image_location(workload)}",
+        assignments(request_values(workload, len(peers) or 1)),
+        assignments({"rank": rank if peers else 0, "addresses": [peer.address for peer in peers] or ["127.0.0.1"]}),
+        *_container_values(workload, needs, facts[rank], rank),
+        *(_job_values(workload, job) if job else ()),
+        settings.mounts(workload),
+        function("add_options", _option_lines(workload, needs, facts[rank], rank)),
+    ]
+    names = ["variables", "ranks", "supervise", "host", "container"]
+    if job:
+        names += ["notes", "announce", "job", *["point"] * settings.has_points(workload), *["peers"] * bool(peers)]
+    names.append("job_main" if job else "interactive_main" if visit else "server_main")
+    return script(header, texts, lines, pieces_of(names, HostsCluster, type(runtime_of(workload.cluster.spec))))
 
 
-def variables(workload: AnyWorkload, rank: int) -> dict[str, str]:
-    return workload.env | placement.hosts_of(workload)[rank].env | workload.spec.env
+def _key(workload: AnyWorkload) -> str:
+    return run_key(workload.identity, workload.name)
 
 
-def late_variables(workload: AnyWorkload, env: dict[str, str]) -> list[str]:
-    """Those that may refer to the image's own, which only a shell in the container can see."""
-    late = {name: value for name, value in env.items() if shell.references(value)}
-    return [*shell.exports(late), *in_container.python_path(getattr(workload.spec, "pythonpath", ()))]
+def _container_values(workload: AnyWorkload, needs: Needs, facts: Facts, rank: int) -> Iterator[str]:
+    spec, key = workload.spec, _key(workload)
+    storage = spec.storage if isinstance(spec, workloads.Server) else None
+    yield assignments({"stack": str(workload.identity), "key": key, "tag": needs.tag(key)})
+    yield assignments(
+        {
+            "container": placement.container_name(workload, rank),
+            "gpu_kind": workload.on(HostsCluster).gpu_resource,
+            "gpus_of_host": list(map(str, facts.gpus)),
+            "args": spec.args or (),
+            "port": placement.port_of(workload, rank),
+            "volume": (storage.of or workload.name) if storage else None,
+            "scratch": bool(getattr(spec, "scratch", None)),
+        }
+    )
 
 
-def start(workload: AnyWorkload, rank: int) -> str | None:
-    """None where the image's own entry point is started."""
-    spec = workload.spec
-    if isinstance(spec, workloads.Notebook) and rank:
-        return "while :; do sleep 3600; done"
-    if spec.run or spec.args is not None or not isinstance(spec, workloads.Notebook):
-        return spec.run and in_container.runnable(spec.run)
-    address = "0.0.0.0" if placement.is_public(spec) else "127.0.0.1"
-    return f"exec {in_container.jupyter(spec.idle_timeout, address, spec.port)}"
+def _job_values(workload: AnyWorkload, job: workloads.JobSpec) -> Iterator[str]:
+    yield assignments(
+        {
+            "hosts": " ".join(host.name for host in placement.hosts_of(workload)),
+            "time": workload.request.time_s,
+            "tasks_with_ranks": workload.request.gpus if job.launch == "per-gpu" else None,
+            "waiting_for_parent": WAITS_FOR_PARENT,
+        }
+    )
+    yield from settings.points(job)
 
 
-def container_options(workload: AnyWorkload, facts: Facts, rank: int, env: dict[str, str]) -> Iterator[str]:
-    """Quoted words for `podman create`."""
-    spec, request = workload.spec, workload.request
-    yield f"--shm-size {spec.shm_size or request.memory_mib or _DEFAULT_SHM_MIB}m"
-    limits = {
-        "cpu": request.cpus and f"--cpus {request.cpus}",
-        "memory": request.memory_mib and f"--memory {request.memory_mib}m",
-        # The default of 2048 counts threads, and a few data loaders reach it.
-        "pids": "--pids-limit -1",
-    }
-    yield from (str(option) for name, option in limits.items() if option and name in facts.limits)
-    yield from (f"--device {shell.path(path)}" for path in placement.hosts_of(workload)[rank].devices)
-    yield from _network(workload, rank)
-    yield from _folders(workload)
-    for mount in workload.mounts:
-        yield f"--volume {shell.path(f'{mount.path}:{mount.target}' + ':ro' * mount.read_only)}"
+def _option_lines(workload: AnyWorkload, needs: Needs, facts: Facts, rank: int) -> Iterator[str]:
+    env = variables(workload, rank)
+    if needs.secrets:
+        yield f'. "{needs.secrets.location}" || exit'
+    # Podman would turn a CRLF in an argument into a newline, so it takes such a value from its own environment.
     for name, value in plain_variables(env).items():
-        yield f"--env {name}" if "\r" in value else f"--env {shell.quote(f'{name}={value}')}"
-    # Podman takes these from its own environment, so they are in no argument list.
-    yield from (f"--env {name}" for name in secret_names(workload))
-
-
-def plain_variables(env: dict[str, str]) -> dict[str, str]:
-    return {name: "".join(map(str, shell.value_parts(v))) for name, v in sorted(env.items()) if not shell.references(v)}
-
-
-def _network(workload: AnyWorkload, rank: int) -> Iterator[str]:
-    """Nodes must reach each other, and our Jupyter binds loopback. Any other server is kept in by Podman."""
-    spec = workload.spec
-    is_ours = isinstance(spec, workloads.Notebook) and spec.run is None and spec.args is None
-    if not isinstance(spec, workloads.Server) or spec.nodes > 1 or is_ours:
-        yield "--network host"
-    elif port := placement.port_of(workload, rank):
-        yield f"--publish {'' if placement.is_public(spec) else '127.0.0.1:'}{port}:{port}"
-
-
-def code_folder(workload: AnyWorkload) -> str:
-    """Where its container sees its code."""
-    return f"{WORKSPACE}/{Path(str(workload.spec.code)).name.strip('.') or 'project'}"
-
-
-def _folders(workload: AnyWorkload) -> Iterator[str]:
-    spec = workload.spec
-    own = isinstance(spec, workloads.Server) and spec.storage
-    yield '--volume "$OUTPUT_DIR:$OUTPUT_DIR" --env OUTPUT_DIR'
-    if isinstance(spec, workloads.Server):
-        yield '--volume "$live:/run/gpuyard" --env GPUYARD_LIVE=/run/gpuyard'
-    if own:
-        yield f'--volume "$storage":{shell.path(WORKSPACE if spec.code else spec.workdir or WORKSPACE)}'
-    if spec.code:
-        inside = shell.quote(code_folder(workload))
-        yield f'--volume "$CODE_DIR":{inside} --env CODE_DIR={inside}'
-    default = code_folder(workload) if spec.code else WORKSPACE if own else None
-    if starts_in := spec.workdir or default or ("$OUTPUT_DIR" if isinstance(spec, workloads.JobSpec) else None):
-        yield f"--workdir {shell.path(starts_in)}"
+        if "\r" in value:
+            yield f"{name}={shell.quote(value)} && export {name}"
+    yield "gpuyard_options+=("
+    yield from (f"    {option}" for option in container_options(workload, facts, rank, env))
+    yield ")"

@@ -90,6 +90,7 @@ class KubernetesCluster(Cluster):
             KeyAdvice("scratch output pythonpath", "Remove it. Use `mounts` and `env`."),
             *REFUSED_WITHOUT_A_SCHEDULER,
         ),
+        keys_beside_the_work="context namespace domain ingress storage_class results",
         needs_registry=True,
     )
 

@@ -1,7 +1,7 @@
 """A container's variables and resources, and a server's command and probes."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.execution import in_container
 from gpuyard.execution.servers import OPEN_NOTEBOOK, secret_names
 from gpuyard.plan.model import AnyWorkload, Server
+from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec.workloads import Notebook, Service
 
 POD_AGENT = Path(__file__).with_name("pod_agent.py")
@@ -43,9 +44,9 @@ def agent(*arguments: str) -> list[str]:
 @dataclass(frozen=True)
 class Environment:
     declared: list[dict[str, Any]]
-    """In order, as the pod's spec holds them."""
+    """These are in the order and the form in which the pod's spec holds them."""
     late: dict[str, str]
-    """Those that refer to the image's own variables, which only a shell in the container can see."""
+    """These refer to the image's own variables, which only a shell in the container can see."""
 
 
 def environment(workload: AnyWorkload, given: Mapping[str, dict[str, Any]] | None = None) -> Environment:
@@ -75,7 +76,7 @@ def idle_timeout(server: Server) -> int | None:
 
 
 def script(server: Server) -> str | None:
-    """None where the image's own entry point is started."""
+    """The shell that it runs, or None where the image's own entry point is started."""
     if server.spec.run or server.spec.args is not None or not isinstance(server.spec, Notebook):
         return server.spec.run and in_container.runnable(server.spec.run)
     if not idle_timeout(server):
@@ -99,18 +100,31 @@ def _workdir(server: Server) -> str | None:
     return server.spec.workdir or (code.FOLDER if server.spec.code and not keeps_files else storage_path(server))
 
 
+def command(server: Server) -> list[str]:
+    """The command as the pod's spec holds it. It is empty where the image's own entry point is started."""
+    if not (run := script(server)):
+        return []
+    text = "\n".join([*shell.exports(environment(server).late), run])
+    if not idle_timeout(server):
+        return [literal(word) for word in (*shell.RUN_SCRIPT, text)]
+    words = [literal(word) for word in ("/bin/sh", "-c", in_container.supervisor(), text, "0")]
+    return [*words, stamp(server, words)]
+
+
+def stamp(server: Server, words: Sequence[str]) -> str:
+    """This ends a command that holds our programs. It shows later that the command is unedited, and for these keys."""
+    keys = [names.object_name(server), environment(server).late, idle_timeout(server), server.spec.port]
+    return f"gpuyard-{short_hash(keys, words)}"
+
+
 def container(server: Server, image: object) -> dict[str, Any]:
-    env, command = environment(server), []
-    if run := script(server):
-        text = "\n".join([*shell.exports(env.late), run])
-        command = in_container.supervised(text) if idle_timeout(server) else [*shell.RUN_SCRIPT, text]
     return {
         "name": names.CONTAINER,
         "image": image,
-        "command": [literal(word) for word in command],
+        "command": command(server),
         "args": [literal(word) for word in server.spec.args or ()],
         "workingDir": _workdir(server),
-        "env": env.declared,
+        "env": environment(server).declared,
         "ports": [{"name": "http", "containerPort": server.spec.port}],
         "resources": {"requests": amounts(server), "limits": amounts(server)},
         **_probes(server),
@@ -118,7 +132,7 @@ def container(server: Server, image: object) -> dict[str, Any]:
 
 
 def amounts(workload: AnyWorkload) -> dict[str, str]:
-    """In the form that the API server gives back, so that a refresh finds no difference."""
+    """The amounts are in the form that the API server gives back, so that a refresh finds no difference."""
     request, found = workload.request, {}
     if request.cpus:
         millis = round(request.cpus * 1000)

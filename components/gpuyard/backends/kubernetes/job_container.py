@@ -2,19 +2,20 @@
 
 from pathlib import PurePosixPath
 
-from gpuyard import kinds, shell
+from gpuyard import shell
 from gpuyard.backends.kubernetes import code, container, names, pod
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.objects import Manifest
 from gpuyard.backends.kubernetes.recipe import Recipe
 from gpuyard.execution import in_container
+from gpuyard.execution.script import MARK, assignments, function, own_part, pieces_of, request_values
 from gpuyard.plan import sweeps
 from gpuyard.plan.model import Job, Mount
 
 RESULTS = "/results"
 SCRATCH = f"{pod.OWN_FOLDER}/scratch"
 NOTES = ".gpuyard"
-"""In a job's output: what its nodes tell each other, and their logs."""
+"""This folder in a job's output holds what its nodes tell each other, and their logs."""
 MASTER_PORT = 29500
 
 
@@ -46,7 +47,10 @@ def _from_the_pod(path: str) -> Manifest:
 
 
 def environment(job: Job) -> container.Environment:
-    """With the values of the first point. `submit` puts in those of each, and the run's number."""
+    """These are in the pod's spec, since `args` and `kubectl exec` get no shell of ours to set them.
+
+    They have the values of the first point. `submit` puts in those of each point, and the run's number.
+    """
     nodes, gpus = job.request.nodes, job.request.gpus
     own_name = _from_the_pod(f"metadata.labels['{names.JOB_LABEL}']")
     of_the_pod = {
@@ -81,21 +85,34 @@ def entered(job: Job, command: str) -> str:
     return "\n".join([*late, f"cd {folder}", command])
 
 
-def script(job: Job, template: str) -> str:
-    values = {"service": names.nodes_name(job), "own": pod.OWN_FOLDER, "unpack": code.UNPACK}
-    return str(
-        kinds.load("format_1.texts.filled")(
-            template, job=job, several=job.request.nodes > 1, patience=pod.GRACE_S - 2, **values
-        )
-    )
+def preparation(job: Job, then: str) -> str:
+    """A script that makes a pod ready for the job's command, and goes on with the shell in `then`."""
+    values = {
+        **request_values(job, job.request.nodes),
+        "service": names.nodes_name(job),
+        "own": pod.OWN_FOLDER,
+        "patience": pod.GRACE_S - 2,
+        "time": job.request.time_s,
+        "scratch": bool(job.spec.scratch),
+        "tasks_with_ranks": job.request.gpus if job.spec.launch == "per-gpu" else None,
+    }
+    unpack = function("unpack_code", code.UNPACK.splitlines() if job.spec.code else [])
+    ours = own_part(pieces_of(["announce", *["peers"] * (job.request.nodes > 1), "prepare"], KubernetesCluster))
+    return f"{assignments(values)}\n{unpack}\n{MARK}\n{ours}{then}"
 
 
 def main(job: Job, image: object) -> Manifest:
     command, folder = [], None
     if job.spec.run:
-        ranks = job.request.gpus if job.spec.launch == "per-gpu" else 0
-        tasks = in_container.supervised(entered(job, in_container.runnable(job.spec.run)), ranks)
-        command = ["/bin/sh", "-ec", script(job, "pod_job.sh.j2"), "gpuyard", *tasks]
+        pieces = ["ranks", "supervise", *["scratch"] * bool(job.spec.scratch), "job_main"]
+        rest = own_part(pieces_of(pieces, KubernetesCluster))
+        command = [
+            "/bin/sh",
+            "-ec",
+            preparation(job, rest),
+            "gpuyard",
+            entered(job, in_container.runnable(job.spec.run)),
+        ]
     else:
         folder = job.spec.workdir or (code.FOLDER if job.spec.code else recipe_of(job).variables(0)["OUTPUT_DIR"])
     disk = {"ephemeral-storage": container.quantity(job.spec.scratch)} if job.spec.scratch else {}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gpuyard import shell
 from gpuyard.backends.kubernetes import (
+    format_1,
     job_container,
     job_manifests,
     names,
@@ -28,6 +29,7 @@ from gpuyard.backends.kubernetes.runs import Runs
 from gpuyard.execution import in_container
 from gpuyard.execution.needs import Artifacts
 from gpuyard.execution.run import Run
+from gpuyard.execution.version import declared_version
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.control import JobControl, LogReader, Visit, Write
 from gpuyard.plan.model import Identity, Job, Plan, Server
@@ -71,8 +73,8 @@ class KubernetesJobs(JobControl):
         there = self._cron_job(job)
         image = ownership.annotation(there, job_manifests.IMAGE_ANNOTATION)
         known = replace(objects.stand_ins(job, self._artifacts), image=image, pull_config=None, namespace=None)
-        *needs, wanted = job_manifests.every_object(job, known, job_manifests.version(job, self._artifacts))
-        if not _holds(there, wanted):
+        *needs, wanted = job_manifests.every_object(job, known, declared_version(job, self._artifacts))
+        if not (_holds(there, wanted) or _holds(there, format_1.cron_job(job, known, self._artifacts))):
             raise self.behind(job)
         needed = [*map(ownership.address, needs), *([f"configmap/{known.code}"] if known.code else [])]
         needed += [f"persistentvolumeclaim/{mount.volume.claim}" for mount in job.mounts if mount.volume.claim]
@@ -92,7 +94,7 @@ class KubernetesJobs(JobControl):
         return PodLogReader(self._runs, self._spec.helper_image, write, point, tail)
 
     def _pods(self, run: Run) -> dict[int, str]:
-        """By rank, of the first point that is running."""
+        """The pods of the first point that is running, by rank."""
         seen = self._runs.observe_one(run)
         pods = next((point.running for point in seen.points if point.running), []) if seen else []
         if not pods:
@@ -145,7 +147,7 @@ def _pod_of(cron_job: KubernetesObject) -> KubernetesObject:
 def _alone(job: Job, pod: KubernetesObject) -> KubernetesObject:
     """The job's pod as a run of one node, which waits for a visitor."""
     single = replace(job, request=replace(job.request, nodes=1))
-    script = f"{job_container.script(single, 'pod_prepare.sh.j2')}\n: >{_PREPARED}\n{temporary_pods.STAY}"
+    script = job_container.preparation(single, f": >{_PREPARED}\n{temporary_pods.STAY}")
     env = [
         {"name": "NODE_RANK", "value": "0"} if variable["name"] == "NODE_RANK" else variable
         for variable in job_container.environment(single).declared

@@ -1,14 +1,11 @@
 """A job as Kubernetes objects: a CronJob that never fires, from which runs are made."""
 
-from dataclasses import replace
-
 from gpuyard.backends.kubernetes import container, job_container, names, objects, pod, recipe
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.objects import Known, Manifest, finished
 from gpuyard.execution.needs import Artifacts
-from gpuyard.plan import build_inputs
-from gpuyard.plan.model import BuiltImage, Job
-from gpuyard.plan.short_hash import short_hash
+from gpuyard.execution.version import declared_version
+from gpuyard.plan.model import Job
 
 VERSION_ANNOTATION = "gpuyard/version"
 IMAGE_ANNOTATION = "gpuyard/image"
@@ -17,7 +14,7 @@ _COPY_OUT_S = 300
 
 
 def results_claim(job: Job, namespace: str | None) -> Manifest:
-    """One for all the stack's jobs, so that a job can read what the one before it wrote."""
+    """All the stack's jobs share one, so that a job can read what the one before it wrote."""
     cluster = job.on(KubernetesCluster)
     wanted = cluster.results
     claim = objects.claim(wanted.size, wanted.storage_class or cluster.storage_class, wanted.access)
@@ -41,25 +38,18 @@ def _selector(job: Job) -> dict[str, str]:
     return {names.INSTANCE_LABEL: names.object_name(job), names.ROLE_LABEL: "node"}
 
 
-def version(job: Job, artifacts: Artifacts) -> str:
-    """Of all that the stack file says about it. It can be worked out offline."""
-    known, image = replace(objects.stand_ins(job, artifacts), pull_config=None), job.image
-    built = isinstance(image, BuiltImage) and build_inputs.inputs_hash(image.recipe.spec, image.recipe.root)
-    return short_hash(_job_template(job, known), job_container.recipe_of(job).stored(), built)
-
-
 def cron_job(job: Job, known: Known, of_version: str) -> Manifest:
     annotations = {
         VERSION_ANNOTATION: of_version,
         IMAGE_ANNOTATION: known.image,
         recipe.ANNOTATION: job_container.recipe_of(job).stored(),
     }
-    spec = {"schedule": _NEVER, "suspend": True, "jobTemplate": _job_template(job, known)}
+    spec = {"schedule": _NEVER, "suspend": True, "jobTemplate": job_template(job, known)}
     body = {"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"annotations": annotations}, "spec": spec}
     return finished(job, known, names.object_name(job), body)
 
 
-def _job_template(job: Job, known: Known) -> Manifest:
+def job_template(job: Job, known: Known) -> Manifest:
     labels = names.labels(job) | _selector(job)
     # A run is the same run under another name of its cluster.
     del labels[names.CLUSTER_LABEL]
@@ -81,7 +71,7 @@ def pod_of(job: Job, known: Known) -> Manifest:
     if job.spec.scratch:
         disk = {"emptyDir": {"sizeLimit": container.quantity(job.spec.scratch)}}
         own.append(pod.Attached(disk, job_container.SCRATCH))
-    preparation = None if job.spec.run else job_container.script(job, "pod_prepare.sh.j2")
+    preparation = None if job.spec.run else job_container.preparation(job, "announce_pod")
     return pod.spec(job, known, job_container.main(job, known.image), own, preparation) | {
         "restartPolicy": "Never",
         "subdomain": names.nodes_name(job) if job.request.nodes > 1 else None,
@@ -97,4 +87,4 @@ def every_object(job: Job, known: Known, of_version: str = "") -> list[Manifest]
 
 
 def offline_yaml(job: Job, artifacts: Artifacts) -> str:
-    return objects.as_yaml(every_object(job, objects.stand_ins(job, artifacts), version(job, artifacts)))
+    return objects.as_yaml(every_object(job, objects.stand_ins(job, artifacts), declared_version(job, artifacts)))

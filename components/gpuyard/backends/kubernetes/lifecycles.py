@@ -120,7 +120,7 @@ class Run(Submission[KubernetesRunInputs]):
     def create(self, inputs: KubernetesRunInputs) -> RunState:
         kubectl = Kubectl(self.connection.settings.context, inputs.namespace)
         for cron_job in kubectl.get(f"cronjob/{inputs.cron_job}"):
-            return RunState(run=Runs(kubectl, inputs.stack_label).submit(cron_job, inputs.version))
+            return RunState(run=Runs(kubectl, inputs.stack_label).submit(cron_job, inputs.versions))
         raise GpuyardError(f"The CronJob `{inputs.cron_job}` is gone.", "Run `pulumi up` again, with its refresh.")
 
 

@@ -2,6 +2,7 @@
 
 import subprocess
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from gpuyard import shell
@@ -10,6 +11,7 @@ from gpuyard.backends.kubernetes.kubectl import REQUEST_TIMEOUT_S, KubernetesObj
 from gpuyard.backends.kubernetes.run_state import Point, has_log, phase_of, rank_of
 from gpuyard.backends.kubernetes.runs import Runs
 from gpuyard.execution.run import Run
+from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.control import LogReader, Write
 from gpuyard.remote.transport import UnreachableError
 
@@ -89,9 +91,14 @@ class PodLogReader(LogReader):
         return bool(lines)
 
     def _of_pod(self, point: Point, pod: KubernetesObject) -> list[bytes]:
+        is_new = (point.number, rank_of(pod)) not in self._positions
         position = self._positions.setdefault((point.number, rank_of(pod)), Position())
         if position.is_at_end:
             return []
+        if is_new and not pod["spec"]["containers"][0].get("command"):
+            # A job with `args` has no shell of ours, so the container that prepared its pod has the opening line.
+            with suppress(GpuyardError):
+                self._write(self._runs.kubectl.run("logs", pod["metadata"]["name"], "--container=prepare").encode())
         since = [f"--since-time={position.second.decode()}Z"] if position.second else []
         options = [f"--container={names.CONTAINER}", "--timestamps", f"--request-timeout={6 * REQUEST_TIMEOUT_S}s"]
         command = self._runs.kubectl.command("logs", pod["metadata"]["name"], *options, *since)

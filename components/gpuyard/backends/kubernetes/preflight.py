@@ -18,9 +18,11 @@ class Survey:
     retired: list[str] = field(default_factory=list)
     """The stack's Deployments that it no longer declares."""
     stopped: set[str] = field(default_factory=set)
-    """The workloads that have the marker."""
+    """These workloads were stopped on purpose."""
+    commands: dict[str, list[str]] = field(default_factory=dict)
+    """The command that each server's Deployment has now."""
     clusters: dict[str, set[str]] = field(default_factory=dict)
-    """By workload: what the stack called the cluster when it last wrote the workload's objects."""
+    """What the stack called each workload's cluster when it last wrote that workload's objects."""
 
 
 def survey(kubectl: Kubectl, plan: Plan, declared: Sequence[tuple[AnyWorkload, Manifest]]) -> Survey:
@@ -41,6 +43,8 @@ def survey(kubectl: Kubectl, plan: Plan, declared: Sequence[tuple[AnyWorkload, M
             seen.findings += _unchangeable(workload, found, manifest)
         elif cluster := ownership.label(found, names.CLUSTER_LABEL):
             seen.clusters.setdefault(workload.name, set()).add(cluster)
+        if found["kind"] == "Deployment":
+            seen.commands[workload.name] = found["spec"]["template"]["spec"]["containers"][0].get("command", [])
         if ownership.annotation(found, names.STOPPED_ANNOTATION):
             seen.stopped.add(workload.name)
     ours = kubectl.get("deployments,persistentvolumeclaims,jobs,pods", selector_text({names.STACK_LABEL: stack_label}))

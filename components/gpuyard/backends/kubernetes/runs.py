@@ -48,19 +48,19 @@ class Runs:
             return [run.verdict(warnings) for run in found]
         return runs
 
-    def submit(self, cron_job: KubernetesObject, version: str = "") -> str:
-        """A `version` is submitted once, even if the `up` that did so was killed."""
+    def submit(self, cron_job: KubernetesObject, versions: Sequence[str] = ()) -> str:
+        """A job with `versions` is submitted once, even if the `up` that did so was killed. The first is today's."""
         name, after = cron_job["metadata"]["labels"][names.WORKLOAD_LABEL], Recipe.of(cron_job).after
         found = self.observe(name, *after)
         own = [run for run in found if run.name == name]
-        if version and own and annotation(own[-1].points[0].job, run_manifests.SUBMITTED_ANNOTATION) == version:
+        if own and annotation(own[-1].points[0].job, run_manifests.SUBMITTED_ANNOTATION) in versions:
             return own[-1].id
         parents = parents_to_wait_for(name, after, [run.verdict() for run in found])
         held = run_manifests.needs_gate(cron_job, bool(parents))
         number = max((int(run.id) for run in own if run.id.isdigit()), default=0)
         made: list[KubernetesObject] = []
         while not made:
-            first, *others = run_manifests.points(cron_job, number := number + 1, held, version)
+            first, *others = run_manifests.points(cron_job, number := number + 1, held, next(iter(versions), ""))
             # The first Job's name settles which of two submits gets the number.
             with suppress(AlreadyExistsError):
                 made = self.kubectl.create(first)

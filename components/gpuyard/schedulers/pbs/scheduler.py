@@ -11,6 +11,7 @@ from gpuyard.execution.tags import TAG
 from gpuyard.findings import Finding
 from gpuyard.interfaces.scheduler import Scheduler
 from gpuyard.plan.model import Job, Plan
+from gpuyard.plan.requests import tasks_per_node
 from gpuyard.schedulers.pbs import checks, directives
 from gpuyard.schedulers.pbs.cluster import ON_PATH
 from gpuyard.spec.units import whole_number
@@ -82,6 +83,10 @@ class Pbs(Scheduler):
 
     def directives(self, job: Job, folder: str, tag: str) -> list[str]:
         return directives.of_script(job, folder, tag)
+
+    def script_values(self, job: Job) -> dict[str, str | int]:
+        tasks = tasks_per_node(job)
+        return {"threads_per_task": max(int(job.request.cpus or 1) // tasks, 1)} if tasks > 1 else {}
 
     def log_pattern(self, name: str, job_id: str, point: int | None = None) -> str:
         number = re.split(r"\D", job_id)[0]

@@ -65,7 +65,7 @@ class Slurm(Scheduler):
         return directives.of_script(job, folder, tag)
 
     def script_values(self, job: Job) -> dict[str, str | int]:
-        return {"gpuyard_cpus_per_task": str(directives.cpu_option(job).get("cpus-per-task", ""))}
+        return {"cpus_per_task": str(directives.cpu_option(job).get("cpus-per-task", ""))}
 
     def log_pattern(self, name: str, job_id: str, point: int | None = None) -> str:
         return f"{name}-{job_id}.out {name}-{job_id}_*.out" if point is None else f"{name}-{job_id}_{point}.out"

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 
 import pulumi
 
-from gpuyard.backends.kubernetes import job_container, job_manifests, names
+from gpuyard.backends.kubernetes import format_1, job_container, job_manifests, names
 from gpuyard.backends.kubernetes.resources.workload import WorkloadObjects
+from gpuyard.execution.version import declared_version
 from gpuyard.plan.model import Job
 from gpuyard.provider import schema
-from gpuyard.resources.cluster import DeclaredJob, version_of
+from gpuyard.resources.cluster import DeclaredJob, versions
 
 if TYPE_CHECKING:
     from gpuyard.backends.kubernetes.resources.cluster import KubernetesResources
@@ -19,12 +20,13 @@ def declare_job(
     job: Job, cluster: "KubernetesResources", parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]
 ) -> DeclaredJob:
     objects, name = WorkloadObjects(job, cluster, parent), names.object_name(job)
-    version = job_manifests.version(job, cluster.shared.artifacts)
+    version = declared_version(job, cluster.shared.artifacts)
     volume = [cluster.results(job)] if job_container.uses_results_volume(job) else []
     objects.declare(job_manifests.supports(job, objects.known))
     objects.declare({"main": job_manifests.cron_job(job, objects.known, version)}, volume)
     cluster.users_of_code.append(objects.own(schema.GuardInputs, {"instance": name}))
     if job.spec.submit != "on-change":
         return DeclaredJob(None, None)
-    inputs = {"job": job.name, "cron_job": name, "version": version_of(version, objects.image, *parent_runs)}
+    former = format_1.job_version(job, cluster.shared.artifacts)
+    inputs = {"job": job.name, "cron_job": name, **versions(version, former, objects.image, *parent_runs)}
     return DeclaredJob(None, objects.own(schema.KubernetesRunInputs, inputs).output("run"))

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import pulumi
 
-from gpuyard.backends.kubernetes import manifests, names
+from gpuyard.backends.kubernetes import container, format_1, manifests, names
 from gpuyard.backends.kubernetes.resources.workload import WorkloadObjects
 from gpuyard.plan.model import Server
 from gpuyard.provider.schema import RolloutInputs
@@ -20,6 +20,8 @@ def declare_server(server: Server, cluster: "KubernetesResources", parent: pulum
     # A Secret whose values change is replaced, and so gets a new uid.
     version = assigned(supports["secret"].metadata.uid) if "secret" in supports else None
     wanted = manifests.deployment(server, objects.known, version, stopped=server.name in cluster.seen.stopped)
+    if server.name not in cluster.seen.stopped and _can_go_on(server, live := cluster.seen.commands.get(server.name)):
+        wanted["spec"]["template"]["spec"]["containers"][0]["command"] = live
     deployment = objects.declare({"main": wanted})["main"]
     objects.declare(manifests.entrances(server, objects.known))
     inputs = {
@@ -30,3 +32,10 @@ def declare_server(server: Server, cluster: "KubernetesResources", parent: pulum
         "timeout_s": server.spec.start_timeout,
     }
     cluster.users_of_code.append(objects.own(RolloutInputs, inputs))
+
+
+def _can_go_on(server: Server, live: list[str] | None) -> bool:
+    """Whether its live command differs from today's only in our own programs, which is no reason to restart it."""
+    if not live or not container.idle_timeout(server):
+        return False
+    return live[-1] == container.stamp(server, live[:-1]) or live == format_1.idle_command(server)

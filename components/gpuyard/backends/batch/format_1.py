@@ -1,31 +1,31 @@
 """A batch job's script as the first release rendered it."""
 
 from dataclasses import replace
-from functools import partial
 
 from gpuyard import shell
 from gpuyard.backends.batch import command, script
 from gpuyard.backends.batch.cluster import BatchCluster
+from gpuyard.execution.in_container import JUPYTER_LAUNCHER
 from gpuyard.execution.needs import Needs
-from gpuyard.format_1.texts import filled, with_first_programs
+from gpuyard.format_1 import filled, with_first_programs
 from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.plan.model import Job
 from gpuyard.plan.requests import tasks_per_node
 from gpuyard.plan.sweeps import axes
 
 
-def _script(template: str, job: Job, needs: Needs, folder: str, interactive: bool = False) -> str:
+def render(job: Job, needs: Needs, folder: str) -> str:
     cluster, tag = job.on(BatchCluster), script.tag_of(job, needs)
     location = needs.image_location(job)
     return filled(
-        template,
+        f"{cluster.kind}.sh.j2",
         job=job,
         # The templates take an image for podman-hpc's.
         needs=replace(needs, image=None) if cluster.runs_sifs else needs,
         folder=folder,
         tag=tag,
-        interactive=interactive,
-        directives=[] if interactive else script.directive_lines(job, folder, tag),
+        interactive=False,
+        directives=script.directive_lines(job, folder, tag),
         preamble=cluster.runtime_preamble(job.spec.modules, cluster.queue_or_cluster(job.request.queue).modules),
         image=shell.path(location) if cluster.runs_sifs else location,
         scratch=cluster.scratch.folder("${GPUYARD_LIVE##*/}"),
@@ -35,7 +35,7 @@ def _script(template: str, job: Job, needs: Needs, folder: str, interactive: boo
         per_gpu=job.spec.launch == "per-gpu",
         tasks_per_node=tasks_per_node(job),
         many_tasks=job.request.nodes * tasks_per_node(job) > 1,
-        cpus_per_task=scheduler_of(cluster.kind).script_values(job).get("gpuyard_cpus_per_task"),
+        cpus_per_task=scheduler_of(cluster.kind).script_values(job).get("cpus_per_task"),
     )
 
 
@@ -45,7 +45,6 @@ def _command(job: Job, needs: Needs) -> str:
         choices = (f"    {n}) export {axis.name}={shell.quote(value)} ;;" for n, value in enumerate(axis.values))
         point += [f"case $((GPUYARD_POINT / {axis.stride} % {len(axis.values)})) in", *choices, "esac"]
     first = 1 if needs.secrets else 0
-    return "\n".join([*lines[:first], *point, *lines[first:], with_first_programs(command.start(job))])
-
-
-slurm_script, pbs_script = partial(_script, "slurm.sh.j2"), partial(_script, "pbs.sh.j2")
+    return "\n".join(
+        [*lines[:first], *point, *lines[first:], with_first_programs(command.start(job), JUPYTER_LAUNCHER)]
+    )

@@ -1,0 +1,70 @@
+# shellcheck shell=bash
+# `gpuyard cancel` leaves the note `cancelled`, and the script sees it within a second.
+
+# A process's start time tells it from a later one with the same number.
+born() { cut -d ' ' -f 22 "/proc/$1/stat" 2>/dev/null; }
+
+# This takes a second, and fails with `why` if the run must end.
+pause() {
+    sleep 1
+    [ ! -e "$notes@cancelled" ] || { why=cancelled && return 1; }
+    ((gpuyard_nodes == 1)) || listen
+}
+
+wait_for_parents() {
+    local parent pid birth
+    for parent; do
+        parent=$runs/${parent%@*}/${parent#*@}
+        # A parent that is not on this host is waited for by another node.
+        { read -r _ pid birth _ <"$parent@launched"; } 2>/dev/null || continue
+        gpuyard_note waiting "$gpuyard_waiting_for_parent"
+        while [ ! -e "$parent@ended" ] && [ "$(born "$pid")" = "$birth" ]; do pause || return; done
+        grep -qs ' 0$' "$parent@ended" || { why=parent && return 1; }
+    done
+}
+
+# What `setup` exports reaches the container.
+run_setup() {
+    local before
+    mkdir -p "$OUTPUT_DIR" && cd "${gpuyard_code:-$OUTPUT_DIR}" || return
+    before=$(export -p)
+    bash -ec "$gpuyard_setup"$'\nexport -p >"$0"' "$notes.setup" || return
+    # shellcheck source=/dev/null
+    . <(sed 's/^declare -x/export/' "$notes.setup") && rm "$notes.setup"
+    mapfile -t exported < <(export -p | grep -vxF "$before" | sed -nE '/^declare -x (PATH|SHLVL|_|OLDPWD)=/d; s/^declare -x (\w+)=.*/--env=\1/p')
+}
+
+# run_container NAME OPTION... Nodes reserve their GPUs in the order of their ranks, so two runs can't block each other.
+run_container() {
+    local said status attached began
+    if ((gpuyard_nodes == 1)); then gpuyard_take_port; else ((NODE_RANK == 0)) || await $((NODE_RANK - 1)) reserved; fi || return
+    while said=$(create_container "$1" --label "gpuyard.run=$gpuyard_key.$RUN_ID" "${exported[@]}" "${@:2}"); (((status = $?) == 75)); do
+        gpuyard_note waiting "$said" && pause && pause || return
+    done
+    ((status == 0)) || { echo "gpuyard: ${said:-its container was not made}" >&2 && return 125; }
+    gpuyard_note "reserved${gpuyard_point:+.$gpuyard_point}"
+    ((gpuyard_nodes == 1)) || await $((gpuyard_nodes - 1)) reserved || { podman rm "$1" >/dev/null; return 1; }
+    gpuyard_note started && began=$SECONDS
+    podman start --attach --sig-proxy=false "$1" &
+    attached=$!
+    while kill -0 "$attached" 2>/dev/null; do
+        [ -z "${gpuyard_time:-}" ] || ((SECONDS - began <= gpuyard_time)) || why='time'
+        { [ -z "$why" ] && pause; } || podman stop --ignore --time 10 "$1" >/dev/null
+    done
+    wait "$attached"
+    status=$? ended=$(date +%s%N -d "$(podman container inspect --format '{{json .State.FinishedAt}}' "$1" | tr -d '"')")
+    podman rm --force --ignore "$1" >/dev/null
+    [ -z "$why" ] || status=143
+    return "$status"
+}
+
+# The time of the end tells which of several nodes failed first.
+note_end() { gpuyard_note_exit "$1" "${ended:-$(date +%s%N)} $why"; }
+
+run_job() {
+    wait_for_parents "$@" || return
+    ((gpuyard_nodes == 1)) || meet_peers || return
+    [ -n "${gpuyard_has_points:-}" ] || gpuyard_announce "$gpuyard_hosts"
+    [ -z "${gpuyard_setup:-}" ] || run_setup || return
+    if [ -n "${gpuyard_has_points:-}" ]; then run_all_points; else run_container "$gpuyard_container"; fi
+}

@@ -1,0 +1,46 @@
+# shellcheck shell=sh
+# This is process 1 of each node, and its argument is the job's command.
+
+run_tasks() {
+    announce_pod
+    gpuyard_supervise "$1" "${gpuyard_tasks_with_ranks:-0}"
+}
+
+stop() {
+    kill "$tasks"
+    sleep "$gpuyard_patience"
+    kill -9 "$tasks"
+} 2>/dev/null
+
+if [ "$gpuyard_nodes" = 1 ]; then
+    set +e
+    run_tasks "$1" &
+else
+    # Kubernetes deletes the other pods of a run that fails, and their logs with them.
+    mkfifo "$gpuyard_own/log"
+    set +e
+    tee "$GPUYARD_NOTES/$NODE_RANK.log" <"$gpuyard_own/log" &
+    copier=$!
+    run_tasks "$1" >"$gpuyard_own/log" 2>&1 &
+fi
+tasks=$! stopped=
+trap 'stopped=1; stop &' TERM INT
+[ -z "${gpuyard_time:-}" ] || (sleep "$gpuyard_time" && : >"$gpuyard_own/late" && stop) &
+while wait "$tasks"; status=$?; kill -0 "$tasks" 2>/dev/null; do :; done
+[ -z "$stopped" ] || status=143
+cause="$status $NODE_RANK $GPUYARD_NODE"
+[ ! -e "$gpuyard_own/late" ] || cause=time status=143
+if [ "$gpuyard_nodes" != 1 ]; then
+    # The first to fail is the cause, and every pod that is left names it.
+    [ "$status" = 0 ] || [ -n "$stopped" ] || (set -C && echo "$cause" >"$GPUYARD_NOTES/failure") 2>/dev/null
+    [ ! -s "$GPUYARD_NOTES/failure" ] || cause=$(cat "$GPUYARD_NOTES/failure")
+fi
+[ "$status" = 0 ] || echo "$cause" >/dev/termination-log
+[ -z "${gpuyard_scratch:-}" ] || gpuyard_copy_scratch || [ "$status" != 0 ] || status=1
+if [ "$gpuyard_nodes" != 1 ]; then
+    : >"$GPUYARD_NOTES/$NODE_RANK.ended"
+    # What the tasks left running may keep the log open.
+    (sleep 2 && kill "$copier") &
+    wait "$copier" 2>/dev/null
+fi
+exit "$status"

@@ -1,0 +1,52 @@
+"""The settings that a script in the stack's folder has, on whichever kind of cluster."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from gpuyard import shell
+from gpuyard.execution import layout
+from gpuyard.execution.needs import Needs
+from gpuyard.execution.script import assignments, function
+from gpuyard.plan.model import AnyWorkload
+from gpuyard.plan.sweeps import axes
+from gpuyard.spec.workloads import JobSpec
+
+
+def title(workload: AnyWorkload, where: str = "") -> str:
+    return (
+        f"# {workload.name}{where}, from the gpuyard stack {workload.identity}. `pulumi up` replaces edits made here."
+    )
+
+
+def folders(folder: str, needs: Needs) -> Iterator[str]:
+    yield f"export GPUYARD_DIR={shell.quote(folder)}"
+    if needs.code:
+        yield f'export CODE_DIR="{needs.code.location}"'
+        yield "gpuyard_code=$CODE_DIR"
+
+
+def output_folder(workload: AnyWorkload) -> str:
+    """A quoted word for OUTPUT_DIR, before a point adds its own folder."""
+    output = getattr(workload.spec, "output", None)
+    return shell.path(output) if output else f'"$GPUYARD_DIR/{layout.results(workload.name)}"'
+
+
+def mounts(workload: AnyWorkload, own_variables: Iterable[str] = ()) -> str:
+    """A function that calls its argument for each mount. The folders in `own_variables` keep their paths."""
+    own = (f'"$1" "${name}" "${name}"' for name in own_variables)
+    listed = (f'"$1" {shell.path(m.path)} {shell.path(m.target)}{" ro" * m.read_only}' for m in workload.mounts)
+    return function("each_mount", [*own, *listed])
+
+
+def has_points(workload: AnyWorkload) -> bool:
+    return isinstance(workload.spec, JobSpec) and bool(workload.spec.array or workload.spec.sweep)
+
+
+def points(job: JobSpec) -> Iterator[str]:
+    yield assignments({"points": job.points, "has_points": bool(job.array or job.sweep), "array": job.array})
+    if job.array or job.sweep:
+        lines = (
+            f'"$1" {axis.name} {axis.stride} {shell.join(chain(*zip(axis.values, axis.labels, strict=True)))}'
+            for axis in axes(job)
+        )
+        yield function("each_swept_variable", lines)

@@ -1,0 +1,18 @@
+# shellcheck shell=bash
+
+# From the number in gpuyard_point, this sets ARRAY_INDEX, adds the point's own folder to OUTPUT_DIR,
+# and lists its NAME=VALUE pairs in gpuyard_point_values.
+gpuyard_choose_point() {
+    local separator=/
+    gpuyard_point_values=()
+    gpuyard_each_swept_variable gpuyard_choose_value
+    export ARRAY_INDEX=$((gpuyard_point % ${gpuyard_array:-$gpuyard_points}))
+    OUTPUT_DIR+=${gpuyard_array:+/$ARRAY_INDEX}
+}
+
+# gpuyard_choose_value NAME STRIDE VALUE FOLDER [VALUE FOLDER]... The value changes every STRIDE points.
+gpuyard_choose_value() {
+    local name=$1
+    shift $((2 + gpuyard_point / $2 % ($# / 2 - 1) * 2))
+    gpuyard_point_values+=("$name=$1") OUTPUT_DIR+=$separator$2 separator=_
+}

@@ -1,0 +1,15 @@
+# shellcheck shell=bash
+
+gpuyard_prepare_runtime() {
+    export APPTAINER_QUIET=true
+    [ -z "${gpuyard_scratch:-}" ] || export {APPTAINER,SINGULARITY}_TMPDIR="$SCRATCHDIR/tmp"
+}
+
+gpuyard_bind() { gpuyard_binds+=(--bind "$1:$2${3:+:$3}"); }
+
+gpuyard_in_container() {
+    local gpuyard_binds=()
+    gpuyard_each_mount gpuyard_bind
+    "$GPUYARD_RUNTIME" exec ${gpuyard_gpu_flag:+"--$gpuyard_gpu_flag"} "$@" "${gpuyard_binds[@]}" "$GPUYARD_IMAGE" /bin/sh -c \
+        "${gpuyard_first_inside:-}exec \$(command -v bash || echo sh) -ec \"\$0\"" "$gpuyard_environment$gpuyard_run"
+}

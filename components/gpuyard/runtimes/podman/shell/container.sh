@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+
+# Podman's helper processes must not inherit the lock.
+podman() { command podman "$@" 9>&-; }
+label() { podman container inspect --format "{{index .Config.Labels \"gpuyard.$2\"}}" "$1" 2>/dev/null; }
+never_started() { podman ps --all --filter status=created --format '{{.Names}}' | grep -qxF "$1"; }
+
+# reserve NAME ARGUMENT... creates a container with GPUs that no other of yours has. Until the name and enough GPUs
+# are free, it prints why not, with status 75.
+reserve() {
+    local name holder held taken=, holders='' chosen=() devices=() format
+    exec 9>>"$HOME/.gpuyard-$(uname -n).lock" && flock 9 || return
+    format='{{.Names}}|{{index .Labels "gpuyard.script"}}|{{index .Labels "gpuyard.gpus"}}'
+    while IFS='|' read -r name holder held; do
+        # Its script may have been killed before it could start it. One that has just crashed keeps its log.
+        if [ ! -d "/proc/$holder" ] && never_started "$name" && podman rm "$name" >/dev/null 2>&1; then continue; fi
+        [ "$name" != "$1" ] || { echo "waiting for the container $1 of another run to end" && return 75; }
+        taken+=$held,
+        for gpu in "${gpuyard_gpus_of_host[@]}"; do [[ ,$held, != *,$gpu,* ]] || { holders+=" $name" && break; }; done
+    done < <(podman ps --all --filter label=gpuyard.stack --filter=status={created,running,paused} --format "$format")
+    if podman container exists "$1"; then
+        [ "$(label "$1" stack)" = "$gpuyard_stack" ] || { echo "the container $1 exists, and this stack didn't make it" && return 1; }
+        podman rm --force "$1" >/dev/null
+    fi
+    for gpu in "${gpuyard_gpus_of_host[@]}"; do
+        if ((${#chosen[@]} < gpuyard_gpus)) && [[ $taken != *,$gpu,* ]]; then
+            chosen+=("$gpu") devices+=(--device "$gpuyard_gpu_kind=$gpu")
+        fi
+    done
+    ((${#chosen[@]} == gpuyard_gpus)) || { echo "waiting for GPUs on $(uname -n), held by$holders" && return 75; }
+    podman create --name "$1" --label "gpuyard.stack=$gpuyard_stack" --label "gpuyard.script=$$" \
+        --label "gpuyard.gpus=$(IFS=, && echo "${chosen[*]}")" "${devices[@]}" "${@:2}" >/dev/null
+}
+
+# create_container NAME OPTION... is a subshell, so that the secrets and the lock end with it.
+create_container() (
+    mkdir -p "$OUTPUT_DIR" || exit
+    gpuyard_each_mount gpuyard_prepare_mount
+    gpuyard_export_variables
+    gpuyard_options=(
+        # In a rootless container root is you. Relabelling a mount for SELinux would change your files' labels.
+        --user 0:0 --security-opt label=disable --pull never --label "gpuyard.uses=$gpuyard_tag"
+        # A host's scratch is its output folder, which is on its own disk.
+        --env NVIDIA_VISIBLE_DEVICES=void "${gpuyard_variables[@]/#/--env=}" ${gpuyard_scratch:+"--env=SCRATCHDIR=$OUTPUT_DIR"}
+    )
+    gpuyard_add_options
+    if [ -z "${gpuyard_run:-}" ]; then
+        reserve "$@" "${gpuyard_options[@]}" "$GPUYARD_IMAGE" "${gpuyard_args[@]}"
+    else
+        reserve "$@" "${gpuyard_options[@]}" --entrypoint /bin/sh "$GPUYARD_IMAGE" \
+            -c "$gpuyard_supervisor" "${gpuyard_environment:-}$gpuyard_run" "${gpuyard_tasks_with_ranks:-0}"
+    fi
+)
