@@ -1,7 +1,7 @@
 """A profile in the making: what was learnt, what was only guessed, and what is still unknown."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
@@ -9,8 +9,10 @@ from typing import Any
 import yaml
 
 from gpuyard.discovery.answers import Answers
+from gpuyard.sites.gpu_tables import version
 from gpuyard.spec.scalars import changed_by_pulumi
 
+NVIDIA = "nvidia.com/gpu"
 _WIDTH = 80
 _PLATFORMS = {"x86_64": "amd64", "aarch64": "arm64"}
 
@@ -39,6 +41,13 @@ class Draft:
         elif found and found != ["amd64"]:
             self.learn(platform=f"linux/{found[0]}")
 
+    def learn_driver(self, drivers: Sequence[str], why_unknown: str) -> None:
+        """Takes the oldest of the machines' drivers, unless one of them is empty, which means unknown."""
+        if drivers and all(drivers):
+            self.learn(driver=min(drivers, key=version))
+        elif drivers:
+            self.unknown["driver"] = why_unknown
+
     def text(self) -> str:
         lines = []
         for key, value in self.values.items():
@@ -46,17 +55,17 @@ class Draft:
             if key == "queues":
                 lines.append("queues:")
                 for name, queue in value.items():
-                    lines += [*_comment(self.notes.get(f"queues.{name}", ""), "  "), *_entry(name, queue, "  ")]
+                    lines += [*_comment(self.notes.get(f"queues.{name}", ""), "  # "), *_entry(name, queue, "  ")]
             else:
                 lines += _entry(key, value)
         if self.guesses:
             lines += ["", "# Guessed, so breaking one only warns. Remove each that you have checked.", "unconfirmed:"]
             for key, ground in self.guesses.items():
-                lines += [*_comment(ground, "  "), f"  - {_dump([key], True)[1:-1]}"]
+                lines += [*_comment(ground, "  # "), f"  - {_dump([key], True)[1:-1]}"]
         if self.unknown:
             lines += ["", "# Not learnt. The profile works without these; add those that you know."]
             for key, why in self.unknown.items():
-                lines += _comment(f"{key}: {why}", first="#   ", rest="#     ")
+                lines += _comment(f"{key}: {why}", "#   ", "#     ")
         return "\n".join([*lines, ""])
 
 
@@ -65,11 +74,9 @@ def known(values: Mapping[str, object]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value not in (None, "", [], {})}
 
 
-def _comment(text: str, indent: str = "", first: str = "# ", rest: str = "# ") -> list[str]:
-    printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    return textwrap.wrap(
-        printable, _WIDTH, initial_indent=indent + first, subsequent_indent=indent + rest, break_on_hyphens=False
-    )
+def _comment(text: str, start: str = "# ", later: str = "") -> list[str]:
+    shown = "".join(letter if letter.isprintable() else " " for letter in text)
+    return textwrap.wrap(shown, _WIDTH, initial_indent=start, subsequent_indent=later or start, break_on_hyphens=False)
 
 
 class _Dumper(yaml.SafeDumper):

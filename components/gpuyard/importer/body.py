@@ -7,7 +7,7 @@ from gpuyard.importer.container import INSIDE, Container
 from gpuyard.importer.draft import Draft
 from gpuyard.importer.host import Host, Step
 from gpuyard.importer.launch import RUNTIMES, Launch, launch_in, launch_of
-from gpuyard.importer.scope import Assignment, Scope, assignments, folder_of, names_in
+from gpuyard.importer.scope import Scope, assignments, folder_of, names_in
 from gpuyard.importer.syntax import PLACEHOLDER, Statement, statements
 from gpuyard.importer.words import Known, Part, Word
 
@@ -91,7 +91,7 @@ class _Body:
         draft, host = self.draft, self.host
         end = self.index if self.launch or self.all_on_host else self.start_of_the_work()
         for line, name, value in draft.variables:
-            host.assign(Assignment(name, value, True, f"export {name}={words.as_shell(value)}"), line, -1)
+            host.export(name, value, line, -1)
         for index, statement in enumerate(self.script[:end]):
             host.take(statement, index)
         line = self.script[min(end, len(self.script) - 1)].line if self.script else 1
@@ -107,14 +107,14 @@ class _Body:
             # The script's own launcher needs the tasks that it asked for.
             launch.launcher = draft.dialect.launcher
         for_srun, total = tasks.place(launch, line, draft)
-        guard = [tasks.FIRST_NODE_ONLY] * (total == 1 and "nodes" in draft.keys and not self.all_on_host)
+        guard = [tasks.FIRST_NODE_ONLY] * (total == 1 and draft.nodes > 1 and not self.all_on_host)
         if self.launch:
             self.command(self.launch, container, guard)
         else:
             self.plain_commands(self.script[end:], guard, line)
         container.start_in(folder)
         for name, value in launch.variables:
-            host.assign(Assignment(name, value, True, f"export {name}={words.as_shell(value)}"), line, end)
+            host.export(name, value, line, end)
         host.steps += [Step(line, text, "glue") for text in (*for_srun, *container.setup)]
         self.setup_and_teardown()
 
@@ -160,7 +160,7 @@ class _Body:
             command = [field for word in launch.written for field in words.fields(word, inlined)]
         command = [tuple(self.from_the_host(part, container) for part in word) for word in command]
         entry = {"run": "SINGULARITY_NO_EVAL=1 /.singularity.d/runscript", "shell": "bash"}.get(launch.action or "")
-        text = " ".join(filter(None, [entry, words.as_command(command), launch.redirections]))
+        text = " ".join(filter(None, [entry, *map(words.as_shell, command), launch.redirections]))
         draft.set("run", "\n".join([*guard, text]), line)
 
     def from_the_host(self, part: Part, container: Container) -> Part:
@@ -232,7 +232,7 @@ class _Body:
         opening = [f"cd {words.as_shell(self.at_start['PWD'])}"] * bool(outside)
         variable = draft.dialect.submit_variable
         if variable in names_in(outside) | needed:
-            opening.append(f"export {variable}={words.as_shell(self.at_start[variable])}")
+            opening.append(words.as_export(variable, self.at_start[variable]))
         for key, texts in (("setup", [*draft.first_in_setup, *opening, *lines]), ("teardown", host.teardown)):
             if texts:
                 draft.set(key, "\n".join(texts), kept[0].line or 1 if kept else 1)

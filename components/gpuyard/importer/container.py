@@ -23,7 +23,7 @@ class Container:
     def computed(self, word: Word, purpose: str) -> Part:
         taken = sum(line.startswith(f"export {purpose}_") for line in self.setup)
         name = f"{purpose}_{taken + 1}"
-        self.setup.append(f"export {name}={words.as_shell(word)}")
+        self.setup.append(words.as_export(name, word))
         self.draft.note(self.line, f"`{words.as_shell(word)}` needs the node's shell, so `setup` puts it in {name}.")
         return Part("variable", name, True)
 
@@ -37,12 +37,10 @@ class Container:
         full = words.below(self.folder, word)
         path = words.as_path(full)
         if not word or PLACEHOLDER.search(words.outline(word)):
-            draft.set("image", instead or draft.no_image, line)
+            stand_in = instead or draft.no_image
+            draft.set("image", stand_in, line)
             why = "The image is a placeholder" if word else "The script names no image, and a job needs one"
-            draft.note(
-                line,
-                f"{why}: {instead or draft.no_image} stands in." + " Set `image`, or give --image." * (not instead),
-            )
+            draft.note(line, f"{why}: {stand_in} stands in." + " Set `image`, or give --image." * (not instead))
         elif text.startswith("docker://") and Reference.parse(text):
             draft.set("image", text, line)
         elif path and "://" not in path and not words.variables(full) & self.set_by_script:

@@ -1,12 +1,14 @@
 """A job on its way from a script to a stack file."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.importer.words import Word
+from gpuyard.spec.limits import Queue
 
 STAND_IN = "STAND-IN"
 
@@ -57,7 +59,7 @@ class Dialect:
 @dataclass
 class Draft:
     file: str
-    dialect: "Dialect"
+    dialect: Dialect
     site: BatchCluster
     """The profile, or a bare cluster of the script's kind."""
     name: str = ""
@@ -80,6 +82,15 @@ class Draft:
         """What stands in for an image that isn't known."""
         return f"/{STAND_IN}/image.sif" if self.site.runs_sifs else f"localhost/image:{STAND_IN}"
 
+    @property
+    def nodes(self) -> int:
+        return int(self.keys.get("nodes", 1))
+
+    @property
+    def queue(self) -> Queue:
+        """A queue that the profile lacks has only the cluster's node size."""
+        return self.site.queue_or_cluster(self.keys.get("queue"))
+
     def note(self, line: int, text: str) -> None:
         self.notes.append(Note(self.file, line, text))
 
@@ -94,3 +105,8 @@ class Draft:
         if value not in self.keys.setdefault(key, []):
             self.keys[key].append(value)
             self.lines.setdefault(key, line)
+
+
+def unused_name(wanted: str, taken: Collection[str], separator: str = "-") -> str:
+    numbered = (f"{wanted}{separator}{number}" if number > 1 else wanted for number in count(1))
+    return next(name for name in numbered if name not in taken)

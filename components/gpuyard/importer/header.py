@@ -1,11 +1,11 @@
 """A script's directive lines: which of them a scheduler reads, and as which words."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from gpuyard.importer.draft import Dialect, Draft
-from gpuyard.interfaces.scheduler import schedulers
+from gpuyard.interfaces.scheduler import scheduler_of, schedulers
 
 _MARKS = {kind: scheduler.directive_mark for kind, scheduler in schedulers().items()}
 _ANY_MARK = "|".join(mark.lstrip("#") for mark in _MARKS.values())
@@ -17,6 +17,10 @@ class Option:
     value: str | None
     line: int
 
+    @property
+    def text(self) -> str:
+        return self.value or ""
+
 
 def kind_of(text: str, preferred: str | None, dialects: Mapping[str, Dialect]) -> str:
     marked = [kind for kind in dialects if re.search(rf"^[ \t]*{_MARKS[kind]}\s", text, re.M)]
@@ -26,7 +30,24 @@ def kind_of(text: str, preferred: str | None, dialects: Mapping[str, Dialect]) -
     return [*marked, *hinted, *dialects][0]
 
 
-def directive_lines(text: str, draft: Draft) -> Iterator[tuple[int, list[str]]]:
+def options_in(text: str, draft: Draft, parse: Callable[[str, list[str], int], Option | None]) -> Iterator[Option]:
+    """`parse` gets a word, the words after it and their line. It removes from those any that it takes as a value."""
+    program = scheduler_of(draft.site.kind).submit_program
+    for line, words in _directive_lines(text, draft):
+        while words:
+            if option := parse(word := words.pop(0), words, line):
+                yield option
+            else:
+                draft.note(line, f"`{word}` is left out: it is no option, and {program} would refuse the script.")
+
+
+def keep_last(option: Option, options: dict[str, Option], draft: Draft, dash: str = "") -> None:
+    if earlier := options.get(option.name):
+        draft.note(earlier.line, f"`{dash}{option.name}` is left out here: line {option.line} sets it again, and wins.")
+    options[option.name] = option
+
+
+def _directive_lines(text: str, draft: Draft) -> Iterator[tuple[int, list[str]]]:
     kind, is_loose, after_a_command = draft.site.kind, draft.dialect.has_loose_lines, False
     lines = enumerate(text.split("\n"), 1)
     for number, line in lines:

@@ -74,12 +74,13 @@ class Host:
             self.exported[found.name] = line
         self.steps.append(Step(line, found.text, "variable", found.name))
 
+    def export(self, name: str, value: Word, line: int, index: int) -> None:
+        self.assign(Assignment(name, value, True, words.as_export(name, value)), line, index)
+
     def only_names_a_secret(self, name: str, value: Word) -> bool:
         name = inside[1] if (inside := _FOR_THE_CONTAINER.fullmatch(name)) else name
-        return name in self.draft.keys.get("secrets", ()) and (words.outline(value), words.variables(value)) == (
-            "$",
-            {name},
-        )
+        is_only_itself = words.outline(value) == "$" and words.variables(value) == {name}
+        return is_only_itself and name in self.draft.keys.get("secrets", ())
 
     def is_cleanup(self, statement: Statement) -> bool:
         """In `setup`, a trap on EXIT or TERM would replace gpuyard's own."""

@@ -38,8 +38,7 @@ def place(statement: Statement, known: Known, draft: Draft) -> bool:
     elif action == "use":
         draft.cluster.setdefault("module_paths", []).extend(names)
     elif action in ("load", "add"):
-        queue = draft.site.queue_or_cluster(draft.keys.get("queue"))
         for name in names:
-            if name not in (*draft.site.modules, *queue.modules):
+            if name not in (*draft.site.modules, *draft.queue.modules):
                 draft.add("modules", name, statement.line)
     return action in ("purge", "use", "load", "add")

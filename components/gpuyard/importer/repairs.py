@@ -16,14 +16,14 @@ from gpuyard.spec.project import StackFile
 from gpuyard.spec.text_file import shown
 from gpuyard.spec.yaml_file import read_yaml
 
-_OF_OPTIONS = {"ssh": "--ssh", "account": "--account", "dir": "--dir"}
+_OPTION_FOR_KEY = {"ssh": "--ssh", "account": "--account", "dir": "--dir"}
 
 
 def passing_text(clusters: dict[str, dict[str, Any]], drafts: Mapping[str, Draft], root: Path) -> str:
     """Each round waives a rule or removes a value, so it ends."""
     with tempfile.TemporaryDirectory() as folder:
         file = StackFile(Path(folder) / "imported.yaml", root, "gpuyard", "imported")
-        text = stack_text(clusters, {name: draft.keys for name, draft in drafts.items()})
+        text = stack_text(clusters, drafts)
         while True:
             file.path.write_text(text, encoding="utf-8")
             findings = checked_plan(file).findings
@@ -35,25 +35,23 @@ def passing_text(clusters: dict[str, dict[str, Any]], drafts: Mapping[str, Draft
             for finding in errors or findings:
                 line = lines[bisect(lines, finding.line or 0) - 1]
                 path = paths[line] if line and finding.file == shown(file.path) else ()
-                _deal_with(finding, path[1:], clusters, drafts)
+                _repair(finding, path[1:], clusters, drafts)
             if not errors:
                 return text
-            before, text = text, stack_text(clusters, {name: draft.keys for name, draft in drafts.items()})
+            before, text = text, stack_text(clusters, drafts)
             if text == before:
                 raise InputError(*errors)
 
 
-def _deal_with(
-    finding: Finding, path: KeyPath, clusters: dict[str, dict[str, Any]], drafts: Mapping[str, Draft]
-) -> None:
+def _repair(finding: Finding, path: KeyPath, clusters: dict[str, dict[str, Any]], drafts: Mapping[str, Draft]) -> None:
     section, name, key, inner = (*map(str, path), "", "", "", "")[:4]
     is_error = finding.severity == "error"
     if finding.rule == pulumi_config.RULE:
         next(iter(drafts.values())).note(1, f"{finding.message} Save this as a file of `gpuyard:include`.")
     elif section == "gpuyard:jobs":
-        _of_a_job(finding, drafts[name], key, inner)
-    elif section and is_error and key in _OF_OPTIONS:
-        raise GpuyardError(f"{_OF_OPTIONS[key]}: {finding.message}", finding.fix)
+        _repair_job(finding, drafts[name], key, inner)
+    elif section and is_error and key in _OPTION_FOR_KEY:
+        raise GpuyardError(f"{_OPTION_FOR_KEY[key]}: {finding.message}", finding.fix)
     elif section and is_error and key in clusters[name] and key not in ("site", "kind"):
         users = [draft for draft in drafts.values() if key in draft.cluster]
         for draft in users:
@@ -62,10 +60,10 @@ def _deal_with(
     elif finding.rule in RULES:
         # The fault is in what the job inherits, and the message starts with the job's name.
         for draft in (draft for job, draft in drafts.items() if finding.message.startswith(f"job `{job}`")):
-            _of_a_job(finding, draft, "", "")
+            _repair_job(finding, draft, "", "")
 
 
-def _of_a_job(finding: Finding, draft: Draft, key: str, inner: str) -> None:
+def _repair_job(finding: Finding, draft: Draft, key: str, inner: str) -> None:
     keys = draft.keys
     line = draft.lines.get(f"{key}.{inner}") or draft.lines.get(key) or 1
     said = f"{finding.message} {finding.fix}"

@@ -13,23 +13,21 @@ _MOST_INDICES = 100_000
 
 
 def unreadable(draft: Draft, option: Option, example: str) -> None:
-    written = f"{option.name}={option.value or ''}"
+    written = f"{option.name}={option.text}"
     draft.note(option.line, f"`{written}` is left out: the scheduler can't read it. Set it like `{example}`.")
 
 
 def count(draft: Draft, option: Option | None, example: str) -> int | None:
-    if option and re.fullmatch(r"[0-9]{1,6}", option.value or ""):
-        return int(str(option.value))
+    if option and re.fullmatch(r"[0-9]{1,6}", option.text):
+        return int(option.text)
     if option:
         unreadable(draft, option, example)
     return None
 
 
 def account(draft: Draft, option: Option | None) -> None:
-    if option and _UNFILLED.search(option.value or ""):
-        draft.set("account", STAND_IN, option.line)
-    elif option:
-        draft.set("account", option.value, option.line)
+    if option:
+        draft.set("account", STAND_IN if _UNFILLED.search(option.text) else option.text, option.line)
 
 
 def gpus(draft: Draft, number: int, model: str | None, line: int) -> None:
@@ -64,7 +62,7 @@ def variables(draft: Draft, items: Sequence[str], line: int) -> None:
 
 def array(draft: Draft, option: Option, variable: str) -> str | None:
     """gpuyard counts from 0, so `setup` puts the script's own index back. Returns the limit after `%`."""
-    ranges, _, throttle = (option.value or "").partition("%")
+    ranges, _, throttle = option.text.partition("%")
     indices: list[int] = []
     for written in ranges.split(","):
         found = re.fullmatch(r"([0-9]{1,9})(?:-([0-9]{1,9})(?::([1-9][0-9]{0,8}))?)?", written)
@@ -85,7 +83,7 @@ def array(draft: Draft, option: Option, variable: str) -> str | None:
         return throttle
     else:
         index = f"$((ARRAY_INDEX{f' * {step}' * (step > 1)} + {first}))"
-    if not draft.dialect.launcher and draft.keys.get("nodes"):
+    if not draft.dialect.launcher and draft.nodes > 1:
         # The scheduler's own variables are not sent to the other nodes.
         draft.first_in_setup.append(f"export SCRIPT_INDEX={index}")
         draft.put("env", variable, "${SCRIPT_INDEX}", option.line)
@@ -96,8 +94,8 @@ def array(draft: Draft, option: Option, variable: str) -> str | None:
 
 def queue(draft: Draft, option: Option | None, others: dict[str, Option]) -> None:
     """A profile's queue can stand for a partition with directives, which are then taken from `others`."""
-    name = option.value if option else None
-    if option and name and "," in name:
+    name = option.text if option else ""
+    if option and "," in name:
         name = name.partition(",")[0]
         draft.note(option.line, f"A job has one `queue`, so only `{name}` is kept of `{option.value}`.")
     matches = {
@@ -111,4 +109,4 @@ def queue(draft: Draft, option: Option | None, others: dict[str, Option]) -> Non
         lines = [others.pop(written).line for written in matches[best]]
         draft.set("queue", best, option.line if option else lines[0])
     elif option:
-        draft.set("queue", name or "", option.line)
+        draft.set("queue", name, option.line)

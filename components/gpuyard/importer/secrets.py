@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from itertools import filterfalse
 from typing import NamedTuple
 
 from gpuyard import shell
-from gpuyard.importer.draft import Draft
+from gpuyard.importer.draft import Draft, unused_name
 from gpuyard.importer.syntax import PLACEHOLDER, single_quoted
 from gpuyard.plan.variables import sounds_secret
 from gpuyard.rules.hygiene import HUGGING_FACE_TOKEN, OTHER_TOKENS
@@ -70,8 +69,7 @@ def without_secrets(text: str, draft: Draft, names: dict[str, str]) -> str:
             continue
         line, value = text.count("\n", 0, start) + 1, text[start:end]
         if value not in names:
-            free = (f"{wanted}_{n}" if n > 1 else wanted for n in range(1, len(names) + 2))
-            names[value] = next(filterfalse(set(names.values()).__contains__, free))
+            names[value] = unused_name(wanted, names.values(), "_")
         name = names[value]
         # Continuations keep the line numbers below.
         variable = f"${{{name}}}" + "\\\n" * value.count("\n")

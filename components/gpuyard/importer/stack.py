@@ -1,9 +1,8 @@
 """Several scripts as one stack: their clusters, their names and the text."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from gpuyard import sites
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.findings import Finding, GpuyardError, InputError, Origin
 from gpuyard.importer import body, header, words
-from gpuyard.importer.draft import STAND_IN, Choices, Draft, Note
+from gpuyard.importer.draft import STAND_IN, Choices, Draft, Note, unused_name
 from gpuyard.importer.repairs import passing_text
 from gpuyard.importer.secrets import without_secrets
 from gpuyard.interfaces.scheduler import schedulers
@@ -97,10 +96,6 @@ def _account(draft: Draft, choices: Choices) -> None:
         draft.note(line, f"The account is a placeholder, so `{STAND_IN}` is there. Replace it, or give --account.")
 
 
-def _numbered(name: str) -> Iterator[str]:
-    return (f"{name}-{number}" if number > 1 else name for number in count(1))
-
-
 def _as_name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip("-_.")[:58]
 
@@ -109,7 +104,7 @@ def _name(draft: Draft, path: Path, taken: dict[str, Draft]) -> str:
     own = _as_name(draft.name)
     wanted = own if own and own not in taken else _as_name(path.stem) or "job"
     # To Pulumi, a mapping with the one key `secure` is a secret.
-    name = next(name for name in _numbered(wanted) if name not in (*taken, "secure"))
+    name = unused_name(wanted, (*taken, "secure"))
     if draft.name and name != draft.name:
         draft.note(1, f"The name `{draft.name}` is taken, or can't be a job's, so this one is `{name}`.")
     return name
@@ -123,7 +118,7 @@ def _clusters(drafts: list[Draft], choices: Choices) -> dict[str, dict[str, Any]
     for members in groups.values():
         site = members[0].site
         wanted = _as_name(Path(site.site).stem) or site.kind if site.site else site.kind
-        name = next(name for name in _numbered(wanted) if name not in clusters)
+        name = unused_name(wanted, clusters)
         clusters[name] = _cluster(members, choices)
         if name != wanted:
             clusters[name]["dir"] = (choices.folder or site.dir).rstrip("/") + name.removeprefix(wanted)

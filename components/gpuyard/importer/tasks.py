@@ -27,7 +27,7 @@ FIRST_NODE_ONLY = '[ "$NODE_RANK" = 0 ] || exit 0'
 
 def place(launch: Launch, line: int, draft: Draft) -> tuple[list[str], int]:
     """Returns lines for `setup`, and how many tasks the script starts in all."""
-    nodes, setup = draft.keys.get("nodes", 1), []
+    nodes, setup = draft.nodes, []
     total = nodes * draft.tasks_per_node if launch.launcher else 1
     for name, value in launch.launcher_options:
         text = words.literal(value) if value else None
@@ -45,14 +45,14 @@ def place(launch: Launch, line: int, draft: Draft) -> tuple[list[str], int]:
         elif name == "-x" and launch.launcher != "srun" and value:
             launch.variables += filter(None, [words.assignment(value)])
         else:
-            shown = " ".join([name, *([words.as_shell(value)] if value else [])])
+            shown = f"{name} {words.as_shell(value)}" if value else name
             draft.note(line, f"{launch.launcher}'s `{shown}` is left out: gpuyard starts the tasks from the request.")
     _choose(launch, total, line, draft)
     return setup, total
 
 
 def _choose(launch: Launch, total: int, line: int, draft: Draft) -> None:
-    nodes = draft.keys.get("nodes", 1)
+    nodes = draft.nodes
     each = math.ceil(total / nodes)
     if each > 1 and total == nodes * draft.gpus:
         draft.set("launch", "per-gpu", line)

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -110,8 +110,8 @@ def as_shell(word: Word) -> str:
     return "".join(pieces) or "''"
 
 
-def as_command(words: Iterable[Word]) -> str:
-    return " ".join(map(as_shell, words))
+def as_export(name: str, value: Word) -> str:
+    return f"export {name}={as_shell(value)}"
 
 
 def as_source(word: Word) -> str:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from gpuyard.findings import Finding
 from gpuyard.review.model import StackReview
 
-_IN_A_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
-_IN_A_PROPERTY = _IN_A_MESSAGE | {":": "%3A", ",": "%2C"}
+_IN_A_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_IN_A_PROPERTY = _IN_A_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def _findings(reviews: Sequence[StackReview]) -> list[Finding]:
@@ -19,8 +19,8 @@ def _findings(reviews: Sequence[StackReview]) -> list[Finding]:
 def workflow_commands(reviews: Sequence[StackReview]) -> Iterator[str]:
     for found in _findings(reviews):
         known = {"file": found.file, "line": found.line, "title": f"gpuyard: {found.rule}"}
-        properties = (f"{k}={str(v).translate(str.maketrans(_IN_A_PROPERTY))}" for k, v in known.items() if v)
-        message = f"{found.message}\nFix: {found.fix}".translate(str.maketrans(_IN_A_MESSAGE))
+        properties = (f"{k}={str(v).translate(_IN_A_PROPERTY)}" for k, v in known.items() if v)
+        message = f"{found.message}\nFix: {found.fix}".translate(_IN_A_MESSAGE)
         yield f"::{found.severity} {','.join(properties)}::{message}"
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+TOKEN_VARIABLE = "GPUYARD_COMMENT_TOKEN"
 SECRET_VARIABLES = ("GPUYARD_CI_SSH_KEY", "GPUYARD_CI_KUBECONFIG")
 _SSH_FILES = {"GPUYARD_CI_SSH_KEY": "IdentityFile", "GPUYARD_CI_KNOWN_HOSTS": "UserKnownHostsFile"}
 # A secret that isn't set reaches a job as an empty variable.
@@ -15,7 +16,7 @@ _UNSET_IF_EMPTY = ("PULUMI_BACKEND_URL", "PULUMI_ACCESS_TOKEN", "AWS_ACCESS_KEY_
 @contextmanager
 def preview_environment() -> Iterator[dict[str, str]]:
     env = {name: value for name, value in os.environ.items() if value or name not in _UNSET_IF_EMPTY}
-    env.pop("GPUYARD_COMMENT_TOKEN", None)
+    env.pop(TOKEN_VARIABLE, None)
     with TemporaryDirectory(prefix="gpuyard-credentials-") as folder:
 
         def written(name: str, text: str) -> str:

@@ -47,7 +47,7 @@ def read_preview(log: Iterable[str], succeeded: bool, said: str) -> Preview:
             findings += _diagnosed(event.get("diagnosticEvent", {}))
             findings += _violated(event.get("policyEvent"))
     if not succeeded and not errors_in(findings):
-        last = _COLOURS.sub("", said).strip().rpartition("error: ")[2][-1000:]
+        last = last_error(_COLOURS.sub("", said))[-1000:]
         findings += _diagnosed({"severity": "error", "message": f"`pulumi preview` failed: {last}"})
     preview = Preview(list(dict.fromkeys(steps)) if succeeded else None)
     for finding in dict.fromkeys(findings):
@@ -57,6 +57,10 @@ def read_preview(log: Iterable[str], succeeded: bool, said: str) -> Preview:
         else:
             preview.findings.append(finding)
     return preview
+
+
+def last_error(output: str) -> str:
+    return output.strip().rpartition("error: ")[2]
 
 
 def _step(step: Mapping[str, Any] | None) -> Iterator[Step]:
@@ -81,8 +85,7 @@ def _diagnosed(event: Mapping[str, Any]) -> Iterator[Finding]:
             place = found["file"], int(found["line"]) if found["line"] else None
             yield Finding(found["rule"], cast(Severity, found["severity"]), *place, found["message"], found["fix"])
     elif event["severity"] == "error" and not _ONLY_A_SUMMARY.fullmatch(text):
-        cause, fix = _cause_and_fix(text.removeprefix("Preview failed: "))
-        yield Finding("preview", "error", None, None, cause, fix)
+        yield _finding("preview", "error", text.removeprefix("Preview failed: "))
 
 
 def _violated(event: Mapping[str, Any] | None) -> Iterator[Finding]:
@@ -90,11 +93,11 @@ def _violated(event: Mapping[str, Any] | None) -> Iterator[Finding]:
         text = _COLOURS.sub("", event["message"])
         # Before the rule's name stands the policy's description.
         rule = _RULE.search(text)
-        cause, fix = _cause_and_fix(text[rule.end() :] if rule else text)
         severity: Severity = "warning" if event["enforcementLevel"] in ("advisory", "warning") else "error"
-        yield Finding(rule[1] if rule else event["policyName"], severity, None, None, cause, fix)
+        yield _finding(rule[1] if rule else event["policyName"], severity, text[rule.end() :] if rule else text)
 
 
-def _cause_and_fix(text: str) -> tuple[str, str]:
+def _finding(rule: str, severity: Severity, text: str) -> Finding:
     cause, _, fix = text.partition("\n  fix: ")
-    return cause.strip(), fix.strip() or "Run `pulumi preview --policy-pack policies` to see it in full."
+    fix = fix.strip() or "Run `pulumi preview --policy-pack policies` to see it in full."
+    return Finding(rule, severity, None, None, cause.strip(), fix)

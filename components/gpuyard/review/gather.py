@@ -1,7 +1,6 @@
 """Reviewing each stack that a change touches: offline, and with a preview where this runner can make one."""
 
 import difflib
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -104,15 +103,10 @@ def _repeats(found: Finding, own: Finding) -> bool:
 
 def _named_from_the_top(review: StackReview, stack: Touched, change: Change) -> StackReview:
     """What has no file in the repository is put on the stack's own, so that it can be annotated."""
-
-    def in_repository(file: str | None) -> str | None:
-        path = Path(os.path.normpath(change.root / (file or "/")))
-        return str(path.relative_to(change.top)) if path.is_relative_to(change.top) else None
-
-    own = in_repository(str(stack.after.stack.file.path)) if stack.after else None
+    own = change.from_top(stack.after.stack.file.path) if stack.after else None
     findings = [
-        replace(found, file=file) if (file := in_repository(found.file)) else replace(found, file=own, line=None)
+        replace(found, file=file) if (file := change.from_top(found.file)) else replace(found, file=own, line=None)
         for found in review.findings
     ]
-    waivers = [replace(waiver, file=in_repository(waiver.file)) for waiver in review.waivers]
+    waivers = [replace(waiver, file=change.from_top(waiver.file)) for waiver in review.waivers]
     return replace(review, findings=findings, waivers=waivers)

@@ -24,9 +24,14 @@ class Change:
     paths: frozenset[Path]
     """What was added, changed or deleted, from `root`."""
 
+    def from_top(self, path: Path | str | None) -> str | None:
+        """Turns a path from `root` into one from `top`. Returns None if it is outside the repository."""
+        full = Path(os.path.normpath(self.root / (path or "/")))
+        return str(full.relative_to(self.top)) if full.is_relative_to(self.top) else None
+
     def lacks(self, path: Path) -> bool:
         """Whether a clone is not meant to have this file, which is named from `root`."""
-        if not Path(os.path.normpath(self.root / path)).is_relative_to(self.top):
+        if not self.from_top(path):
             return True
         with suppress(GpuyardError):
             return bool(_git(self.root, "check-ignore", "--", str(path)))

@@ -12,8 +12,8 @@ import requests
 
 from gpuyard.findings import GpuyardError
 from gpuyard.review.comment import MARKER, NOTHING_TOUCHED
+from gpuyard.review.credentials import TOKEN_VARIABLE
 
-TOKEN_VARIABLE = "GPUYARD_COMMENT_TOKEN"
 _PAGE = 100
 _SECONDS = 30
 

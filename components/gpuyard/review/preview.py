@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 
 from gpuyard.plan.model import Plan
 from gpuyard.review.credentials import preview_environment
-from gpuyard.review.events import Preview, read_preview
+from gpuyard.review.events import Preview, last_error, read_preview
 from gpuyard.review.masking import Secrets
 from gpuyard.review.touched import POLICIES
 from gpuyard.spec.include import PREFIX
@@ -101,7 +101,7 @@ def _lack_of_state(pulumi: _Pulumi) -> str | None:
         return none
     done = pulumi.run("stack", "export")
     if done.returncode:
-        return none if "no stack named" in done.stderr else f"{none} {_cause(done.stderr)}"
+        return none if "no stack named" in done.stderr else f"{none} Pulumi says: {last_error(done.stderr)}"
     resources = (json.loads(done.stdout).get("deployment") or {}).get("resources") or ()
     return None if any(resource.get("custom") for resource in resources) else f"{none} Nothing of it is deployed."
 
@@ -111,10 +111,6 @@ def _lack_of_passphrase(pulumi: _Pulumi, plan: Plan, secrets: Secrets) -> str | 
         return None
     done = pulumi.run("config", "get", f"{PREFIX}secrets")
     if done.returncode:
-        return f"This runner can't decrypt the stack's secrets. {_cause(done.stderr)}"
+        return f"This runner can't decrypt the stack's secrets. Pulumi says: {last_error(done.stderr)}"
     secrets.add(*map(str, json.loads(done.stdout).values()))
     return None
-
-
-def _cause(said: str) -> str:
-    return f"Pulumi says: {said.strip().rpartition('error: ')[2]}"

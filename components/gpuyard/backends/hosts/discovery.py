@@ -7,15 +7,14 @@ from gpuyard.backends.hosts import cdi
 from gpuyard.backends.hosts.cluster import HostsCluster
 from gpuyard.backends.hosts.host import login_of
 from gpuyard.discovery.answers import Answers, ask
-from gpuyard.discovery.draft import Draft, new_draft
+from gpuyard.discovery.draft import NVIDIA, Draft, new_draft
 from gpuyard.discovery.nodes import Shape, largest, mixture, number, several_models, shared
 from gpuyard.findings import counted
 from gpuyard.remote.host import Host
 from gpuyard.remote.threads import side_by_side
 from gpuyard.remote.transport import Transport
-from gpuyard.sites.gpu_tables import gpus_named, version
+from gpuyard.sites.gpu_tables import gpus_named
 
-_NVIDIA = "nvidia.com/gpu"
 _VERSION = r"[0-9]{1,9}(?:\.[0-9]{1,9}){1,2}"
 QUESTIONS = {
     "machine": "uname -m",
@@ -61,13 +60,10 @@ def read(hosts: Mapping[str, Answers], draft: Draft) -> None:
     draft.notes |= {"hosts": " ".join(remarks), "node": mixture(shapes)}
     draft.learn_platform(answers["machine"].text for answers in hosts.values())
     draft.learn(node=largest(shapes), gpu_models=several_models(shapes))
-    if (kind := shared(kinds)) != _NVIDIA:
+    if (kind := shared(kinds)) != NVIDIA:
         draft.learn(gpu_resource=kind)
-    if drivers and all(drivers):
-        draft.learn(driver=min(drivers, key=version))
-        draft.notes["driver"] = "The oldest of the hosts'." * (len(set(drivers)) > 1)
-    elif drivers:
-        draft.unknown["driver"] = "Not every host with GPUs shows an NVIDIA driver."
+    draft.learn_driver(drivers, "Not every host with GPUs shows an NVIDIA driver.")
+    draft.notes["driver"] = "The oldest of the hosts'." * (len(set(drivers)) > 1)
 
 
 def _cards(listing: str) -> Iterator[list[str]]:

@@ -9,16 +9,14 @@ from typing import Any
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject
 from gpuyard.backends.kubernetes.quantities import parse_quantity
-from gpuyard.discovery.draft import Draft, known, new_draft
+from gpuyard.discovery.draft import NVIDIA, Draft, known, new_draft
 from gpuyard.discovery.nodes import Shape, largest, least, mixture, number, several_models, shared, size
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.transport import UnreachableError
-from gpuyard.sites.gpu_tables import version
 
 _GATEWAYS = "gateways.gateway.networking.k8s.io"
 _OWN = ("resourcequotas", "limitranges", "ingresses", "persistentvolumeclaims")
 _SHARED = ("nodes", "storageclasses", "ingressclasses", "runtimeclasses", _GATEWAYS)
-_NVIDIA = "nvidia.com/gpu"
 _GPU_RESOURCE = re.compile(r"(?:requests\.)?((?:nvidia|amd)\.com/gpu|gpu\.intel\.com/(?:i915|xe))")
 _MODEL_LABELS = ("nvidia.com/gpu.product", "cloud.google.com/gke-accelerator", "amd.com/gpu.product-name")
 _SHARED_FILE_SYSTEM = re.compile(r"nfs|cephfs|efs|filestore|azure-?file|file\.csi|lustre|gluster|weka|beegfs")
@@ -58,8 +56,8 @@ def read(seen: Seen, draft: Draft) -> None:
     quotas = [q["spec"] for q in seen["resourcequotas"] or () if not q["spec"].keys() & {"scopes", "scopeSelector"}]
     hard = [quota.get("hard", {}) for quota in quotas]
     names = [name for amounts in [*map(_allocatable, nodes), *hard] for name in amounts if amounts[name] != "0"]
-    resource = _commonest(match[1] for name in names if (match := _GPU_RESOURCE.fullmatch(name))) or _NVIDIA
-    if resource != _NVIDIA:
+    resource = _commonest(match[1] for name in names if (match := _GPU_RESOURCE.fullmatch(name))) or NVIDIA
+    if resource != NVIDIA:
         draft.learn(gpu_resource=resource)
     draft.learn(quota=_quota(hard, resource))
     if seen["resourcequotas"] is None:
@@ -69,7 +67,7 @@ def read(seen: Seen, draft: Draft) -> None:
         draft.unknown["node, gpu_models, driver, tolerations"] = "You may not list nodes."
     if seen["runtimeclasses"] is None:
         draft.unknown["runtime_class"] = "You may not list runtime classes. Some sites need `nvidia`."
-    elif resource == _NVIDIA and "nvidia" in map(_name, seen["runtimeclasses"]):
+    elif resource == NVIDIA and "nvidia" in map(_name, seen["runtimeclasses"]):
         draft.guess("runtime_class", "nvidia", "It exists, and pods with GPUs usually need it.")
     _read_storage(seen, draft)
     _read_ingress(seen, draft)
@@ -121,11 +119,7 @@ def _read_nodes(nodes: Objects, ranges: Objects, resource: str, draft: Draft) ->
         draft.guesses["node.gpus"] = "No node has a GPU now, but the cluster may add some on demand."
     if not all(label in own for own in labels):
         draft.unknown["gpu_models"] = f"Not every node with GPUs has the label {label}."
-    drivers = [_driver(own) for own in labels]
-    if drivers and all(drivers):
-        draft.learn(driver=min(drivers, key=version))
-    elif drivers:
-        draft.unknown["driver"] = "No label of the nodes gives it. Run nvidia-smi in a pod."
+    draft.learn_driver([_driver(own) for own in labels], "No label of the nodes gives it. Run nvidia-smi in a pod.")
     _read_taints(with_gpus, resource, draft)
 
 
@@ -158,11 +152,11 @@ def _read_taints(nodes: Objects, resource: str, draft: Draft) -> None:
 
 
 def _default_of(classes: Objects) -> str | None:
-    marks = ((_name(one), one["metadata"].get("annotations", {})) for one in classes)
-    return next(
-        (name for name, notes in marks for key in notes if key.endswith("/is-default-class") and notes[key] == "true"),
-        None,
-    )
+    for one in classes:
+        annotations = one["metadata"].get("annotations", {})
+        if any(key.endswith("/is-default-class") and value == "true" for key, value in annotations.items()):
+            return _name(one)
+    return None
 
 
 def _read_storage(seen: Seen, draft: Draft) -> None:

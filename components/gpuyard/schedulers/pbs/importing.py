@@ -2,12 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuyard.importer import request
 from gpuyard.importer.draft import Dialect, Draft
-from gpuyard.importer.header import Option, directive_lines
+from gpuyard.importer.header import Option, keep_last, options_in
 from gpuyard.importer.words import plain
 from gpuyard.schedulers.pbs.cluster import PbsCluster
 from gpuyard.schedulers.pbs.directives import JOB_WIDE
@@ -22,26 +21,24 @@ Resources = dict[str, Option]
 
 def read(text: str, draft: Draft) -> None:
     options: dict[str, Option] = {}
-    wide: Resources = {}
-    for line, words in directive_lines(text, draft):
-        for option in _options(words, line, draft):
-            if option.name == "l":
-                _add_resources(option, wide, draft)
-            elif (earlier := options.get(option.name)) and option.name == "W":
-                options["W"] = replace(earlier, value=f"{earlier.value},{option.value}")
-            else:
-                if earlier:
-                    draft.note(earlier.line, f"`-{option.name}` is left out here: line {line} sets it again, and wins.")
-                options[option.name] = option
+    job_wide: Resources = {}
+    for option in options_in(text, draft, _parse_option):
+        if option.name == "l":
+            _add_resources(option, job_wide, draft)
+        elif option.name == "W" and (earlier := options.get("W")):
+            options["W"] = replace(earlier, value=f"{earlier.value},{option.value}")
+        else:
+            keep_last(option, options, draft, dash="-")
     if name := options.pop("N", None):
-        draft.name = name.value or ""
+        draft.name = name.text
     request.account(draft, options.pop(draft.site.as_a(PbsCluster).pbs.account_option, None))
     request.queue(draft, options.pop("q", None), {})
-    _time(wide.pop("walltime", None), draft)
-    _size(wide, options.pop("b", None), draft)
-    if "wd" in wide:
+    if walltime := job_wide.pop("walltime", None):
+        _time(walltime, draft)
+    _size(job_wide, options.pop("b", None), draft)
+    if "wd" in job_wide:
         draft.starts_in = plain(".")
-    for option in wide.values():
+    for option in job_wide.values():
         request.directive(draft, option.name if option.name in JOB_WIDE else f"l.{option.name}", _unquoted(option))
     _mail(options, draft)
     if "J" in options and "r" in options and options["r"].value == "y":
@@ -53,76 +50,70 @@ def read(text: str, draft: Draft) -> None:
 
 
 def _implied_gpus(draft: Draft) -> None:
-    known = draft.site.queue_or_cluster(draft.keys.get("queue"))
-    is_whole = known.whole_nodes_from and draft.keys.get("nodes", 1) >= known.whole_nodes_from
-    if not draft.gpus and known.node.gpus and is_whole:
-        request.gpus(draft, known.node.gpus, None, draft.lines["queue"])
+    queue = draft.queue
+    is_whole = queue.whole_nodes_from and draft.nodes >= queue.whole_nodes_from
+    if not draft.gpus and queue.node.gpus and is_whole:
+        request.gpus(draft, queue.node.gpus, None, draft.lines["queue"])
         draft.note(draft.lines["queue"], f"This queue gives whole nodes, so the job gets their {draft.gpus} GPUs.")
 
 
-def _options(words: list[str], line: int, draft: Draft) -> Iterator[Option]:
-    while words:
-        word = words.pop(0)
-        if not re.match(r"-[A-Za-z]", word):
-            draft.note(line, f"`{word}` is left out: it is no option, and qsub would refuse the script.")
-        elif word[1] in _FLAGS:
-            yield Option(word[1], None, line)
-        else:
-            yield Option(word[1], word[2:] or (words.pop(0) if words else ""), line)
+def _parse_option(word: str, rest: list[str], line: int) -> Option | None:
+    if not re.match(r"-[A-Za-z]", word):
+        return None
+    if word[1] in _FLAGS:
+        return Option(word[1], None, line)
+    return Option(word[1], word[2:] or (rest.pop(0) if rest else ""), line)
 
 
 def _items(text: str, separator: str) -> list[str]:
-    """Quote marks that got past the directive's own protect a separator."""
-    return [re.sub("['\"]", "", item) if separator == ":" else item for item in _item_pattern(separator).findall(text)]
-
-
-def _item_pattern(separator: str) -> re.Pattern[str]:
-    return re.compile(rf"""(?:"[^"]*"|'[^']*'|[^{separator}])+""")
+    """Splits at the separator, except within a second level of quotes, which the directive's parsing leaves."""
+    items = re.findall(rf"""(?:"[^"]*"|'[^']*'|[^{separator}])+""", text)
+    return [re.sub("['\"]", "", item) if separator == ":" else item for item in items]
 
 
 def _unquoted(option: Option) -> Option:
     return replace(option, value=option.value and option.value.replace("\n", ",").strip("'\""))
 
 
-def _pair(item: str, line: int, synonyms: dict[str, str]) -> Option:
+def _parse_resource(item: str, line: int, synonyms: dict[str, str]) -> Option:
     name, equals, value = item.partition("=")
     return Option(synonyms.get(name.lower(), name.lower()), value if equals else None, line)
 
 
-def _add_resources(option: Option, wide: Resources, draft: Draft) -> None:
-    for item in _items(option.value or "", ","):
-        resource = _pair(item, option.line, _NQSV)
-        if (first := wide.setdefault(resource.name, resource)) is not resource:
+def _add_resources(option: Option, job_wide: Resources, draft: Draft) -> None:
+    for item in _items(option.text, ","):
+        resource = _parse_resource(item, option.line, _NQSV)
+        if (first := job_wide.setdefault(resource.name, resource)) is not resource:
             draft.note(option.line, f"`{resource.name}` is left out here: in PBS the first wins, on line {first.line}.")
 
 
 def _chunk(option: Option, draft: Draft) -> tuple[int, Resources]:
     """How many nodes, and what each has."""
-    chunks = [_items(chunk, ":") for chunk in _items(option.value or "", "+")] or [[]]
+    chunks = [_items(chunk, ":") for chunk in _items(option.text, "+")] or [[]]
     counts = [chunk.pop(0) if chunk and "=" not in chunk[0] else "1" for chunk in chunks]
     nodes = sum(request.count(draft, replace(option, value=number), "nodes: 2") or 1 for number in counts)
     kept = next((chunk for chunk in chunks if "gpus=" in "".join(chunk)), chunks[0])
     if any(chunk != kept for chunk in chunks):
         draft.note(option.line, f"A job's nodes are all alike, so each of the {nodes} gets `{':'.join(kept)}`.")
-    resources = [_pair(item, option.line, _TORQUE if option.name == "nodes" else {}) for item in kept]
+    resources = [_parse_resource(item, option.line, _TORQUE if option.name == "nodes" else {}) for item in kept]
     each = {resource.name: resource for resource in resources}
     if option.name == "nodes" and "ncpus" in each:
         each["mpiprocs"] = replace(each["ncpus"], name="mpiprocs")
     return nodes, each
 
 
-def _size(wide: Resources, nqsv_nodes: Option | None, draft: Draft) -> None:
+def _size(job_wide: Resources, nqsv_nodes: Option | None, draft: Draft) -> None:
     site = draft.site.as_a(PbsCluster)
     own = ("ncpus", "ngpus", "mem", site.pbs.gpu_memory, site.pbs.gpu_model, site.scratch.resource)
-    totals = {name: wide.pop(name) for name in own if name in wide and name}
-    chunked = wide.pop("select", None) or wide.pop("nodes", None)
+    totals = {name: job_wide.pop(name) for name in own if name in job_wide and name}
+    chunked = job_wide.pop("select", None) or job_wide.pop("nodes", None)
     if chunked:
         nodes, each = _chunk(chunked, draft)
     elif nqsv_nodes:
         nodes, each, totals = request.count(draft, nqsv_nodes, "nodes: 2") or 1, totals, {}
     else:
         nodes, each = _nodes_of_totals(totals, draft), {}
-        if totals and "place" not in wide and not site.site:
+        if totals and "place" not in job_wide and not site.site:
             draft.cluster["pbs"] = {"dialect": "totals"}
     if nodes > 1:
         draft.set("nodes", nodes, (chunked or nqsv_nodes or totals["ncpus"]).line)
@@ -137,8 +128,8 @@ def _size(wide: Resources, nqsv_nodes: Option | None, draft: Draft) -> None:
 
 
 def _nodes_of_totals(totals: Resources, draft: Draft) -> int:
-    each = draft.site.queue_or_cluster(draft.keys.get("queue")).node.cpus
-    cpus = totals["ncpus"].value or "" if "ncpus" in totals else ""
+    each = draft.queue.node.cpus
+    cpus = totals["ncpus"].text if "ncpus" in totals else ""
     return math.ceil(int(cpus) / each) or 1 if each and re.fullmatch("[0-9]{1,6}", cpus) else 1
 
 
@@ -154,15 +145,15 @@ def _resource(option: Option, nodes: int, model: str | None, draft: Draft) -> No
         if mib := _mib(option, key, draft):
             draft.set(key, format_memory(math.ceil(mib / (1 if key == "gpu_memory" else nodes))), option.line)
     else:
-        if option.name == "mpiprocs" and re.fullmatch("[1-9][0-9]{0,5}", option.value or ""):
-            draft.tasks_per_node = int(str(option.value))
+        if option.name == "mpiprocs" and re.fullmatch("[1-9][0-9]{0,5}", option.text):
+            draft.tasks_per_node = int(option.text)
         is_ambiguous = option.name in JOB_WIDE or len(option.name) == 1
-        request.directive(draft, f"select.{option.name}" if is_ambiguous else option.name, _current(option, draft))
+        request.directive(draft, f"select.{option.name}" if is_ambiguous else option.name, _corrected(option, draft))
 
 
-def _current(option: Option, draft: Draft) -> Option:
+def _corrected(option: Option, draft: Draft) -> Option:
     """A compute capability in its obsolete form, where the profile says that it is refused."""
-    site, old = draft.site.as_a(PbsCluster), re.fullmatch(r"cuda(\d+)", option.value or "")
+    site, old = draft.site.as_a(PbsCluster), re.fullmatch(r"cuda(\d+)", option.text)
     if not (old and option.name == site.pbs.gpu_capability and any(r.directive == option.name for r in site.refuses)):
         return option
     draft.note(option.line, f"`{option.name}={old[0]}` would never start, so it is corrected to compute_{old[1]}.")
@@ -170,7 +161,7 @@ def _current(option: Option, draft: Draft) -> Option:
 
 
 def _mib(option: Option, key: str, draft: Draft) -> int:
-    size = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,6})?)([kmgt]?)i?([bw]?)", (option.value or "").lower())
+    size = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,6})?)([kmgt]?)i?([bw]?)", option.text.lower())
     if not size:
         request.unreadable(draft, option, f"{key}: 16GB")
         return 0
@@ -181,10 +172,8 @@ def _mib(option: Option, key: str, draft: Draft) -> int:
     return math.ceil(mib) if mib >= 1 else 0
 
 
-def _time(option: Option | None, draft: Draft) -> None:
-    if not option:
-        return
-    is_clock = re.fullmatch(r"[0-9]{1,8}(:[0-9]{1,6}){0,3}", option.value or "")
+def _time(option: Option, draft: Draft) -> None:
+    is_clock = re.fullmatch(r"[0-9]{1,8}(:[0-9]{1,6}){0,3}", option.text)
     numbers = reversed(is_clock[0].split(":")) if is_clock else ()
     if seconds := sum(int(n) * unit for n, unit in zip(numbers, (1, 60, 3600, 86400), strict=False)):
         draft.set("time", format_duration(seconds), option.line)
@@ -194,9 +183,9 @@ def _time(option: Option | None, draft: Draft) -> None:
 
 def _mail(options: dict[str, Option], draft: Draft) -> None:
     user, letters = options.get("M"), options["m"].value or "n" if "m" in options else "a"
-    if user and "," not in (user.value or "") and set(letters) <= _EVENTS.keys():
+    if user and "," not in user.text and set(letters) <= _EVENTS.keys():
         events = [event for letter, event in _EVENTS.items() if letter in letters]
-        draft.set("mail", {"to": user.value or "", "events": events}, user.line)
+        draft.set("mail", {"to": user.text, "events": events}, user.line)
         del options["M"]
         options.pop("m", None)
 
@@ -206,22 +195,22 @@ def _other(option: Option, draft: Draft) -> None:
     if option.name in "oejk":
         request.log_option(draft, shown)
     elif option.name in "dw":
-        draft.starts_in = plain(shown.value or "")
+        draft.starts_in = plain(shown.text)
     elif option.name == "v":
-        items = [item.replace("\n", ",") for item in _items(option.value or "", ",")]
+        items = [item.replace("\n", ",") for item in _items(option.text, ",")]
         request.variables(draft, [re.sub(r"""=(['"])(.*)\1$""", r"=\2", item) for item in items], option.line)
     elif option.name in "Jt":
         if throttle := request.array(draft, shown, "PBS_ARRAY_INDEX" if option.name == "J" else "PBS_ARRAYID"):
-            _attribute(f"max_run_subjobs={throttle}", shown, draft)
+            _add_attribute(f"max_run_subjobs={throttle}", option.line, draft)
     elif option.name == "W":
-        _attribute(shown.value or "", shown, draft)
+        _add_attribute(shown.text, option.line, draft)
     else:
         request.directive(draft, option.name, shown)
 
 
-def _attribute(pair: str, option: Option, draft: Draft) -> None:
+def _add_attribute(pair: str, line: int, draft: Draft) -> None:
     earlier = draft.keys.get("directives", {}).get("W")
-    request.directive(draft, "W", Option(pair, f"{earlier},{pair}" if earlier else pair, option.line))
+    request.directive(draft, "W", Option(pair, f"{earlier},{pair}" if earlier else pair, line))
 
 
 DIALECT = Dialect(

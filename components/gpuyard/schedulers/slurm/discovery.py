@@ -9,17 +9,8 @@ from gpuyard.discovery.answers import Answers
 from gpuyard.discovery.draft import Draft, Survey, known
 from gpuyard.discovery.nodes import Shape, duration, largest, least, mixture, number, size
 from gpuyard.findings import GpuyardError
-from gpuyard.schedulers.slurm.text import (
-    ACCOUNTS,
-    Record,
-    gpus_by_type,
-    listed,
-    pairs,
-    records,
-    rows,
-    seconds,
-    settings,
-)
+from gpuyard.schedulers.slurm import text
+from gpuyard.schedulers.slurm.text import Record, gpus_by_type, listed, pairs, seconds
 from gpuyard.sites.gpu_tables import gpus_named
 
 _QOS = "Name,MaxWall,MaxTRES,MaxTRESPU,MaxSubmitPU"
@@ -27,7 +18,7 @@ QUESTIONS = {
     "partitions": "scontrol -o show partition",
     "nodes": "scontrol -o show node",
     "config": "scontrol show config",
-    "accounts": ACCOUNTS,
+    "accounts": text.ACCOUNTS,
     "default_account": 'sacctmgr -nP show user "$(id -un)" format=DefaultAccount',
     "qos": f"sacctmgr -nP show qos format={_QOS}",
 }
@@ -44,13 +35,13 @@ class _Nodes:
 
 
 def read(answers: Answers, draft: Draft) -> None:
-    partitions = records(answers["partitions"].text, "PartitionName")
+    partitions = text.records(answers["partitions"].text, "PartitionName")
     if not partitions:
         said = answers["partitions"].complaint if answers["partitions"].status else "it shows you none"
         raise GpuyardError(f"Slurm lists no partitions: {said}.", "Try again once `sinfo` works there.")
-    config, nodes = settings(answers["config"].text), records(answers["nodes"].text, "NodeName")
+    config, nodes = text.settings(answers["config"].text), text.records(answers["nodes"].text, "NodeName")
     accounts = _read_accounts(answers, config, draft)
-    limits = {row["Name"]: row for row in rows(answers["qos"].text, _QOS)}
+    limits = {row["Name"]: row for row in text.rows(answers["qos"].text, _QOS)}
     queues: dict[str, dict[str, Any]] = {}
     for partition in sorted(partitions, key=_order):
         name = partition["PartitionName"]

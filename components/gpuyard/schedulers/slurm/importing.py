@@ -2,11 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterator
+from typing import NamedTuple
 
 from gpuyard.importer import request
 from gpuyard.importer.draft import Dialect, Draft
-from gpuyard.importer.header import Option, directive_lines
+from gpuyard.importer.header import Option, keep_last, options_in
 from gpuyard.importer.words import plain
 from gpuyard.schedulers.slurm.cluster import SlurmCluster
 from gpuyard.spec.units import format_duration, format_memory, parse_memory
@@ -38,43 +38,44 @@ _EVENTS = {"BEGIN": ["begin"], "END": ["end"], "FAIL": ["fail"], "ALL": ["begin"
 _ALL_MEMORY = "1000TB"
 
 
+class _Gpus(NamedTuple):
+    number: int
+    model: str | None
+    line: int
+
+
 def read(text: str, draft: Draft) -> None:
     options: dict[str, Option] = {}
-    for line, words in directive_lines(text, draft):
-        for option in _options(words, line, draft):
-            if earlier := options.get(option.name):
-                draft.note(earlier.line, f"`{option.name}` is left out here: line {line} sets it again, and wins.")
-            options[option.name] = option
+    for option in options_in(text, draft, _parse_option):
+        keep_last(option, options, draft)
     if name := options.pop("job-name", None):
-        draft.name = name.value or ""
+        draft.name = name.text
     request.account(draft, options.pop("account", None))
     request.queue(draft, options.pop(draft.site.as_a(SlurmCluster).queue_directive, None), options)
     cpus = _size(options, draft)
     _memory(options, cpus, draft)
-    _time(options.pop("time", None), draft)
+    if time := options.pop("time", None):
+        _time(time, draft)
     _mail(options, draft)
     for option in options.values():
         _other(option, draft)
 
 
-def _options(words: list[str], line: int, draft: Draft) -> Iterator[Option]:
-    while words:
-        word = words.pop(0)
-        if word.startswith("--") and word[2:]:
-            name, equals, value = word[2:].partition("=")
-            longer = [known for known in _LONG if known.startswith(name)]
-            name = longer[0] if name not in _LONG and len(longer) == 1 else name
-        elif word[:1] == "-" and word[1:2] in _SHORT:
-            name, equals, value = _SHORT[word[1]], word[2:], word[2:]
-        else:
-            draft.note(line, f"`{word}` is left out: it is no option, and sbatch would refuse the script.")
-            continue
-        if not equals and name not in _FLAGS and words and (name in _LONG or not words[0].startswith("-")):
-            equals, value = "=", words.pop(0)
-        yield Option("ntasks-per-node" if name == "tasks-per-node" else name, value if equals else None, line)
+def _parse_option(word: str, rest: list[str], line: int) -> Option | None:
+    if word.startswith("--") and word[2:]:
+        name, equals, value = word[2:].partition("=")
+        longer = [known for known in _LONG if known.startswith(name)]
+        name = longer[0] if name not in _LONG and len(longer) == 1 else name
+    elif word[:1] == "-" and word[1:2] in _SHORT:
+        name, equals, value = _SHORT[word[1]], word[2:], word[2:]
+    else:
+        return None
+    if not equals and name not in _FLAGS and rest and (name in _LONG or not rest[0].startswith("-")):
+        equals, value = "=", rest.pop(0)
+    return Option("ntasks-per-node" if name == "tasks-per-node" else name, value if equals else None, line)
 
 
-def _gpu_options(options: dict[str, Option], draft: Draft) -> dict[str, tuple[int, str | None, int]]:
+def _gpu_options(options: dict[str, Option], draft: Draft) -> dict[str, _Gpus]:
     """The count, type and line of each. Other generic resources stay in `options`."""
     if (gres := options.get("gres")) and gres.value:
         items = [item.removeprefix("gres:").removeprefix("gres/") for item in gres.value.split(",")]
@@ -87,8 +88,8 @@ def _gpu_options(options: dict[str, Option], draft: Draft) -> dict[str, tuple[in
     found = {}
     for name in ("gres=gpu", "gpus-per-node", "gpus", "gpus-per-task"):
         if option := options.pop(name, None):
-            if match := re.fullmatch(r"(?:([\w.-]+):)?([0-9]{1,4})|([A-Za-z][\w.-]*)", option.value or ""):
-                found[name] = (int(match[2] or 1), match[1] or match[3], option.line)
+            if match := re.fullmatch(r"(?:([\w.-]+):)?([0-9]{1,4})|([A-Za-z][\w.-]*)", option.text):
+                found[name] = _Gpus(int(match[2] or 1), match[1] or match[3], option.line)
             else:
                 request.unreadable(draft, option, "gpus: 1")
     return found
@@ -102,7 +103,7 @@ def _each_node(total: int, nodes: int, what: str, line: int, draft: Draft) -> in
 
 def _size(options: dict[str, Option], draft: Draft) -> int:
     """Sets nodes, GPUs and CPUs. Returns the CPUs of a node."""
-    if (span := options.get("nodes")) and (least := re.fullmatch(r"(\d+)-(\d+)", span.value or "")):
+    if (span := options.get("nodes")) and (least := re.fullmatch(r"(\d+)-(\d+)", span.text)):
         options["nodes"] = Option("nodes", least[1], span.line)
         if least[1] != least[2]:
             draft.note(span.line, f"`nodes` is one number, so it is the least of {span.value}.")
@@ -111,17 +112,17 @@ def _size(options: dict[str, Option], draft: Draft) -> int:
     nodes, tasks, per_node, per_gpu, task_cpus, gpu_cpus, least_cpus = (
         request.count(draft, options.pop(name, None), "nodes: 2" if name == "nodes" else "cpus: 4") for name in names
     )
-    asked = _gpu_options(options, draft)
+    gpus = _gpu_options(options, draft)
+    task_gpus = gpus["gpus-per-task"].number if "gpus-per-task" in gpus else 0
     if not nodes:
-        nodes = _nodes_needed(tasks, per_node, asked, draft)
+        nodes = _nodes_needed(tasks, per_node, task_gpus, gpus, draft)
     nodes = min(nodes, tasks or nodes)
     if nodes > 1:
         draft.set("nodes", nodes, lines[0] or lines[1] or 1)
     if tasks:
         per_node = _each_node(tasks, nodes, "tasks", lines[1], draft)
-    _gpus(asked, nodes, per_node, draft)
-    by_gpu = asked["gpus-per-task"][0] if "gpus-per-task" in asked else 0
-    draft.tasks_per_node = per_node or (draft.gpus // by_gpu if by_gpu else draft.gpus * (per_gpu or 0)) or 1
+    _gpus(gpus, nodes, per_node, draft)
+    draft.tasks_per_node = per_node or (draft.gpus // task_gpus if task_gpus else draft.gpus * (per_gpu or 0)) or 1
     cpus = gpu_cpus * draft.gpus if gpu_cpus and draft.gpus else draft.tasks_per_node * (task_cpus or 1)
     cpus = max(cpus, least_cpus or 0)
     if cpus > 1 or task_cpus or gpu_cpus:
@@ -129,37 +130,36 @@ def _size(options: dict[str, Option], draft: Draft) -> int:
     return cpus
 
 
-def _nodes_needed(
-    tasks: int | None, per_node: int | None, asked: dict[str, tuple[int, str | None, int]], draft: Draft
-) -> int:
+def _nodes_needed(tasks: int | None, per_node: int | None, task_gpus: int, gpus: dict[str, _Gpus], draft: Draft) -> int:
     if tasks and per_node:
         return math.ceil(tasks / per_node)
-    total = asked["gpus"][0] if "gpus" in asked else (tasks or 1) * asked.get("gpus-per-task", (0,))[0]
-    each = next((asked[name][0] for name in ("gres=gpu", "gpus-per-node") if name in asked), None)
-    each = each or draft.site.queue_or_cluster(draft.keys.get("queue")).node.gpus
+    total = gpus["gpus"].number if "gpus" in gpus else (tasks or 1) * task_gpus
+    each = next((gpus[name].number for name in ("gres=gpu", "gpus-per-node") if name in gpus), None)
+    each = each or draft.queue.node.gpus
     return math.ceil(total / each) if total and each else 1
 
 
-def _gpus(asked: dict[str, tuple[int, str | None, int]], nodes: int, tasks: int | None, draft: Draft) -> None:
-    if not asked:
+def _gpus(gpus: dict[str, _Gpus], nodes: int, tasks: int | None, draft: Draft) -> None:
+    if not gpus:
         return
-    (name, (number, model, line)), *others = asked.items()
+    name, *others = gpus
+    number, _, line = gpus[name]
     if name == "gpus":
         number = _each_node(number, nodes, "GPUs", line, draft)
     elif name == "gpus-per-task":
         number *= tasks or 1
-    request.gpus(draft, number, model or next((other[1] for _, other in others if other[1]), None), line)
-    for other, (_, _, other_line) in others:
-        draft.note(other_line, f"`{other}` is left out: line {line} decides the GPUs of a node.")
-    if "gpus-per-task" in asked and (tasks or number) > 1:
-        draft.note(asked["gpus-per-task"][2], "Each task now sees all of its node's GPUs. Choose by LOCAL_RANK.")
+    request.gpus(draft, number, next((each.model for each in gpus.values() if each.model), None), line)
+    for other in others:
+        draft.note(gpus[other].line, f"`{other}` is left out: line {line} decides the GPUs of a node.")
+    if "gpus-per-task" in gpus and (tasks or number) > 1:
+        draft.note(gpus["gpus-per-task"].line, "Each task now sees all of its node's GPUs. Choose by LOCAL_RANK.")
 
 
 def _memory(options: dict[str, Option], cpus: int, draft: Draft) -> None:
     for name, times in (("mem", 1), ("mem-per-cpu", cpus), ("mem-per-gpu", draft.gpus or 1)):
         if not (option := options.pop(name, None)):
             continue
-        size = re.fullmatch(r"([0-9]{1,9})(?:([kmgt])i?b?)?", option.value or "", re.I)
+        size = re.fullmatch(r"([0-9]{1,9})(?:([kmgt])i?b?)?", option.text, re.I)
         if "memory" in draft.keys:
             draft.note(option.line, f"`{name}` is left out: sbatch takes only one way of asking for memory.")
         elif not size:
@@ -171,7 +171,7 @@ def _memory(options: dict[str, Option], cpus: int, draft: Draft) -> None:
 
 
 def _all_memory(line: int, draft: Draft) -> None:
-    if memory := draft.site.queue_or_cluster(draft.keys.get("queue")).node.memory:
+    if memory := draft.queue.node.memory:
         draft.set("memory", format_memory(memory), line)
     elif draft.site.queues:
         draft.note(line, "`mem=0` is left out, since the size of a node isn't known. Set `memory` to all of it.")
@@ -181,17 +181,15 @@ def _all_memory(line: int, draft: Draft) -> None:
         draft.note(line, f"{_ALL_MEMORY} is a stand-in for a node's memory, here and in `node`. It becomes --mem=0.")
 
 
-def _time(option: Option | None, draft: Draft) -> None:
-    if not option:
-        return
-    found = re.fullmatch(r"(?:([0-9]{1,5})-)?([0-9]{1,7}(?::[0-9]{1,7}){0,2})", option.value or "")
+def _time(option: Option, draft: Draft) -> None:
+    found = re.fullmatch(r"(?:([0-9]{1,5})-)?([0-9]{1,7}(?::[0-9]{1,7}){0,2})", option.text)
     numbers = list(map(int, found[2].split(":"))) if found else []
     days = int(found[1] or 0) if found else 0
     units = (3600, 60, 1) if len(numbers) == 3 or (found and found[1]) else (60, 1)
     seconds = sum(n * unit for n, unit in zip(numbers, units, strict=False)) + 86400 * days
     if seconds:
         draft.set("time", format_duration(math.ceil(seconds / 60) * 60), option.line)
-    elif found or (option.value or "").upper() in ("-1", "UNLIMITED", "INFINITE"):
+    elif found or option.text.upper() in ("-1", "UNLIMITED", "INFINITE"):
         draft.note(option.line, "No time limit is left as no `time`, which is the queue's own.")
     else:
         request.unreadable(draft, option, "time: 4h")
@@ -199,25 +197,24 @@ def _time(option: Option | None, draft: Draft) -> None:
 
 def _mail(options: dict[str, Option], draft: Draft) -> None:
     user, types = options.get("mail-user"), options.get("mail-type")
-    names = (types.value or "").upper().split(",") if types else [""]
+    names = types.text.upper().split(",") if types else [""]
     if user and set(names) <= _EVENTS.keys():
         events = list(dict.fromkeys(event for name in names for event in _EVENTS[name]))
-        draft.set("mail", {"to": user.value or "", "events": events}, user.line)
+        draft.set("mail", {"to": user.text, "events": events}, user.line)
         del options["mail-user"], options["mail-type"]
 
 
 def _other(option: Option, draft: Draft) -> None:
-    value = option.value or ""
     if option.name in ("output", "error"):
         request.log_option(draft, option)
     elif option.name == "chdir":
-        draft.starts_in = plain(value)
+        draft.starts_in = plain(option.text)
     elif option.name == "array":
         if throttle := request.array(draft, option, "SLURM_ARRAY_TASK_ID"):
             fix = f"After `submit`, run `scontrol update JobId=ID ArrayTaskThrottle={throttle}`."
             draft.note(option.line, f"`%{throttle}` is left out: `array` has no such limit. {fix}")
-    elif option.name == "export" and value.upper() not in ("NONE", "NIL"):
-        request.variables(draft, [item for item in value.split(",") if item.upper() != "ALL"], option.line)
+    elif option.name == "export" and option.text.upper() not in ("NONE", "NIL"):
+        request.variables(draft, [item for item in option.text.split(",") if item.upper() != "ALL"], option.line)
     else:
         request.directive(draft, option.name, option)
 
