@@ -1,4 +1,4 @@
-"""Asking a host several things in one round trip."""
+"""Runs several commands on a host in one round trip."""
 
 import secrets
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ class Answer:
 
     @property
     def text(self) -> str:
-        """Empty after a failure: qstat prints well-formed JSON even when its server is down."""
+        """This is empty after a failure, since qstat prints well-formed JSON even when its server is down."""
         return "" if self.status else self.output.strip()
 
     @property
@@ -31,7 +31,7 @@ Answers = Mapping[str, Answer]
 
 
 def ask(transport: Transport, questions: Mapping[str, str]) -> dict[str, Answer]:
-    """Each is shell, run in a subshell of one login shell."""
+    """Each question is a script, and runs in its own subshell of one login shell."""
     mark = f"<{secrets.token_hex(8)}>"
     steps = (f"(\n{script}\n)\nprintf '{mark}%s{mark}' $?; printf '{mark}' >&2" for script in questions.values())
     result = transport.run("\n".join(["exec </dev/null", *steps]), login=True)

@@ -1,4 +1,4 @@
-"""A profile in the making: what was learnt, what was only guessed, and what is still unknown."""
+"""A draft of a profile holds what was learnt, what was only guessed, and what is still unknown."""
 
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -21,17 +21,17 @@ _PLATFORMS = {"x86_64": "amd64", "aarch64": "arm64"}
 class Draft:
     values: dict[str, Any] = field(default_factory=dict)
     guesses: dict[str, str] = field(default_factory=dict)
-    """By dotted key, what each rests on."""
+    """This has the reason for each guess, by dotted key."""
     unknown: dict[str, str] = field(default_factory=dict)
-    """By key, why it is missing or where to find it."""
+    """This says why each key is missing, or where to find its value."""
     notes: dict[str, str] = field(default_factory=dict)
-    """Comments, by the key or the `queues.NAME` that they stand above."""
+    """Each of these comments is written above its key, which may be `queues.NAME`."""
 
     def learn(self, **values: object) -> None:
-        self.values |= known(values)
+        self.values |= non_empty(values)
 
-    def guess(self, key: str, value: object, ground: str) -> None:
-        self.values[key], self.guesses[key] = value, ground
+    def guess(self, key: str, value: object, reason: str) -> None:
+        self.values[key], self.guesses[key] = value, reason
 
     def learn_platform(self, machines: Iterable[str]) -> None:
         """`machines` are as uname or Kubernetes names them."""
@@ -60,8 +60,8 @@ class Draft:
                 lines += _entry(key, value)
         if self.guesses:
             lines += ["", "# Guessed, so breaking one only warns. Remove each that you have checked.", "unconfirmed:"]
-            for key, ground in self.guesses.items():
-                lines += [*_comment(ground, "  # "), f"  - {_dump([key], True)[1:-1]}"]
+            for key, reason in self.guesses.items():
+                lines += [*_comment(reason, "  # "), f"  - {_dump([key], True)[1:-1]}"]
         if self.unknown:
             lines += ["", "# Not learnt. The profile works without these; add those that you know."]
             for key, why in self.unknown.items():
@@ -69,8 +69,8 @@ class Draft:
         return "\n".join([*lines, ""])
 
 
-def known(values: Mapping[str, object]) -> dict[str, Any]:
-    """Zero and false are facts, and stay."""
+def non_empty(values: Mapping[str, object]) -> dict[str, Any]:
+    """Zero and false are facts, so they stay."""
     return {key: value for key, value in values.items() if value not in (None, "", [], {})}
 
 
@@ -99,7 +99,7 @@ def _dump(data: object, flow: bool | None) -> str:
 
 
 def _entry(key: str, value: object, indent: str = "") -> list[str]:
-    """On one line where that fits."""
+    """A list or a mapping goes on one line if it fits."""
     line = indent + _dump({key: value}, True)[1:-1]
     if len(line) <= _WIDTH and isinstance(value, dict | list):
         return [line]
@@ -114,7 +114,7 @@ class Survey:
     """The questions to put to a machine, and the reader of its answers."""
 
     sign: str
-    """This shell prints something on a machine that they are for."""
+    """This script prints something only on a machine that the questions apply to."""
     questions: Mapping[str, str]
     read: Callable[[Answers, Draft], None]
 

@@ -1,11 +1,11 @@
-"""A cluster's nodes, summed up as the `node` of a profile."""
+"""Sums up a cluster's nodes as the `node` of a profile."""
 
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from gpuyard.discovery.draft import known
+from gpuyard.discovery.draft import non_empty
 from gpuyard.spec.units import format_duration, format_memory
 
 T = TypeVar("T")
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Shape:
-    """One node. Memory is in MiB, and None is unknown."""
+    """This describes one node. Memory is in MiB, and None means unknown."""
 
     cpus: int | None
     memory: int | None
@@ -26,8 +26,7 @@ def least(*limits: int | None) -> int | None:
     return min((limit for limit in limits if limit is not None), default=None)
 
 
-def shared(values: Iterable[T]) -> T | None:
-    """The value, if all have the same."""
+def unanimous(values: Iterable[T]) -> T | None:
     distinct = set(values)
     return distinct.pop() if len(distinct) == 1 else None
 
@@ -43,30 +42,29 @@ def duration(seconds: int | None) -> str | None:
 def largest(
     shapes: Sequence[Shape], gpus: int | None = None, cpus: int | None = None, memory: int | None = None
 ) -> dict[str, Any]:
-    """The most that any has, within these limits. A model is given only if all the GPUs are that one."""
+    """Takes the largest amounts of any node, within these limits. A model is given only if all the GPUs share it."""
     most_gpus = least(max((shape.gpus for shape in shapes), default=None), gpus)
     with_gpus = [shape for shape in shapes if shape.gpus and most_gpus]
     node = {
         "gpus": most_gpus,
-        "gpu_model": shared(shape.gpu_model for shape in with_gpus),
-        "gpu_memory": size(shared(shape.gpu_memory for shape in with_gpus)),
+        "gpu_model": unanimous(shape.gpu_model for shape in with_gpus),
+        "gpu_memory": size(unanimous(shape.gpu_memory for shape in with_gpus)),
         "cpus": least(max((shape.cpus for shape in shapes if shape.cpus), default=None), cpus) or None,
         "memory": size(least(max((shape.memory for shape in shapes if shape.memory), default=None), memory)),
     }
-    return known(node)
+    return non_empty(node)
 
 
 def several_models(shapes: Sequence[Shape]) -> list[str]:
-    """Empty unless every GPU's is known: a partial list would refuse jobs that can run."""
+    """Returns none unless every GPU's model is known, since a partial list would refuse jobs that can run."""
     models = {shape.gpu_model or "" for shape in shapes if shape.gpus}
     return sorted(models) if len(models) > 1 and all(models) else []
 
 
-def mixture(shapes: Sequence[Shape]) -> str:
-    """A note for `largest`, where that is no real node's size for all."""
+def mixed_note(shapes: Sequence[Shape]) -> str:
     return "Its nodes differ, and `node` has the most that any has." if len(set(shapes)) > 1 else ""
 
 
 def number(value: str | None) -> int | None:
-    """None for UNLIMITED and its like."""
+    """Returns None for anything but digits, such as UNLIMITED."""
     return int(value) if value and re.fullmatch("[0-9]{1,15}", value) else None

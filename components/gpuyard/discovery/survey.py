@@ -1,4 +1,4 @@
-"""From an address, a context or a declared cluster to the back end that drafts its profile."""
+"""Hands an address, a context or a declared cluster to the back end that drafts its profile."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -32,7 +32,7 @@ def of_context(context: str, namespace: str | None) -> Draft:
 
 
 def of_addresses(addresses: Sequence[str], jump: str | None, kind: str | None) -> Draft:
-    """Without `kind`, the first machine tells which it is."""
+    """Without `kind`, the first machine is asked which scheduler or runtime it has."""
     validate(_Addresses, {"hosts": addresses, "jump": jump}, Origin(), _SUBJECT)
     log_in = cache(connect)
     kind = kind or _kind_of(log_in(Host(addresses[0], jump)))

@@ -1,1 +1,1 @@
-"""Slurm and PBS scripts as a stack file. A script is only read, never run."""
+"""Converts Slurm and PBS scripts to a stack file. A script is only read, never run."""

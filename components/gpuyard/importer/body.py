@@ -1,11 +1,11 @@
-"""A script's commands as `setup`, the work itself, and `teardown`."""
+"""Divides a script's commands among `setup`, the job's command and `teardown`."""
 
 import re
 
 from gpuyard.importer import modules, tasks, words
-from gpuyard.importer.container import INSIDE, Container
+from gpuyard.importer.container import ENV_PREFIX, Container
 from gpuyard.importer.draft import Draft
-from gpuyard.importer.host import Host, Step
+from gpuyard.importer.host import HostSteps, Step
 from gpuyard.importer.launch import RUNTIMES, Launch, launch_in, launch_of
 from gpuyard.importer.scope import Scope, assignments, folder_of, names_in
 from gpuyard.importer.syntax import PLACEHOLDER, Statement, statements
@@ -57,11 +57,11 @@ class _Body:
         self.draft, self.script, self.at_start, self.default_image = draft, script, known, image
         self.index, self.launch = self.main_launch()
         if self.launch and self.launch.before:
-            self.part_from_what_precedes(self.launch)
+            self.split_off_preceding(self.launch)
         commands = [each.text for each in self.script if not modules.is_module_command(each)]
         self.all_on_host = not self.launch and any(map(_NEEDS_THE_HOST.search, commands))
         has_container = bool(self.launch and self.launch.action) or self.all_on_host
-        self.host = Host(draft, Scope(self.script, known), has_container)
+        self.host = HostSteps(draft, Scope(self.script, known), has_container)
 
     def main_launch(self) -> tuple[int, Launch | None]:
         scope, found = Scope(self.script, self.at_start), []
@@ -69,17 +69,17 @@ class _Body:
             if launch := launch_in(statement, scope.known):
                 found.append((index, launch))
             scope.learn(statement, index)
-        return max(found, key=lambda each: (each[1].weight, each[0]), default=(len(self.script), None))
+        return max(found, key=lambda each: (each[1].priority, each[0]), default=(len(self.script), None))
 
-    def part_from_what_precedes(self, launch: Launch) -> None:
-        """`cd x && work` is read as `cd x || exit`, and then `work`."""
+    def split_off_preceding(self, launch: Launch) -> None:
+        """Reads `cd x && work` as two statements, `cd x || exit` and `work`."""
         whole = self.script[self.index]
         work = statements(whole.text[len(launch.before) :].lstrip(" \t").removeprefix("&&"), whole.line)
         self.script[self.index : self.index + 1] = [*statements(f"{launch.before} || exit", whole.line), *work]
         self.index, self.launch = self.main_launch()
 
     def start_of_the_work(self) -> int:
-        """Without a launch line, it follows the modules and the variables."""
+        """Without a launch line, the work starts after the module commands and the assignments."""
         start = max((n + 1 for n, each in enumerate(self.script) if modules.is_module_command(each)), default=0)
         for statement in self.script[start:]:
             if not (assignments(statement) or folder_of(statement) or statement.text.startswith("set -")):
@@ -96,7 +96,7 @@ class _Body:
             host.take(statement, index)
         line = self.script[min(end, len(self.script) - 1)].line if self.script else 1
         folder = host.scope.known.get("PWD") or (Part("variable", "SCRIPT_FOLDER", True),)
-        launch = self.launch or Launch(image=self.image_further_in())
+        launch = self.launch or Launch(image=self.nested_image())
         container = Container(draft, line, folder, {*host.assigned, "SCRIPT_FOLDER"} - host.scope.known.keys())
         if "PWD" not in host.scope.known:
             container.setup.append('export SCRIPT_FOLDER="$PWD"')
@@ -118,13 +118,13 @@ class _Body:
         host.steps += [Step(line, text, "glue") for text in (*for_srun, *container.setup)]
         self.setup_and_teardown()
 
-    def image_further_in(self) -> Word:
-        """That of a container line inside a loop or the like."""
+    def nested_image(self) -> Word:
+        """Finds the image of a container command that is nested in a loop or another block."""
         for statement in self.script if self.all_on_host else ():
             tokens, known = statement.tokens, self.host.scope.known
             outlines = (words.outline(words.substituted(token.word, known)) for token in tokens)
             for index in (n for n, outline in enumerate(outlines) if any(name in outline for name in RUNTIMES)):
-                # With the words before it, which may be `bash -c` or `eval`.
+                # The two words before it are tried too, since they may be `bash -c` or `eval`.
                 starts = range(max(index - 2, 0), index + 1)
                 runs = ([token.word for token in tokens[n : n + 40] if token.kind == "word"] for n in starts)
                 launch = next((found for run in runs if (found := launch_of(run, known)) and found.action), None)
@@ -145,7 +145,7 @@ class _Body:
         draft, host, line = self.draft, self.host, container.line
         for wrapper in sorted(set(launch.wrappers) - {"env", "exec", "command"}):
             draft.note(line, f"`{wrapper}` is left out: gpuyard starts the container itself.")
-        self.after_the_work(launch, line)
+        self.fill_teardown(launch, line)
         texts = [words.literal(word) for word in launch.command]
         has_glob = any(not part.quoted and re.search(r"[*?{[]", part.text) for word in launch.command for part in word)
         if launch.action == "run" and None not in texts and not (has_glob or guard or launch.redirections):
@@ -155,16 +155,16 @@ class _Body:
         if launch.written is not None:
             # A variable of `env` stays a variable, so that it is changed in one place.
             stay = {name for name in host.exported if (key := host.key_for(name)) and key[0] == name}
-            stay -= {name.removeprefix(INSIDE) for name, _ in launch.variables}
+            stay -= {name.removeprefix(ENV_PREFIX) for name, _ in launch.variables}
             inlined: Known = {name: value for name, value in host.scope.known.items() if name not in stay}
             command = [field for word in launch.written for field in words.fields(word, inlined)]
-        command = [tuple(self.from_the_host(part, container) for part in word) for word in command]
+        command = [tuple(self.computed_on_host(part, container) for part in word) for word in command]
         entry = {"run": "SINGULARITY_NO_EVAL=1 /.singularity.d/runscript", "shell": "bash"}.get(launch.action or "")
         text = " ".join(filter(None, [entry, *map(words.as_shell, command), launch.redirections]))
         draft.set("run", "\n".join([*guard, text]), line)
 
-    def from_the_host(self, part: Part, container: Container) -> Part:
-        """The script ran a `$(command)` on the node, once, and not in the image."""
+    def computed_on_host(self, part: Part, container: Container) -> Part:
+        """Moves a `$(command)` to `setup`, since the script ran it once on the node and not in the image."""
         if part.kind != "code" or not re.search(r"\$\((?!\()|`|\[|\$[0-9@*#$!?]|\$\{[0-9@#]", part.text):
             return part
         if part.text.startswith(("<(", ">(")):
@@ -178,7 +178,7 @@ class _Body:
             return container.computed((joined,), "SCRIPT_VALUE")._replace(quoted=False)
         return container.computed((part,), "SCRIPT_VALUE")._replace(quoted=part.quoted)
 
-    def after_the_work(self, launch: Launch, line: int) -> None:
+    def fill_teardown(self, launch: Launch, line: int) -> None:
         later = self.script[self.index + 1 :]
         if [each.text for each in later] in (["exit"], ["exit $?"]):
             later = []

@@ -1,4 +1,4 @@
-"""A container line's image and options as keys."""
+"""Converts the image and the options of a container command to keys."""
 
 import re
 
@@ -9,7 +9,7 @@ from gpuyard.importer.syntax import PLACEHOLDER
 from gpuyard.importer.words import Part, Word
 from gpuyard.spec.images import Reference
 
-INSIDE = "APPTAINERENV_"
+ENV_PREFIX = "APPTAINERENV_"
 _NOT_PASSED_ON = ("PATH", "LD_LIBRARY_PATH", "HOME")
 _TAKE_A_PATH = ("--overlay", "--env-file", "--workdir", "--home")
 
@@ -18,7 +18,7 @@ class Container:
     def __init__(self, draft: Draft, line: int, folder: Word, set_by_script: set[str]) -> None:
         self.draft, self.line, self.folder, self.set_by_script = draft, line, folder, set_by_script
         self.setup: list[str] = []
-        """Lines that work out on the host what keys can't say."""
+        """These lines compute on the host the values that a key can't express."""
 
     def computed(self, word: Word, purpose: str) -> Part:
         taken = sum(line.startswith(f"export {purpose}_") for line in self.setup)
@@ -37,7 +37,7 @@ class Container:
         full = words.below(self.folder, word)
         path = words.as_path(full)
         if not word or PLACEHOLDER.search(words.outline(word)):
-            stand_in = instead or draft.no_image
+            stand_in = instead or draft.stand_in_image
             draft.set("image", stand_in, line)
             why = "The image is a placeholder" if word else "The script names no image, and a job needs one"
             draft.note(line, f"{why}: {stand_in} stands in." + " Set `image`, or give --image." * (not instead))
@@ -65,7 +65,7 @@ class Container:
                 self.draft.note(self.line, f"A mount has no option `{words.as_source(mode)}`, so that is left out.")
 
     def start_in(self, folder: Word) -> None:
-        """The runtime would have mounted the folder that it was called in."""
+        """Also mounts the folder, since the runtime would have mounted the one that it was called in."""
         path = self.path(folder)
         self.draft.keys.setdefault("workdir", path)
         targets = [mount.split(":")[1] for mount in self.draft.keys.get("mounts", ())]
@@ -80,7 +80,7 @@ class Container:
             elif name in ("--pwd", "--cwd") and value:
                 draft.set("workdir", self.path(value), self.line)
             elif name == "--env" and (pairs := _pairs(value or ())):
-                launch.variables += [(INSIDE * (key in _NOT_PASSED_ON) + key, text) for key, text in pairs]
+                launch.variables += [(ENV_PREFIX * (key in _NOT_PASSED_ON) + key, text) for key, text in pairs]
             elif name == "--rocm":
                 draft.cluster["gpu_flag"] = "rocm"
             elif name in ("--cleanenv", "--containall"):
@@ -89,7 +89,7 @@ class Container:
                     draft.cluster.setdefault("runtime_options", []).extend(["--contain", "--pid", "--ipc"])
             elif name != "--nv" or not draft.gpus:
                 self.other_option(name, value)
-        if launch.action and draft.gpus and not launch.weight[1]:
+        if launch.action and draft.gpus and not launch.priority[1]:
             draft.note(self.line, "Without `--nv` the container may not see its GPUs, so gpuyard adds that.")
 
     def other_option(self, name: str, value: Word | None) -> None:

@@ -1,4 +1,4 @@
-"""A job on its way from a script to a stack file."""
+"""The keys and notes that are collected for a job while its script is read."""
 
 import re
 from collections.abc import Callable, Collection
@@ -25,7 +25,7 @@ class Note:
 
 @dataclass(frozen=True)
 class Choices:
-    """What the user says that no script does."""
+    """These are the command line's options, for what a script doesn't say."""
 
     site: str | None = None
     ssh: str | None = None
@@ -47,12 +47,12 @@ class Dialect:
     """This gives the value of text between quotes, from that text and the part of the word before it."""
     submit_variable: str
     sign: str | None = None
-    """A script without directives that holds this text is taken to be for it."""
+    """A script without directives that holds this text is taken to be for this scheduler."""
     launcher: str | None = None
-    """Its own program starts tasks on the nodes, and gives them the script's variables."""
+    """The scheduler starts tasks on the nodes with this program, which passes on the script's variables."""
     starts_at_home: bool = False
     has_loose_lines: bool = False
-    """Its directives may be indented or continued, and have a `#` within a word."""
+    """If true, directives may be indented or continued, and have a `#` within a word."""
     gpu_types_have_case: bool = False
 
 
@@ -61,25 +61,24 @@ class Draft:
     file: str
     dialect: Dialect
     site: BatchCluster
-    """The profile, or a bare cluster of the script's kind."""
+    """This is the site's profile or, without one, a default cluster of the script's kind."""
     name: str = ""
     keys: dict[str, Any] = field(default_factory=dict)
     cluster: dict[str, Any] = field(default_factory=dict)
-    """The cluster's keys that it needs."""
+    """The job needs these keys on its cluster."""
     lines: dict[str, int] = field(default_factory=dict)
-    """The script's line for each key, dotted if it is below another."""
+    """This has the script's line number for each key. Nested keys are dotted."""
     notes: list[Note] = field(default_factory=list)
     tasks_per_node: int = 1
     gpus: int = 0
     starts_in: Word | None = None
-    """Where a directive starts the script, maybe relative to where it was submitted."""
+    """A directive starts the script in this folder, which may be relative to where it was submitted."""
     first_in_setup: list[str] = field(default_factory=list)
     variables: list[tuple[int, str, Word]] = field(default_factory=list)
-    """Those that directives set."""
+    """Directives set these variables. Each is a line number, a name and a value."""
 
     @property
-    def no_image(self) -> str:
-        """What stands in for an image that isn't known."""
+    def stand_in_image(self) -> str:
         return f"/{STAND_IN}/image.sif" if self.site.runs_sifs else f"localhost/image:{STAND_IN}"
 
     @property

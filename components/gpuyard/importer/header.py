@@ -1,4 +1,4 @@
-"""A script's directive lines: which of them a scheduler reads, and as which words."""
+"""Finds the directives that a scheduler would read in a script, and splits them into options."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping

@@ -1,4 +1,4 @@
-"""What a script does around its work. Variables and modules become keys, and the rest stays as it was written."""
+"""Reads the commands that precede a script's work. Variables and modules become keys, and the rest is kept."""
 
 import re
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from gpuyard.importer.syntax import Statement
 from gpuyard.importer.words import Word
 
 # The runtime keeps these out of the container, or they are meant for it or for the launcher.
-_OF_THE_HOST = re.compile(r"PATH|LD_LIBRARY_PATH|HOME|(SINGULARITY|APPTAINER|SLURM|SRUN)_\w+")
+_HOST_ONLY = re.compile(r"PATH|LD_LIBRARY_PATH|HOME|(SINGULARITY|APPTAINER|SLURM|SRUN)_\w+")
 _FOR_THE_CONTAINER = re.compile(rf"(?:SINGULARITY|APPTAINER)ENV_(?!(?:PRE|AP)PEND_PATH)({shell.NAME})")
 _READ_NO_VARIABLES = ("echo", "printf", "mkdir", "date", "hostname", "pwd", "ls", "cp", "mv", "rm", "cat", "sleep")
 
@@ -26,7 +26,7 @@ class Step:
     name: str = ""
 
 
-class Host:
+class HostSteps:
     def __init__(self, draft: Draft, scope: Scope, has_container: bool) -> None:
         self.draft, self.scope, self.has_container = draft, scope, has_container
         self.steps: list[Step] = []
@@ -70,7 +70,7 @@ class Host:
         if found.value is not None:
             self.scope.assign(found.name, found.value, index)
             self.assigned[found.name] = line
-        if found.exported or self.exports_all or (not self.has_container and _OF_THE_HOST.fullmatch(found.name)):
+        if found.exported or self.exports_all or (not self.has_container and _HOST_ONLY.fullmatch(found.name)):
             self.exported[found.name] = line
         self.steps.append(Step(line, found.text, "variable", found.name))
 
@@ -94,24 +94,24 @@ class Host:
         return True
 
     def key_for(self, name: str) -> tuple[str, Word] | None:
-        """The name in `env` and the value, for a variable that can be there."""
+        """Returns the variable's name and value for `env`, or None if it can't go there."""
         value = self.scope.known.get(name)
         # To Pulumi, a mapping with the one key `secure` is a secret.
         if value is None or words.as_value(value) is None or name == "secure":
             return None
         if inside := _FOR_THE_CONTAINER.fullmatch(name):
             return inside[1], value
-        return None if self.has_container and _OF_THE_HOST.fullmatch(name) else (name, value)
+        return None if self.has_container and _HOST_ONLY.fullmatch(name) else (name, value)
 
     def place_variables(self, needed: set[str], used_by_script: set[str]) -> list[Step]:
-        """Fills in `env`. Returns the steps that must stay. `needed` is what the job's other keys name."""
+        """Fills in `env` and returns the steps that must stay. `needed` has the variables that other keys use."""
         wanted = {name for name in self.assigned if name in self.exported or name in needed}
         keyed = {name: key for name in sorted(wanted, key=self.assigned.__getitem__) if (key := self.key_for(name))}
         inherited = {other for _, value in keyed.values() for other in words.variables(value)}
         unexported = (needed | inherited) & self.assigned.keys() - keyed.keys() - self.exported.keys()
         kept = self.kept_steps(set(keyed), unexported | names_in("\n".join(self.teardown)), used_by_script)
         for name, (name_inside, value) in keyed.items():
-            # In both places, one that adds to itself would do so twice.
+            # A variable that adds to itself would do so twice if it were in both `env` and `setup`.
             if name in words.variables(value) and any(step.name == name for step in kept):
                 unexported |= {name} - self.exported.keys()
             else:
@@ -127,13 +127,13 @@ class Host:
             self.draft.put("env", name, value, line)
 
     def kept_steps(self, keyed: set[str], named_later: set[str], used_by_script: set[str]) -> list[Step]:
-        """From the last step up, since a step is kept for the sake of later ones."""
+        """Goes through the steps backwards, since a step is kept for the sake of later ones."""
         kept: list[Step] = []
         named_later = set(named_later)
         is_read = any(text.split()[:1] and text.split()[0] not in _READ_NO_VARIABLES for text in self.teardown)
         for step in reversed(self.steps):
             if step.role == "variable":
-                is_exported = step.name in self.exported or bool(_OF_THE_HOST.fullmatch(step.name))
+                is_exported = step.name in self.exported or bool(_HOST_ONLY.fullmatch(step.name))
                 stays = is_exported and (step.name not in keyed or is_read)
                 runs_a_command = "$(" in step.text or "`" in step.text
                 keep = stays or step.name in named_later or (runs_a_command and step.name not in self.scope.known)

@@ -1,4 +1,4 @@
-"""The line that starts the work, taken apart: variables, a launcher, the container, and the command in it."""
+"""Parses the line that starts the work into variables, a launcher, a container and the command in it."""
 
 import re
 from dataclasses import dataclass, field
@@ -36,22 +36,22 @@ class Launch:
     launcher: str | None = None
     launcher_options: Options = field(default_factory=list)
     action: str | None = None
-    """exec, run or shell. None where there is no container."""
+    """This is exec, run or shell, or None if there is no container."""
     runtime_options: Options = field(default_factory=list)
     image: Word = ()
     command: list[Word] = field(default_factory=list)
-    """With all known variables filled in."""
+    """All known variables are filled in here."""
     written: list[Word] | None = None
-    """The same as the script has it, unless it came out of one variable with what precedes it."""
+    """This is the command as written, or None if one variable holds both its start and the words before it."""
     before: str = ""
-    """What `&&` joins it to."""
+    """This is the text before the `&&` that precedes the launch."""
     redirections: str = ""
     after: str = ""
-    """From the `&&` or `||` that follows it."""
+    """This is the text from the `&&` or `||` that follows the launch."""
 
     @property
-    def weight(self) -> tuple[bool, bool, bool]:
-        """Of several, the heaviest is the job's work."""
+    def priority(self) -> tuple[bool, bool, bool]:
+        """The launch with the highest priority is taken as the job's work."""
         has_gpus = any(name in ("--nv", "--rocm") for name, _ in self.runtime_options)
         return bool(self.action), has_gpus, bool(self.launcher)
 
@@ -112,7 +112,7 @@ def _fields(word: Word, known: Known) -> list[Word]:
 
 
 def _inner_command(program: str, rest: list[Word], known: Known) -> list[Word] | None:
-    """What `eval` or `bash -c` runs, if that is one container line and no more."""
+    """Returns the words that `eval` or `bash -c` runs, if they are a single container command."""
     is_shell = program in ("bash", "sh") and len(rest) == 3 and outline(rest[1]) == "-c"
     if not is_shell and program != "eval":
         return None

@@ -1,4 +1,4 @@
-"""`module` lines as the keys of a job and its cluster."""
+"""Converts `module` commands to keys of a job and its cluster."""
 
 from gpuyard.importer import words
 from gpuyard.importer.draft import Draft
@@ -19,7 +19,7 @@ def is_module_command(statement: Statement) -> bool:
 
 
 def place(statement: Statement, known: Known, draft: Draft) -> bool:
-    """False for one that keys can't stand for."""
+    """Returns False if keys can't replace the command."""
     tokens = statement.tokens
     end = next((index for index, token in enumerate(tokens) if token.kind != "word"), len(tokens))
     if tokens[end:] and [token.text for token in tokens[end:]] not in _HARMLESS_ENDS:

@@ -1,4 +1,4 @@
-"""Checking the stack as `gpuyard check` would, and mending it until there is no error."""
+"""Checks the imported stack as `gpuyard check` would, and repairs it until it has no error."""
 
 import tempfile
 from bisect import bisect
@@ -20,7 +20,7 @@ _OPTION_FOR_KEY = {"ssh": "--ssh", "account": "--account", "dir": "--dir"}
 
 
 def passing_text(clusters: dict[str, dict[str, Any]], drafts: Mapping[str, Draft], root: Path) -> str:
-    """Each round waives a rule or removes a value, so it ends."""
+    """Each round waives a rule or removes a value, so the loop ends."""
     with tempfile.TemporaryDirectory() as folder:
         file = StackFile(Path(folder) / "imported.yaml", root, "gpuyard", "imported")
         text = stack_text(clusters, drafts)
@@ -28,7 +28,7 @@ def passing_text(clusters: dict[str, dict[str, Any]], drafts: Mapping[str, Draft
             file.path.write_text(text, encoding="utf-8")
             findings = checked_plan(file).findings
             places = read_yaml(file.path).origin.locations.items()
-            # Of the keys on a line, the deepest but for a list's items.
+            # Each line maps to its deepest key, not counting the items of a list.
             paths = {place.line: path for path, place in places if not (path and isinstance(path[-1], int))}
             errors = [error for error in errors_in(findings) if error.rule != pulumi_config.RULE]
             lines = [0, *sorted(filter(None, paths))]
@@ -88,6 +88,6 @@ def _repair_job(finding: Finding, draft: Draft, key: str, inner: str) -> None:
     elif key in keys:
         draft.note(line, f"`{key}: {keys.pop(key)}` is left out. {said}")
         if key == "image":
-            keys["image"] = draft.no_image
+            keys["image"] = draft.stand_in_image
         elif key in ("run", "args"):
             keys["run"] = "true"

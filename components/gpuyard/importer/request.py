@@ -1,4 +1,4 @@
-"""What Slurm's and PBS's directives have in common, as a job's keys."""
+"""Converts the directives that schedulers have in common to a job's keys."""
 
 import re
 from collections.abc import Sequence

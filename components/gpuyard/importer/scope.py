@@ -1,4 +1,4 @@
-"""What a script's variables hold at each statement, as far as its text tells."""
+"""Tracks the values of a script's variables from statement to statement, as far as its text shows them."""
 
 import re
 from collections.abc import Sequence
@@ -14,13 +14,13 @@ _SETS = re.compile(
     r"|\b(?:for|read|unset|mapfile)\s([\w -]+)"
 )
 _CHANGES_FOLDER = re.compile(r"(?<![\w./-])(cd|pushd|popd)(?![\w./-])")
-_HEAVIEST = 8192
+_LARGEST_VALUE = 8192
 
 
 class Assignment(NamedTuple):
     name: str
     value: Word | None
-    """None for a bare `export NAME`."""
+    """This is None for a bare `export NAME`."""
     exported: bool
     text: str
 
@@ -30,14 +30,14 @@ def names_in(text: str) -> set[str]:
 
 
 def set_by(statement: Statement) -> set[str]:
-    """All that it may set."""
+    """Returns the names of all the variables that the statement may set."""
     if found := assignments(statement):
         return {each.name for each in found if each.value is not None}
     return {name for groups in _SETS.findall(statement.text) for name in " ".join(groups).split()}
 
 
 def assignments(statement: Statement) -> list[Assignment]:
-    """Empty unless the statement does nothing else."""
+    """Returns none unless the statement consists only of assignments."""
     tokens = statement.tokens if statement.words else ()
     exported = bool(tokens) and tokens[0].text == "export"
     found = []
@@ -54,7 +54,7 @@ def assignments(statement: Statement) -> list[Assignment]:
 
 
 def folder_of(statement: Statement) -> Word | None:
-    """Where a plain `cd` goes."""
+    """Returns the target of a plain `cd`, or None for any other statement."""
     texts = [token.text for token in statement.tokens]
     if texts == ["cd"]:
         return (words.HOME,)
@@ -64,7 +64,7 @@ def folder_of(statement: Statement) -> Word | None:
     return None
 
 
-def _weight(word: Word) -> int:
+def _size(word: Word) -> int:
     return sum(len(part.text) + 32 for part in word)
 
 
@@ -76,9 +76,9 @@ class Scope:
         self.last_set = {name: index for index, statement in enumerate(script) for name in set_by(statement)}
 
     def value(self, word: Word, index: int, own_name: str = "") -> Word | None:
-        """None if it needs a shell, or a variable that changes further down."""
+        """Returns None if the value needs a shell, or a variable that changes further down."""
         # Variables that repeat each other would grow without end.
-        if sum(_weight(self.known.get(part.text, ())) for part in word if part.kind == "variable") > _HEAVIEST:
+        if sum(_size(self.known.get(part.text, ())) for part in word if part.kind == "variable") > _LARGEST_VALUE:
             return None
         value = words.substituted(word, self.known)
         unknown = words.variables(value) - {own_name}
@@ -100,7 +100,7 @@ class Scope:
             value = self.value(folder, index)
             is_relative = value is not None and not words.outline(value).startswith(("/", "$"))
             here = self.known.pop("PWD", None)
-            if value is not None and (not is_relative or 0 < _weight(here or ()) <= _HEAVIEST):
+            if value is not None and (not is_relative or 0 < _size(here or ()) <= _LARGEST_VALUE):
                 self.known["PWD"] = words.below(here or (), value)
         else:
             for name in set_by(statement) | ({"PWD"} if _CHANGES_FOLDER.search(statement.text) else set()):

@@ -1,4 +1,4 @@
-"""Taking secrets out of a script's text, before anything else reads it, so that nothing can print one."""
+"""Removes secrets from a script before anything else reads it, so that nothing can print one."""
 
 import re
 from collections.abc import Iterator
@@ -58,7 +58,7 @@ def _found(text: str) -> Iterator[_Found]:
 
 
 def without_secrets(text: str, draft: Draft, names: dict[str, str]) -> str:
-    """Each becomes a variable. `names` has the name for each value, over all scripts."""
+    """Replaces each secret with a variable. `names` maps values to their variables, across all scripts."""
     found = list(_found(text))
     for value, name in {text[start:end]: name for start, end, name in reversed(found)}.items():
         if len(value) >= _DISTINCTIVE:

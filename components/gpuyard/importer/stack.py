@@ -1,4 +1,4 @@
-"""Several scripts as one stack: their clusters, their names and the text."""
+"""Combines several scripts into one stack, naming the jobs and grouping them into clusters."""
 
 import re
 from collections.abc import Sequence

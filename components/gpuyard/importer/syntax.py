@@ -1,4 +1,4 @@
-"""Cutting a shell script into its top-level statements. What is nested is only skipped over."""
+"""Splits a shell script into its top-level statements. Nested ones are only skipped over."""
 
 import re
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ class Token:
     kind: Literal["word", "redirect", "operator"]
     text: str
     start: int
-    """Its place in the statement's text."""
+    """This is an offset into the statement's text."""
     nested: bool
     word: Word = ()
 
@@ -43,7 +43,7 @@ class Statement:
 
     @property
     def words(self) -> list[Word] | None:
-        """Those of a lone command, with no redirection."""
+        """This is None unless the statement is a single command with no redirection."""
         is_plain = not self.unclosed and all(token.kind == "word" and not token.nested for token in self.tokens)
         return [token.word for token in self.tokens] if is_plain else None
 
@@ -82,7 +82,7 @@ class _Reader:
         self.at, self.unclosed = len(self.text), True
 
     def statement(self, in_parentheses: bool = False) -> tuple[int, tuple[Token, ...], int]:
-        """With `in_parentheses`, all up to the closing one."""
+        """Returns the start, tokens and end. With `in_parentheses`, it reads up to the closing parenthesis."""
         self.take(_BLANK)
         start = end = self.at
         tokens: list[Token] = []
@@ -122,7 +122,7 @@ class _Reader:
         return "word", word
 
     def skip_heredocs(self) -> bool:
-        """One that is never closed ends with the file, as in bash."""
+        """A here-document that is never closed ends with the file, as in bash."""
         labels, self.heredocs = self.heredocs, []
         for label in labels:
             closing = re.compile(rf"^\t*{re.escape(label)}$\n?", re.M).search(self.text, self.at)
@@ -176,7 +176,7 @@ class _Reader:
         return parts or [Part("text", "", True)]
 
     def piece(self, quoted: bool) -> list[Part]:
-        """Plain text, an escape or an expansion."""
+        """Reads a run of plain text, an escape or an expansion."""
         if plain := self.take(_PLAIN):
             return [Part("text", plain[0], quoted)]
         if variable := self.take(_VARIABLE):

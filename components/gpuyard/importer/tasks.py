@@ -1,4 +1,4 @@
-"""A launcher and its options as `launch`: how often the command starts."""
+"""Converts a launcher and its options to the `launch` key, which says how many copies of the command start."""
 
 import math
 import re

@@ -30,7 +30,7 @@ def literal(word: Word) -> str | None:
 
 
 def outline(word: Word) -> str:
-    """For matching against: all that is not text shows as `$`."""
+    """Returns the word's text for matching, with `$` in place of each variable and each piece of code."""
     return "".join(part.text if part.kind == "text" else "$" for part in word)
 
 
@@ -43,13 +43,13 @@ def has_code(word: Word) -> bool:
 
 
 def substituted(word: Word, known: Known) -> Word:
-    """As in an assignment, where nothing is split."""
+    """Fills in known variables as the shell does in an assignment, where nothing is split."""
     values = (known.get(part.text, (part,)) if part.kind == "variable" else (part,) for part in word)
     return tuple(part._replace(quoted=True) for value in values for part in value)
 
 
 def fields(word: Word, known: Known) -> list[Word]:
-    """As in a command, where an unquoted variable is split at its spaces."""
+    """Fills in known variables as the shell does in a command, where an unquoted one is split at its spaces."""
     found: list[list[Part]] = [[]]
     for part in word:
         if part.kind != "variable" or part.text not in known:
@@ -115,12 +115,12 @@ def as_export(name: str, value: Word) -> str:
 
 
 def as_source(word: Word) -> str:
-    """The script that `bash -c` or `eval` would be given."""
+    """Returns the script that `bash -c` or `eval` would be given."""
     return _spelled(word, False)
 
 
 def as_value(word: Word) -> str | None:
-    """An `env` value, if one can say the same."""
+    """Returns the word as an `env` value, or None if no such value means the same."""
     runs = [(kind, [part.text for part in parts]) for kind, parts in groupby(word, lambda part: part.kind)]
     value = "".join(
         shell.as_value("".join(texts)) if kind == "text" else "".join(f"${{{name}}}" for name in texts)
@@ -130,7 +130,7 @@ def as_value(word: Word) -> str | None:
 
 
 def as_path(word: Word) -> str | None:
-    """A path of a stack file, if one can say the same."""
+    """Returns the word as a path in a stack file, or None if no such path means the same."""
     if any(part.kind == "code" or re.search(r"[$\x00-\x1f\x7f]", part.text) for part in word):
         return None
     return re.sub(r"^\$HOME(?=/|$)", "~", _spelled(word, False))

@@ -1,4 +1,4 @@
-"""A stack file's text, with every value quoted that Pulumi would otherwise change."""
+"""Writes a stack file, quoting every value that Pulumi would otherwise change."""
 
 import re
 from collections.abc import Mapping

@@ -1,1 +1,1 @@
-"""What a change to a repository does to its stacks, for a pull request."""
+"""Reports on a pull request what its change does to the repository's stacks."""

@@ -1,4 +1,4 @@
-"""Findings in the forms that GitHub and GitLab show on a file's lines."""
+"""Formats findings so that GitHub and GitLab show them on a file's lines."""
 
 import hashlib
 from collections import Counter

@@ -1,4 +1,4 @@
-"""The reviews as one Markdown comment."""
+"""Formats the reviews as one Markdown comment."""
 
 import html
 from collections import Counter
@@ -20,7 +20,7 @@ _CUT = "\n**Cut to fit:** {} more parts. `gpuyard review --base {}` prints them 
 
 
 class _Rank(IntEnum):
-    """What doesn't fit is dropped from the last of these up."""
+    """When the comment is too long, parts with a later rank are dropped first."""
 
     OUTLINE = auto()
     WAIVER = auto()
@@ -33,7 +33,7 @@ class _Rank(IntEnum):
 
 @dataclass(frozen=True)
 class _Part:
-    """Whole lines. No fence or tag stays open at its end."""
+    """A part has whole lines and closes its fences and tags, so that it can be dropped on its own."""
 
     rank: _Rank
     text: str

@@ -1,4 +1,4 @@
-"""Reading the event log of a `pulumi preview`."""
+"""Reads the event log of a `pulumi preview`."""
 
 import json
 import re
@@ -20,7 +20,7 @@ _FINDING = re.compile(
 _RULE = re.compile(r"\[([\w-]+)\] ")
 _ONLY_A_SUMMARY = re.compile(r"(preview|update|refresh) failed\.?|one or more errors occurred", re.I)
 # The engine hands on only the text of a failure. These are the runner's, and say nothing about the change.
-_OF_THE_RUNNER = re.compile(
+_RUNNER_FAULTS = re.compile(
     r"does not answer|can't be reached|refused the login|The host key of|is not trusted|in the middle of a command"
     r"|needs the `\w+` command|gpuyard login|Try again later|unreachable cluster|cluster is unreachable"
     r"|your kubeconfig leads to|passphrase|The secret \w+ has no value"
@@ -33,25 +33,25 @@ class Preview:
     steps: list[Step] | None = None
     findings: list[Finding] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
-    """Why this runner couldn't make it."""
+    """These are the reasons why this CI runner couldn't make the preview."""
 
 
-def read_preview(log: Iterable[str], succeeded: bool, said: str) -> Preview:
-    """`said` is what the CLI printed, which is all there is of a failure before the engine starts."""
+def read_preview(log: Iterable[str], succeeded: bool, output: str) -> Preview:
+    """`output` is what the CLI printed, which is all there is of a failure before the engine starts."""
     steps: list[Step] = []
     findings: list[Finding] = []
     for line in log:
         with suppress(json.JSONDecodeError):
             event = json.loads(line)
             steps += _step(event.get("resourcePreEvent", {}).get("metadata"))
-            findings += _diagnosed(event.get("diagnosticEvent", {}))
-            findings += _violated(event.get("policyEvent"))
+            findings += _diagnostics(event.get("diagnosticEvent", {}))
+            findings += _policy_violations(event.get("policyEvent"))
     if not succeeded and not errors_in(findings):
-        last = last_error(_COLOURS.sub("", said))[-1000:]
-        findings += _diagnosed({"severity": "error", "message": f"`pulumi preview` failed: {last}"})
+        last = last_error(_COLOURS.sub("", output))[-1000:]
+        findings += _diagnostics({"severity": "error", "message": f"`pulumi preview` failed: {last}"})
     preview = Preview(list(dict.fromkeys(steps)) if succeeded else None)
     for finding in dict.fromkeys(findings):
-        if finding.rule in ("preview", "missing-secret") and _OF_THE_RUNNER.search(f"{finding.message} {finding.fix}"):
+        if finding.rule in ("preview", "missing-secret") and _RUNNER_FAULTS.search(f"{finding.message} {finding.fix}"):
             # pulumi-kubernetes goes on to advise dropping the resource from the state.
             preview.obstacles.append(finding.message.partition(" If the cluster was deleted")[0])
         else:
@@ -76,7 +76,7 @@ def _step(step: Mapping[str, Any] | None) -> Iterator[Step]:
         yield Step(step["op"], kind, step["urn"].split("::", 3)[-1], tuple(sorted(keys)))
 
 
-def _diagnosed(event: Mapping[str, Any]) -> Iterator[Finding]:
+def _diagnostics(event: Mapping[str, Any]) -> Iterator[Finding]:
     if event.get("severity") not in ("error", "warning"):
         return
     text = _COLOURS.sub("", event["message"]).strip()
@@ -88,7 +88,7 @@ def _diagnosed(event: Mapping[str, Any]) -> Iterator[Finding]:
         yield _finding("preview", "error", text.removeprefix("Preview failed: "))
 
 
-def _violated(event: Mapping[str, Any] | None) -> Iterator[Finding]:
+def _policy_violations(event: Mapping[str, Any] | None) -> Iterator[Finding]:
     if event:
         text = _COLOURS.sub("", event["message"])
         # Before the rule's name stands the policy's description.

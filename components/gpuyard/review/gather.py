@@ -1,4 +1,4 @@
-"""Reviewing each stack that a change touches: offline, and with a preview where this runner can make one."""
+"""Reviews each stack that a change touches: offline, and with a preview if this CI runner can make one."""
 
 import difflib
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from gpuyard.review.git import Change
 from gpuyard.review.masking import Secrets
 from gpuyard.review.model import FileDiff, StackReview
 from gpuyard.review.preview import preview_of
-from gpuyard.review.snapshot import Snapshot, by_the_bases_gpuyard, snapshot_of
+from gpuyard.review.snapshot import Snapshot, snapshot_of, with_base_gpuyard
 from gpuyard.review.touched import SOURCE, Touched, touched_stacks
 from gpuyard.rules.waivers import waivers_of
 from gpuyard.spec.text_file import read_text
@@ -22,9 +22,9 @@ _NO_PREVIEW = "The preview, with the policy pack."
 @dataclass(frozen=True)
 class Previews:
     seconds: int
-    """For each stack."""
+    """Each stack's preview may take this long."""
     forbidden: str | None = None
-    """Why there are to be none."""
+    """If previews are not allowed, this says why."""
 
 
 def reviews_of(change: Change, previews: Previews) -> list[StackReview]:
@@ -39,11 +39,11 @@ def reviews_of(change: Change, previews: Previews) -> list[StackReview]:
                 "Its resources. Deleting a stack's file removes nothing from its clusters: "
                 f"run `pulumi destroy -s {stack.name}` before merging."
             )
-        elif why := previews.forbidden or _against_a_preview(after):
+        elif why := previews.forbidden or _why_no_preview(after):
             review.left_out.append(f"{_NO_PREVIEW} {why}")
         else:
             _add_preview(review, stack.after, previews.seconds, secrets)
-        reviews.append(_named_from_the_top(review, stack, change))
+        reviews.append(_with_repository_paths(review, stack, change))
     return [secrets.masked(review) for review in reviews]
 
 
@@ -51,7 +51,7 @@ def _offline(stack: Touched, after: Snapshot, change: Change) -> StackReview:
     review = StackReview(stack.name, stack.status, stack.reasons, list(after.findings))
     before = snapshot_of(stack.before, change)
     if stack.before and any(path.is_relative_to(Path(SOURCE, "gpuyard")) for path in change.paths):
-        if not (own := by_the_bases_gpuyard(before, stack.name, change.base_root)):
+        if not (own := with_base_gpuyard(before, stack.name, change.base_root)):
             review.left_out.append("What the change to gpuyard itself does. The base's version refuses this stack.")
         before = own or before
     review.waivers = waivers_of(stack.after) if stack.after else []
@@ -81,7 +81,7 @@ def _diffs(before: dict[str, str], after: dict[str, str]) -> Iterator[FileDiff]:
         yield FileDiff(name, status, lines)
 
 
-def _against_a_preview(after: Snapshot) -> str | None:
+def _why_no_preview(after: Snapshot) -> str | None:
     if errors_in(after.findings):
         return "It would stop at the same errors."
     return f"This runner has no `{after.absent[0]}`." if after.absent else None
@@ -96,13 +96,13 @@ def _add_preview(review: StackReview, plan: Plan, seconds: int, secrets: Secrets
 
 
 def _repeats(found: Finding, own: Finding) -> bool:
-    """The program and the pack both say again what the check said. The pack names a resource, and no line."""
+    """The program and the policy pack both repeat the check's findings. The pack names a resource, and no line."""
     same_words = found.message == own.message or own.message.endswith(found.message.partition(" ")[2])
     return (found.rule, found.severity) == (own.rule, own.severity) and same_words
 
 
-def _named_from_the_top(review: StackReview, stack: Touched, change: Change) -> StackReview:
-    """What has no file in the repository is put on the stack's own, so that it can be annotated."""
+def _with_repository_paths(review: StackReview, stack: Touched, change: Change) -> StackReview:
+    """A finding with no file in the repository is put on the stack's file, so that it can be annotated."""
     own = change.from_top(stack.after.stack.file.path) if stack.after else None
     findings = [
         replace(found, file=file) if (file := change.from_top(found.file)) else replace(found, file=own, line=None)

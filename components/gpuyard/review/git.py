@@ -1,4 +1,4 @@
-"""A change, as two folders: the working tree, and a copy of the commit that it branched from."""
+"""Sets out a change as two folders: the working tree, and a copy of the commit that it branched from."""
 
 import os
 import subprocess
@@ -18,19 +18,19 @@ _SUBMODULE = "160000"
 class Change:
     top: Path
     root: Path
-    """The project's folder, in the working tree."""
+    """This is the project's folder in the working tree, and `top` is the repository's."""
     base_root: Path
     base_commit: str
     paths: frozenset[Path]
-    """What was added, changed or deleted, from `root`."""
+    """These files were added, changed or deleted. Their paths are relative to `root`."""
 
     def from_top(self, path: Path | str | None) -> str | None:
         """Turns a path from `root` into one from `top`. Returns None if it is outside the repository."""
         full = Path(os.path.normpath(self.root / (path or "/")))
         return str(full.relative_to(self.top)) if full.is_relative_to(self.top) else None
 
-    def lacks(self, path: Path) -> bool:
-        """Whether a clone is not meant to have this file, which is named from `root`."""
+    def ignores(self, path: Path) -> bool:
+        """Tells whether Git ignores the file or it is outside the repository. The path is relative to `root`."""
         if not self.from_top(path):
             return True
         with suppress(GpuyardError):
@@ -51,7 +51,7 @@ def _git(folder: Path, *arguments: str, index: Path | None = None) -> str:
 
 @contextmanager
 def change_since(base: str) -> Iterator[Change]:
-    """Of the project around here. What is not committed yet counts too."""
+    """Compares the project around the current folder with `base`. Uncommitted changes count too."""
     root = Project.here().file.parent
     top = Path(_git(root, "rev-parse", "--show-toplevel"))
     try:
@@ -64,15 +64,15 @@ def change_since(base: str) -> Iterator[Change]:
     paths = frozenset(Path(os.path.relpath(top / name, root)) for name in (tracked + new).split("\0") if name)
     with TemporaryDirectory(prefix="gpuyard-base-") as scratch:
         copy = Path(scratch).resolve() / top.name
-        _write_out(top, commit, copy, copy.with_name(f"{copy.name}.index"))
+        _check_out(top, commit, copy, copy.with_name(f"{copy.name}.index"))
         base_root = copy / root.relative_to(top)
         base_root.mkdir(parents=True, exist_ok=True)
         yield Change(top, root, base_root, commit, paths)
 
 
-def _write_out(repository: Path, commit: str, folder: Path, index: Path) -> None:
-    """With an index of its own, so that the repository is left as it is."""
-    # The .gitignore files above a `code` folder count only up to this.
+def _check_out(repository: Path, commit: str, folder: Path, index: Path) -> None:
+    """Uses an index of its own, so that the repository is left as it is."""
+    # The .gitignore files above a `code` folder count only up to the nearest .git folder.
     (folder / ".git").mkdir(parents=True)
     _git(repository, "read-tree", commit, index=index)
     _git(repository, "checkout-index", "--all", f"--prefix={folder}/", index=index)
@@ -80,4 +80,4 @@ def _write_out(repository: Path, commit: str, folder: Path, index: Path) -> None
         facts, _, name = entry.partition("\t")
         if facts.startswith(_SUBMODULE) and (repository / name / ".git").exists():
             with suppress(GpuyardError):
-                _write_out(repository / name, facts.split()[1], folder / name, index)
+                _check_out(repository / name, facts.split()[1], folder / name, index)

@@ -1,4 +1,4 @@
-"""The files that a stack is made from, and those of the program that all stacks share."""
+"""Lists the files that a stack is made from, and those of the program that all stacks share."""
 
 import ast
 import os
@@ -16,7 +16,7 @@ from gpuyard.spec.stack import Entry
 from gpuyard.spec.workloads import JobSpec, Workload
 
 Inputs = dict[Path, str]
-"""Paths from the project's folder, each with what it is to the stack."""
+"""This maps each path, relative to the project's folder, to its role in the stack."""
 
 
 def inputs_of(plan: Plan) -> Inputs:
@@ -70,7 +70,7 @@ def _requirements(names: Iterable[str], root: Path) -> list[Path]:
 
 
 def program_modules(root: Path) -> set[Path]:
-    """`__main__.py`, and the project's own modules that it imports."""
+    """Returns `__main__.py` and the project's own modules that it imports."""
     found, waiting = set(), [root / "__main__.py"]
     while waiting:
         if (path := waiting.pop()) not in found and path.is_file():

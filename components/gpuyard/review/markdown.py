@@ -1,4 +1,4 @@
-"""Putting any text into Markdown so that it stays text, on GitHub and on GitLab."""
+"""Escapes text so that GitHub and GitLab don't read it as Markdown."""
 
 import re
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ def _one_line(value: str) -> str:
 
 
 def _ticks(value: str, fewest: int) -> str:
-    """More than any run of them in the value, which therefore can't close them."""
+    """Returns more backticks than any run of them in the value, which therefore can't close them."""
     return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", value))])
 
 

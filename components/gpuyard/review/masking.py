@@ -1,4 +1,4 @@
-"""Keeping secrets out of a review, which more people can read than can read the stack."""
+"""Keeps secrets out of a review, which more people can read than can read the stack."""
 
 import os
 import re
@@ -46,7 +46,7 @@ class Secrets:
         return without_tokens(_KEY_BODY.sub(_MASK, text))
 
     def masked(self, review: StackReview) -> StackReview:
-        """Before any escaping, which would keep a secret from being recognised."""
+        """This must come before any escaping, which would keep a secret from being recognised."""
         mask = self.mask
         return replace(
             review,

@@ -7,7 +7,7 @@ from gpuyard.rules.cost import Cost
 from gpuyard.rules.waivers import Waiver
 
 Costs = dict[str, Cost | None]
-"""By `name@cluster`. None where there is no price."""
+"""This has each workload's cost by `name@cluster`, or None where there is no price."""
 
 
 @dataclass(frozen=True)
@@ -18,14 +18,14 @@ class Step:
     kind: str
     name: str
     keys: tuple[str, ...] = ()
-    """The inputs that differ. Their values are never kept."""
+    """These are the names of the inputs that differ. Their values are never kept."""
 
 
 @dataclass(frozen=True)
 class FileDiff:
     name: str
     status: str
-    """`added`, `changed`, `removed` or `unchanged`."""
+    """This is `added`, `changed`, `removed` or `unchanged`."""
     lines: list[str]
 
 
@@ -40,9 +40,9 @@ class StackReview:
     costs_before: Costs = field(default_factory=dict)
     costs_after: Costs = field(default_factory=dict)
     costs_are_whole: bool = True
-    """False if a workload, on either side, may be too faulty to have a price."""
+    """This is false if a workload, before or after the change, may be too faulty to have a price."""
     diffs: list[FileDiff] = field(default_factory=list)
     rebuilt_images: list[str] = field(default_factory=list)
     steps: list[Step] | None = None
-    """None without a whole preview."""
+    """This is None unless the preview ran to its end."""
     left_out: list[str] = field(default_factory=list)

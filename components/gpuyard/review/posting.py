@@ -1,4 +1,4 @@
-"""Keeping one comment on the pull or merge request that a CI job runs for."""
+"""Keeps one comment up to date on the pull or merge request that a CI job runs for."""
 
 import json
 import os
@@ -23,12 +23,12 @@ class _Thread:
     api: str
     comments: str
     edit: tuple[str, str]
-    """The method, and the path that a comment's id is added to."""
+    """A comment is edited with this HTTP method, at this path followed by its id."""
     author: tuple[str, str]
-    """The key of a comment's author, and that of an author's name."""
-    right: str
-    nameless: str | None = None
-    """Who writes with a token that may not ask whose it is."""
+    """A comment's JSON has its author's name below these two keys."""
+    permission: str
+    default_author: str | None = None
+    """Comments have this author if the token may not ask for its own user."""
 
 
 def _thread() -> _Thread:
@@ -41,19 +41,19 @@ def _thread() -> _Thread:
         number = json.loads(Path(env["GITHUB_EVENT_PATH"]).read_bytes())["pull_request"]["number"]
         issues = f"repos/{env['GITHUB_REPOSITORY']}/issues"
         paths = f"{issues}/{number}/comments", ("PATCH", f"{issues}/comments")
-        right = "`pull-requests: write`"
-        return _Thread(env["GITHUB_API_URL"], *paths, ("user", "login"), right, "github-actions[bot]")
+        permission = "`pull-requests: write`"
+        return _Thread(env["GITHUB_API_URL"], *paths, ("user", "login"), permission, "github-actions[bot]")
     except (KeyError, OSError, ValueError):
         fix = "Run it in GitHub Actions on `pull_request`, or in a merge request pipeline of GitLab."
         raise GpuyardError("This is not the CI job of a pull or merge request.", fix) from None
 
 
 def post(body: str) -> str:
-    """Says what it did."""
+    """Returns a sentence that says what was done."""
     thread, token = _thread(), os.environ.get(TOKEN_VARIABLE, "").strip()
     if not token:
         return f"The comment was not posted, since {TOKEN_VARIABLE} is not set."
-    # So that the next run finds it.
+    # The next run finds the comment by this marker.
     body = body if body.startswith(MARKER) else f"{MARKER}\n{body}"
     with requests.Session() as session:
         session.headers["Authorization"] = f"Bearer {token}"
@@ -86,7 +86,7 @@ class _Api:
             raise GpuyardError(f"{url} does not answer as an API.", "Run the job again.") from None
         cause = f"{method} {url} was answered with {response.status_code} {response.reason}."
         if response.status_code in (401, 403, 404):
-            raise _RefusedError(cause, f"Check that {TOKEN_VARIABLE} is current, and has {self.thread.right}.")
+            raise _RefusedError(cause, f"Check that {TOKEN_VARIABLE} is current, and has {self.thread.permission}.")
         raise GpuyardError(cause, "Run the job again.")
 
     def own_comments(self) -> Iterator[int]:
@@ -95,7 +95,7 @@ class _Api:
         try:
             me = self.call("GET", "user")[name]
         except _RefusedError:
-            if not (me := self.thread.nameless):
+            if not (me := self.thread.default_author):
                 raise
         for page in count(1):
             comments = self.call("GET", self.thread.comments, params={"per_page": _PAGE, "page": page})

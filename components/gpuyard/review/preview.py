@@ -1,4 +1,4 @@
-"""Running `pulumi preview`, only for a stack that is deployed and only for so long."""
+"""Runs `pulumi preview` with a time limit, and only for a stack that is deployed."""
 
 import json
 import os
@@ -52,13 +52,13 @@ class _Pulumi:
             try:
                 process.wait(self.deadline - time.monotonic())
             finally:
-                _end(process)
+                _stop(process)
             out.seek(0)
             errors.seek(0)
             return subprocess.CompletedProcess(command, process.returncode, out.read(), errors.read())
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _stop(process: subprocess.Popen[bytes]) -> None:
     if process.poll() is not None:
         return
     # At the second interrupt, Pulumi stops waiting for its plugins and closes them.
@@ -75,14 +75,14 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 def preview_of(plan: Plan, seconds: int, secrets: Secrets) -> Preview:
-    """`secrets` learns those that the stack file holds encrypted."""
+    """Also adds the stack file's decrypted secrets to `secrets`."""
     if not shutil.which("pulumi"):
         return Preview(obstacles=["This runner has no `pulumi` command."])
     with preview_environment() as env, TemporaryDirectory() as folder:
         pulumi = _Pulumi(plan.stack.file, env, time.monotonic() + seconds)
         (log := Path(folder, "events.json")).touch()
         try:
-            if obstacle := _lack_of_state(pulumi) or _lack_of_passphrase(pulumi, plan, secrets):
+            if obstacle := _why_no_state(pulumi) or _why_no_secrets(pulumi, plan, secrets):
                 return Preview(obstacles=[obstacle])
             pack = ["--policy-pack", POLICIES] if (plan.stack.file.root / POLICIES).is_dir() else []
             done = pulumi.run("preview", *pack, "--suppress-outputs", "--event-log", str(log))
@@ -92,7 +92,7 @@ def preview_of(plan: Plan, seconds: int, secrets: Secrets) -> Preview:
             return read_preview(lines, done.returncode == 0, done.stdout + done.stderr)
 
 
-def _lack_of_state(pulumi: _Pulumi) -> str | None:
+def _why_no_state(pulumi: _Pulumi) -> str | None:
     """Asks only the state's backend, so a stack that is not deployed leads to no cluster."""
     none = f"This runner has no state for `{pulumi.stack.name}`."
     project, env = Project.around(pulumi.stack.root), pulumi.env
@@ -106,7 +106,7 @@ def _lack_of_state(pulumi: _Pulumi) -> str | None:
     return None if any(resource.get("custom") for resource in resources) else f"{none} Nothing of it is deployed."
 
 
-def _lack_of_passphrase(pulumi: _Pulumi, plan: Plan, secrets: Secrets) -> str | None:
+def _why_no_secrets(pulumi: _Pulumi, plan: Plan, secrets: Secrets) -> str | None:
     if not plan.stack.own_config.get(f"{PREFIX}secrets"):
         return None
     done = pulumi.run("config", "get", f"{PREFIX}secrets")

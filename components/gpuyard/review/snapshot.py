@@ -1,4 +1,4 @@
-"""What `check` and `render` say of a stack, on one side of a change."""
+"""Collects what `check` and `render` say of a stack, before or after a change."""
 
 import json
 import os
@@ -28,11 +28,11 @@ class Snapshot:
     findings: list[Finding] = field(default_factory=list)
     costs: Costs = field(default_factory=dict)
     files: dict[str, str] | None = field(default_factory=dict)
-    """None if it is too faulty to render."""
+    """This is None if the stack is too faulty to render."""
     images: dict[str, str] = field(default_factory=dict)
-    """The hash of what each is built from."""
+    """This has the hash of each image's build inputs."""
     absent: list[str] = field(default_factory=list)
-    """The .env files that are not here because Git doesn't hold them, which is no fault of the change."""
+    """These .env files are missing because Git doesn't hold them, which is no fault of the change."""
 
 
 def snapshot_of(plan: Plan | None, change: Change) -> Snapshot:
@@ -41,7 +41,7 @@ def snapshot_of(plan: Plan | None, change: Change) -> Snapshot:
     root = plan.stack.file.root
     with chdir(root):
         named = {local_path(root, name) for workload in plan.workloads for name in workload.spec.env_file}
-        absent = sorted(shown(p) for p in named if not p.exists() and change.lacks(Path(os.path.relpath(p, root))))
+        absent = sorted(shown(p) for p in named if not p.exists() and change.ignores(Path(os.path.relpath(p, root))))
         excused = {f"There is no {name}." for name in absent}
         findings = [finding for finding in plan.findings if finding.message not in excused]
         files, images = None, {}
@@ -55,8 +55,8 @@ def snapshot_of(plan: Plan | None, change: Change) -> Snapshot:
     return Snapshot(findings, {w.full_name: cost_of(w) for w in plan.workloads}, files, images, absent)
 
 
-def by_the_bases_gpuyard(snapshot: Snapshot, stack: str, base_root: Path) -> Snapshot | None:
-    """For a change to gpuyard itself, such as a new price in a built-in profile. None if that version fails."""
+def with_base_gpuyard(snapshot: Snapshot, stack: str, base_root: Path) -> Snapshot | None:
+    """Runs the base commit's gpuyard, for a change such as a new price in a profile. Returns None if it fails."""
 
     def gpuyard(*arguments: str) -> bytes:
         command = [sys.executable, "-P", "-c", "from gpuyard.cli.main import main; main()", *arguments, "-s", stack]

@@ -1,4 +1,4 @@
-"""Which stacks a change touches, and through what."""
+"""Finds the stacks that a change touches, and the files through which it does."""
 
 from collections import defaultdict
 from contextlib import chdir
@@ -14,7 +14,7 @@ from gpuyard.spec.project import Project, StackFile
 
 POLICIES = "policies"
 SOURCE = "components"
-"""Where a project keeps gpuyard itself, if it does."""
+"""A project that has its own copy of gpuyard keeps it in this folder."""
 _PROJECT_FILES = ("Pulumi.yaml", "Pulumi.yml", "pyproject.toml")
 _MOST_NAMED = 3
 
@@ -32,15 +32,15 @@ class Touched:
 
 
 def touched_stacks(change: Change) -> list[Touched]:
-    _lend_untracked_env_files(change, after := _plans(change.root))
+    _link_untracked_env_files(change, after := _plans(change.root))
     before = _plans(change.base_root)
     inputs = {
         name: [inputs_of(side[name]) if name in side else {} for side in (before, after)] for name in before | after
     }
-    shared = _shared(change, {path for sides in inputs.values() for side in sides for path in side})
+    shared = _changed_shared_inputs(change, {path for sides in inputs.values() for side in sides for path in side})
     touched = []
     for name, (old, new) in sorted(inputs.items()):
-        if through := shared | _through(change, old, new):
+        if through := shared | _changed_inputs(change, old, new):
             touched.append(Touched(name, before.get(name), after.get(name), _reasons(through)))
     return touched
 
@@ -55,18 +55,18 @@ def _plans(root: Path) -> dict[str, Plan]:
         return {name: checked_plan(StackFile(path, root, project.name, name), ()) for name, path in files.items()}
 
 
-def _lend_untracked_env_files(change: Change, plans: dict[str, Plan]) -> None:
-    """Otherwise their variables would all show as new."""
+def _link_untracked_env_files(change: Change, plans: dict[str, Plan]) -> None:
+    """Links them into the base commit's copy, since their variables would otherwise all show as new."""
     for name in {Path(name) for plan in plans.values() for job in plan.workloads for name in job.spec.env_file}:
-        own, lent = change.root / name, change.base_root / name
-        if own.is_file() and own.resolve().is_relative_to(change.top) and not lent.exists() and change.lacks(name):
-            lent.parent.mkdir(parents=True, exist_ok=True)
-            lent.symlink_to(own)
+        own, link = change.root / name, change.base_root / name
+        if own.is_file() and own.resolve().is_relative_to(change.top) and not link.exists() and change.ignores(name):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(own)
 
 
-def _shared(change: Change, of_stacks: set[Path]) -> Inputs:
+def _changed_shared_inputs(change: Change, of_stacks: set[Path]) -> Inputs:
     program = {*map(Path, _PROJECT_FILES), *program_modules(change.root), *program_modules(change.base_root)}
-    # At the top it is the program's, by Pulumi's custom, unless it is an image's or a virtualenv's.
+    # By Pulumi's custom the top requirements.txt is the program's, unless an image or a virtualenv names it.
     program |= {Path("requirements.txt")} - of_stacks
     return {
         path: "the policies" if path.is_relative_to(POLICIES) else "the program"
@@ -75,7 +75,7 @@ def _shared(change: Change, of_stacks: set[Path]) -> Inputs:
     }
 
 
-def _through(change: Change, old: Inputs, new: Inputs) -> Inputs:
+def _changed_inputs(change: Change, old: Inputs, new: Inputs) -> Inputs:
     # Git names a submodule, and not the files in it.
     found = {path: role for path, role in (old | new).items() if not change.paths.isdisjoint((path, *path.parents))}
     # An ignore file or a link can bring in files, or take them out, that have not changed themselves.

@@ -1,4 +1,4 @@
-"""What a batch cluster's login node tells, whichever its scheduler: the container runtime, and who the user is."""
+"""Asks a batch cluster's login node about its container runtime and the user, and runs its scheduler's survey."""
 
 from collections.abc import Callable
 

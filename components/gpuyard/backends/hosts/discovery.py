@@ -1,4 +1,4 @@
-"""Podman hosts and their GPUs as a profile."""
+"""Drafts a profile from Podman hosts and their GPUs."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -8,7 +8,7 @@ from gpuyard.backends.hosts.cluster import HostsCluster
 from gpuyard.backends.hosts.host import login_of
 from gpuyard.discovery.answers import Answers, ask
 from gpuyard.discovery.draft import NVIDIA, Draft, new_draft
-from gpuyard.discovery.nodes import Shape, largest, mixture, number, several_models, shared
+from gpuyard.discovery.nodes import Shape, largest, mixed_note, number, several_models, unanimous
 from gpuyard.findings import counted
 from gpuyard.remote.host import Host
 from gpuyard.remote.threads import side_by_side
@@ -31,7 +31,7 @@ def discover(cluster: HostsCluster, connect: Callable[[Host], Transport]) -> Dra
     draft = new_draft(cluster.kind, ", ".join(transports))
     keys = cluster.changed_keys("hosts", "jump", "transport", "kerberos")
     draft.learn(**keys | {"hosts": [host["ssh"] if len(host) == 1 else host for host in keys["hosts"]]})
-    # The first goes alone, so that a wrong key is refused once and not by every host.
+    # The first host is tried alone, so that a wrong key is refused once and not by every host.
     next(iter(transports.values())).log_in_once()
     answers = side_by_side(transports.values(), lambda transport: ask(transport, QUESTIONS))
     read(dict(zip(transports, answers, strict=True)), draft)
@@ -57,17 +57,17 @@ def read(hosts: Mapping[str, Answers], draft: Draft) -> None:
             silent.append(name)
     if silent:
         draft.unknown["node.gpu_model"] = f"nvidia-smi doesn't answer on {', '.join(silent)}."
-    draft.notes |= {"hosts": " ".join(remarks), "node": mixture(shapes)}
+    draft.notes |= {"hosts": " ".join(remarks), "node": mixed_note(shapes)}
     draft.learn_platform(answers["machine"].text for answers in hosts.values())
     draft.learn(node=largest(shapes), gpu_models=several_models(shapes))
-    if (kind := shared(kinds)) != NVIDIA:
+    if (kind := unanimous(kinds)) != NVIDIA:
         draft.learn(gpu_resource=kind)
     draft.learn_driver(drivers, "Not every host with GPUs shows an NVIDIA driver.")
     draft.notes["driver"] = "The oldest of the hosts'." * (len(set(drivers)) > 1)
 
 
 def _cards(listing: str) -> Iterator[list[str]]:
-    """The model, the memory and the driver of each."""
+    """Yields the model, the memory and the driver of each GPU that nvidia-smi lists."""
     for line in listing.splitlines():
         cells = [cell.strip() for cell in line.rsplit(",", 2)]
         if len(cells) == 3 and cells[0] and re.fullmatch(_VERSION, cells[2]):

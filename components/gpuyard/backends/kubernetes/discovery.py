@@ -1,4 +1,4 @@
-"""A Kubernetes cluster as a profile, as far as the user may read it."""
+"""Drafts a profile from the objects of a Kubernetes cluster that the user may read."""
 
 import re
 from collections import Counter
@@ -9,8 +9,8 @@ from typing import Any
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject
 from gpuyard.backends.kubernetes.quantities import parse_quantity
-from gpuyard.discovery.draft import NVIDIA, Draft, known, new_draft
-from gpuyard.discovery.nodes import Shape, largest, least, mixture, number, several_models, shared, size
+from gpuyard.discovery.draft import NVIDIA, Draft, new_draft, non_empty
+from gpuyard.discovery.nodes import Shape, largest, least, mixed_note, number, several_models, size, unanimous
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.transport import UnreachableError
 
@@ -21,8 +21,8 @@ _GPU_RESOURCE = re.compile(r"(?:requests\.)?((?:nvidia|amd)\.com/gpu|gpu\.intel\
 _MODEL_LABELS = ("nvidia.com/gpu.product", "cloud.google.com/gke-accelerator", "amd.com/gpu.product-name")
 _SHARED_FILE_SYSTEM = re.compile(r"nfs|cephfs|efs|filestore|azure-?file|file\.csi|lustre|gluster|weka|beegfs")
 Objects = Sequence[KubernetesObject]
-Seen = Mapping[str, Objects | None]
-"""By kind. None is what the user may not list."""
+Listings = Mapping[str, Objects | None]
+"""The objects of each kind, or None for a kind that the user may not list."""
 
 
 def discover(cluster: KubernetesCluster) -> Draft:
@@ -30,11 +30,11 @@ def discover(cluster: KubernetesCluster) -> Draft:
     draft = new_draft(cluster.kind, kubectl.server())
     draft.learn(context=cluster.context or kubectl.run("config", "current-context").strip())
     draft.learn(namespace=kubectl.resolved_namespace())
-    read(look(kubectl), draft)
+    read(_list_objects(kubectl), draft)
     return draft
 
 
-def look(kubectl: Kubectl) -> Seen:
+def _list_objects(kubectl: Kubectl) -> Listings:
     def listed(kind: str) -> Objects | None:
         try:
             return kubectl.get(kind, *["--all-namespaces"] * (kind == _GATEWAYS))
@@ -43,34 +43,34 @@ def look(kubectl: Kubectl) -> Seen:
         except GpuyardError:
             return None
 
-    # One goes first, so that a refused login is not tried again.
+    # The first kind is listed alone, so that a refused login is not tried again.
     first, *others = kinds = (*_OWN, *_SHARED)
     answers = [listed(first)]
     with ThreadPoolExecutor(4) as pool:
         return dict(zip(kinds, [*answers, *pool.map(listed, others)], strict=True))
 
 
-def read(seen: Seen, draft: Draft) -> None:
-    nodes = [node for node in seen["nodes"] or () if not node.get("spec", {}).get("unschedulable")]
+def read(listings: Listings, draft: Draft) -> None:
+    nodes = [node for node in listings["nodes"] or () if not node.get("spec", {}).get("unschedulable")]
     # A quota with scopes holds for only some pods.
-    quotas = [q["spec"] for q in seen["resourcequotas"] or () if not q["spec"].keys() & {"scopes", "scopeSelector"}]
+    quotas = [q["spec"] for q in listings["resourcequotas"] or () if not q["spec"].keys() & {"scopes", "scopeSelector"}]
     hard = [quota.get("hard", {}) for quota in quotas]
     names = [name for amounts in [*map(_allocatable, nodes), *hard] for name in amounts if amounts[name] != "0"]
     resource = _commonest(match[1] for name in names if (match := _GPU_RESOURCE.fullmatch(name))) or NVIDIA
     if resource != NVIDIA:
         draft.learn(gpu_resource=resource)
     draft.learn(quota=_quota(hard, resource))
-    if seen["resourcequotas"] is None:
+    if listings["resourcequotas"] is None:
         draft.unknown["quota"] = "You may not list this namespace's quotas. Is it yours? See --namespace."
-    _read_nodes(nodes, seen["limitranges"] or (), resource, draft)
-    if seen["nodes"] is None:
+    _read_nodes(nodes, listings["limitranges"] or (), resource, draft)
+    if listings["nodes"] is None:
         draft.unknown["node, gpu_models, driver, tolerations"] = "You may not list nodes."
-    if seen["runtimeclasses"] is None:
+    if listings["runtimeclasses"] is None:
         draft.unknown["runtime_class"] = "You may not list runtime classes. Some sites need `nvidia`."
-    elif resource == NVIDIA and "nvidia" in map(_name, seen["runtimeclasses"]):
+    elif resource == NVIDIA and "nvidia" in map(_name, listings["runtimeclasses"]):
         draft.guess("runtime_class", "nvidia", "It exists, and pods with GPUs usually need it.")
-    _read_storage(seen, draft)
-    _read_ingress(seen, draft)
+    _read_storage(listings, draft)
+    _read_ingress(listings, draft)
 
 
 def _name(found: KubernetesObject) -> str:
@@ -95,7 +95,7 @@ def _quota(hard: Sequence[Mapping[str, str]], resource: str) -> dict[str, Any]:
         "cpus": _tightest(hard, "cpu", "requests.cpu", "limits.cpu") or None,
         "memory": size(_tightest(hard, "memory", "requests.memory", "limits.memory", unit=2**20)),
     }
-    return known(amounts)
+    return non_empty(amounts)
 
 
 def _read_nodes(nodes: Objects, ranges: Objects, resource: str, draft: Draft) -> None:
@@ -114,7 +114,7 @@ def _read_nodes(nodes: Objects, ranges: Objects, resource: str, draft: Draft) ->
         gpu_models=several_models(shapes),
         gpu_types={own[label]: own[label] for own in labels if own.get(label)},
     )
-    draft.notes["node"] = mixture(shapes) or "No more than the namespace's LimitRange allows." * any(caps)
+    draft.notes["node"] = mixed_note(shapes) or "No more than the namespace's LimitRange allows." * any(caps)
     if nodes and not with_gpus:
         draft.guesses["node.gpus"] = "No node has a GPU now, but the cluster may add some on demand."
     if not all(label in own for own in labels):
@@ -159,12 +159,12 @@ def _default_of(classes: Objects) -> str | None:
     return None
 
 
-def _read_storage(seen: Seen, draft: Draft) -> None:
-    classes = seen["storageclasses"]
-    bound = [c["spec"] for c in seen["persistentvolumeclaims"] or () if c.get("status", {}).get("phase") == "Bound"]
+def _read_storage(listings: Listings, draft: Draft) -> None:
+    classes = listings["storageclasses"]
+    bound = [c["spec"] for c in listings["persistentvolumeclaims"] or () if c.get("status", {}).get("phase") == "Bound"]
     if default := _default_of(classes or ()):
         draft.learn(storage_class=default)
-    elif used := _commonest(claim.get("storageClassName") for claim in bound) or shared(map(_name, classes or ())):
+    elif used := _commonest(claim.get("storageClassName") for claim in bound) or unanimous(map(_name, classes or ())):
         draft.guess("storage_class", used, "The namespace's volumes have it, or there is no other.")
     else:
         draft.unknown["storage_class"] = _choices(classes, "storage classes")
@@ -176,10 +176,10 @@ def _read_storage(seen: Seen, draft: Draft) -> None:
         draft.unknown["results"] = "Jobs' output needs a ReadWriteMany class, or else `access: ReadWriteOnce`."
 
 
-def _read_ingress(seen: Seen, draft: Draft) -> None:
-    classes, gateways = seen["ingressclasses"], seen[_GATEWAYS] or ()
-    existing = [ingress["spec"] for ingress in seen["ingresses"] or ()]
-    if chosen := _default_of(classes or ()) or shared(map(_name, classes or ())):
+def _read_ingress(listings: Listings, draft: Draft) -> None:
+    classes, gateways = listings["ingressclasses"], listings[_GATEWAYS] or ()
+    existing = [ingress["spec"] for ingress in listings["ingresses"] or ()]
+    if chosen := _default_of(classes or ()) or unanimous(map(_name, classes or ())):
         draft.learn(ingress={"class": chosen})
     elif used := _commonest(ingress.get("ingressClassName") for ingress in existing):
         draft.guess("ingress", {"class": used}, "The namespace's Ingresses have it.")

@@ -1,4 +1,4 @@
-"""PBS's queues and nodes as a profile."""
+"""Drafts a profile from PBS's queues and nodes."""
 
 import json
 import re
@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gpuyard.discovery.answers import Answer, Answers
-from gpuyard.discovery.draft import Draft, Survey, known
-from gpuyard.discovery.nodes import Shape, duration, largest, least, mixture, number, several_models
+from gpuyard.discovery.draft import Draft, Survey, non_empty
+from gpuyard.discovery.nodes import Shape, duration, largest, least, mixed_note, number, several_models
 from gpuyard.findings import GpuyardError
 from gpuyard.schedulers.pbs.cluster import ON_PATH
 
@@ -35,20 +35,20 @@ def read(answers: Answers, draft: Draft) -> None:
     server: Attributes = next(iter(_section(answers["server"], "Server").values()), {})
     resources = _read_resources(nodes, draft)
     default = str(server.get("default_queue", ""))
-    behind = {name: list(_behind(name, queues)) for name in (default, *queues)}
+    reachable = {name: list(_route_order(name, queues)) for name in (default, *queues)}
     entries = {}
-    for name in dict.fromkeys([*behind[default], *queues]):
+    for name in dict.fromkeys([*reachable[default], *queues]):
         queue = queues[name]
         shapes = [] if _routes(queue) else _shapes([node for node in nodes if _serves(node, name, queue)], resources)
         entries[name] = _limits(queue, server, shapes)
-        route = next((other for other, reached in behind.items() if name in reached[1:]), None)
-        remarks = [mixture(shapes)]
+        route = next((other for other, reached in reachable.items() if name in reached[1:]), None)
+        remarks = [mixed_note(shapes)]
         if _is_true(queue, "from_route_only") and route:
             entries[name] = {"name": "none" if route == default else route, **entries[name]}
             remarks.append(f"Jobs reach it through `{route}`.")
-        if barrier := _barrier(queue, route, answers):
+        if unusable := _why_unusable(queue, route, answers):
             entries[name]["automatic"] = False
-            remarks.append(f"Never chosen for you: {barrier}.")
+            remarks.append(f"Never chosen for you: {unusable}.")
         draft.notes[f"queues.{name}"] = " ".join(filter(None, remarks))
     draft.learn(gpu_models=several_models(_shapes(nodes, resources)), queues=entries)
     if not nodes:
@@ -60,13 +60,13 @@ def read(answers: Answers, draft: Draft) -> None:
 
 def _section(answer: Answer, key: str) -> dict[str, Attributes]:
     try:
-        section = _group(json.loads(answer.text, strict=False), key)
+        section = _table(json.loads(answer.text, strict=False), key)
     except (ValueError, RecursionError):
         return {}
-    return {name: _group(section, name) for name in section}
+    return {name: _table(section, name) for name in section}
 
 
-def _group(attributes: object, key: str) -> dict[str, Any]:
+def _table(attributes: object, key: str) -> dict[str, Any]:
     found = attributes.get(key) if isinstance(attributes, dict) else None
     return found if isinstance(found, dict) else {}
 
@@ -77,10 +77,10 @@ def _count(amounts: Attributes, key: str) -> int | None:
 
 
 def _read_resources(nodes: Sequence[Attributes], draft: Draft) -> dict[str, str]:
-    present = {name for node in nodes for name in _group(node, "resources_available")}
-    resources = known({key: next((n for n in names if n in present), None) for key, names in _USUAL_NAMES.items()})
-    ground = "Resources are taken by their names. A site that wants job-wide totals needs `dialect: totals`."
-    draft.guess("pbs", {"dialect": "select", **resources}, ground)
+    present = {name for node in nodes for name in _table(node, "resources_available")}
+    resources = non_empty({key: next((n for n in names if n in present), None) for key, names in _USUAL_NAMES.items()})
+    reason = "Resources are taken by their names. A site that wants job-wide totals needs `dialect: totals`."
+    draft.guess("pbs", {"dialect": "select", **resources}, reason)
     if scratch := next((name for name in _SCRATCH if name in present), None):
         draft.guess("scratch", {"resource": scratch}, "By the resource's name.")
         draft.unknown["scratch.variable"] = "The variable that holds a job's scratch folder, such as SCRATCHDIR."
@@ -99,8 +99,8 @@ def _routes(queue: Attributes) -> bool:
     return str(queue.get("queue_type")).lower().startswith("r")
 
 
-def _behind(first: str, queues: Mapping[str, Attributes]) -> Iterator[str]:
-    """The queue, then those that it routes to, each once, in the order that they are tried."""
+def _route_order(first: str, queues: Mapping[str, Attributes]) -> Iterator[str]:
+    """Yields the queue and then those that it routes to, each once, in the order that PBS tries them."""
     waiting, seen = [first], set()
     while waiting:
         if (name := waiting.pop()) in queues and name not in seen:
@@ -112,11 +112,11 @@ def _behind(first: str, queues: Mapping[str, Attributes]) -> Iterator[str]:
 def _serves(node: Attributes, name: str, queue: Attributes) -> bool:
     if "queue" in node or _is_true(queue, "hasnodes"):
         return str(node.get("queue")) == name
-    wanted, offered = _group(queue, "default_chunk"), _group(node, "resources_available")
+    wanted, offered = _table(queue, "default_chunk"), _table(node, "resources_available")
     return all(str(wanted[key]) in _listed(offered.get(key)) for key in _QUEUE_LISTS if key in wanted)
 
 
-def _barrier(queue: Attributes, route: str | None, answers: Answers) -> str:
+def _why_unusable(queue: Attributes, route: str | None, answers: Answers) -> str:
     users = [user.lstrip("+") for user in _listed(queue.get("acl_users"))]
     if _routes(queue):
         return "it only routes, and drops a job that fits no queue behind it"
@@ -142,10 +142,10 @@ def _seconds(value: object) -> int | None:
 
 
 def _shapes(nodes: Sequence[Attributes], resources: Mapping[str, str]) -> list[Shape]:
-    """One for each host, which may be divided into several vnodes."""
+    """Returns one shape for each host, adding up its vnodes."""
     hosts: dict[object, list[Attributes]] = {}
     for index, node in enumerate(nodes):
-        offered = _group(node, "resources_available")
+        offered = _table(node, "resources_available")
         hosts.setdefault(str(offered["host"]) if "host" in offered else index, []).append(offered)
 
     def first(vnodes: Sequence[Attributes], key: str) -> str | None:
@@ -167,7 +167,7 @@ def _shapes(nodes: Sequence[Attributes], resources: Mapping[str, str]) -> list[S
 
 
 def _limits(queue: Attributes, server: Attributes, shapes: Sequence[Shape]) -> dict[str, Any]:
-    most, fewest = _group(server, "resources_max") | _group(queue, "resources_max"), _group(queue, "resources_min")
+    most, fewest = _table(server, "resources_max") | _table(queue, "resources_max"), _table(queue, "resources_min")
     if _count(fewest, "ngpus"):
         shapes = [shape for shape in shapes if shape.gpus]
     each_user = re.search(r"u:PBS_GENERIC=([0-9]{1,15})", str(queue.get("max_queued", "")))
@@ -183,7 +183,7 @@ def _limits(queue: Attributes, server: Attributes, shapes: Sequence[Shape]) -> d
         if shapes or _count(most, "ngpus") == 0
         else None,
     }
-    return known(entry)
+    return non_empty(entry)
 
 
 SURVEY = Survey(f"{ON_PATH}\ncommand -v pbsnodes", QUESTIONS, read)

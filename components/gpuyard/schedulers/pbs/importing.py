@@ -1,4 +1,4 @@
-"""#PBS lines as a job's keys, read as qsub reads them. Torque's and NQSV's names are translated."""
+"""Converts #PBS lines to a job's keys, reading them as qsub does. Torque's and NQSV's names are translated."""
 
 import math
 import re
@@ -42,7 +42,7 @@ def read(text: str, draft: Draft) -> None:
         request.directive(draft, option.name if option.name in JOB_WIDE else f"l.{option.name}", _unquoted(option))
     _mail(options, draft)
     if "J" in options and "r" in options and options["r"].value == "y":
-        # Every array gets that.
+        # gpuyard makes every array rerunnable itself.
         del options["r"]
     for option in options.values():
         _other(option, draft)
@@ -88,7 +88,7 @@ def _add_resources(option: Option, job_wide: Resources, draft: Draft) -> None:
 
 
 def _chunk(option: Option, draft: Draft) -> tuple[int, Resources]:
-    """How many nodes, and what each has."""
+    """Returns the number of nodes and the resources of each."""
     chunks = [_items(chunk, ":") for chunk in _items(option.text, "+")] or [[]]
     counts = [chunk.pop(0) if chunk and "=" not in chunk[0] else "1" for chunk in chunks]
     nodes = sum(request.count(draft, replace(option, value=number), "nodes: 2") or 1 for number in counts)
@@ -148,11 +148,12 @@ def _resource(option: Option, nodes: int, model: str | None, draft: Draft) -> No
         if option.name == "mpiprocs" and re.fullmatch("[1-9][0-9]{0,5}", option.text):
             draft.tasks_per_node = int(option.text)
         is_ambiguous = option.name in JOB_WIDE or len(option.name) == 1
-        request.directive(draft, f"select.{option.name}" if is_ambiguous else option.name, _corrected(option, draft))
+        name = f"select.{option.name}" if is_ambiguous else option.name
+        request.directive(draft, name, _fix_capability(option, draft))
 
 
-def _corrected(option: Option, draft: Draft) -> Option:
-    """A compute capability in its obsolete form, where the profile says that it is refused."""
+def _fix_capability(option: Option, draft: Draft) -> Option:
+    """Corrects a compute capability in its obsolete form, if the profile says that the site refuses it."""
     site, old = draft.site.as_a(PbsCluster), re.fullmatch(r"cuda(\d+)", option.text)
     if not (old and option.name == site.pbs.gpu_capability and any(r.directive == option.name for r in site.refuses)):
         return option
@@ -217,7 +218,7 @@ DIALECT = Dialect(
     read,
     # Between qsub's quotes a backslash is text.
     piece=re.compile(r"""\\(.)|"([^"]*)"|'([^']*)'|(<[^<>]*>|[^\s])|(\s+)"""),
-    # A comma in a quoted value doesn't part two resources, so it is kept apart as a newline.
+    # A comma in a quoted value doesn't separate two resources, so it is kept apart as a newline.
     unquoted=lambda text, before: text.replace(",", "\n") if before.endswith("=") else text,
     submit_variable="PBS_O_WORKDIR",
     sign="PBS_",

@@ -1,4 +1,4 @@
-"""Slurm's partitions, nodes and accounts as a profile."""
+"""Drafts a profile from Slurm's partitions, nodes and accounts."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpuyard.discovery.answers import Answers
-from gpuyard.discovery.draft import Draft, Survey, known
-from gpuyard.discovery.nodes import Shape, duration, largest, least, mixture, number, size
+from gpuyard.discovery.draft import Draft, Survey, non_empty
+from gpuyard.discovery.nodes import Shape, duration, largest, least, mixed_note, number, size
 from gpuyard.findings import GpuyardError
 from gpuyard.schedulers.slurm import text
 from gpuyard.schedulers.slurm.text import Record, gpus_by_type, listed, pairs, seconds
@@ -25,13 +25,13 @@ QUESTIONS = {
 
 
 @dataclass(frozen=True)
-class _Nodes:
-    """A node, or its GPUs of one type."""
+class _NodePart:
+    """A node with several types of GPU has one of these for each type. Any other node has one."""
 
     name: str
     shape: Shape
     feature: str | None = None
-    """The one that its model was guessed from, where its GPUs have no type."""
+    """If the GPUs have no type, their model was guessed from this feature of the node."""
 
 
 def read(answers: Answers, draft: Draft) -> None:
@@ -45,14 +45,14 @@ def read(answers: Answers, draft: Draft) -> None:
     queues: dict[str, dict[str, Any]] = {}
     for partition in sorted(partitions, key=_order):
         name = partition["PartitionName"]
-        members = [part for node in nodes if name in listed(node.get("Partitions")) for part in _parts(node)]
-        queue = _Queue(partition, config, limits.get(partition.get("QoS", ""), {}), draft)
-        barrier = _barrier(partition, accounts, answers["groups"].text.split())
-        queues |= queue.entries(members, barrier, taken=[other["PartitionName"] for other in partitions])
+        members = [part for node in nodes if name in listed(node.get("Partitions")) for part in _node_parts(node)]
+        reader = _PartitionReader(partition, config, limits.get(partition.get("QoS", ""), {}), draft)
+        unusable = _why_unusable(partition, accounts, answers["groups"].text.split())
+        queues |= reader.entries(members, unusable, taken=[other["PartitionName"] for other in partitions])
     draft.learn_platform(node.get("Arch", "") for node in nodes)
     types = sorted({word for node in nodes for word in gpus_by_type(node.get("Gres")) if word})
     draft.learn(gpu_types={word: word for word in types}, queues=queues)
-    _read_hardware([part.shape for node in nodes for part in _parts(node)], draft)
+    _read_hardware([part.shape for node in nodes for part in _node_parts(node)], draft)
     draft.unknown["queues.*.max_jobs"] = "Limits of your own QOS or account, and rules in a submit plugin."
 
 
@@ -87,7 +87,7 @@ def _read_hardware(shapes: Sequence[Shape], draft: Draft) -> None:
         draft.guess("gpu_flag", "rocm", "The GPUs' types are AMD's.")
 
 
-def _parts(node: Record) -> Iterator[_Nodes]:
+def _node_parts(node: Record) -> Iterator[_NodePart]:
     cpus = number(node.get("CPUEfctv") or node.get("CPUTot"))
     # A node whose memory was never configured has 1 MB.
     installed = number(node.get("RealMemory")) or 1
@@ -97,11 +97,10 @@ def _parts(node: Record) -> Iterator[_Nodes]:
         hint = feature if count and not word else None
         fitting = gpus_named(word or hint or "")
         each = fitting[0].memory_mib if len(fitting) == 1 else None
-        yield _Nodes(node["NodeName"], Shape(cpus, memory, count, word or hint, each), hint)
+        yield _NodePart(node["NodeName"], Shape(cpus, memory, count, word or hint, each), hint)
 
 
-def _barrier(partition: Record, accounts: Sequence[str], groups: Sequence[str]) -> str:
-    """Why the user's jobs would not run there."""
+def _why_unusable(partition: Record, accounts: Sequence[str], groups: Sequence[str]) -> str:
     allowed, denied = listed(partition.get("AllowAccounts", "ALL")), listed(partition.get("DenyAccounts"))
     usable = [name for name in accounts if name not in denied and (allowed == ["ALL"] or name in allowed)]
     if partition.get("State", "UP") != "UP":
@@ -116,39 +115,39 @@ def _barrier(partition: Record, accounts: Sequence[str], groups: Sequence[str]) 
 
 
 @dataclass(frozen=True)
-class _Queue:
+class _PartitionReader:
     partition: Record
     config: Record
     qos: Record
     draft: Draft
 
-    def entries(self, members: Sequence[_Nodes], barrier: str, taken: Sequence[str]) -> dict[str, dict[str, Any]]:
-        """The partition and, if it mixes kinds of GPU, a queue for each kind, so that a job is judged by its own."""
+    def entries(self, members: Sequence[_NodePart], unusable: str, taken: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """A partition that mixes kinds of GPU also gets a queue for each, so that a job is checked against its kind."""
         name = self.partition["PartitionName"]
-        kinds: dict[str, list[_Nodes]] = {}
+        kinds: dict[str, list[_NodePart]] = {}
         for member in members:
             kind = re.sub(r"[^\w.+-]", "-", member.shape.gpu_model or ("gpu" if member.shape.gpus else "cpu"))
             kinds.setdefault(f"{name}-{kind}", []).append(member)
         if len(kinds) == 1 or set(kinds) & set(taken):
             kinds = {}
         manual = {"automatic": False}
-        found = {name: self._entry(name, members) | (manual if barrier or kinds else {})}
+        found = {name: self._entry(name, members) | (manual if unusable or kinds else {})}
         for key, alike in kinds.items():
-            selector = known({"directives": known({"constraint": alike[0].feature})})
-            found[key] = {"name": name, **self._entry(key, alike), **selector} | (manual if barrier else {})
+            selector = non_empty({"directives": non_empty({"constraint": alike[0].feature})})
+            found[key] = {"name": name, **self._entry(key, alike), **selector} | (manual if unusable else {})
         remarks = (
             "The default partition." * (self.partition.get("Default") == "YES"),
-            barrier and f"Never chosen for you: {barrier}.",
-            mixture([member.shape for member in members]),
-            f"A job that names no queue gets one of {', '.join(kinds)}." * bool(kinds and not barrier),
+            unusable and f"Never chosen for you: {unusable}.",
+            mixed_note([member.shape for member in members]),
+            f"A job that names no queue gets one of {', '.join(kinds)}." * bool(kinds and not unusable),
         )
         self.draft.notes[f"queues.{name}"] = " ".join(filter(None, remarks))
         if len({bool(member.shape.gpus) for member in members}) > 1:
             self.draft.guesses[f"queues.{name}.node.gpus"] = "Only some of its nodes have GPUs."
         return found
 
-    def _entry(self, key: str, members: Sequence[_Nodes]) -> dict[str, Any]:
-        partition, of_a_job = self.partition, pairs(self.qos.get("MaxTRES"))
+    def _entry(self, key: str, members: Sequence[_NodePart]) -> dict[str, Any]:
+        partition, job_limits = self.partition, pairs(self.qos.get("MaxTRES"))
         node = largest(
             [member.shape for member in members],
             cpus=number(partition.get("MaxCPUsPerNode")),
@@ -161,8 +160,8 @@ class _Queue:
         entry = {
             "max_time": duration(least(seconds(partition.get("MaxTime")), seconds(self.qos.get("MaxWall")))),
             "min_nodes": fewest if fewest > 1 else None,
-            "max_nodes": least(count, number(partition.get("MaxNodes")), number(of_a_job.get("node"))) or None,
-            "max_gpus": number(of_a_job.get("gres/gpu")),
+            "max_nodes": least(count, number(partition.get("MaxNodes")), number(job_limits.get("node"))) or None,
+            "max_gpus": number(job_limits.get("gres/gpu")),
             "max_jobs": number(self.qos.get("MaxSubmitPU")) or None,
             "gpus_per_user": number(pairs(self.qos.get("MaxTRESPU")).get("gres/gpu")),
             "node": node,
@@ -170,16 +169,16 @@ class _Queue:
             "memory_per_cpu": size(number((partition if has_own_default else self.config).get("DefMemPerCPU"))),
             "per_gpu": self._per_gpu(key) if node.get("gpus") else None,
         }
-        return known(entry)
+        return non_empty(entry)
 
     def _per_gpu(self, key: str) -> dict[str, Any]:
         defaults = pairs(self.config.get("JobDefaults")) | pairs(self.partition.get("JobDefaults"))
         cpus, memory = number(defaults.get("DefCpuPerGPU")) or None, size(number(defaults.get("DefMemPerGPU")))
         if cpus or memory:
             self.draft.guesses[f"queues.{key}.per_gpu"] = "Slurm's defaults for a GPU, which may not be limits."
-        return known({"cpus": cpus, "memory": memory})
+        return non_empty({"cpus": cpus, "memory": memory})
 
-    def _mark_guesses(self, key: str, node: dict[str, Any], members: Sequence[_Nodes]) -> None:
+    def _mark_guesses(self, key: str, node: dict[str, Any], members: Sequence[_NodePart]) -> None:
         guesses, model = self.draft.guesses, node.get("gpu_model")
         if model and any(member.feature for member in members):
             guesses[f"queues.{key}.node.gpu_model"] = "From a feature of its nodes."

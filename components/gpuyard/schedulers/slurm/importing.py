@@ -1,4 +1,4 @@
-"""#SBATCH lines as a job's keys, read as sbatch reads them."""
+"""Converts #SBATCH lines to a job's keys, reading them as sbatch does."""
 
 import math
 import re
@@ -76,7 +76,7 @@ def _parse_option(word: str, rest: list[str], line: int) -> Option | None:
 
 
 def _gpu_options(options: dict[str, Option], draft: Draft) -> dict[str, _Gpus]:
-    """The count, type and line of each. Other generic resources stay in `options`."""
+    """Takes the options that ask for GPUs out of `options`. Other generic resources stay there."""
     if (gres := options.get("gres")) and gres.value:
         items = [item.removeprefix("gres:").removeprefix("gres/") for item in gres.value.split(",")]
         ours = next((item for item in items if item.partition(":")[0] == "gpu"), None)

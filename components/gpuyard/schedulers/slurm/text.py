@@ -1,4 +1,4 @@
-"""The forms in which Slurm's commands print things."""
+"""Parses the output of Slurm's commands."""
 
 import re
 from collections import Counter
@@ -9,7 +9,7 @@ _DIGITS = "[0-9]{1,15}"
 
 
 def records(text: str, first_key: str) -> list[Record]:
-    """From `scontrol -o show`. A node's Reason comes last and may hold anything, so a key's first value counts."""
+    """Parses `scontrol -o show`. A key's first value counts, since a node's Reason comes last and may hold anything."""
     lines = (line for line in text.splitlines() if line.startswith(f"{first_key}="))
     return [dict(reversed(re.findall(r"(?<!\S)(\w+)=(\S*)", line))) for line in lines]
 
@@ -19,7 +19,7 @@ def settings(text: str) -> Record:
 
 
 def rows(text: str, columns: str) -> list[Record]:
-    """From `sacctmgr -nP`."""
+    """Parses the output of `sacctmgr -nP`."""
     names, cells = columns.split(","), (line.split("|") for line in text.splitlines())
     return [dict(zip(names, row, strict=True)) for row in cells if len(row) == len(names)]
 
@@ -29,7 +29,7 @@ def listed(value: str | None) -> list[str]:
 
 
 def pairs(value: str | None) -> Record:
-    """From `cpu=64,gres/gpu=16`."""
+    """Parses a list like `cpu=64,gres/gpu=16`."""
     return {name: amount for name, _, amount in (item.partition("=") for item in listed(value))}
 
 
@@ -40,7 +40,7 @@ def seconds(value: str | None) -> int | None:
 
 
 def gpus_by_type(gres: str | None) -> Counter[str]:
-    """From `gpu:a100:4(S:0,1),shard:8`. GPUs without a type are under the empty one."""
+    """Parses a list like `gpu:a100:4(S:0,1),shard:8`. GPUs without a type are counted under the empty string."""
     found: Counter[str] = Counter()
     for item in listed(re.sub(r"\([^()]*\)", "", gres or "")):
         if match := re.fullmatch(rf"gpu(?::([\w.+-]+))??(?::no_consume)?:({_DIGITS})", item):
