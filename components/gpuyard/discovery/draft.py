@@ -1,7 +1,7 @@
-"""A profile in the making: what was learnt, what was only guessed, and what is still unknown."""
+"""A draft of a profile holds what was learnt, what was only guessed, and what is still unknown."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
@@ -9,8 +9,10 @@ from typing import Any
 import yaml
 
 from gpuyard.discovery.answers import Answers
+from gpuyard.sites.gpu_tables import version
 from gpuyard.spec.scalars import changed_by_pulumi
 
+NVIDIA = "nvidia.com/gpu"
 _WIDTH = 80
 _PLATFORMS = {"x86_64": "amd64", "aarch64": "arm64"}
 
@@ -19,17 +21,17 @@ _PLATFORMS = {"x86_64": "amd64", "aarch64": "arm64"}
 class Draft:
     values: dict[str, Any] = field(default_factory=dict)
     guesses: dict[str, str] = field(default_factory=dict)
-    """By dotted key, what each rests on."""
+    """This has the reason for each guess, by dotted key."""
     unknown: dict[str, str] = field(default_factory=dict)
-    """By key, why it is missing or where to find it."""
+    """This says why each key is missing, or where to find its value."""
     notes: dict[str, str] = field(default_factory=dict)
-    """Comments, by the key or the `queues.NAME` that they stand above."""
+    """Each of these comments is written above its key, which may be `queues.NAME`."""
 
     def learn(self, **values: object) -> None:
-        self.values |= known(values)
+        self.values |= non_empty(values)
 
-    def guess(self, key: str, value: object, ground: str) -> None:
-        self.values[key], self.guesses[key] = value, ground
+    def guess(self, key: str, value: object, reason: str) -> None:
+        self.values[key], self.guesses[key] = value, reason
 
     def learn_platform(self, machines: Iterable[str]) -> None:
         """`machines` are as uname or Kubernetes names them."""
@@ -39,6 +41,13 @@ class Draft:
         elif found and found != ["amd64"]:
             self.learn(platform=f"linux/{found[0]}")
 
+    def learn_driver(self, drivers: Sequence[str], why_unknown: str) -> None:
+        """Takes the oldest of the machines' drivers, unless one of them is empty, which means unknown."""
+        if drivers and all(drivers):
+            self.learn(driver=min(drivers, key=version))
+        elif drivers:
+            self.unknown["driver"] = why_unknown
+
     def text(self) -> str:
         lines = []
         for key, value in self.values.items():
@@ -46,30 +55,28 @@ class Draft:
             if key == "queues":
                 lines.append("queues:")
                 for name, queue in value.items():
-                    lines += [*_comment(self.notes.get(f"queues.{name}", ""), "  "), *_entry(name, queue, "  ")]
+                    lines += [*_comment(self.notes.get(f"queues.{name}", ""), "  # "), *_entry(name, queue, "  ")]
             else:
                 lines += _entry(key, value)
         if self.guesses:
             lines += ["", "# Guessed, so breaking one only warns. Remove each that you have checked.", "unconfirmed:"]
-            for key, ground in self.guesses.items():
-                lines += [*_comment(ground, "  "), f"  - {_dump([key], True)[1:-1]}"]
+            for key, reason in self.guesses.items():
+                lines += [*_comment(reason, "  # "), f"  - {_dump([key], True)[1:-1]}"]
         if self.unknown:
             lines += ["", "# Not learnt. The profile works without these; add those that you know."]
             for key, why in self.unknown.items():
-                lines += _comment(f"{key}: {why}", first="#   ", rest="#     ")
+                lines += _comment(f"{key}: {why}", "#   ", "#     ")
         return "\n".join([*lines, ""])
 
 
-def known(values: Mapping[str, object]) -> dict[str, Any]:
-    """Zero and false are facts, and stay."""
+def non_empty(values: Mapping[str, object]) -> dict[str, Any]:
+    """Zero and false are facts, so they stay."""
     return {key: value for key, value in values.items() if value not in (None, "", [], {})}
 
 
-def _comment(text: str, indent: str = "", first: str = "# ", rest: str = "# ") -> list[str]:
-    printable = "".join(letter if letter.isprintable() else " " for letter in text)
-    return textwrap.wrap(
-        printable, _WIDTH, initial_indent=indent + first, subsequent_indent=indent + rest, break_on_hyphens=False
-    )
+def _comment(text: str, start: str = "# ", later: str = "") -> list[str]:
+    shown = "".join(letter if letter.isprintable() else " " for letter in text)
+    return textwrap.wrap(shown, _WIDTH, initial_indent=start, subsequent_indent=later or start, break_on_hyphens=False)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -92,7 +99,7 @@ def _dump(data: object, flow: bool | None) -> str:
 
 
 def _entry(key: str, value: object, indent: str = "") -> list[str]:
-    """On one line where that fits."""
+    """A list or a mapping goes on one line if it fits."""
     line = indent + _dump({key: value}, True)[1:-1]
     if len(line) <= _WIDTH and isinstance(value, dict | list):
         return [line]
@@ -107,7 +114,7 @@ class Survey:
     """The questions to put to a machine, and the reader of its answers."""
 
     sign: str
-    """This shell prints something on a machine that they are for."""
+    """This script prints something only on a machine that the questions apply to."""
     questions: Mapping[str, str]
     read: Callable[[Answers, Draft], None]
 

@@ -1,4 +1,4 @@
-"""Checking the stack as `gpuyard check` would, and mending it until there is no error."""
+"""Checks the imported stack as `gpuyard check` would, and repairs it until it has no error."""
 
 import tempfile
 from bisect import bisect
@@ -16,44 +16,42 @@ from gpuyard.spec.project import StackFile
 from gpuyard.spec.text_file import shown
 from gpuyard.spec.yaml_file import read_yaml
 
-_OF_OPTIONS = {"ssh": "--ssh", "account": "--account", "dir": "--dir"}
+_OPTION_FOR_KEY = {"ssh": "--ssh", "account": "--account", "dir": "--dir"}
 
 
 def passing_text(clusters: dict[str, dict[str, Any]], drafts: Mapping[str, Draft], root: Path) -> str:
-    """Each round waives a rule or removes a value, so it ends."""
+    """Each round waives a rule or removes a value, so the loop ends."""
     with tempfile.TemporaryDirectory() as folder:
         file = StackFile(Path(folder) / "imported.yaml", root, "gpuyard", "imported")
-        text = stack_text(clusters, {name: draft.keys for name, draft in drafts.items()})
+        text = stack_text(clusters, drafts)
         while True:
             file.path.write_text(text, encoding="utf-8")
             findings = checked_plan(file).findings
             places = read_yaml(file.path).origin.locations.items()
-            # Of the keys on a line, the deepest but for a list's items.
+            # Each line maps to its deepest key, not counting the items of a list.
             paths = {place.line: path for path, place in places if not (path and isinstance(path[-1], int))}
             errors = [error for error in errors_in(findings) if error.rule != pulumi_config.RULE]
             lines = [0, *sorted(filter(None, paths))]
             for finding in errors or findings:
                 line = lines[bisect(lines, finding.line or 0) - 1]
                 path = paths[line] if line and finding.file == shown(file.path) else ()
-                _deal_with(finding, path[1:], clusters, drafts)
+                _repair(finding, path[1:], clusters, drafts)
             if not errors:
                 return text
-            before, text = text, stack_text(clusters, {name: draft.keys for name, draft in drafts.items()})
+            before, text = text, stack_text(clusters, drafts)
             if text == before:
                 raise InputError(*errors)
 
 
-def _deal_with(
-    finding: Finding, path: KeyPath, clusters: dict[str, dict[str, Any]], drafts: Mapping[str, Draft]
-) -> None:
+def _repair(finding: Finding, path: KeyPath, clusters: dict[str, dict[str, Any]], drafts: Mapping[str, Draft]) -> None:
     section, name, key, inner = (*map(str, path), "", "", "", "")[:4]
     is_error = finding.severity == "error"
     if finding.rule == pulumi_config.RULE:
         next(iter(drafts.values())).note(1, f"{finding.message} Save this as a file of `gpuyard:include`.")
     elif section == "gpuyard:jobs":
-        _of_a_job(finding, drafts[name], key, inner)
-    elif section and is_error and key in _OF_OPTIONS:
-        raise GpuyardError(f"{_OF_OPTIONS[key]}: {finding.message}", finding.fix)
+        _repair_job(finding, drafts[name], key, inner)
+    elif section and is_error and key in _OPTION_FOR_KEY:
+        raise GpuyardError(f"{_OPTION_FOR_KEY[key]}: {finding.message}", finding.fix)
     elif section and is_error and key in clusters[name] and key not in ("site", "kind"):
         users = [draft for draft in drafts.values() if key in draft.cluster]
         for draft in users:
@@ -62,10 +60,10 @@ def _deal_with(
     elif finding.rule in RULES:
         # The fault is in what the job inherits, and the message starts with the job's name.
         for draft in (draft for job, draft in drafts.items() if finding.message.startswith(f"job `{job}`")):
-            _of_a_job(finding, draft, "", "")
+            _repair_job(finding, draft, "", "")
 
 
-def _of_a_job(finding: Finding, draft: Draft, key: str, inner: str) -> None:
+def _repair_job(finding: Finding, draft: Draft, key: str, inner: str) -> None:
     keys = draft.keys
     line = draft.lines.get(f"{key}.{inner}") or draft.lines.get(key) or 1
     said = f"{finding.message} {finding.fix}"
@@ -90,6 +88,6 @@ def _of_a_job(finding: Finding, draft: Draft, key: str, inner: str) -> None:
     elif key in keys:
         draft.note(line, f"`{key}: {keys.pop(key)}` is left out. {said}")
         if key == "image":
-            keys["image"] = draft.no_image
+            keys["image"] = draft.stand_in_image
         elif key in ("run", "args"):
             keys["run"] = "true"

@@ -1,4 +1,4 @@
-"""Reading the event log of a `pulumi preview`."""
+"""Reads the event log of a `pulumi preview`."""
 
 import json
 import re
@@ -20,7 +20,7 @@ _FINDING = re.compile(
 _RULE = re.compile(r"\[([\w-]+)\] ")
 _ONLY_A_SUMMARY = re.compile(r"(preview|update|refresh) failed\.?|one or more errors occurred", re.I)
 # The engine hands on only the text of a failure. These are the runner's, and say nothing about the change.
-_OF_THE_RUNNER = re.compile(
+_RUNNER_FAULTS = re.compile(
     r"does not answer|can't be reached|refused the login|The host key of|is not trusted|in the middle of a command"
     r"|needs the `\w+` command|gpuyard login|Try again later|unreachable cluster|cluster is unreachable"
     r"|your kubeconfig leads to|passphrase|The secret \w+ has no value"
@@ -33,30 +33,34 @@ class Preview:
     steps: list[Step] | None = None
     findings: list[Finding] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
-    """Why this runner couldn't make it."""
+    """These are the reasons why this CI runner couldn't make the preview."""
 
 
-def read_preview(log: Iterable[str], succeeded: bool, said: str) -> Preview:
-    """`said` is what the CLI printed, which is all there is of a failure before the engine starts."""
+def read_preview(log: Iterable[str], succeeded: bool, output: str) -> Preview:
+    """`output` is what the CLI printed, which is all there is of a failure before the engine starts."""
     steps: list[Step] = []
     findings: list[Finding] = []
     for line in log:
         with suppress(json.JSONDecodeError):
             event = json.loads(line)
             steps += _step(event.get("resourcePreEvent", {}).get("metadata"))
-            findings += _diagnosed(event.get("diagnosticEvent", {}))
-            findings += _violated(event.get("policyEvent"))
+            findings += _diagnostics(event.get("diagnosticEvent", {}))
+            findings += _policy_violations(event.get("policyEvent"))
     if not succeeded and not errors_in(findings):
-        last = _COLOURS.sub("", said).strip().rpartition("error: ")[2][-1000:]
-        findings += _diagnosed({"severity": "error", "message": f"`pulumi preview` failed: {last}"})
+        last = last_error(_COLOURS.sub("", output))[-1000:]
+        findings += _diagnostics({"severity": "error", "message": f"`pulumi preview` failed: {last}"})
     preview = Preview(list(dict.fromkeys(steps)) if succeeded else None)
     for finding in dict.fromkeys(findings):
-        if finding.rule in ("preview", "missing-secret") and _OF_THE_RUNNER.search(f"{finding.message} {finding.fix}"):
+        if finding.rule in ("preview", "missing-secret") and _RUNNER_FAULTS.search(f"{finding.message} {finding.fix}"):
             # pulumi-kubernetes goes on to advise dropping the resource from the state.
             preview.obstacles.append(finding.message.partition(" If the cluster was deleted")[0])
         else:
             preview.findings.append(finding)
     return preview
+
+
+def last_error(output: str) -> str:
+    return output.strip().rpartition("error: ")[2]
 
 
 def _step(step: Mapping[str, Any] | None) -> Iterator[Step]:
@@ -72,7 +76,7 @@ def _step(step: Mapping[str, Any] | None) -> Iterator[Step]:
         yield Step(step["op"], kind, step["urn"].split("::", 3)[-1], tuple(sorted(keys)))
 
 
-def _diagnosed(event: Mapping[str, Any]) -> Iterator[Finding]:
+def _diagnostics(event: Mapping[str, Any]) -> Iterator[Finding]:
     if event.get("severity") not in ("error", "warning"):
         return
     text = _COLOURS.sub("", event["message"]).strip()
@@ -81,20 +85,19 @@ def _diagnosed(event: Mapping[str, Any]) -> Iterator[Finding]:
             place = found["file"], int(found["line"]) if found["line"] else None
             yield Finding(found["rule"], cast(Severity, found["severity"]), *place, found["message"], found["fix"])
     elif event["severity"] == "error" and not _ONLY_A_SUMMARY.fullmatch(text):
-        cause, fix = _cause_and_fix(text.removeprefix("Preview failed: "))
-        yield Finding("preview", "error", None, None, cause, fix)
+        yield _finding("preview", "error", text.removeprefix("Preview failed: "))
 
 
-def _violated(event: Mapping[str, Any] | None) -> Iterator[Finding]:
+def _policy_violations(event: Mapping[str, Any] | None) -> Iterator[Finding]:
     if event:
         text = _COLOURS.sub("", event["message"])
         # Before the rule's name stands the policy's description.
         rule = _RULE.search(text)
-        cause, fix = _cause_and_fix(text[rule.end() :] if rule else text)
         severity: Severity = "warning" if event["enforcementLevel"] in ("advisory", "warning") else "error"
-        yield Finding(rule[1] if rule else event["policyName"], severity, None, None, cause, fix)
+        yield _finding(rule[1] if rule else event["policyName"], severity, text[rule.end() :] if rule else text)
 
 
-def _cause_and_fix(text: str) -> tuple[str, str]:
+def _finding(rule: str, severity: Severity, text: str) -> Finding:
     cause, _, fix = text.partition("\n  fix: ")
-    return cause.strip(), fix.strip() or "Run `pulumi preview --policy-pack policies` to see it in full."
+    fix = fix.strip() or "Run `pulumi preview --policy-pack policies` to see it in full."
+    return Finding(rule, severity, None, None, cause.strip(), fix)
