@@ -88,7 +88,7 @@ class Machine:
         if result.status:
             said = "is missing" if result.status == 127 else f"doesn't work: {result.tail(3)}"
             raise GpuyardError(
-                f"Podman on {self.name} {said}.", "GpuNeed its administrator for rootless Podman 4.1 or later."
+                f"Podman on {self.name} {said}.", "Ask its administrator for rootless Podman 4.1 or later."
             )
         head, _, specifications = result.text.partition(cdi.BREAK)
         info, hostname, python = head.splitlines()[-3:]

@@ -54,7 +54,7 @@ class MachineLifecycle(Lifecycle[MachineInputs, MachineState]):
     def _check(self, inputs: MachineInputs, survey: host.Survey) -> None:
         if inputs.asks and not survey.has_cdi:
             cause = f"{inputs.name} has no CDI specification of {inputs.gpu_kind}, so no container can have a GPU."
-            fix = f"GpuNeed its administrator to run {cdi.GENERATE}."
+            fix = f"Ask its administrator to run {cdi.GENERATE}."
             raise GpuyardError(cause, fix)
         if inputs.has_peers and not survey.has_python:
             raise GpuyardError(f"A job of several nodes needs python3 on {inputs.name}.", "Install it there.")
@@ -68,9 +68,7 @@ class MachineLifecycle(Lifecycle[MachineInputs, MachineState]):
             cause = (
                 f"Rootless Podman on {inputs.name} can't limit {' or '.join(unenforced)}, so those keys have no effect."
             )
-            self.call.warn(
-                f"{cause}\n  fix: GpuNeed its administrator to delegate those cgroup v2 controllers to users."
-            )
+            self.call.warn(f"{cause}\n  fix: Ask its administrator to delegate those cgroup v2 controllers to users.")
 
     def _confirm_own_folder(self, machine: host.Machine, hostname: str, may_change: bool) -> None:
         """Workstations often share their home folders, and each needs scripts and notes of its own."""

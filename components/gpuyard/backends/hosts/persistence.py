@@ -16,7 +16,7 @@ def lasting_warning(place: Place, name: str, may_change: bool) -> str | None:
     if lingers == "no" and may_change:
         return (
             f"Containers on {name} end when you log out, and don't return after a reboot: the host refuses linger.\n"
-            f"  fix: GpuNeed its administrator to run `loginctl enable-linger` for your user."
+            f"  fix: Ask its administrator to run `loginctl enable-linger` for your user."
         )
     if lingers not in ("yes", "no"):
         return (
