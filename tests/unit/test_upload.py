@@ -12,7 +12,7 @@ import pytest
 from gpuyard.remote import archive
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
-from gpuyard.storage.upload import Parcel, UploadRefusedError, upload
+from gpuyard.storage.upload import Payload, UploadRefusedError, upload
 
 DATA = random.Random(0).randbytes(3 << 20)
 SUM = hashlib.sha256(DATA).hexdigest()
@@ -22,7 +22,7 @@ def sent(folder, checksum=SUM):
     """How far it said that it had come, in MiB."""
     (source := folder / "source").write_bytes(DATA)
     here, said = connect(Host("local")), []
-    upload(Parcel.of_file(source, checksum), here, str(folder / "it's.sif"), said.append)
+    upload(Payload.of_file(source, checksum), here, str(folder / "it's.sif"), said.append)
     return [int(text.split()[1]) for text in said]
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class ImageArtifact(Artifact):
     token: ClassVar[str]
     form: ClassVar[str]
-    """This is a part of its id, so it must never change."""
+    """The form is hashed into the artifact's id, so it must never change."""
     path_pattern: ClassVar[str]
     is_in_a_store: ClassVar[bool] = True
 

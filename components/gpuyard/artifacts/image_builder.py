@@ -15,7 +15,7 @@ from gpuyard.provider.schema import RegistryAccess
 from gpuyard.remote import logins
 from gpuyard.remote.registry import is_loopback
 from gpuyard.spec.images import ImageSpec
-from gpuyard.storage.build_folder import BuildFolder, ToolError
+from gpuyard.storage.build_folder import BuildFolder, ToolError, explaining_failure
 
 _AUTH = "--authfile=auth.json"
 _NOT_FOUND = 127
@@ -23,17 +23,20 @@ _NOT_FOUND = 127
 
 @dataclass(frozen=True)
 class Engine:
-    """Podman, or a wrapper that takes its arguments."""
+    """An engine is Podman, or a wrapper that takes Podman's arguments."""
 
     program: str = "podman"
-    """A word of shell."""
+    """The shell expands this word, so it may be a variable."""
     preamble: str = ""
-    """Shell that finds it."""
-    unpacking: tuple[str, ...] = ()
-    """Options of whatever unpacks layers."""
+    """This shell makes the program available, as by loading modules."""
+    unpack_options: tuple[str, ...] = ()
+    """Every command that unpacks layers gets these."""
 
     def command(self, *arguments: str) -> str:
         return f"{self.program} {shell.join(arguments)}"
+
+    def script(self, *arguments: str) -> str:
+        return f"{self.preamble}\n{self.command(*arguments)}"
 
 
 PODMAN = Engine()
@@ -60,7 +63,7 @@ class Podman:
         build.put({"auth.json": json.dumps(config)})
 
     def build(self, image: ImageSpec, root: Path, platform: str, name: str, labels: Mapping[str, str]) -> None:
-        options = [_AUTH, *self._engine.unpacking, "--layers", f"--platform={platform}", f"--tag={name}"]
+        options = [_AUTH, *self._engine.unpack_options, "--layers", f"--platform={platform}", f"--tag={name}"]
         # The OCI format would drop a Dockerfile's SHELL and HEALTHCHECK.
         options += ["--format=docker", *(f"--label={key}={value}" for key, value in labels.items())]
         try:
@@ -78,49 +81,42 @@ class Podman:
     def push(self, name: str) -> str:
         """Returns the registry's digest, which differs from the local one."""
         self._step = "pushing"
-        try:
+        fix = "Check the registry's `url`, and that your login may push there."
+        with explaining_failure(f"{name} can't be pushed:", fix):
             self._run("push", _AUTH, *self._tls(name), "--digestfile=digest", name)
-        except ToolError as error:
-            fix = "Check the registry's `url`, and that your login may push there."
-            raise GpuyardError(f"{name} can't be pushed:\n{error.cause}", fix) from None
         return self._folder.run("cat digest")[-1]
 
     def fetch(self, reference: str, name: str) -> None:
-        """Gives an image that name. One that the store has already, as the user's own builds are, isn't pulled."""
+        """Tags the image as `name`. It is pulled only if the store lacks it, as the user may have built it there."""
         self._step = "pulling"
         podman, pull = self._engine.program, self._engine.command(*self._pull(reference))
-        # With only our name, it frees its room when that goes.
+        # A pulled image keeps only our name, so removing that name frees its space.
         script = f"""{self._engine.preamble}
 if {podman} image exists {reference}; then {podman} tag {reference} {name}
 else {pull} && {podman} tag {reference} {name} && {{ {podman} untag {name} {reference} 2>/dev/null || true; }}; fi"""
-        try:
+        fix = "Check its name and tag, and its registry's login."
+        with explaining_failure(f"{reference} can't be pulled on {self._folder.machine}:", fix):
             self._folder.run(script)
-        except ToolError as error:
-            cause = f"{reference} can't be pulled on {self._folder.machine}:\n{error.cause}"
-            raise GpuyardError(cause, "Check its name and tag, and its registry's login.") from None
 
     def save(self, name: str, file: str) -> None:
-        """Whole or not at all."""
+        """Writes the file whole or not at all."""
         self._step, path = "saving", shell.quote(file)
         # The build folder may be on another disk, where a move is a copy.
         save = f'{self._engine.command("save", "--format=docker-archive", name)} --output="$part"'
-        try:
-            self._folder.run(
-                f"""{self._engine.preamble}\npart={path}.$$.part\nrm -f {path}.*part
+        script = f"""{self._engine.preamble}\npart={path}.$$.part\nrm -f {path}.*part
 {save} && mv "$part" {path} || {{ rm -f "$part"; exit 1; }}"""
-            )
-        except ToolError as error:
-            cause = f"The image can't be saved on {self._folder.machine}:\n{error.cause}"
-            raise GpuyardError(cause, "Check the room in its /var/tmp, or set TMPDIR there.") from None
+        fix = "Check the room in its /var/tmp, or set TMPDIR there."
+        with explaining_failure(f"The image can't be saved on {self._folder.machine}:", fix):
+            self._folder.run(script)
 
-    def forget(self, name: str) -> None:
-        """Its layers stay for the next build, until `podman image prune`."""
+    def untag(self, name: str) -> None:
+        """The image's layers stay for the next build, until `podman image prune`."""
         with suppress(ToolError):
             self._run("untag", name, name)
 
     def _from_dockerfile(self, image: ImageSpec, root: Path) -> list[str]:
         context = build_inputs.context_of(image, root)
-        # The very rules that the hash of the inputs went by.
+        # Podman gets the same ignore rules that the hash of the inputs used.
         self._folder.put(
             {"ignore": "\n".join(context.ignore.lines()) + "\n", "Containerfile": context.dockerfile.resolve()}
         )
@@ -146,7 +142,7 @@ else {pull} && {podman} tag {reference} {name} && {{ {podman} untag {name} {refe
 
     def _pull(self, reference: str, *options: str) -> list[str]:
         # podman-hpc's own `pull` would also migrate the image, under a name that isn't ours to remove.
-        return ["image", "pull", _AUTH, *self._engine.unpacking, *self._tls(reference), *options, reference]
+        return ["image", "pull", _AUTH, *self._engine.unpack_options, *self._tls(reference), *options, reference]
 
     def _tls(self, name: str) -> list[str]:
         host = name.partition("/")[0]
@@ -158,9 +154,9 @@ else {pull} && {podman} tag {reference} {name} && {{ {podman} untag {name} {refe
                 self._step = step[0]
             if "does not match the expected platform" in line:
                 self._platform_warning = line
-            self._folder.progress(line if step or not self._step else f"{self._step}: {line}")
+            self._folder.call.progress(line if step or not self._step else f"{self._step}: {line}")
 
-        log = self._folder.run(f"{self._engine.preamble}\n{self._engine.command(*arguments)}", report)
+        log = self._folder.run(self._engine.script(*arguments), report)
         # Podman only warns, and labels the image with the platform that was asked for.
         if self._platform_warning:
             cause = f"Its base image is for another platform. {self._platform_warning}"

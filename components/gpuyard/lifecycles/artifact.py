@@ -1,4 +1,4 @@
-"""What a SIF, a virtualenv and a snapshot of code have in common, and the resource that tidies up after them."""
+"""The lifecycle that all artifacts share, and the resource that removes the unused ones."""
 
 from abc import abstractmethod
 from typing import TypeVar
@@ -14,8 +14,8 @@ In = TypeVar("In", bound=ArtifactInputs)
 
 
 def tidy_up(call: Call, folder: str, stack: str, only: str | None = None) -> None:
-    """For a delete, which comes after that of the scripts. A script that is still there has a new owner."""
-    found = call.connection.unused(folder, stack, keep=())
+    """Removes unused artifacts during a delete. Scripts are deleted first, so any that remains has a new owner."""
+    found = call.connection.unused(folder, stack)
     chosen = {made: path for made, path in found.free.items() if only in (None, made)}
     inventory.discard(call.connection.transport, folder, chosen)
     if only in found.held:
@@ -38,7 +38,7 @@ class ArtifactLifecycle(Lifecycle[In, Out]):
         tidy_up(self.call, inputs.folder, inputs.stack, only=inputs.artifact)
 
     def condition(self, inputs: In) -> str:
-        """As artifacts.sh found it when this process first asked. Empty if it wasn't there."""
+        """Returns what inventory.sh said of the artifact when this process first asked, or "" if it was missing."""
         return self.connection.storage.conditions(inputs.folder, inputs.stack).get(inputs.path, "")
 
     def run(self, inputs: In, script: str) -> Result:
@@ -46,21 +46,20 @@ class ArtifactLifecycle(Lifecycle[In, Out]):
 
     def claim(self, inputs: In) -> None:
         claim = shell.join(["claim", inputs.artifact, inputs.stack, inputs.path])
-        if (result := self.connection.storage.call(f"cd {shell.quote(inputs.folder)} && {claim}")).status:
-            raise self.cannot_write(inputs, result)
+        self.confirm_written(inputs, self.connection.storage.call(f"cd {shell.quote(inputs.folder)} && {claim}"))
 
-    def cannot_write(self, inputs: In, result: Result) -> GpuyardError:
-        # This is all that tar and dash say of it.
+    def confirm_written(self, inputs: In, result: Result) -> None:
+        if not result.status:
+            return
+        # This is all that tar and dash say of a full disk.
         is_full = "Wrote only" in result.errors or "I/O error" in result.errors
         said = "No space left on the disk, or in your quota." if is_full else result.tail(2)
         cause = f"{inputs.folder}/{inputs.path} on {inputs.host} can't be written: {said}"
-        return GpuyardError(
-            cause, "Check your quota and your rights there. `gpuyard clean --cache` may free some room."
-        )
+        raise GpuyardError(cause, "Check your quota and your rights there. `gpuyard clean --cache` may free some room.")
 
 
 class Tidy(Lifecycle[TidyInputs, State]):
-    """Comes after a cluster's scripts. What was held for a job shows as drift once that job has ended."""
+    """Removes unused artifacts after the scripts are written. One that a job held shows as drift once it ends."""
 
     inputs = TidyInputs
 

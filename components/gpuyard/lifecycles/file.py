@@ -2,13 +2,14 @@
 
 import secrets
 
+from gpuyard import shell
 from gpuyard.execution.tags import secrets_id
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Lifecycle
 from gpuyard.lifecycles import stranded_runs
 from gpuyard.lifecycles.artifact import tidy_up
 from gpuyard.provider.schema import FileInputs, FileState
-from gpuyard.storage.files import Answer, Owner
+from gpuyard.storage.files import Owner
 
 
 class File(Lifecycle[FileInputs, FileState]):
@@ -42,31 +43,38 @@ class File(Lifecycle[FileInputs, FileState]):
     def delete(self, inputs: FileInputs, state: FileState) -> None:
         place = (inputs.folder, inputs.path, state.instance)
         if inputs.private:
-            # A run that is waiting still needs its secrets, so they go as an image goes.
+            # A queued run still needs its secrets, so they are removed as an artifact is: once nothing uses them.
             artifact = secrets_id(inputs.stack, inputs.path)
-            self._report(inputs, "removed", self.connection.storage.change("retire", *place, inputs.stack, artifact))
+            self._change(inputs, "removed", "retire", *place, inputs.stack, artifact)
             tidy_up(self.call, inputs.folder, inputs.stack, only=artifact)
         else:
-            self._report(inputs, "removed", answer := self.connection.storage.change("remove", *place))
-            if answer.tagged("removed") and (stranded := stranded_runs.warning(self.connection, inputs)):
+            lines = self._change(inputs, "removed", "remove", *place)
+            if _tagged(lines, "removed") and (stranded := stranded_runs.warning(self.connection, inputs)):
                 self.call.warn(stranded)
 
     def _write(self, inputs: FileInputs, state: FileState) -> FileState:
         place = (inputs.folder, inputs.path, "private" if inputs.private else "")
-        answer = self.connection.storage.change(
-            "put", *place, inputs.stack, self.call.name, state.instance, inputs.content
-        )
-        self._report(inputs, "written", answer)
+        self._change(inputs, "written", "put", *place, inputs.stack, self.call.name, state.instance, inputs.content)
         return state
 
-    def _report(self, inputs: FileInputs, verb: str, answer: Answer) -> None:
-        for stack in answer.tagged("foreign"):
+    def _change(self, inputs: FileInputs, verb: str, *command: str) -> list[str]:
+        """Runs a function of files.sh, and returns the lines that it printed. `verb` is for the error message."""
+        result = self.connection.storage.call(f"exec 2>&1\n{shell.join(command)}")
+        lines = list(filter(None, result.text.split("\n")))
+        for stack in _tagged(lines, "foreign"):
             raise _refusal(inputs, stack)
-        for backup in answer.tagged("backup"):
+        for backup in _tagged(lines, "backup"):
             self.call.warn(f"{inputs.path} was edited on the cluster. That version is kept as {backup}")
-        if not answer.succeeded:
-            cause = f"{inputs.folder}/{inputs.path} on {inputs.host} can't be {verb}: {answer.complaint}"
+        if result.status:
+            reason = "; ".join(line for line in lines if not line.startswith("gpuyard-")) or "no reason was given"
+            cause = f"{inputs.folder}/{inputs.path} on {inputs.host} can't be {verb}: {reason}"
             raise GpuyardError(cause, "Check your quota and your rights there. The file is as it was.")
+        return lines
+
+
+def _tagged(lines: list[str], tag: str) -> list[str]:
+    prefix = f"gpuyard-{tag}"
+    return [line.removeprefix(prefix).strip() for line in lines if line.startswith(prefix)]
 
 
 def _is_ours(owner: Owner | None, inputs: FileInputs, state: FileState | None) -> bool:

@@ -14,10 +14,10 @@ class Folder(Lifecycle[FolderInputs, FolderState]):
     inputs = FolderInputs
 
     def create(self, inputs: FolderInputs) -> FolderState:
-        return self._claimed(inputs, None)
+        return self._make_and_claim(inputs, None)
 
     def update(self, inputs: FolderInputs, old: FolderInputs, state: FolderState) -> FolderState:
-        made = self._claimed(inputs, state)
+        made = self._make_and_claim(inputs, state)
         if (made.path, inputs.stack) != (state.path, old.stack):
             self._claim(old, state.path).give_way_to(self._claim(inputs, made.path))
         if made.path != state.path:
@@ -38,7 +38,7 @@ class Folder(Lifecycle[FolderInputs, FolderState]):
         return inputs.model_copy(update={"present": present}), FolderState(path=found.path, claimed_as=state.claimed_as)
 
     def delete(self, inputs: FolderInputs, state: FolderState) -> None:
-        """Only folders that are empty go, and never that of the logs: a waiting job needs it."""
+        """Removes only empty folders, and never that of the logs, which a queued job needs."""
         tidy_up(self.call, state.path, inputs.stack)
         inner = [
             f".gpuyard/{name}" for name in ("owners/jobs", "owners/secrets", "owners", "made", "builds", "live", "")
@@ -50,7 +50,7 @@ class Folder(Lifecycle[FolderInputs, FolderState]):
     def _claim(self, inputs: FolderInputs, path: str) -> Claim:
         return Claim(self.connection.transport, path, inputs.stack, inputs.fingerprint)
 
-    def _claimed(self, inputs: FolderInputs, state: FolderState | None) -> FolderState:
+    def _make_and_claim(self, inputs: FolderInputs, state: FolderState | None) -> FolderState:
         path = folder.make(self.connection.transport, inputs.dir)
         self._claim(inputs, path).take(_claimed_as(state, path))
         return FolderState(path=path, claimed_as=inputs.fingerprint)

@@ -1,4 +1,4 @@
-"""The live runs of a job whose script is removed. They go on, and the commands no longer know their name."""
+"""Warning of the live runs of a job whose script is removed. They continue, but no command shows them."""
 
 from gpuyard.execution import layout
 from gpuyard.execution.run import LIVE_STATES
@@ -9,7 +9,7 @@ from gpuyard.storage.connection import Connection
 
 def warning(connection: Connection, script: FileInputs) -> str | None:
     place, key = connection.place(script.folder), tag_parts(script.content)[:1]
-    # The queue is read once, however many scripts go.
+    # The queue is read once, however many scripts are removed.
     entries = connection.storage.once(("queue", script.folder), place.queue_entries) or []
     live = [entry for entry in entries if entry.id and entry.state in LIVE_STATES and tag_parts(entry.tag)[:1] == key]
     if not key or not (ids := list(dict.fromkeys(entry.id for entry in live))):

@@ -1,4 +1,4 @@
-"""A private folder on a machine that builds something, with progress shown and the end of a log kept."""
+"""A private folder in which a machine builds something, and the upload of what it has built."""
 
 import os
 import re
@@ -17,8 +17,8 @@ from gpuyard.interfaces.lifecycle import Call
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.remote import archive
 from gpuyard.remote.transport import Transport
-from gpuyard.storage.outbox import in_outbox
 from gpuyard.storage.unpacking import Files, run_on_archive
+from gpuyard.storage.upload import Payload, UploadRefusedError, spool_path, upload
 
 if TYPE_CHECKING:
     from gpuyard.provider.schema import ArtifactInputs
@@ -36,15 +36,21 @@ class ToolError(GpuyardError):
         self.status = status
 
 
+@contextmanager
+def explaining_failure(cause: str, fix: str) -> Iterator[None]:
+    """Turns a ToolError into a message of the cause, the end of the tool's log, and the fix."""
+    try:
+        yield
+    except ToolError as error:
+        raise GpuyardError(f"{cause}\n{error.cause}", fix) from None
+
+
 @dataclass(frozen=True)
 class BuildFolder:
     transport: Transport
     path: str
     call: Call
-    below: str | None = None
-
-    def progress(self, text: str) -> None:
-        self.call.progress(text)
+    parent: str | None = None
 
     @property
     def is_local(self) -> bool:
@@ -57,17 +63,17 @@ class BuildFolder:
     def put(self, files: Files) -> None:
         # An image keeps the modes of its files, so no strict umask may change them. The folder itself is private.
         script = f"umask 022 && cd {shell.quote(self.path)} && {archive.UNPACK}"
-        if (result := run_on_archive(self.transport, script, files, self._waiting_at, self.progress)).status:
+        if (result := run_on_archive(self.transport, script, files, self._upload_path, self.call.progress)).status:
             raise GpuyardError(f"Files can't be put on {self.machine}: {result.tail()}", "Check its free space.")
 
-    def _waiting_at(self) -> str:
-        """Outside the folder, which is a new one at each try."""
-        if self.below:
-            return self.below + _ARCHIVE
-        return in_outbox(self.transport, short_hash(_this_machine(), str(Path.cwd()), self.call.urn))
+    def _upload_path(self) -> str:
+        """The archive waits outside the build folder, since each try has a new one."""
+        if self.parent:
+            return self.parent + _ARCHIVE
+        return spool_path(self.transport, short_hash(_this_machine(), str(Path.cwd()), self.call.urn))
 
     def run(self, script: str, progress: Callable[[str], None] | None = None) -> list[str]:
-        """In the folder. Returns the end of its output, which a failure raises as a ToolError."""
+        """Runs the script in the folder and returns the end of its output. A failure raises a ToolError."""
         log: deque[str] = deque(maxlen=LOG_LINES_SHOWN)
         unfinished = b""
 
@@ -77,7 +83,7 @@ class BuildFolder:
             for line in filter(None, (_COLOUR.sub("", raw.decode(errors="replace")).rstrip() for raw in lines)):
                 if not _NOISE.search(line):
                     log.append(line)
-                (progress or self.progress)(line)
+                (progress or self.call.progress)(line)
 
         whole = f"exec 2>&1 </dev/null\ncd {shell.quote(self.path)} || exit\n{script}"
         status = self.transport.run(whole, login=not self.is_local, on_output=take).status
@@ -88,30 +94,50 @@ class BuildFolder:
 
 
 @contextmanager
-def new_build_folder(transport: Transport, call: Call, below: str | None = None) -> Iterator[BuildFolder]:
-    """By default in /var/tmp, since /tmp is often too small for an image.
+def new_build_folder(transport: Transport, call: Call, parent: str | None = None) -> Iterator[BuildFolder]:
+    """Makes the folder in /var/tmp by default, since /tmp is often too small for an image.
 
-    `below` is this build's own, and goes too, with whatever an `up` that was killed left there.
+    A `parent` must be this build's alone. It is removed too, with whatever a killed `up` left there.
     """
-    parent = shell.quote(below) if below else '"${TMPDIR:-/var/tmp}"'
-    ours = f"{parent}/gpuyard-{_this_machine()}"
-    made = transport.run_short(f"mkdir -p {parent} && mktemp -d {ours}-{os.getpid()}-XXXXXX && ls -d {ours}-*")
+    root = shell.quote(parent) if parent else '"${TMPDIR:-/var/tmp}"'
+    ours = f"{root}/gpuyard-{_this_machine()}"
+    made = transport.run_short(f"mkdir -p {root} && mktemp -d {ours}-{os.getpid()}-XXXXXX && ls -d {ours}-*")
     if made.status:
         raise GpuyardError(f"No folder can be made on {transport.address}: {made.tail()}", "Check its free space.")
     path, *all_of_ours = made.text.splitlines()
-    # One that a killed `up` left may hold gigabytes, and a registry's login.
+    # A folder that a killed `up` left may hold gigabytes, and a registry's login.
     for other in all_of_ours:
         if not _is_running(other.split("-")[-2]):
             remove(transport, other)
     try:
-        yield BuildFolder(transport, path, call, below)
+        yield BuildFolder(transport, path, call, parent)
     finally:
         with suppress(GpuyardError):
-            remove(transport, below or path)
+            remove(transport, parent or path)
+
+
+def build_and_upload(call: Call, builder: Transport, make: Callable[[BuildFolder, str], None], target: str) -> None:
+    """Builds a file on `builder` and uploads it to the cluster. `make` writes its path whole or not at all.
+
+    No two builds give the same bytes, so the file is kept after a lost connection, for the next `up` to resume.
+    """
+    host = call.connection.transport
+    path = spool_path(builder, short_hash(f"{host.address}:{target}"))
+    if not (payload := Payload.on_host(builder, path)):
+        with new_build_folder(builder, call) as build:
+            make(build, path)
+        payload = Payload.on_host(builder, path)
+    assert payload
+    try:
+        upload(payload, host, target, call.progress)
+    except UploadRefusedError:
+        builder.run_short(f"rm -f {shell.quote(path)}")
+        raise
+    builder.run_short(f"rm -f {shell.quote(path)}")
 
 
 def _this_machine() -> str:
-    """All that share it can see each other's processes."""
+    """Processes that get the same value can see each other's process ids."""
     namespace = Path("/proc/self/ns/pid")
     return short_hash(socket.gethostname(), os.getuid(), str(namespace.readlink()) if namespace.is_symlink() else "")
 
@@ -132,10 +158,10 @@ def remove(transport: Transport, folder: str) -> None:
 
 
 def build_path(inputs: "ArtifactInputs") -> str:
-    """On the cluster. `gpuyard clean` removes it with its artifact."""
+    """An artifact is built in this folder of the cluster, which `gpuyard clean` removes with it."""
     return f"{inputs.folder}/{layout.BUILDS}/{inputs.artifact}"
 
 
 def archive_of(inputs: "ArtifactInputs") -> str:
-    """Where what it is made from arrives: beside its build folder, and removed with that."""
+    """An artifact's sources are uploaded to this file, which is removed with its build folder."""
     return build_path(inputs) + _ARCHIVE

@@ -15,7 +15,7 @@ GIVE_UP = "To give it up, run `pulumi stack rm --force --preserve-config`."
 
 @dataclass(frozen=True)
 class Claim:
-    """A file of one line: the Unix user, a colon, and the stack's fingerprint."""
+    """The claim is a file of one line: the Unix user, a colon, and the stack's fingerprint."""
 
     transport: Transport
     folder: str
@@ -27,8 +27,8 @@ class Claim:
         return f"{self.folder}/{CLAIMS}/{short_hash(self.stack)}"
 
     def confirm(self, claimed_as: str | None) -> bool:
-        """Whether it is there. `claimed_as` is the state's fingerprint for this folder, and lets any Unix user in."""
-        return self._judged("", claimed_as) is not None
+        """Returns whether the claim exists. `claimed_as`, the fingerprint in the state, lets any Unix user in."""
+        return self._refuse_foreign("", claimed_as) is not None
 
     def take(self, claimed_as: str | None) -> None:
         draft = shell.quote(f"{self.folder}/{CLAIMS}/.{secrets.token_hex(8)}")
@@ -38,16 +38,19 @@ class Claim:
         )
         # A link fails if another stack got there just now. Not every file system has links.
         first = f'{{ ln {draft} "$claim" 2>/dev/null || [ -e "$claim" ] || mv {draft} "$claim"; }}'
-        if self._judged(f'[ -e "$claim" ] || {{ {write} && {first}; }} || exit', claimed_as) != self.fingerprint:
-            self._judged(f'{write} && mv -f {draft} "$claim" || exit', None)
+        if (
+            self._refuse_foreign(f'[ -e "$claim" ] || {{ {write} && {first}; }} || exit', claimed_as)
+            != self.fingerprint
+        ):
+            self._refuse_foreign(f'{write} && mv -f {draft} "$claim" || exit', None)
 
     def release(self) -> str:
-        """Shell. It stays while the stack has a file there, as it has after the rename of a cluster."""
+        """Returns shell that removes the claim, unless the stack still has files there, as after a cluster's rename."""
         records = shell.join(f"{self.folder}/.gpuyard/{name}" for name in ("owners", "made"))
         return f"grep -rqsxF -e {shell.quote(self.stack)} {records} || rm -f {shell.quote(self.path)}"
 
     def give_way_to(self, successor: "Claim") -> None:
-        """After a change of the folder or of the stack's name. A link can make the two one file."""
+        """Removes the claim after a change of folder or stack name, unless a link makes the two claims one file."""
         own = shell.quote(self.path)
         self.transport.run_short(f"[ {own} -ef {shell.quote(successor.path)} ] || rm -f {own}")
 
@@ -55,7 +58,7 @@ class Claim:
         return self._holder("")[2] not in (None, self.fingerprint)
 
     def _holder(self, first: str) -> tuple[str, str, str | None]:
-        """Our user, and the holder's user and fingerprint."""
+        """Runs the shell `first`, then returns our Unix user, and the user and fingerprint in the claim."""
         script = f'claim={shell.quote(self.path)} me=$(id -un 2>/dev/null)\n{first}\necho "$me:"\n'
         result = self.transport.run_short(script + '[ ! -e "$claim" ] || cat "$claim"')
         if result.status:
@@ -65,7 +68,7 @@ class Claim:
         user, _, fingerprint = line.strip().rpartition(":")
         return me, user, fingerprint if line else None
 
-    def _judged(self, first: str, claimed_as: str | None) -> str | None:
+    def _refuse_foreign(self, first: str, claimed_as: str | None) -> str | None:
         me, user, found = self._holder(first)
         is_same_file = found in (self.fingerprint, claimed_as)
         if found is None or (is_same_file and (user == me or claimed_as is not None)):

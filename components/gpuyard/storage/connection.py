@@ -1,4 +1,4 @@
-"""A configured provider's ways to its cluster."""
+"""The connections of one configured provider to its cluster and to its build hosts."""
 
 import threading
 from collections.abc import Collection
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Connection:
-    """What the resources of one configured provider share, above all its one login."""
+    """All resources of a provider share this, so that the cluster sees only one login."""
 
     def __init__(self, settings: "Settings", transport: Transport | None = None) -> None:
         self.settings = settings
@@ -42,12 +42,12 @@ class Connection:
         return Host(**self.settings.login) if self.settings.login else Host.of(self.settings.batch)
 
     def keys(self, model: "type[C]") -> "C":
-        """The keys of the cluster that the provider was given."""
+        """Returns the cluster's model, with only those keys that the provider was given."""
         with importing:
             return model.model_validate({"kind": self.settings.kind} | self.settings.batch | self.settings.podman)
 
     def builder(self, build_on: str | None) -> Transport:
-        """This machine, or the host that builds for it, with one login for all of its builds."""
+        """Returns the host that builds, by default this machine. All builds on a host share one login."""
         if build_on and build_on in (self.settings.batch.get("ssh"), self.settings.login.get("address")):
             return self.transport
         with self._lock:
@@ -60,5 +60,5 @@ class Connection:
         with importing:
             return backend_of(kind).place(kind, self.transport, folder)
 
-    def unused(self, folder: str, stack: str, keep: Collection[str]) -> inventory.Unused:
+    def unused(self, folder: str, stack: str, keep: Collection[str] = ()) -> inventory.Unused:
         return inventory.unused(self.storage, folder, stack, keep, lambda: self.place(folder).queue_entries())

@@ -1,4 +1,4 @@
-"""A cluster's shared storage: one listing answers all reads, and writes that come together travel together."""
+"""A cluster's shared storage, where one listing of a folder answers all reads."""
 
 import io
 import tarfile
@@ -50,20 +50,6 @@ class Listing:
     contents: dict[str, Content]
 
 
-@dataclass(frozen=True)
-class Answer:
-    succeeded: bool
-    lines: list[str]
-
-    def tagged(self, tag: str) -> list[str]:
-        prefix = f"gpuyard-{tag}"
-        return [line.removeprefix(prefix).strip() for line in self.lines if line.startswith(prefix)]
-
-    @property
-    def complaint(self) -> str:
-        return "; ".join(line for line in self.lines if not line.startswith("gpuyard-")) or "no reason was given"
-
-
 class Storage:
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
@@ -83,11 +69,11 @@ class Storage:
         return answer.result()
 
     def listing(self, folder: str) -> Listing:
-        """Every write checks its own file again."""
-        return self.once(("files", folder), lambda: _parsed(self.read(folder, "list", folder).output))
+        """The listing may be stale, which is safe because every write checks its own file again."""
+        return self.once(("files", folder), lambda: _parse_listing(self.read(folder, "list", folder).output))
 
     def conditions(self, folder: str, stack: str) -> dict[str, str]:
-        """By path, for each of the stack's artifacts: what tells whether it is intact."""
+        """Maps the path of each of the stack's artifacts to the text that tells whether it is intact."""
 
         def ask() -> dict[str, str]:
             rows = (line.partition("\t") for line in self.read(folder, "survey", folder, stack).text.splitlines())
@@ -101,16 +87,12 @@ class Storage:
             raise GpuyardError(cause, "Check the cluster's `dir`, and your rights to it.")
         return result
 
-    def change(self, *words: str) -> Answer:
-        result = self.call(f"exec 2>&1\n{shell.join(words)}")
-        return Answer(result.status == 0, list(filter(None, result.text.split("\n"))))
-
     def call(self, script: str) -> Result:
         """Runs a short script that may use the functions for files and artifacts."""
         return self.transport.run_short(script, file_functions() + artifact_functions())
 
 
-def _parsed(output: bytes) -> Listing:
+def _parse_listing(output: bytes) -> Listing:
     names, _, archive = output.partition(b"\0")
     listing = Listing(frozenset(names.decode(errors="replace").splitlines()), {}, {})
     if not archive:

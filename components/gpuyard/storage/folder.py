@@ -1,4 +1,4 @@
-"""Finding out on the cluster what its `dir` stands for."""
+"""Expanding a cluster's `dir` to a full path, on the cluster."""
 
 import posixpath
 from dataclasses import dataclass
@@ -15,11 +15,16 @@ class Found:
     has_logs: bool
 
 
-def _ask(transport: Transport, written: str, then: str) -> tuple[str, str]:
-    # Variables such as $SCRATCH are set only in a login shell, which is slow to start at many sites.
-    login = any(isinstance(part, shell.Variable) and part.name != "HOME" for part in shell.path_parts(written))
+def needs_login_shell(path: str, *known: str) -> bool:
+    """Variables such as $SCRATCH are set only in a login shell, which is slow to start at many sites."""
+    return any(
+        isinstance(part, shell.Variable) and part.name not in ("HOME", *known) for part in shell.path_parts(path)
+    )
+
+
+def _expand(transport: Transport, written: str, then: str) -> tuple[str, str]:
     script = f'dir={shell.path(written)}\nprintf "%s\\n" "$dir"\n{then}'
-    result = transport.run(script, login=True) if login else transport.run_short(script)
+    result = transport.run(script, login=True) if needs_login_shell(written) else transport.run_short(script)
     path, _, rest = result.text.partition("\n")
     if result.status:
         cause = f"The folder {written} on {transport.address} can't be used: {result.tail()}"
@@ -31,10 +36,10 @@ def _ask(transport: Transport, written: str, then: str) -> tuple[str, str]:
 
 
 def find(transport: Transport, written: str) -> Found:
-    path, has_logs = _ask(transport, written, f'[ ! -d "$dir/{layout.LOGS}" ] || echo yes')
+    path, has_logs = _expand(transport, written, f'[ ! -d "$dir/{layout.LOGS}" ] || echo yes')
     return Found(path, bool(has_logs))
 
 
 def make(transport: Transport, written: str) -> str:
-    """With its folder of logs: a job whose log can't be opened fails without a word."""
-    return _ask(transport, written, f'mkdir -p "$dir/{layout.LOGS}"')[0]
+    """Also makes the folder of logs, since a job whose log can't be opened fails silently."""
+    return _expand(transport, written, f'mkdir -p "$dir/{layout.LOGS}"')[0]

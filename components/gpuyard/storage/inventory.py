@@ -17,11 +17,11 @@ def in_folder(folder: str, script: str) -> str:
 
 @dataclass(frozen=True)
 class Unused:
-    """Paths by id."""
+    """Both fields map an artifact's id to its path."""
 
     free: dict[str, str]
     held: dict[str, str]
-    """Those that a queued or running job needs, or might need, if the scheduler doesn't answer."""
+    """A queued or running job needs these. If the scheduler doesn't answer, all are held."""
 
 
 def unused(
@@ -31,7 +31,7 @@ def unused(
     keep: Collection[str],
     queue_entries: Callable[[], list[QueueEntry] | None],
 ) -> Unused:
-    """What the stack made, other than `keep` and what the job scripts on the cluster name."""
+    """Finds the stack's artifacts that neither `keep` nor any job script on the cluster names."""
     lines = storage.read(folder, "inventory", folder, stack).text.splitlines()
     wanted = {*keep, *(part for line in lines if line.startswith("script ") for part in tag_parts(line))}
     records = (line.split(" ", 2) for line in lines if line.startswith("made "))
@@ -39,7 +39,7 @@ def unused(
     live = queue_entries() if found else []
     if live is None:
         return Unused({}, found)
-    needed = {part for seen in live if seen.state in LIVE_STATES for part in tag_parts(seen.tag)}
+    needed = {part for entry in live if entry.state in LIVE_STATES for part in tag_parts(entry.tag)}
     return Unused({k: v for k, v in found.items() if k not in needed}, {k: v for k, v in found.items() if k in needed})
 
 

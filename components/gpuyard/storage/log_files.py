@@ -15,7 +15,7 @@ class LogFiles:
     transport: Transport
     folder: str
     patterns: str
-    """Shell patterns, in the folder of logs."""
+    """These shell patterns are relative to the folder of logs."""
     host: str = ""
 
     def shell(self, script: str) -> str:
@@ -28,7 +28,7 @@ class LogFiles:
 
 
 class FileLogReader(LogReader):
-    """Where a run has several files, a line says which one follows."""
+    """If a run has several files, a heading comes before each one's lines."""
 
     def __init__(self, places: Callable[[Run], Sequence[LogFiles]], write: Write, tail: int | None) -> None:
         self._places, self._write, self._tail = places, write, tail

@@ -15,13 +15,13 @@ class Place(ABC):
     folder: str
 
     def ask(self, script: str) -> Result:
-        """Runs it in a login shell, without which a site's commands may be missing."""
+        """Runs the script in a login shell, without which a site's commands may be missing."""
         return self.transport.run(f"exec </dev/null\n{script}", login=True)
 
     @abstractmethod
     def queue_entries(self) -> list[QueueEntry] | None:
-        """Their tags say which artifacts must stay. None if the machine can't tell."""
+        """The entries' tags say which artifacts must stay. Returns None if the machine can't tell."""
 
     @abstractmethod
     def cancel_command(self, ids: Sequence[str]) -> str:
-        """A command that a user can type there to end these entries."""
+        """Returns a command that a user can type on the machine to cancel these entries."""

@@ -19,7 +19,7 @@ from gpuyard.remote.transport import Transport
 class Fetched:
     files: int = 0
     kept: list[Path] = field(default_factory=list)
-    """Local files that are newer than the cluster's, and differ from them."""
+    """These local files were not overwritten, since they are newer than the cluster's and differ from them."""
     skipped: list[str] = field(default_factory=list)
 
 
@@ -27,14 +27,13 @@ def fetch(transport: Transport, folder: str, target: Path) -> Fetched:
     return unpack(archive.output_of(transport, f"cd {shell.quote(folder)} && tar -cf - .", folder), target)
 
 
-def unpack(chunks: Iterator[bytes], target: Path) -> Fetched:
-    """A tar stream."""
+def unpack(tar_chunks: Iterator[bytes], target: Path) -> Fetched:
     fetched = Fetched()
-    stream = io.BufferedReader(archive.ChunkReader(chunks), archive.CHUNK)
+    stream = io.BufferedReader(archive.ChunkReader(tar_chunks), archive.CHUNK)
     try:
         with tarfile.open(fileobj=stream, mode="r|") as tar:
             for member in tar:
-                _place(tar, member, target.resolve(), fetched)
+                _extract(tar, member, target.resolve(), fetched)
         stream.read()
     except OSError as error:
         raise GpuyardError(
@@ -43,7 +42,7 @@ def unpack(chunks: Iterator[bytes], target: Path) -> Fetched:
     return fetched
 
 
-def _place(tar: tarfile.TarFile, member: tarfile.TarInfo, target: Path, fetched: Fetched) -> None:
+def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, target: Path, fetched: Fetched) -> None:
     path = target / member.name
     link = (path.parent if member.issym() else target) / member.linkname
     # Others can write to shared storage, so nothing from there may lead out of the folder.

@@ -1,4 +1,4 @@
-"""Streaming a large file to a host. It goes on where a cut left off, and has its name once its checksum agrees."""
+"""Uploading a large file. It resumes after a lost connection, and gets its name only once its checksum matches."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -12,26 +12,33 @@ from gpuyard.storage.files import file_functions
 
 _CUT_SHORT = 75
 _DAMAGED = "it arrived with another checksum"
+_SPOOL_DAYS = 7
+# Anyone can guess the folder's name, so the script checks that it is ours.
+_OPEN_SPOOL = f"""box=${{TMPDIR:-/var/tmp}}/gpuyard-outbox-$(id -u)
+[ -d "$box" ] || mkdir -m 700 "$box" || [ -d "$box" ] || exit
+[ -O "$box" ] && [ ! -L "$box" ] || {{ echo "$box is someone else's" >&2; exit 1; }}
+find "$box" -type f -mtime +{_SPOOL_DAYS - 1} -exec rm -f {{}} +
+echo "$box\""""
 
 
 class UploadRefusedError(GpuyardError):
-    """The host took none of it, so there is nothing to go on from."""
+    """The host kept none of the file, so there is nothing to resume."""
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Payload:
     size: int
     checksum: str
     chunks: Callable[[int], Iterator[bytes]]
-    """From that byte on."""
+    """Gives the bytes from an offset onwards."""
 
     @classmethod
-    def of_file(cls, path: Path, checksum: str) -> "Parcel":
+    def of_file(cls, path: Path, checksum: str) -> "Payload":
         size = path.stat().st_size
         return cls(size, checksum, lambda start: archive.read(path, size - start, start))
 
     @classmethod
-    def at(cls, holder: Transport, path: str) -> "Parcel | None":
+    def on_host(cls, holder: Transport, path: str) -> "Payload | None":
         file = shell.quote(path)
         if (found := holder.run(f"{file_functions()}\nwc -c <{file} && checksum {file} large")).status:
             return None
@@ -41,34 +48,42 @@ class Parcel:
         return cls(int(size), checksum, lambda start: archive.output_of(holder, f"tail -c +{start + 1} {file}", path))
 
 
-def upload(parcel: Parcel, transport: Transport, target: str, progress: Callable[[str], None]) -> None:
+def spool_path(machine: Transport, name: str) -> str:
+    """Returns a private path at which a large file can wait until its upload is complete."""
+    if (opened := machine.run_short(_OPEN_SPOOL)).status:
+        cause = f"No folder can be made on {machine.address}: {opened.tail()}"
+        raise GpuyardError(cause, "Check its free space, or set TMPDIR there.")
+    return f"{opened.text.strip()}/{name}"
+
+
+def upload(payload: Payload, transport: Transport, target: str, progress: Callable[[str], None]) -> None:
     others = """for other in "$target".*part; do [ "$other" = "$part" ] || rm -f "$other"; done"""
-    there = int(transport.run_short(f'{_names(parcel, target)}\n{others}\nwc -c <"$part"').text or 0)
+    received = int(transport.run_short(f'{_path_variables(payload, target)}\n{others}\nwc -c <"$part"').text or 0)
     try:
-        _send(parcel, min(there, parcel.size), transport, target, progress)
+        _send(payload, min(received, payload.size), transport, target, progress)
     except UploadRefusedError as error:
-        if not there or _DAMAGED not in error.cause:
+        if not received or _DAMAGED not in error.cause:
             raise
-        _send(parcel, 0, transport, target, progress)
+        _send(payload, 0, transport, target, progress)
 
 
-def _send(parcel: Parcel, start: int, transport: Transport, target: str, progress: Callable[[str], None]) -> None:
+def _send(payload: Payload, start: int, transport: Transport, target: str, progress: Callable[[str], None]) -> None:
     def chunks() -> Iterator[bytes]:
         sent = start
-        for chunk in parcel.chunks(start):
+        for chunk in payload.chunks(start):
             sent += len(chunk)
-            progress(f"uploading: {sent >> 20} of {parcel.size >> 20} MiB")
+            progress(f"uploading: {sent >> 20} of {payload.size >> 20} MiB")
             yield chunk
 
     script = f"""{file_functions()}
-{_names(parcel, target)}
+{_path_variables(payload, target)}
 refuse() {{ rm -f "$part"; exit 1; }}
 mkdir -p "${{part%/*}}" && touch "$part" || exit
 # The sum is taken while the rest arrives. A write that fails ends `tee`, and removes the part.
 sum=$({{ cat "$part" && tee /dev/fd/3 | cat >>"$part" || rm -f "$part"; }} 3>&1 | checksum_of_input large)
 [ -e "$part" ] || exit
-[ "$(wc -c <"$part")" -ge {parcel.size} ] || exit {_CUT_SHORT}
-[ "$sum" = {parcel.checksum} ] || {{ echo "{_DAMAGED}" >&2; refuse; }}
+[ "$(wc -c <"$part")" -ge {payload.size} ] || exit {_CUT_SHORT}
+[ "$sum" = {payload.checksum} ] || {{ echo "{_DAMAGED}" >&2; refuse; }}
 mv "$part" "$target" || refuse
 """
     result = transport.run(script, feed=chunks())
@@ -81,6 +96,6 @@ mv "$part" "$target" || refuse
         raise UploadRefusedError(f"{target} can't be uploaded to {transport.address}: {result.tail(2)}", fix)
 
 
-def _names(parcel: Parcel, target: str) -> str:
-    """The part is named by what it will be, so that another build's bytes are never added to it."""
-    return f"target={shell.quote(target)} part={shell.quote(f'{target}.{parcel.checksum[:12]}.part')}"
+def _path_variables(payload: Payload, target: str) -> str:
+    """The partial file is named after the checksum, so that another build's bytes are never appended to it."""
+    return f"target={shell.quote(target)} part={shell.quote(f'{target}.{payload.checksum[:12]}.part')}"

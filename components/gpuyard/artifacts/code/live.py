@@ -20,19 +20,14 @@ class LiveCode(CodeLifecycle[LiveCodeInputs]):
         version, _, missing = self.condition(inputs).partition(" ")
         return inputs.model_copy(update={"version": version, "intact": not missing}), state
 
-    def create(self, inputs: LiveCodeInputs) -> State:
-        self.send(inputs, Path.cwd())
-        return State()
-
     def send(self, inputs: LiveCodeInputs, root: Path) -> int:
-        """Returns how many files had to travel."""
         tree = read_tree(local_path(root, inputs.source), root)
         there = set(self.run(inputs, shell.join(["live_listing", inputs.path])).text.splitlines()[1:])
         self.claim(inputs)
         lines = tree.manifest
-        travelling = [name for name in tree.files if lines.get(name) not in there]
+        changed = [name for name in tree.files if lines.get(name) not in there]
         lists = {
             "removed": sorted(line[66:] for line in there - {"missing"} if line[68:] not in tree.files),
             "version": [tree.hash],
         }
-        return self.transfer(inputs, tree, travelling, shell.join(["update_live", inputs.path]), lists)
+        return self.transfer(inputs, tree, changed, shell.join(["update_live", inputs.path]), lists)

@@ -15,23 +15,18 @@ class Snapshot(CodeLifecycle[CodeInputs]):
     def is_intact(self, inputs: CodeInputs, state: State) -> bool:
         return self.condition(inputs) == "whole"
 
-    def create(self, inputs: CodeInputs) -> State:
-        self.send(inputs, Path.cwd())
-        return State()
-
     def send(self, inputs: CodeInputs, root: Path) -> int:
-        """Returns how many files had to travel."""
         tree = read_tree(local_path(root, inputs.source), root)
         lines = tree.manifest
         self.claim(inputs)
         base, *found = self.run(inputs, shell.join(["nearest_snapshot", inputs.path])).text.splitlines() or [""]
         present = set(found)
         reused = [name for name, line in lines.items() if line in present]
-        travelling = sorted(tree.files.keys() - set(reused))
-        self.call.progress(f"sending {len(travelling)} of {len(tree.files)} files")
+        changed = sorted(tree.files.keys() - set(reused))
+        self.call.progress(f"sending {len(changed)} of {len(tree.files)} files")
         lists = {
             "programs": (f"./{name}" for name, kind in tree.files.items() if kind.startswith("program")),
             "reused": (f"./{name}" for name in reused),
         }
         script = shell.join(["assemble_snapshot", inputs.path, base if reused else ""])
-        return self.transfer(inputs, tree, travelling, script, lists)
+        return self.transfer(inputs, tree, changed, script, lists)

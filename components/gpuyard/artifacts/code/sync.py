@@ -24,11 +24,11 @@ def sync_code(control: JobControl, workload: AnyWorkload, warn: Callable[[str], 
     """Returns how many files were sent to a host, or None if there was nothing to do."""
     artifacts = Artifacts()
 
-    def to(place: Place, wanted: list[str]) -> int | None:
+    def sync_to(place: Place, wanted: list[str]) -> int | None:
         call = Call(Connection(Settings(), place.transport), layout.script(workload.name), lambda _: None, warn)
         return _sync(call, place.folder, workload, artifacts, wanted, control.run_up)
 
-    sent = side_by_side(control.scripts(workload), lambda script: to(*script))
+    sent = side_by_side(control.scripts(workload), lambda script: sync_to(*script))
     return max((count for count in sent if count is not None), default=None)
 
 
@@ -37,11 +37,11 @@ def _sync(
 ) -> int | None:
     code, listing, path = artifacts.of(workload).code, call.connection.storage.listing(folder), call.name
     assert code
-    if path not in listing.contents or listing.owners[path].stack != str(workload.identity):
-        raise GpuyardError(f"{workload.subject} has no script on {call.connection.transport.address}.", run_up)
-    me = workload.identity
-    Claim(call.connection.transport, folder, str(me), me.fingerprint).confirm(me.fingerprint)
-    place = {"host": call.connection.transport.address, "folder": folder, "stack": str(workload.identity)}
+    transport, stack, fingerprint = call.connection.transport, str(workload.identity), workload.identity.fingerprint
+    if path not in listing.contents or listing.owners[path].stack != stack:
+        raise GpuyardError(f"{workload.subject} has no script on {transport.address}.", run_up)
+    Claim(transport, folder, stack, fingerprint).confirm(fingerprint)
+    place = {"host": transport.address, "folder": folder, "stack": stack}
     inputs = place | {"path": code.path, "artifact": code.id, "source": workload.spec.code}
     there = listing.contents[path].text
     if isinstance(workload.spec, Server) and code.id in there:

@@ -11,9 +11,8 @@ from gpuyard.provider.schema import HostImageInputs, State
 from gpuyard.remote.process import Result
 from gpuyard.remote.transport import Transport
 from gpuyard.spec.images import ImageSpec
-from gpuyard.storage.build_folder import archive_of, new_build_folder
-from gpuyard.storage.outbox import deliver
-from gpuyard.storage.unpacking import using_up
+from gpuyard.storage.build_folder import archive_of, build_and_upload, new_build_folder
+from gpuyard.storage.unpacking import then_remove
 
 
 class HostImageLifecycle(ArtifactLifecycle[HostImageInputs, State]):
@@ -24,16 +23,16 @@ class HostImageLifecycle(ArtifactLifecycle[HostImageInputs, State]):
 
     def _names(self) -> set[str]:
         listing = PODMAN.command("images", "--format={{.Repository}}:{{.Tag}}")
-        return set(_ask(self.connection.transport, listing, allowed=(0,)).text.split())
+        return set(_run_podman(self.connection.transport, listing, allowed=(0,)).text.split())
 
     def create(self, inputs: HostImageInputs) -> State:
         self.claim(inputs)
-        bring_image(self.call, inputs, image_name(inputs.path), PODMAN)
+        put_in_store(self.call, inputs, image_name(inputs.path), PODMAN)
         return State()
 
 
-def bring_image(call: Call, inputs: HostImageInputs, name: str, engine: Engine) -> None:
-    """Into that engine's store on the provider's host. Any other host that builds it has plain Podman."""
+def put_in_store(call: Call, inputs: HostImageInputs, name: str, engine: Engine) -> None:
+    """Puts the image into the engine's store on the provider's host. Any other build host uses plain Podman."""
     host, registries = call.connection.transport, call.connection.settings.registries
     if _has(host, name, engine):
         return
@@ -49,28 +48,23 @@ def bring_image(call: Call, inputs: HostImageInputs, name: str, engine: Engine) 
         with new_build_folder(builder, call) as build:
             Podman(build, registries, engine=builders_engine).build(recipe, Path.cwd(), inputs.platform, name, {})
     if not _has(host, name, engine):
-        _carry(call, inputs, builder, name, engine)
+        _copy_from_builder(call, inputs, builder, name, engine)
 
 
-def _carry(call: Call, inputs: HostImageInputs, builder: Transport, name: str, engine: Engine) -> None:
-    def save(file: str) -> None:
-        with new_build_folder(builder, call) as build:
-            Podman(build, {}).save(name, file)
-
-    host, archive = call.connection.transport, archive_of(inputs)
-    deliver(builder, save, host, archive, call.progress)
+def _copy_from_builder(call: Call, inputs: HostImageInputs, builder: Transport, name: str, engine: Engine) -> None:
+    archive = archive_of(inputs)
+    build_and_upload(call, builder, lambda build, file: Podman(build, {}).save(name, file), archive)
     call.progress("loading")
-    load = f"{engine.preamble}\n{engine.command('load', *engine.unpacking, f'--input={archive}')}"
-    if (result := host.run(using_up(archive, load), login=True)).status:
+    load = engine.script("load", *engine.unpack_options, f"--input={archive}")
+    if (result := call.connection.transport.run(then_remove(archive, load), login=True)).status:
         raise GpuyardError(f"The image can't be loaded on {inputs.host}: {result.tail(3)}", "Check its free space.")
 
 
 def _has(transport: Transport, name: str, engine: Engine) -> bool:
-    script = f"{engine.preamble}\n{engine.command('image', 'exists', name)}"
-    return _ask(transport, script, allowed=(0, 1)).status == 0
+    return _run_podman(transport, engine.script("image", "exists", name), allowed=(0, 1)).status == 0
 
 
-def _ask(transport: Transport, script: str, allowed: tuple[int, ...]) -> Result:
+def _run_podman(transport: Transport, script: str, allowed: tuple[int, ...]) -> Result:
     result = transport.run(script, login=transport.address != "local")
     if result.status not in allowed:
         cause = f"Podman on {transport.address} does not answer: {result.tail(2)}"

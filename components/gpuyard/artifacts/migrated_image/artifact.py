@@ -31,6 +31,6 @@ def image_name(artifact_path: str) -> str:
 
 
 def is_migrated(name: str) -> str:
-    """Shell that succeeds if the shared store has the image."""
+    """Returns shell that succeeds if the shared store has the image."""
     listing = f"images=$({LIST_IMAGES}) || exit 125"
     return f"""{{ {listing}; printf '%s\\n' "$images" | grep -qxF 'true {name}'; }}"""

@@ -4,21 +4,22 @@ import json
 from uuid import uuid4
 
 from gpuyard import shell
-from gpuyard.artifacts.host_image.lifecycle import bring_image
+from gpuyard.artifacts.host_image.lifecycle import put_in_store
 from gpuyard.artifacts.image_builder import Engine
 from gpuyard.artifacts.migrated_image.artifact import LIST_IMAGES, RUNSCRIPT, image_name, is_migrated
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.findings import GpuyardError
 from gpuyard.lifecycles.artifact import ArtifactLifecycle
 from gpuyard.provider.schema import MigratedImageInputs, State
-from gpuyard.storage.build_folder import BuildFolder, ToolError, new_build_folder
+from gpuyard.storage.build_folder import BuildFolder, explaining_failure, new_build_folder
 
 # podman-hpc rewrites the shared store's index without a lock. All of one `up` goes through one login node.
 _ONE_AT_A_TIME = 'flock -o "/tmp/gpuyard-podman-hpc-$(id -u).lock" "$GPUYARD_RUNTIME"'
+_BASE_SUFFIX = "-unsealed"
 
 
 class MigratedImageLifecycle(ArtifactLifecycle[MigratedImageInputs, State]):
-    """Its path in the stack's folder is a script that removes it, since that needs the cluster's modules."""
+    """The artifact's path holds a script that removes the image, since removing it needs the cluster's modules."""
 
     inputs = MigratedImageInputs
 
@@ -44,46 +45,41 @@ class MigratedImageLifecycle(ArtifactLifecycle[MigratedImageInputs, State]):
         self._write_remover(inputs, name)
         if name in self._migrated(inputs):
             return State()
-        bring_image(self.call, inputs, unsealed := f"{name}-unsealed", self._engine)
+        put_in_store(self.call, inputs, base := name + _BASE_SUFFIX, self._engine)
         with new_build_folder(self.connection.transport, self.call) as build:
-            try:
-                self._seal(build, unsealed, name)
+            fix = "Check your quota in $SCRATCH, and the room in that node's /tmp."
+            with explaining_failure(f"podman-hpc on {inputs.host} can't migrate the image:", fix):
+                self._add_runscript(build, base, name)
                 self.call.progress("migrating")
                 # `migrate` exits with 0 when it fails.
                 build.run(f"{self._engine.preamble}\n{_ONE_AT_A_TIME} migrate {name} && {is_migrated(name)}")
-            except ToolError as error:
-                cause = f"podman-hpc on {inputs.host} can't migrate the image:\n{error.cause}"
-                raise GpuyardError(cause, "Check your quota in $SCRATCH, and the room in that node's /tmp.") from None
-            build.run(f"{self._engine.preamble}\n{self._forget(name)}")
+            build.run(f"{self._engine.preamble}\n{self._remove_local_copies(name)}")
         return State()
 
-    def _seal(self, build: BuildFolder, unsealed: str, name: str) -> None:
-        """Adds a layer of its own. `rmsqi` deletes by top layer, and must take no other image's with it."""
-        inspect = self._engine.command("image", "inspect", "--format=config={{json .Config}}", unsealed)
-        said = build.run(f"{self._engine.preamble}\n{inspect}")
+    def _add_runscript(self, build: BuildFolder, base: str, name: str) -> None:
+        """This also gives the image a top layer of its own: `rmsqi` deletes every image that shares that layer."""
+        said = build.run(self._engine.script("image", "inspect", "--format=config={{json .Config}}", base))
         config = json.loads(next(line for line in said if line.startswith("config=")).removeprefix("config="))
         default, entry_point = (shell.join(config.get(key) or ()) for key in ("Cmd", "Entrypoint"))
-        # A layer that is new each time: `migrate` would take what an interrupted one left for finished.
+        # The layer is new each time, or `migrate` would mistake what an interrupted try left for a finished image.
         runscript = f'# {uuid4()}\n[ "$#" -gt 0 ] || set -- {default}\nexec {entry_point} "$@"\n'
-        steps = f"FROM {unsealed}\nCOPY runscript {RUNSCRIPT}\n"
+        steps = f"FROM {base}\nCOPY runscript {RUNSCRIPT}\n"
         build.put({"context/runscript": runscript, "context/Containerfile": steps})
-        command = self._engine.command("build", "--pull=never", f"--tag={name}", "context")
-        build.run(f"{self._engine.preamble}\n{command}")
+        build.run(self._engine.script("build", "--pull=never", f"--tag={name}", "context"))
 
-    def _forget(self, name: str) -> str:
-        """The login node's copies, which only fill its /tmp."""
-        removals = (self._engine.command("rmi", each) for each in (name, f"{name}-unsealed"))
+    def _remove_local_copies(self, name: str) -> str:
+        """Returns shell that removes the login node's copies, which only fill its /tmp."""
+        removals = (self._engine.command("rmi", each) for each in (name, name + _BASE_SUFFIX))
         return "\n".join(f"{removal} >/dev/null 2>&1 || true" for removal in removals)
 
     def _write_remover(self, inputs: MigratedImageInputs, name: str) -> None:
         lines = [
             f"# gpuyard runs this with `bash -l` to remove {name}, once nothing uses it.",
             self._engine.preamble,
-            self._forget(name),
+            self._remove_local_copies(name),
             f"{is_migrated(name)} || exit 0",
             f"{_ONE_AT_A_TIME} rmsqi {name} && ! {is_migrated(name)}",
         ]
         path, part = shell.quote(inputs.path), shell.quote(f"{inputs.path}.part")
         script = f"printf '%s\\n' {shell.join(lines)} >{part} && mv {part} {path}"
-        if (result := self.run(inputs, script)).status:
-            raise self.cannot_write(inputs, result)
+        self.confirm_written(inputs, self.run(inputs, script))

@@ -6,18 +6,10 @@ from gpuyard.artifacts.image_builder import Podman
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Lifecycle
 from gpuyard.kinds import importing
-from gpuyard.provider.schema import (
-    DigestInputs,
-    DigestState,
-    ImageInputs,
-    ImageState,
-    JobNamespace,
-    PushedImage,
-)
+from gpuyard.provider.schema import DigestInputs, DigestState, ImageInputs, ImageState, JobNamespace, PushedImage
 from gpuyard.remote.registry import AccessDeniedError, RegistryClient
 from gpuyard.remote.transport import UnreachableError
-from gpuyard.spec import images as spec
-from gpuyard.spec.images import Reference
+from gpuyard.spec.images import ImageSpec, Reference
 from gpuyard.storage.build_folder import new_build_folder
 from gpuyard.storage.connection import Connection
 
@@ -47,15 +39,15 @@ class RegistryImage(Lifecycle[ImageInputs, ImageState]):
     inputs = ImageInputs
 
     def create(self, inputs: ImageInputs) -> ImageState:
-        return self._pushed(inputs, [])
+        return self._push_if_missing(inputs, [])
 
     def update(self, inputs: ImageInputs, old: ImageInputs, state: ImageState) -> ImageState:
         others = [b for b in self._builds(old, state) if (b.repository, b.tag) != (inputs.repository, inputs.tag)]
         # Someone else's image under our tag must not be adopted.
-        return self._pushed(inputs, others, adopt=old.pushed)
+        return self._push_if_missing(inputs, others, adopt=old.pushed)
 
     def read(self, inputs: ImageInputs, state: ImageState) -> tuple[ImageInputs, ImageState]:
-        # With its tag gone it stays in the state all the same, which also knows the earlier builds.
+        # An image whose tag is gone stays in the state, since the state also lists the earlier builds.
         pushed = self._digest(inputs.registry, inputs.repository, inputs.tag) == state.digest
         return inputs.model_copy(update={"pushed": pushed}), state
 
@@ -83,7 +75,7 @@ class RegistryImage(Lifecycle[ImageInputs, ImageState]):
         image = _reference(repository, tag)
         return _client(self.connection, registry, image).digest(image)
 
-    def _pushed(self, inputs: ImageInputs, earlier: list[PushedImage], adopt: bool = True) -> ImageState:
+    def _push_if_missing(self, inputs: ImageInputs, earlier: list[PushedImage], adopt: bool = True) -> ImageState:
         # Asking first also finds a wrong password before the build, not after it.
         present = self._digest(inputs.registry, inputs.repository, inputs.tag)
         digest = present if present and adopt else self._build(inputs)
@@ -91,9 +83,9 @@ class RegistryImage(Lifecycle[ImageInputs, ImageState]):
 
     def _build(self, inputs: ImageInputs) -> str:
         name = f"{inputs.repository}:{inputs.tag}"
-        # A registry deletes by digest. These make it this tag's alone.
+        # A registry deletes by digest. These labels give each tag a digest of its own.
         labels = {"gpuyard.stack": inputs.stack, "gpuyard.tag": inputs.tag}
-        recipe = spec.ImageSpec.model_validate(inputs.recipe)
+        recipe = ImageSpec.model_validate(inputs.recipe)
         with new_build_folder(self.connection.builder(recipe.build_on), self.call) as build:
             podman = Podman(build, self.connection.settings.registries, preferred=inputs.registry)
             podman.build(recipe, Path.cwd(), inputs.platform, name, labels)

@@ -12,15 +12,15 @@ from gpuyard.spec import workloads
 
 
 def describe(job: Job, sif: Artifact, folder: str) -> dict[str, str]:
-    """Its directives and its scratch folder. `job` is one that needs the SIF, and pays for it."""
+    """Returns the build job's directives and scratch folder. `job` needs the SIF, and its account is charged."""
     cluster = job.on(BatchCluster)
     size = cluster.sif
-    asked = Request(
+    request = Request(
         "job", 1, cluster.min_gpus, None, size.cpus, size.memory, size.time, size.queue, job.request.account
     )
     spec = workloads.JobSpec.model_construct(image="", scratch=size.scratch)
-    build = replace(job, name=f"build-{sif.id}", spec=spec, request=complete(asked, cluster), notebook=None)
+    build = replace(job, name=f"build-{sif.id}", spec=spec, request=complete(request, cluster), notebook=None)
     directives = directive_lines(build, folder, make_tag(sif.id))
-    # The job removes it, which it may not do to a folder that the site made.
+    # The job removes its scratch folder, so that must not be the one that the site made.
     scratch = cluster.scratch.folder(sif.id) + ("/build" if cluster.scratch.variable else "")
     return {"directives": "\n".join(directives), "scratch": scratch}

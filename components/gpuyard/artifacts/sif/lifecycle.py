@@ -23,24 +23,25 @@ from gpuyard.plan.build_inputs import definition_of
 from gpuyard.plan.sums import checksum_of
 from gpuyard.provider.schema import SifInputs, SifState
 from gpuyard.remote.registry import is_loopback
-from gpuyard.remote.transport import Transport, UnreachableError
+from gpuyard.remote.transport import UnreachableError
 from gpuyard.spec.images import ImageSpec, Reference
 from gpuyard.storage.build_folder import (
     LOG_LINES_SHOWN,
     BuildFolder,
     ToolError,
     archive_of,
+    build_and_upload,
     build_path,
+    explaining_failure,
     new_build_folder,
     remove,
 )
-from gpuyard.storage.outbox import deliver
-from gpuyard.storage.upload import Parcel, upload
+from gpuyard.storage.upload import Payload, upload
 
 _ANY_RUNTIME = """runtime() { command -v apptainer || command -v singularity; }
 runtime >/dev/null || module load apptainer 2>/dev/null || module load singularity 2>/dev/null
 GPUYARD_RUNTIME=$(runtime) || exit 127"""
-_MACHINES = {"linux/amd64": ("x86_64", "amd64"), "linux/arm64": ("aarch64", "arm64")}
+_ARCHITECTURES = {"linux/amd64": ("x86_64", "amd64"), "linux/arm64": ("aarch64", "arm64")}
 _LONGEST_POLL_S = 30
 
 
@@ -55,55 +56,46 @@ class SifLifecycle(ArtifactLifecycle[SifInputs, SifState]):
             self.call.warn("`up` will submit a job that builds this image, and wait for it.")
 
     def update(self, inputs: SifInputs, old: SifInputs, state: SifState) -> SifState:
-        damaged = old.path == inputs.path and not old.intact
-        return self._made(inputs, adopt=not damaged)
+        return self.create(inputs, is_damaged=old.path == inputs.path and not old.intact)
 
-    def create(self, inputs: SifInputs) -> SifState:
-        return self._made(inputs, adopt=True)
-
-    def _made(self, inputs: SifInputs, adopt: bool) -> SifState:
+    def create(self, inputs: SifInputs, is_damaged: bool = False) -> SifState:
         self.claim(inputs)
-        if not adopt or self._size(inputs) is None:
-            if not adopt:
-                self.run(inputs, f"rm -f {shell.quote(inputs.path)}")
-            try:
+        if is_damaged:
+            self.run(inputs, f"rm -f {shell.quote(inputs.path)}")
+        if is_damaged or self._size(inputs) is None:
+            fix = "Check the image's name, its registry's login, and your quota."
+            if inputs.recipe and "definition" in inputs.recipe:
+                fix = "Mend the step that failed. If %post can't start, build on a host that allows fakeroot."
+            with explaining_failure("The SIF can't be built. The end of its log:", fix):
                 self._make(inputs)
-            except ToolError as error:
-                fix = "Check the image's name, its registry's login, and your quota."
-                if inputs.recipe and "definition" in inputs.recipe:
-                    fix = "Mend the step that failed. If %post can't start, build on a host that allows fakeroot."
-                raise GpuyardError(f"The SIF can't be built. The end of its log:\n{error.cause}", fix) from None
         # A build job may have ended while no `up` was waiting for it.
         remove(self.connection.transport, build_path(inputs))
         return SifState(size=self._size(inputs) or 0)
 
     def _make(self, inputs: SifInputs) -> None:
         recipe = ImageSpec.model_validate(inputs.recipe) if inputs.recipe else None
+        target = f"{inputs.folder}/{inputs.path}"
         if recipe and recipe.definition and (sif := definition_of(recipe, Path.cwd()).ready_sif):
-            self._as_it_is(inputs, sif)
+            upload(Payload.of_file(sif, checksum_of(sif)), self.connection.transport, target, self.call.progress)
+        elif inputs.way == "upload":
+            builder = self.connection.builder(inputs.build_on)
+            build_and_upload(self.call, builder, partial(self._build_elsewhere, inputs), target)
+        elif inputs.way == "login":
+            with new_build_folder(self.connection.transport, self.call, build_path(inputs)) as build:
+                build.run(self._stage_on_cluster(inputs, build, '"$PWD/tmp"'))
         else:
-            {"upload": self._by_upload, "login": self._on_login_node, "job": self._in_a_job}[inputs.way](inputs)
+            self._build_in_a_job(inputs)
 
     def _size(self, inputs: SifInputs) -> int | None:
         # Listing the folder makes NFS notice a file that another node wrote.
         result = self.run(inputs, f"ls images >/dev/null && wc -c <{shell.quote(inputs.path)}")
         return None if result.status else int(result.text)
 
-    def _by_upload(self, inputs: SifInputs) -> None:
-        builder, target = self.connection.builder(inputs.build_on), f"{inputs.folder}/{inputs.path}"
-        build = partial(self._build_elsewhere, inputs, builder)
-        deliver(builder, build, self.connection.transport, target, self.call.progress)
-
-    def _build_elsewhere(self, inputs: SifInputs, builder: Transport, output: str) -> None:
-        with new_build_folder(builder, self.call) as build:
-            self._confirm_builder(build, inputs.platform)
-            source = self._stage(inputs, build, is_on_cluster=False)
-            cache = '"${APPTAINER_CACHEDIR:-$HOME/.apptainer}"'
-            build.run(f"{_ANY_RUNTIME}\n" + _build(shell.quote(output), cache, '"$PWD/tmp"', source))
-
-    def _as_it_is(self, inputs: SifInputs, sif: Path) -> None:
-        parcel = Parcel.of_file(sif, checksum_of(sif))
-        upload(parcel, self.connection.transport, f"{inputs.folder}/{inputs.path}", self.call.progress)
+    def _build_elsewhere(self, inputs: SifInputs, build: BuildFolder, output: str) -> None:
+        self._confirm_builder(build, inputs.platform)
+        source = self._stage(inputs, build, is_on_cluster=False)
+        cache = '"${APPTAINER_CACHEDIR:-$HOME/.apptainer}"'
+        build.run(f"{_ANY_RUNTIME}\n" + _build_script(shell.quote(output), cache, '"$PWD/tmp"', source))
 
     def _confirm_builder(self, build: BuildFolder, platform: str) -> None:
         fix = "Give the image a `build_on` host, or set the cluster's `sif` to build on the login node or in a job."
@@ -112,37 +104,35 @@ class SifLifecycle(ArtifactLifecycle[SifInputs, SifState]):
         except ToolError:
             cause = f"Building a SIF needs Apptainer or Singularity, which {build.machine} lacks."
             raise GpuyardError(cause, f"Install one. Or: {fix}") from None
-        if machine not in _MACHINES.get(platform, (machine,)):
+        if machine not in _ARCHITECTURES.get(platform, (machine,)):
             raise GpuyardError(f"The cluster needs a SIF for {platform}, and {build.machine} is {machine}.", fix)
 
-    def _on_login_node(self, inputs: SifInputs) -> None:
-        with new_build_folder(self.connection.transport, self.call, build_path(inputs)) as build:
-            build.run(self._on_cluster(inputs, build, '"$PWD/tmp"'))
-
-    def _on_cluster(self, inputs: SifInputs, build: BuildFolder, temporary: str) -> str:
+    def _stage_on_cluster(self, inputs: SifInputs, build: BuildFolder, temporary: str) -> str:
         """Stages the build, and returns the shell that does it."""
         source = self._stage(inputs, build, is_on_cluster=True)
         output, cache = (shell.quote(f"{inputs.folder}/{path}") for path in (inputs.path, layout.CACHE))
         return "\n".join(
-            [*self.connection.keys(BatchCluster).runtime_preamble(), _build(output, cache, temporary, source)]
+            [*self.connection.keys(BatchCluster).runtime_preamble(), _build_script(output, cache, temporary, source)]
         )
 
     def _stage(self, inputs: SifInputs, build: BuildFolder, is_on_cluster: bool) -> tuple[str, str]:
         """Puts what the build reads into the build folder. Returns the folder to build in, and what to build from."""
         if inputs.recipe is None:
             reference = Reference.parse(str(inputs.reference))
-            self._stage_login(inputs, build, reference)
+            self._stage_credentials(inputs, build, reference)
             return ".", f"docker://{reference}"
         image = ImageSpec.model_validate(inputs.recipe)
         if image.definition:
             definition = definition_of(image, Path.cwd())
             files: dict[str, Path | str] = {f"files/{name}": path for name, path in definition.files.items()}
             build.put(files | {f"files/{definition.name}": definition.text})
-            self._stage_login(inputs, build, definition.base)
+            self._stage_credentials(inputs, build, definition.base)
             folder, _, name = f"files/{definition.name}".rpartition("/")
             return folder, f"./{name}"
         if is_on_cluster:
-            self._bring_image(inputs, image, build)
+            builder = self.connection.builder(inputs.build_on)
+            build_and_upload(self.call, builder, partial(self._save_image, inputs, image), archive_of(inputs))
+            build.run(shell.join(["mv", archive_of(inputs), "image.tar"]))
         else:
             self._save_image(inputs, image, build, "image.tar")
         return ".", "docker-archive:image.tar"
@@ -155,19 +145,9 @@ class SifLifecycle(ArtifactLifecycle[SifInputs, SifState]):
         try:
             podman.save(name, file)
         finally:
-            podman.forget(name)
+            podman.untag(name)
 
-    def _bring_image(self, inputs: SifInputs, image: ImageSpec, build: BuildFolder) -> None:
-        builder = self.connection.builder(inputs.build_on)
-
-        def make(file: str) -> None:
-            with new_build_folder(builder, self.call) as builders_folder:
-                self._save_image(inputs, image, builders_folder, file)
-
-        deliver(builder, make, build.transport, archive_of(inputs), self.call.progress)
-        build.run(shell.join(["mv", archive_of(inputs), "image.tar"]))
-
-    def _stage_login(self, inputs: SifInputs, build: BuildFolder, image: Reference | None) -> None:
+    def _stage_credentials(self, inputs: SifInputs, build: BuildFolder, image: Reference | None) -> None:
         if image is None:
             return
         access = self.connection.settings.access(inputs.registry, image.host)
@@ -179,30 +159,27 @@ class SifLifecycle(ArtifactLifecycle[SifInputs, SifState]):
             f"{runtime}_{name}": value for name, value in values.items() for runtime in ("APPTAINER", "SINGULARITY")
         }
         script = f"umask 077 && cat >{shell.quote(build.path)}/login.env"
-        if (result := build.transport.run(script, feed=[secrets_file(both).encode()])).status:
-            raise self.cannot_write(inputs, result)
+        self.confirm_written(inputs, build.transport.run(script, feed=[secrets_file(both).encode()]))
 
-    def _queue(self, inputs: SifInputs) -> Queue:
-        return Queue(self.connection.transport, inputs.folder, scheduler_of(str(self.connection.settings.kind)))
-
-    def _in_a_job(self, inputs: SifInputs) -> None:
+    def _build_in_a_job(self, inputs: SifInputs) -> None:
         """The job outlives an interrupted `up`, and the next one finds it by its tag."""
-        queue = self._queue(inputs)
+        queue = Queue(self.connection.transport, inputs.folder, scheduler_of(str(self.connection.settings.kind)))
         staging = build_path(inputs)
 
-        def ours() -> QueueEntry | None:
-            live = (seen for seen in queue.known_entries() if seen.state in LIVE_STATES)
-            return next((seen for seen in live if tag_parts(seen.tag)[:1] == [inputs.artifact]), None)
+        def live_entry() -> QueueEntry | None:
+            live = (entry for entry in queue.known_entries() if entry.state in LIVE_STATES)
+            return next((entry for entry in live if tag_parts(entry.tag)[:1] == [inputs.artifact]), None)
 
         queue.await_submission(staging)
-        # A job that has left the queue since this `up` first looked may have made it.
-        if not (seen := ours()) and self._size(inputs) is not None:
+        # A job that has left the queue since this `up` first looked may have made the SIF.
+        if not (entry := live_entry()) and self._size(inputs) is not None:
             return
-        job_id = seen.id if seen else self._submit(inputs, staging)
+        job_id = entry.id if entry else self._submit(inputs, queue, staging)
         pause = 1.0
-        while seen := ours():
+        while entry := live_entry():
+            reason = f": {entry.reason}" if entry.reason else ""
             for _ in range(int(pause)):
-                self.call.progress(f"build job {job_id} is {seen.state}" + (f": {seen.reason}" if seen.reason else ""))
+                self.call.progress(f"build job {job_id} is {entry.state}{reason}")
                 time.sleep(1)
             pause = min(pause * 1.2, _LONGEST_POLL_S)
         if self._size(inputs) is None:
@@ -211,11 +188,10 @@ class SifLifecycle(ArtifactLifecycle[SifInputs, SifState]):
             log = self.run(inputs, f"cd {layout.LOGS} && cat {pattern} | tail -n {LOG_LINES_SHOWN}").text
             raise ToolError(log.splitlines() or [f"The build job {job_id} ended, and left no log."])
 
-    def _submit(self, inputs: SifInputs, staging: str) -> str:
+    def _submit(self, inputs: SifInputs, queue: Queue, staging: str) -> str:
         assert inputs.job
         folder = shell.quote(staging)
-        if (made := self.run(inputs, f"rm -rf {folder} && mkdir -p {folder} && chmod 700 {folder}")).status:
-            raise self.cannot_write(inputs, made)
+        self.confirm_written(inputs, self.run(inputs, f"rm -rf {folder} && mkdir -p {folder} && chmod 700 {folder}"))
         build = BuildFolder(self.connection.transport, staging, self.call, staging)
         try:
             lines = [
@@ -225,10 +201,10 @@ class SifLifecycle(ArtifactLifecycle[SifInputs, SifState]):
                 f"scratch={inputs.job['scratch']}",
                 """trap 'rm -rf login.env "$scratch"' EXIT""",
                 """trap 'trap "" TERM; exit 143' TERM""",
-                self._on_cluster(inputs, build, '"$scratch"'),
+                self._stage_on_cluster(inputs, build, '"$scratch"'),
             ]
             build.put({"build.sh": "\n".join(lines) + "\n"})
-            return self._queue(inputs).submit(f"{staging}/build.sh", noted_in=staging)
+            return queue.submit(f"{staging}/build.sh", noted_in=staging)
         except UnreachableError:
             # It may have been submitted all the same.
             raise
@@ -237,6 +213,6 @@ class SifLifecycle(ArtifactLifecycle[SifInputs, SifState]):
             raise
 
 
-def _build(output: str, cache: str, temporary: str, source: tuple[str, str]) -> str:
+def _build_script(output: str, cache: str, temporary: str, source: tuple[str, str]) -> str:
     function = shell_text(Path(__file__).with_name("build.sh"))
     return f"{function}\nbuild_sif {output} {cache} {temporary} {shell.join(source)}"

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from gpuyard import shell
 from gpuyard.backends.batch.cluster import BatchCluster
-from gpuyard.findings import GpuyardError
-from gpuyard.plan.build_inputs import requirements_of
 from gpuyard.lifecycles.artifact import ArtifactLifecycle
+from gpuyard.plan.build_inputs import requirements_of
 from gpuyard.provider.schema import State, VenvInputs
-from gpuyard.storage.build_folder import ToolError, build_path, new_build_folder
+from gpuyard.storage.build_folder import build_path, explaining_failure, new_build_folder
+from gpuyard.storage.folder import needs_login_shell
 
 _COMPLETE = ".gpuyard-complete"
 # $1 is the virtualenv, $2 the build folder, and the rest is for pip. The image's own pip does the installing, and the
@@ -35,12 +35,20 @@ class VenvLifecycle(ArtifactLifecycle[VenvInputs, State]):
         # The name of a SIF that we made says what is in it. Any other file may be replaced under its name.
         if not made_on or inputs.image.startswith("$GPUYARD_DIR/"):
             return bool(made_on)
-        return self.connection.storage.once(("image", inputs.image), lambda: self._identify(inputs.image)) in ("", made_on)
+        return self.connection.storage.once(("image", inputs.image), lambda: self._identify(inputs.image)) in (
+            "",
+            made_on,
+        )
 
     def _identify(self, path: str) -> str:
-        """Empty where the login node doesn't see it."""
-        script = "\n".join([*self.connection.keys(BatchCluster).automount_lines(), f"[ ! -f {shell.path(path)} ] || {_identity(shell.path(path))}"])
-        return self.connection.transport.run(script, login=_has_site_variable(path)).text.strip()
+        """Returns "" if the login node doesn't see the file."""
+        script = "\n".join(
+            [
+                *self.connection.keys(BatchCluster).automount_lines(),
+                f"[ ! -f {shell.path(path)} ] || {_identity(shell.path(path))}",
+            ]
+        )
+        return self.connection.transport.run(script, login=needs_login_shell(path, "GPUYARD_DIR")).text.strip()
 
     def create(self, inputs: VenvInputs) -> State:
         if self.is_intact(inputs, State()):
@@ -52,13 +60,9 @@ class VenvLifecycle(ArtifactLifecycle[VenvInputs, State]):
             build.put(
                 {f"requirements/{name}": text for name, text in requirements.texts.items()} | {"make.sh": _IN_THE_IMAGE}
             )
-            try:
+            fix = "Check the packages' names and your quota. The image needs python3 and pip, and git for a Git URL."
+            with explaining_failure("The virtualenv can't be made. The end of its log:", fix):
                 build.run(self._script(inputs, build.path, packages))
-            except ToolError as error:
-                fix = (
-                    "Check the packages' names and your quota. The image needs python3 and pip, and git for a Git URL."
-                )
-                raise GpuyardError(f"The virtualenv can't be made. The end of its log:\n{error.cause}", fix) from None
         return State()
 
     def _script(self, inputs: VenvInputs, build: str, packages: list[str]) -> str:
@@ -80,10 +84,3 @@ class VenvLifecycle(ArtifactLifecycle[VenvInputs, State]):
 def _identity(image: str) -> str:
     """A SIF's header holds an id of its own, so gigabytes needn't be read."""
     return f"head -c 4096 {image} | cksum"
-
-
-def _has_site_variable(path: str) -> bool:
-    """Only a login shell, which is slow to start, has those."""
-    return any(
-        isinstance(part, shell.Variable) and part.name not in ("HOME", "GPUYARD_DIR") for part in shell.path_parts(path)
-    )
