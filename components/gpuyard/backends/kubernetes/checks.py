@@ -30,7 +30,7 @@ def check(plan: Plan) -> Iterator[Finding]:
                 cause = f"{server.subject} would have the same volume as {first.subject}."
                 yield server.origin.at("storage").error("invalid-value", cause, "Remove `of` from one of them.")
     for job in jobs:
-        yield from as_errors(job, *_any_workload(job), *_job(job, servers), *_output(job), *_without_a_shell(job))
+        yield from as_errors(job, *_any_workload(job), *_job(job, servers), *_output(job), *_needs_a_shell(job))
     for cluster in plan.clusters_of(KubernetesCluster):
         for name in (name for name, queue in cluster.spec.queues.items() if queue.directives):
             cause = f"cluster `{cluster.name}`: a queue's `directives` mean nothing on a kubernetes cluster."
@@ -125,7 +125,7 @@ def _output(job: Job) -> Iterator[Fault]:
         yield "nodes", "unsupported", "its nodes can't share a ReadWriteOnce volume.", fix
 
 
-def _without_a_shell(job: Job) -> Iterator[Fault]:
+def _needs_a_shell(job: Job) -> Iterator[Fault]:
     if job.spec.run:
         return
     needs = {"launch": job.spec.launch == "per-gpu", "scratch": job.spec.scratch, "pythonpath": job.spec.pythonpath}

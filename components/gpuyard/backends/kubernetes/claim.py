@@ -12,7 +12,7 @@ from gpuyard.storage.claim import GIVE_UP, OTHER_FILE
 
 @dataclass(frozen=True)
 class Claim:
-    """A ConfigMap that holds the stack's fingerprint. `claimed_as` is the one that the state has for it."""
+    """The claim is a ConfigMap that holds the stack's fingerprint. `claimed_as` is the fingerprint in the state."""
 
     kubectl: Kubectl
     stack_label: str
@@ -23,7 +23,7 @@ class Claim:
         return f"stack.{short_hash(self.stack_label)}"
 
     def confirm(self, claimed_as: str | None) -> bool:
-        """Whether it is there."""
+        """Returns whether the claim exists, and raises if it is another stack's."""
         held = [found.get("data", {}).get("fingerprint", "") for found in self.kubectl.get(f"configmap/{self.name}")]
         if held and held[0] not in (self.fingerprint, claimed_as):
             namespace = self.kubectl.namespace
@@ -43,7 +43,7 @@ class Claim:
             self.kubectl.run("patch", "configmap", self.name, "--type=merge", f"--patch={json.dumps(data)}")
 
     def release(self) -> None:
-        """It stays with the stack's volumes, which a namesake would otherwise take for its own."""
+        """The claim stays while the stack has volumes, which another stack of its name would otherwise adopt."""
         ours = selector_text({names.STACK_LABEL: self.stack_label})
         if not self.kubectl.run("get", "persistentvolumeclaims,cronjobs,deployments", "--output=name", ours).strip():
             self.kubectl.run("delete", "configmap", self.name, "--ignore-not-found")

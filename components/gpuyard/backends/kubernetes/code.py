@@ -4,15 +4,14 @@ import io
 import tarfile
 from pathlib import Path
 
-from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.execution.needs import Artifacts
 from gpuyard.findings import GpuyardError
-from gpuyard.plan.model import AnyWorkload, Plan
+from gpuyard.plan.model import AnyWorkload
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec.text_file import shown
 
 LIMIT_BYTES = 1024**2
-"""Kubernetes' own, for a ConfigMap."""
+"""Kubernetes allows a ConfigMap no more than this."""
 FOLDER = "/gpuyard/code"
 PACKED = "/gpuyard/packed"
 KEY = "code.tar.gz"
@@ -20,17 +19,8 @@ UNPACK = f"mkdir -p {FOLDER}\ntar -xzmof {PACKED}/{KEY} -C {FOLDER}"
 
 
 def name_of(workload: AnyWorkload, artifacts: Artifacts) -> str | None:
-    """By its contents, so a run that waits keeps the code that it was submitted with."""
+    """The ConfigMap is named after its contents, so a queued run keeps the code that it was submitted with."""
     return workload.spec.code and f"code.{short_hash(str(workload.identity), artifacts.code_version(workload))}"
-
-
-def names_in(plan: Plan, artifacts: Artifacts) -> list[str]:
-    """Of all its Kubernetes clusters, since two of them may be one namespace."""
-    found = (
-        name_of(workload, artifacts)
-        for workload in (*plan.servers_on(KubernetesCluster), *plan.jobs_on(KubernetesCluster))
-    )
-    return sorted(set(filter(None, found)))
 
 
 class _BoundedBuffer(io.BytesIO):
@@ -48,20 +38,19 @@ def pack(folder: Path, root: Path, version: str | None = None) -> bytes:
     tree, buffer = read_tree(folder, root), _BoundedBuffer()
     if version not in (None, tree.hash):
         raise GpuyardError(f"{shown(folder)} changed while `up` was running.", "Run `pulumi up` again.")
-    files = tree.files
     try:
         with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=6, format=tarfile.GNU_FORMAT) as archive:
-            for name in files:
-                archive.add(folder / name, name, filter=_anonymous)
+            for name in tree.files:
+                archive.add(folder / name, name, filter=_without_owner)
     except OverflowError:
-        largest = max(files, key=lambda name: (folder / name).lstat().st_size)
+        largest = max(tree.files, key=lambda name: (folder / name).lstat().st_size)
         cause = f"{shown(folder)} is over 1 MiB when compressed, the most that a ConfigMap holds."
         fix = f"List large files such as {largest} in .gitignore, and put them in the image or on a volume."
         raise GpuyardError(cause, fix) from None
     return buffer.getvalue()
 
 
-def _anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
+def _without_owner(entry: tarfile.TarInfo) -> tarfile.TarInfo:
     entry.mode = 0o755 if entry.mode & 0o100 else 0o644
     entry.uid = entry.gid = 0
     entry.uname = entry.gname = ""

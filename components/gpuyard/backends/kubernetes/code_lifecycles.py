@@ -1,10 +1,10 @@
 """Code in ConfigMaps. It goes from the folder to the cluster, so the state holds only its name."""
 
+import base64
 from pathlib import Path
 
-from gpuyard.backends.kubernetes import code
-from gpuyard.backends.kubernetes.code_store import CodeStore
-from gpuyard.backends.kubernetes.kubectl import Kubectl
+from gpuyard.backends.kubernetes import code, names, ownership
+from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError, Kubectl
 from gpuyard.backends.kubernetes.leftovers import Leftovers
 from gpuyard.interfaces.lifecycle import Lifecycle
 from gpuyard.plan.build_inputs import local_path
@@ -12,12 +12,12 @@ from gpuyard.provider.schema import CodeMapInputs, CodeTidyInputs, State
 from gpuyard.storage.connection import Connection
 
 
-def _store(connection: Connection, inputs: CodeMapInputs) -> CodeStore:
-    return CodeStore(Kubectl(connection.settings.context, inputs.namespace), inputs.stack_label)
+def _kubectl(connection: Connection, inputs: CodeMapInputs | CodeTidyInputs) -> Kubectl:
+    return Kubectl(connection.settings.context, inputs.namespace)
 
 
 def _leftovers(connection: Connection, inputs: CodeMapInputs | CodeTidyInputs) -> Leftovers:
-    return Leftovers(Kubectl(connection.settings.context, inputs.namespace), inputs.stack_label)
+    return Leftovers(_kubectl(connection, inputs), inputs.stack_label)
 
 
 class Code(Lifecycle[CodeMapInputs, State]):
@@ -27,17 +27,27 @@ class Code(Lifecycle[CodeMapInputs, State]):
 
     def create(self, inputs: CodeMapInputs) -> State:
         root = Path.cwd()
-        _store(self.connection, inputs).put(
-            inputs.name, code.pack(local_path(root, inputs.source), root, inputs.version)
-        )
+        archive = code.pack(local_path(root, inputs.source), root, inputs.version)
+        metadata = {"name": inputs.name, "labels": names.stack_labels(inputs.stack_label) | {names.ROLE_LABEL: "code"}}
+        body = {"metadata": metadata, "immutable": True, "binaryData": {code.KEY: base64.b64encode(archive).decode()}}
+        try:
+            _kubectl(self.connection, inputs).create({"apiVersion": "v1", "kind": "ConfigMap", **body})
+        except AlreadyExistsError:
+            self._confirm(inputs)
         return State()
 
     def read(self, inputs: CodeMapInputs, state: State) -> tuple[CodeMapInputs, State]:
-        return inputs.model_copy(update={"present": _store(self.connection, inputs).has(inputs.name)}), state
+        return inputs.model_copy(update={"present": self._confirm(inputs)}), state
+
+    def _confirm(self, inputs: CodeMapInputs) -> bool:
+        """Returns whether the ConfigMap exists, and raises if it isn't this stack's."""
+        found = _kubectl(self.connection, inputs).get(f"configmap/{inputs.name}")
+        ownership.refuse_foreign(found, inputs.stack_label, "The code can't be stored", "Have it removed.")
+        return bool(found)
 
     def delete(self, inputs: CodeMapInputs, state: State) -> None:
-        store = _leftovers(self.connection, inputs)
-        store.remove([address for address in store.unused().free if address.startswith("configmap/")])
+        leftovers = _leftovers(self.connection, inputs)
+        leftovers.remove([address for address in leftovers.unused().free if address.startswith("configmap/")])
 
 
 class Tidy(Lifecycle[CodeTidyInputs, State]):
@@ -46,11 +56,10 @@ class Tidy(Lifecycle[CodeTidyInputs, State]):
     inputs = CodeTidyInputs
 
     def create(self, inputs: CodeTidyInputs) -> State:
-        store = _leftovers(self.connection, inputs)
-        store.remove(store.unused(inputs.keep).free)
+        leftovers = _leftovers(self.connection, inputs)
+        leftovers.remove(leftovers.unused(inputs.keep).free)
         return State()
 
     def read(self, inputs: CodeTidyInputs, state: State) -> tuple[CodeTidyInputs, State]:
-        return inputs.model_copy(
-            update={"tidy": not _leftovers(self.connection, inputs).unused(inputs.keep).free}
-        ), state
+        unused = _leftovers(self.connection, inputs).unused(inputs.keep)
+        return inputs.model_copy(update={"tidy": not unused.free}), state

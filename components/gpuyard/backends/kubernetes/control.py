@@ -19,111 +19,99 @@ from gpuyard.plan.model import Server
 from gpuyard.spec.workloads import Notebook
 
 
-class _Deployed:
-    def __init__(self, server: Server) -> None:
-        self.server = server
-        self.name = names.object_name(server)
-        self.kubectl = Kubectl(server.on(KubernetesCluster).context, server.on(KubernetesCluster).namespace)
-        self._run_up = f"Run `pulumi up -s {server.identity.stack}`."
-        seen = rollout.observe(self.kubectl, self.name)
-        if seen is None:
-            raise GpuyardError(f"{server.subject} is not on the cluster.", self._run_up)
-        if strangers := ownership.foreign([seen.deployment], names.stack_label(server.identity)):
-            raise GpuyardError(f"{server.subject}: {ownership.describe(strangers)}.", "Check the stack's name.")
-        self.seen = seen
-
-    def pods(self) -> list[str]:
-        """Those that run come first, and then by name, so that a replica keeps its number."""
-        if self.seen.stopped and not self.seen.pods:
-            raise GpuyardError(f"{self.server.subject} is stopped.", f"Run `gpuyard start {self.server.name}`.")
-        if not self.seen.pods:
-            raise GpuyardError(f"{self.server.subject} has no pod.", f"{self._run_up} It starts it, or says why not.")
-        ordered = sorted((pod["status"].get("phase") != "Running", pod["metadata"]["name"]) for pod in self.seen.pods)
-        return [name for _, name in ordered]
-
-    def mark(self, stopped: bool) -> None:
-        change = names.STOPPED_ANNOTATION + ("=command" if stopped else "-")
-        marker = f"configmap/{names.power_name(self.name)}"
-        found = self.kubectl.get(marker)
-        if not found or ownership.foreign(found, names.stack_label(self.server.identity)):
-            raise GpuyardError(f"{self.server.subject} lacks its {marker}.", self._run_up)
-        self.kubectl.run("annotate", "--overwrite", marker, change)
-
-    def scale(self, replicas: int) -> None:
-        self.kubectl.run("scale", f"deployment/{self.name}", f"--replicas={replicas}")
-
-    def token_query(self) -> str:
-        if not isinstance(self.server.spec, Notebook):
-            return ""
-        secrets = self.kubectl.get(f"secret/{self.name}")
-        if not secrets:
-            raise GpuyardError(f"The Secret of {self.server.subject} is missing.", self._run_up)
-        return f"lab?token={quote(base64.b64decode(secrets[0]['data'][TOKEN_VARIABLE]), safe='')}"
-
-    def public_url(self) -> str | None:
-        self.pods()
-        address = names.url(self.server)
-        return address + self.token_query() if address else None
-
-    def logs_command(self, follow: bool, tail: int | None) -> list[str]:
-        options = [f"--container={names.CONTAINER}", f"--tail={-1 if tail is None else tail}", f"--follow={follow}"]
-        if len(self.seen.pods) > 1:
-            everyone = f"--selector={names.INSTANCE_LABEL}={self.name}"
-            return self.kubectl.command(
-                "logs", everyone, "--prefix", f"--max-log-requests={len(self.seen.pods)}", *options
-            )
-        return self.kubectl.command("logs", self.pods()[0], *options)
-
-
 class KubernetesServer(ServerControl):
     def __init__(self, server: Server) -> None:
+        cluster = server.on(KubernetesCluster)
         self.server = server
+        self._name = names.object_name(server)
+        self._stack_label = names.stack_label(server.identity)
+        self._kubectl = Kubectl(cluster.context, cluster.namespace)
+        self._run_up = f"Run `pulumi up -s {server.identity.stack}`."
 
     def state(self) -> Run | None:
-        server = self.server
-        kubectl = Kubectl(server.on(KubernetesCluster).context, server.on(KubernetesCluster).namespace)
-        seen = rollout.observe(kubectl, names.object_name(server))
-        if seen is None or ownership.foreign([seen.deployment], names.stack_label(server.identity)):
+        seen = rollout.observe(self._kubectl, self._name)
+        if seen is None or ownership.foreign([seen.deployment], self._stack_label):
             return None
         pod = seen.pods[0]["metadata"]["name"] if seen.pods else ""
         if not seen.deployment["spec"]["replicas"]:
             reasons = {"idle": "it was idle", None: "it is scaled to 0"}
-            return Run(server.name, "", "stopped", reasons.get(seen.stopped))
+            return Run(self.server.name, "", "stopped", reasons.get(seen.stopped))
         if seen.is_ready:
-            return Run(server.name, pod, "running")
-        obstacle = rollout.find_obstacle(kubectl, seen)
-        return Run(
-            server.name, pod, "queued" if obstacle.patience_s is None else "failed", obstacle.cause.splitlines()[0]
-        )
+            return Run(self.server.name, pod, "running")
+        obstacle = rollout.find_obstacle(self._kubectl, seen)
+        reason = obstacle.cause.splitlines()[0]
+        return Run(self.server.name, pod, "queued" if obstacle.patience_s is None else "failed", reason)
 
     @contextmanager
     def reached(self, forward: bool, local_port: int) -> Iterator[tuple[str, Callable[[], object] | None]]:
-        deployed = _Deployed(self.server)
-        if not (forward or local_port) and (url := deployed.public_url()):
-            yield url, None
+        pod = self._pods(self._observe())[0]
+        if not (forward or local_port) and (url := names.url(self.server)):
+            yield url + self._token_query(), None
             return
-        pod = deployed.pods()[0]
-        with sessions.forwarded(deployed.kubectl, pod, self.server.spec.port, local_port) as (port, forwarder):
-            yield f"http://127.0.0.1:{port}/{deployed.token_query()}", forwarder.wait
+        with sessions.forwarded(self._kubectl, pod, self.server.spec.port, local_port) as (port, forwarder):
+            yield f"http://127.0.0.1:{port}/{self._token_query()}", forwarder.wait
 
     def show_log(self, follow: bool, tail: int | None) -> int:
-        os.execvp("kubectl", _Deployed(self.server).logs_command(follow, tail))
+        seen = self._observe()
+        if len(seen.pods) > 1:
+            pods = [
+                f"--selector={names.INSTANCE_LABEL}={self._name}",
+                "--prefix",
+                f"--max-log-requests={len(seen.pods)}",
+            ]
+        else:
+            pods = self._pods(seen)
+        options = [f"--container={names.CONTAINER}", f"--tail={-1 if tail is None else tail}", f"--follow={follow}"]
+        os.execvp("kubectl", self._kubectl.command("logs", *pods, *options))
 
     def visit(self, visit: Visit) -> int:
-        deployed = _Deployed(self.server)
+        pods = self._pods(self._observe())
         script = [*shell.exports(container.environment(self.server).late), in_container.visiting(visit.words)]
-        return sessions.enter(deployed.kubectl, dict(enumerate(deployed.pods())), visit, "\n".join(script))
+        return sessions.enter(self._kubectl, dict(enumerate(pods)), visit, "\n".join(script))
 
     def stop(self) -> None:
-        deployed = _Deployed(self.server)
-        deployed.mark(stopped=True)
-        deployed.scale(0)
+        self._scale(0, stopped=True)
         # Its GPUs are free only once its pods are gone.
         with suppress(GpuyardError):
-            deployed.kubectl.run("wait", "pods", "--for=delete", selector_text(names.selector(deployed.name)))
+            self._kubectl.run("wait", "pods", "--for=delete", selector_text(names.selector(self._name)))
 
     def start(self, report: Callable[[str], None]) -> None:
-        deployed = _Deployed(self.server)
-        deployed.mark(stopped=False)
-        deployed.scale(self.server.request.nodes)
-        rollout.wait(deployed.kubectl, deployed.name, self.server.spec.start_timeout, (), report)
+        self._scale(self.server.request.nodes, stopped=False)
+        rollout.wait(self._kubectl, self._name, self.server.spec.start_timeout, (), report)
+
+    def _observe(self) -> rollout.Observation:
+        """Raises unless the Deployment exists and is this stack's."""
+        seen = rollout.observe(self._kubectl, self._name)
+        if seen is None:
+            raise GpuyardError(f"{self.server.subject} is not on the cluster.", self._run_up)
+        ownership.refuse_foreign([seen.deployment], self._stack_label, self.server.subject, "Check the stack's name.")
+        return seen
+
+    def _pods(self, seen: rollout.Observation) -> list[str]:
+        """Running pods come first, in the order of their names, so that a replica keeps its number."""
+        if seen.stopped and not seen.pods:
+            raise GpuyardError(f"{self.server.subject} is stopped.", f"Run `gpuyard start {self.server.name}`.")
+        if not seen.pods:
+            raise GpuyardError(f"{self.server.subject} has no pod.", f"{self._run_up} It starts it, or says why not.")
+        ordered = sorted((pod["status"].get("phase") != "Running", pod["metadata"]["name"]) for pod in seen.pods)
+        return [name for _, name in ordered]
+
+    def _scale(self, replicas: int, stopped: bool) -> None:
+        """Also records whether the server was stopped on purpose, so that `up` leaves it stopped."""
+        self._observe()
+        marker = f"configmap/{names.power_name(self._name)}"
+        found = self._kubectl.get(marker)
+        if not found or ownership.foreign(found, self._stack_label):
+            raise GpuyardError(f"{self.server.subject} lacks its {marker}.", self._run_up)
+        self._kubectl.run(
+            "annotate", "--overwrite", marker, names.STOPPED_ANNOTATION + ("=command" if stopped else "-")
+        )
+        self._kubectl.run("scale", f"deployment/{self._name}", f"--replicas={replicas}")
+
+    def _token_query(self) -> str:
+        if not isinstance(self.server.spec, Notebook):
+            return ""
+        secrets = self._kubectl.get(f"secret/{self._name}")
+        if not secrets:
+            raise GpuyardError(f"The Secret of {self.server.subject} is missing.", self._run_up)
+        return f"lab?token={quote(base64.b64decode(secrets[0]['data'][TOKEN_VARIABLE]), safe='')}"

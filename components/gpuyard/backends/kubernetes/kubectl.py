@@ -49,12 +49,12 @@ class Kubectl:
         raise UnreachableError(f"Kubernetes can't be reached: {said}", fix)
 
     def get(self, *arguments: str) -> list[KubernetesObject]:
-        """What doesn't exist is left out."""
+        """An object that doesn't exist is left out of the result."""
         found = json.loads(self.run("get", "--ignore-not-found", "--output=json", *arguments) or '{"items": []}')
         return list(found.get("items", [found]))
 
     def create(self, *manifests: KubernetesObject) -> list[KubernetesObject]:
-        """In order. Gives each one's `metadata`, as the API server has completed it."""
+        """Creates the objects in order, and returns each one's `metadata` as the API server has completed it."""
         if not manifests:
             return []
         listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests})
@@ -67,7 +67,7 @@ class Kubectl:
         return dict(json.loads(self.run("config", "view", "--minify", "--output=json")))
 
     def server(self) -> str:
-        """From the kubeconfig, without asking the cluster."""
+        """Reads the API server's address from the kubeconfig, without asking the cluster."""
         return str(self._settings["clusters"][0]["cluster"]["server"])
 
     def resolved_namespace(self) -> str:

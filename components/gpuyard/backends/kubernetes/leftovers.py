@@ -22,22 +22,20 @@ _ADDRESSES = (
 
 @dataclass(frozen=True)
 class Unused:
-    """Each is `kind/name`, or `secret/name/key`."""
+    """Each address is `kind/name` or `secret/name/key`."""
 
     free: list[str]
     held: list[str]
-    """By a run that is queued or running."""
+    """A queued or running run still needs these."""
 
 
 def declared_in(plan: Plan, artifacts: Artifacts) -> list[str]:
-    """Of all its Kubernetes clusters, since two of them may be one namespace."""
-    found = [f"configmap/{name}" for name in code.names_in(plan, artifacts)]
-    for job in plan.jobs_on(KubernetesCluster):
-        secret, keys, registry = (
-            f"secret/{names.secret_name(job)}",
-            secret_names(job),
-            objects.registry_of(job),
-        )
+    """Lists what the plan needs on all its Kubernetes clusters, since two of them may be one namespace."""
+    jobs, servers = plan.jobs_on(KubernetesCluster), plan.servers_on(KubernetesCluster)
+    found = [f"configmap/{name}" for workload in (*servers, *jobs) if (name := code.name_of(workload, artifacts))]
+    for job in jobs:
+        secret, keys = f"secret/{names.secret_name(job)}", secret_names(job)
+        registry = objects.registry_of(job)
         found += [secret, *(f"{secret}/{key}" for key in keys)] if keys else []
         found += [f"secret/{names.pull_secret_name(job)}"] if registry and not registry.pull_secret else []
         found += [f"service/{names.nodes_name(job)}"] if job.request.nodes > 1 else []
@@ -50,26 +48,24 @@ class Leftovers:
     stack_label: str
 
     def unused(self, keep: Collection[str] = (), going: str | None = None) -> Unused:
-        """`going` is a CronJob that is about to be deleted."""
+        """`going` names a CronJob that is about to be deleted, so its needs don't count."""
         ours = selector_text({names.STACK_LABEL: self.stack_label})
         kept = f"{ours},{names.ROLE_LABEL} in (code,{names.SUPPORT_ROLE})"
         listed = self.kubectl.run("get", "configmaps,secrets,services", kept, _ADDRESSES).split()
         spare = {f"{kind.lower()}/{rest}" for kind, _, rest in (word.partition("/") for word in listed)} - {*keep}
         found = self.kubectl.get("cronjobs,deployments,jobs,pods", ours) if spare else []
         for item in found:
-            is_going = item["metadata"].get("deletionTimestamp") or (item["kind"], item["metadata"]["name"]) == (
-                "CronJob",
-                going,
-            )
-            if item["kind"] in ("CronJob", "Deployment") and not is_going:
+            kind, metadata = item["kind"], item["metadata"]
+            is_going = metadata.get("deletionTimestamp") or (kind == "CronJob" and metadata["name"] == going)
+            if kind in ("CronJob", "Deployment") and not is_going:
                 spare -= {*_needs_of(item)}
         held = spare & {address for job in _live_jobs(found) for address in _needs_of(job)}
-        # A key goes, or stays, with its Secret.
+        # A key isn't listed if its whole Secret is.
         free, staying = ([a for a in sorted(part) if a.rpartition("/")[0] not in part] for part in (spare - held, held))
         return Unused(free, staying)
 
     def held_images(self) -> set[str]:
-        """Those that a queued or running run may yet pull."""
+        """Returns the images that a queued or running run may yet pull."""
         found = self.kubectl.get("jobs,pods", selector_text({names.STACK_LABEL: self.stack_label}))
         return {each["image"] for job in _live_jobs(found) for each in job["spec"]["template"]["spec"]["containers"]}
 
@@ -84,8 +80,8 @@ def _live_jobs(found: list[KubernetesObject]) -> list[KubernetesObject]:
     return [point.job for run in runs_in(found) if run.verdict().is_live for point in run.points]
 
 
-def _needs_of(user: KubernetesObject) -> Iterator[str]:
-    pod = user["spec"].get("jobTemplate", user)["spec"]["template"]["spec"]
+def _needs_of(workload: KubernetesObject) -> Iterator[str]:
+    pod = workload["spec"].get("jobTemplate", workload)["spec"]["template"]["spec"]
     yield from (
         f"configmap/{volume['configMap']['name']}" for volume in pod.get("volumes", []) if "configMap" in volume
     )

@@ -37,12 +37,12 @@ def pull_secret_name(workload: AnyWorkload) -> str:
 
 
 def power_name(deployment: str) -> str:
-    """Of the ConfigMap that says that it was stopped, and of the account that its pod does that with."""
+    """Names the ConfigMap that marks a server as stopped, and the account with which its pod stops itself."""
     return f"{deployment}.power"
 
 
 def nodes_name(job: AnyWorkload) -> str:
-    """Of its headless Service."""
+    """Names the headless Service through which a job's nodes find each other."""
     return f"{object_name(job)}-nodes"
 
 
@@ -86,7 +86,7 @@ def host(server: Server) -> str | None:
 
 
 def url(server: Server) -> str | None:
-    """None for a server that is reached only by forwarding its port."""
+    """Returns None for a server that is reached only by forwarding its port."""
     ingress = server.on(KubernetesCluster).ingress
     port = f":{ingress.port}" if ingress.port else ""
     return f"http{'s' * ingress.secure}://{host(server)}{port}/" if host(server) else None

@@ -19,15 +19,15 @@ _RBAC = "rbac.authorization.k8s.io"
 
 @dataclass(frozen=True)
 class Known:
-    """What only `up` learns. Values are placed and never read, so they may be Pulumi's outputs."""
+    """Only `up` learns these values. They are placed and never read, so they may be Pulumi's outputs."""
 
     namespace: str | None
     image: object
     secrets: Mapping[str, object]
     pull_config: object | None
-    """The contents of a pull secret, if one is to be made."""
+    """This is the content of the pull secret, if one is to be made."""
     code: str | None = None
-    """The name of its ConfigMap."""
+    """This is the name of the ConfigMap that holds the code."""
 
 
 def registry_of(workload: AnyWorkload) -> Registry | None:
@@ -49,7 +49,7 @@ def stand_ins(workload: AnyWorkload, artifacts: Artifacts) -> Known:
     )
 
 
-# libyaml's, where PyYAML has it, is several times faster.
+# libyaml's dumper, where PyYAML has it, is several times faster.
 _Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
@@ -64,7 +64,7 @@ def as_yaml(manifests: Iterable[Manifest]) -> str:
 
 
 def secrets(workload: AnyWorkload, known: Known) -> dict[str, Manifest]:
-    """By role."""
+    """Returns the workload's Secrets under the keys `secret` and `pull`."""
 
     def secret(name: str, kind: str, data: Mapping[str, object]) -> Manifest:
         body = {"apiVersion": "v1", "kind": "Secret", "type": kind, "stringData": dict(data)}
@@ -88,7 +88,7 @@ def right(verbs: str, group: str, resource: str, of: Iterable[str]) -> Manifest:
 
 
 def account(name: str, namespace: str | None, rights: list[Manifest]) -> dict[str, Manifest]:
-    """A ServiceAccount that has these rights alone. All three objects still need the name."""
+    """Returns a ServiceAccount with only these rights. The caller adds the metadata of all three objects."""
     binding = {
         "roleRef": {"apiGroup": _RBAC, "kind": "Role", "name": name},
         "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": namespace}],

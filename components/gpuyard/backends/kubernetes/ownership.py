@@ -1,13 +1,14 @@
-"""Whose objects are whose. To Pulumi a create is an upsert, so it would overwrite a colleague's."""
+"""Telling which stack an object belongs to. To Pulumi a create is an upsert, so it would overwrite a colleague's."""
 
 from collections.abc import Iterable, Sequence
 
 from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject
+from gpuyard.findings import GpuyardError
 
 
 def address(manifest: KubernetesObject) -> str:
-    """As kubectl takes it. The group keeps a Service apart from another API's kind of that name."""
+    """Returns `kind.group/name` for kubectl. The group tells a Service from another API's kind of that name."""
     group = manifest["apiVersion"].rpartition("/")[0]
     return f"{'.'.join(filter(None, (manifest['kind'].lower(), group)))}/{manifest['metadata']['name']}"
 
@@ -33,6 +34,11 @@ def describe(strangers: Sequence[KubernetesObject]) -> str:
         return f"the {item['kind']} `{item['metadata']['name']}` {maker}"
 
     return ", and ".join(map(one, strangers))
+
+
+def refuse_foreign(found: Iterable[KubernetesObject], stack_label: str, subject: str, fix: str) -> None:
+    if strangers := foreign(found, stack_label):
+        raise GpuyardError(f"{subject}: {describe(strangers)}.", fix)
 
 
 def existing(kubectl: Kubectl, addresses: Sequence[str]) -> list[KubernetesObject]:

@@ -1,4 +1,4 @@
-"""What the pods of servers and of jobs share: their place, their login and their volumes."""
+"""What the pods of servers and of jobs share: the choice of node, the pull secret and the volumes."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ def gpu_label_value(workload: AnyWorkload) -> str | None:
 def spec(
     workload: AnyWorkload, known: Known, main: Manifest, own: Sequence[Attached], preparation: str | None
 ) -> Manifest:
-    """`preparation` is shell for a container that runs first, with the same variables and volumes."""
+    """`preparation` is the script of an init container, which has the same variables and volumes."""
     cluster, has_gpus = workload.on(KubernetesCluster), bool(workload.request.gpus)
     volumes, mounts = _volumes(workload, known, own)
     main = main | {"volumeMounts": mounts}
@@ -66,13 +66,13 @@ def spec(
         "imagePullSecrets": [{"name": (registry.pull_secret if registry else None) or own_pull_secret}],
         # A shell that is process 1 ignores SIGTERM, and the GPU is held for as long as this.
         "terminationGracePeriodSeconds": GRACE_S,
-        "initContainers": [_preparing(workload, main, preparation)] if preparation else None,
+        "initContainers": [_init_container(workload, main, preparation)] if preparation else None,
         "containers": [main],
         "volumes": volumes,
     }
 
 
-def _preparing(workload: AnyWorkload, main: Mapping[str, object], script: str) -> Manifest:
+def _init_container(workload: AnyWorkload, main: Mapping[str, object], script: str) -> Manifest:
     return {key: main[key] for key in ("env", "resources", "volumeMounts")} | {
         "name": "prepare",
         "image": workload.on(KubernetesCluster).helper_image or main["image"],

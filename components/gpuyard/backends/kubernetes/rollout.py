@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject, selector_text
 from gpuyard.backends.kubernetes.ownership import annotation
+from gpuyard.backends.kubernetes.run_state import condition
 from gpuyard.execution.servers import FIX_CRASH, FIX_OPEN_NOTEBOOK, OPEN_NOTEBOOK
 from gpuyard.findings import GpuyardError
 from gpuyard.spec.units import format_duration
@@ -25,7 +26,7 @@ class Obstacle:
     cause: str
     fix: str = "See `gpuyard logs`. For a large image or a busy cluster, raise `start_timeout`."
     patience_s: float | None = None
-    """How long it may last before it counts as a failure. None is until the timeout."""
+    """The obstacle counts as a failure after this long. With None, it may last until the timeout."""
     needs_room: bool = False
 
 
@@ -34,9 +35,9 @@ class Observation:
     deployment: KubernetesObject
     replica_set: KubernetesObject | None
     pods: list[KubernetesObject]
-    """Those of the current template that are not being deleted."""
+    """These are the pods of the current template that are not being deleted."""
     stopped: str | None = None
-    """Its marker: `command` or `idle`."""
+    """This says why the server was stopped: `command` or `idle`."""
 
     @property
     def generation(self) -> int:
@@ -44,7 +45,7 @@ class Observation:
 
     @property
     def is_ready(self) -> bool:
-        ready = [pod for pod in self.pods if _condition(pod, "Ready").get("status") == "True"]
+        ready = [pod for pod in self.pods if condition(pod, "Ready")]
         return self.replica_set is not None and len(ready) >= self.deployment["spec"]["replicas"]
 
 
@@ -75,8 +76,8 @@ def observe(kubectl: Kubectl, name: str) -> Observation | None:
 def _same_template(deployment: KubernetesObject, replica_set: KubernetesObject) -> bool:
     """With Recreate, the revision stays the old one for as long as the old pod is stopping."""
     wanted, present = deployment["spec"]["template"], replica_set["spec"]["template"]
-    same_notes = wanted["metadata"].get("annotations") == present["metadata"].get("annotations")
-    return bool(same_notes and wanted["spec"] == present["spec"])
+    same_annotations = wanted["metadata"].get("annotations") == present["metadata"].get("annotations")
+    return bool(same_annotations and wanted["spec"] == present["spec"])
 
 
 def wait(kubectl: Kubectl, name: str, timeout_s: int, retired: Collection[str], report: Callable[[str], None]) -> None:
@@ -112,20 +113,16 @@ def _end_back_off(kubectl: Kubectl, seen: Observation | None) -> None:
     """After a failure Kubernetes waits up to 16 minutes to try again, though the cause may be gone."""
     if seen is None or seen.replica_set is None:
         return
-    if _condition(seen.replica_set, "ReplicaFailure"):
+    if condition(seen.replica_set, "ReplicaFailure"):
         name = seen.replica_set["metadata"]["name"]
         kubectl.run("annotate", "--overwrite", "replicaset", name, f"gpuyard/retried-at={int(time.time())}")
     for pod in seen.pods:
-        if _container(pod).get("state", {}).get("waiting", {}).get("reason", "").endswith("BackOff"):
+        if _blocking_container(pod).get("state", {}).get("waiting", {}).get("reason", "").endswith("BackOff"):
             kubectl.run("delete", "pod", pod["metadata"]["name"], "--wait=false", "--ignore-not-found")
 
 
-def _condition(item: KubernetesObject, kind: str) -> KubernetesObject:
-    return next((found for found in item.get("status", {}).get("conditions", []) if found["type"] == kind), {})
-
-
-def _container(pod: KubernetesObject) -> KubernetesObject:
-    """The one that keeps it from being ready."""
+def _blocking_container(pod: KubernetesObject) -> KubernetesObject:
+    """Returns the status of the first init container that isn't ready, or else that of the main container."""
     unprepared = [status for status in pod.get("status", {}).get("initContainerStatuses", []) if not status["ready"]]
     statuses = pod.get("status", {}).get("containerStatuses", [])
     if unprepared:
@@ -134,21 +131,21 @@ def _container(pod: KubernetesObject) -> KubernetesObject:
 
 
 def find_obstacle(kubectl: Kubectl, seen: Observation) -> Obstacle:
-    if seen.replica_set and (refusal := _condition(seen.replica_set, "ReplicaFailure")):
+    if seen.replica_set and (refusal := condition(seen.replica_set, "ReplicaFailure")):
         fix = "Ask for less, or stop something else in the namespace. See `kubectl describe quota,limitrange`."
         return Obstacle(refusal["message"].partition("is forbidden: ")[2] or refusal["message"], fix, _SETTLING_S, True)
-    pod = next((pod for pod in seen.pods if _condition(pod, "Ready").get("status") != "True"), None)
+    pod = next((pod for pod in seen.pods if not condition(pod, "Ready")), None)
     return _pod_obstacle(kubectl, pod) if pod else Obstacle("waiting for its pod to be made")
 
 
 def _pod_obstacle(kubectl: Kubectl, pod: KubernetesObject) -> Obstacle:
-    if (scheduled := _condition(pod, "PodScheduled")).get("status") == "False":
-        message = scheduled.get("message", "")
+    if unscheduled := condition(pod, "PodScheduled", "False"):
+        message = unscheduled.get("message", "")
         if "not found" in message:
             return Obstacle(message, "Check the claims in the cluster's `volumes`.", _SETTLING_S)
         fix = "Ask for less, check the cluster's `storage_class` and `tolerations`, or raise `start_timeout`."
         return Obstacle(f"no node can take it: {message}", fix, needs_room=True)
-    status = _container(pod)
+    status = _blocking_container(pod)
     waiting = status.get("state", {}).get("waiting", {})
     reason, message = waiting.get("reason"), waiting.get("message", "")
     if reason in (*_BAD_IMAGE, "ErrImagePull"):
@@ -182,7 +179,6 @@ def _last_event(kubectl: Kubectl, pod: KubernetesObject) -> str:
     with suppress(GpuyardError):
         events = kubectl.get("events", f"--field-selector=involvedObject.uid={pod['metadata']['uid']}")
         if events:
-            return str(
-                max(events, key=lambda event: int(event["metadata"]["resourceVersion"])).get("message", "")
-            ).strip()
+            latest = max(events, key=lambda event: int(event["metadata"]["resourceVersion"]))
+            return str(latest.get("message", "")).strip()
     return ""

@@ -1,4 +1,4 @@
-"""The way in to a server: its Service, and an Ingress or an HTTPRoute."""
+"""The objects that route traffic to a server: its Service, and an Ingress or an HTTPRoute."""
 
 from typing import Any
 

@@ -15,14 +15,14 @@ _HELPER_AMOUNTS = {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"c
 
 
 def needs_gate(cron_job: Manifest, has_live_parents: bool) -> bool:
-    """Also where points of several nodes would compete, with no queue to admit each one whole."""
+    """A run needs a gate to wait for its parents, or if multi-node points would compete with no queue."""
     template = cron_job["spec"]["jobTemplate"]
     compete = Recipe.of(cron_job).points > 1 and template["spec"]["completions"] > 1
     return has_live_parents or (compete and names.QUEUE_LABEL not in template["metadata"]["labels"])
 
 
 def points(cron_job: Manifest, run: int, held: bool, version: str) -> list[Manifest]:
-    """One that is `held` has no pod and is in no queue, until the gate lets it go."""
+    """Returns a Job for each point. A `held` Job has no pod and is in no queue until the gate releases it."""
     recipe, made = Recipe.of(cron_job), []
     for point in range(recipe.points):
         job: Manifest = {"apiVersion": "batch/v1", "kind": "Job", **deepcopy(cron_job["spec"]["jobTemplate"])}
@@ -50,7 +50,7 @@ def _set_variables(spec: Manifest, values: Mapping[str, str], recipe: Recipe) ->
 
 
 def helper_pod(of: Manifest, image: str | None, command: Sequence[str]) -> Manifest:
-    """A small pod with no GPU, no secret and no volume, which can go wherever the job's pod `of` can."""
+    """Returns a small pod with no GPU, secret or volume, which can be scheduled wherever the pod `of` can."""
     kept = ("imagePullSecrets", "nodeSelector", "tolerations", "securityContext", "automountServiceAccountToken")
     main = {
         "name": names.CONTAINER,
@@ -65,7 +65,7 @@ def helper_pod(of: Manifest, image: str | None, command: Sequence[str]) -> Manif
 
 
 def gate(cron_job: Manifest, own: Sequence[Manifest], parents: Mapping[str, Sequence[str]]) -> list[Manifest]:
-    """A Job that waits for the `parents`' Jobs and then starts the run's `own`, and its rights to these alone."""
+    """Returns a Job that waits for the `parents`' Jobs and then starts the run's `own`, with rights to only those."""
     template, first = cron_job["spec"]["jobTemplate"], own[0]["metadata"]
     name = f"{cron_job['metadata']['name']}-run{first['labels'][names.RUN_LABEL]}-gate"
     ours, theirs = [job["metadata"]["name"] for job in own], [job for jobs in parents.values() for job in jobs]

@@ -11,7 +11,7 @@ from gpuyard.backends.kubernetes.run_manifests import POINTS_ANNOTATION, WAITS_A
 from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, Run, Verdict, failure_on, progress_of
 
 Warnings = Mapping[str, str]
-"""The latest warning among the events of each object, by its uid."""
+"""This maps an object's uid to the latest warning among its events."""
 _RESULTS_HINT = " If that is the results volume, see the cluster's `results`."
 
 
@@ -40,7 +40,7 @@ def has_log(pod: KubernetesObject) -> bool:
 
 @dataclass(frozen=True)
 class Point:
-    """A Job and its pods, by rank."""
+    """One point of a run is a Job, with its pods in the order of their ranks."""
 
     job: KubernetesObject
     pods: list[KubernetesObject]
@@ -92,18 +92,18 @@ class Point:
             return Verdict("failed", "its pod is gone: it was preempted, evicted or deleted")
         pod = min(failed, key=lambda pod: [end.get("finishedAt") or "" for end in _states(pod, "terminated")][-1:])
         end = next((end for end in _states(pod, "terminated") if end["exitCode"]), {})
-        # What its process 1 left: `time`, or the status, the rank and the machine of the first node that failed.
-        left = end.get("message", "").split()
-        if left == ["time"] or pod["status"].get("reason") == "DeadlineExceeded":
+        # Process 1 leaves the word `time`, or the status, the rank and the machine of the first node that failed.
+        note = end.get("message", "").split()
+        if note == ["time"] or pod["status"].get("reason") == "DeadlineExceeded":
             return Verdict("failed", TIME_LIMIT)
         if not end or pod["status"].get("reason"):
             return Verdict("failed", pod["status"].get("message", "its pod was stopped").strip())
         status, rank, node = end["exitCode"], rank_of(pod), pod["spec"].get("nodeName", "")
         detail = "it ran out of memory" if end.get("reason") == "OOMKilled" else None
-        if len(left) == 3 and left[0].isdecimal() and left[1].isdecimal():
-            status, rank, node = int(left[0]), int(left[1]), left[2]
-        elif left:
-            detail = " ".join(left)[-300:]
+        if len(note) == 3 and note[0].isdecimal() and note[1].isdecimal():
+            status, rank, node = int(note[0]), int(note[1]), note[2]
+        elif note:
+            detail = " ".join(note)[-300:]
         causes = [failure_on(rank, node, status) if self.nodes > 1 else None, detail]
         return Verdict("failed", ": ".join(filter(None, causes)) or None, status)
 
@@ -130,7 +130,7 @@ class ObservedRun:
     def jobs(self) -> list[Point]:
         return [*self.points, *filter(None, [self.gate])]
 
-    def _of_point(self, point: Point, warnings: Warnings) -> Verdict:
+    def _point_verdict(self, point: Point, warnings: Warnings) -> Verdict:
         own = point.verdict(warnings)
         if not (self.gate and point.is_held and own.state == "queued"):
             return own
@@ -146,7 +146,7 @@ class ObservedRun:
         return Verdict("queued", f"waiting for {parents}" if parents else "waiting for its turn")
 
     def verdict(self, warnings: Warnings | None = None) -> Run:
-        each = [self._of_point(point, warnings or {}) for point in self.points]
+        each = [self._point_verdict(point, warnings or {}) for point in self.points]
         expected = int(annotation(self.points[0].job, POINTS_ANNOTATION) or 1)
         order = ("running", "queued", "cancelled", "failed", "succeeded")
         found = min(each, key=lambda verdict: (order.index(verdict.state), verdict.reason is None))
@@ -169,7 +169,7 @@ def points_in(listing: Sequence[KubernetesObject]) -> list[Point]:
 
 
 def runs_in(listing: Sequence[KubernetesObject]) -> list[ObservedRun]:
-    """Oldest first. One that was made with `kubectl create job --from` has its Job's name as its id."""
+    """Returns the oldest first. A run made with `kubectl create job --from` has its Job's name as its id."""
     grouped = defaultdict(list)
     for point in points_in(listing):
         key = (label(point.job, names.WORKLOAD_LABEL) or "", label(point.job, names.RUN_LABEL) or point.name)

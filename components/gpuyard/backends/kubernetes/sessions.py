@@ -1,4 +1,4 @@
-"""Going into pods that run: a command in one or in several, and a forwarded port."""
+"""Running a command in one or several pods, and forwarding a port to a pod."""
 
 import re
 import subprocess
@@ -6,7 +6,6 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from gpuyard import shell
@@ -14,6 +13,7 @@ from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.kubectl import Kubectl
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.control import Visit
+from gpuyard.remote.threads import side_by_side
 
 
 def exec_command(kubectl: Kubectl, pod: str, script: str, *options: str) -> list[str]:
@@ -21,7 +21,7 @@ def exec_command(kubectl: Kubectl, pod: str, script: str, *options: str) -> list
 
 
 def enter(kubectl: Kubectl, pods: Mapping[int, str], visit: Visit, script: str) -> int:
-    """`pods` are those that run, by rank. Gives the first status that is not 0."""
+    """`pods` maps each rank to its running pod. Returns the first exit status that is not 0."""
     if not pods or (visit.node is not None and visit.node not in pods):
         raise GpuyardError(f"Node {visit.node or 0} is not running.", "See `gpuyard status`.")
     if visit.node is not None:
@@ -39,13 +39,12 @@ def enter(kubectl: Kubectl, pods: Mapping[int, str], visit: Visit, script: str) 
                     sys.stdout.buffer.flush()
         return process.returncode
 
-    with ThreadPoolExecutor(len(pods)) as pool:
-        return next(filter(None, list(pool.map(show, pods))), 0)
+    return next(filter(None, side_by_side(pods, show)), 0)
 
 
 @contextmanager
 def forwarded(kubectl: Kubectl, pod: str, port: int, local_port: int) -> Iterator[tuple[int, "subprocess.Popen[str]"]]:
-    """A port on loopback, for as long as the context lasts. Port 0 takes a free one."""
+    """Forwards a loopback port for as long as the context lasts. A `local_port` of 0 takes a free one."""
     command = kubectl.command("port-forward", "--address=127.0.0.1", f"pod/{pod}", f"{local_port or ''}:{port}")
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as forwarder:
         try:

@@ -1,4 +1,4 @@
-"""Pods that last for one command: a shell like a job's, or a look at its output."""
+"""Pods that last for one command: to open a shell like a job's, or to read a job's output."""
 
 import subprocess
 import sys
@@ -15,9 +15,10 @@ from gpuyard.backends.kubernetes.runs import Runs
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.archive import CHUNK
 
+_ROLE = "visitor"
 _PID = "/dev/shm/gpuyard-visitor"
 ARRIVE = f"echo $$ >{_PID}"
-# It ends with its visitor, or if none comes, so a laptop that is closed leaves no GPU held.
+# The pod ends with the command that ran ARRIVE, or if none starts, so a closed laptop leaves no GPU allocated.
 STAY = f"""\
 trap 'exit 0' TERM
 for _ in $(seq 120); do [ -s {_PID} ] || sleep 1; done
@@ -27,8 +28,8 @@ sleep 5"""
 
 @contextmanager
 def started(runs: Runs, name: str, pod: KubernetesObject, queue: str | None = None) -> Iterator[str]:
-    """The name of the pod, once it runs. It says why it waits, and is removed afterwards."""
-    kubectl, labels = runs.kubectl, {names.STACK_LABEL: runs.stack_label, names.ROLE_LABEL: "visitor"}
+    """Yields the pod's name once it runs, and removes the pod afterwards. While it waits, it prints why."""
+    kubectl, labels = runs.kubectl, {names.STACK_LABEL: runs.stack_label, names.ROLE_LABEL: _ROLE}
     metadata = {"generateName": f"{name[:46]}-visit-", "labels": labels | ({names.QUEUE_LABEL: queue} if queue else {})}
     template = {"metadata": {"labels": labels}, "spec": pod}
     spec = {"backoffLimit": 0, "ttlSecondsAfterFinished": 60, "template": template}
@@ -43,7 +44,7 @@ def started(runs: Runs, name: str, pod: KubernetesObject, queue: str | None = No
 def _running_pod(runs: Runs, job: KubernetesObject) -> str:
     last, since = None, time.monotonic()
     while True:
-        found = points_in(runs.kubectl.get("jobs,pods", f"--selector={names.ROLE_LABEL}=visitor"))
+        found = points_in(runs.kubectl.get("jobs,pods", f"--selector={names.ROLE_LABEL}={_ROLE}"))
         point = next((point for point in found if point.name == job["metadata"]["name"]), None)
         if point and point.running:
             return str(point.running[0]["metadata"]["name"])
@@ -58,7 +59,7 @@ def _running_pod(runs: Runs, job: KubernetesObject) -> str:
 
 
 def reader_pod(of: KubernetesObject, image: str | None, folder: str, near: str | None) -> KubernetesObject:
-    """It has the one volume of the job's pod `of` that holds the folder. A disk may be stuck to the machine `near`."""
+    """Mounts only that volume of the pod `of` which holds the folder. Its disk may be tied to the node `near`."""
     mounts = of["containers"][0]["volumeMounts"]
     holding = [mount for mount in mounts if PurePosixPath(folder).is_relative_to(mount["mountPath"])]
     mount = max(holding, key=lambda mount: len(mount["mountPath"]))
@@ -73,7 +74,7 @@ def reader_pod(of: KubernetesObject, image: str | None, folder: str, near: str |
 
 
 def output_of(runs: Runs, name: str, pod: KubernetesObject, script: str) -> Iterator[bytes]:
-    """What the script prints in a pod of its own, as it comes. Its failure is raised at the end."""
+    """Streams what the script prints in a pod of its own. A failure is raised at the end."""
     with started(runs, name, pod) as running, tempfile.TemporaryFile() as errors:
         command = sessions.exec_command(runs.kubectl, running, f"{ARRIVE}\n{script}")
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors) as process:
