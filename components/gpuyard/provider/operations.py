@@ -1,4 +1,4 @@
-"""A configured provider's answers about resources, from their lifecycles."""
+"""The operations of a configured provider, each of which it passes to the resource's lifecycle."""
 
 import json
 import threading
@@ -37,45 +37,45 @@ class Operations:
         self._outages: dict[str, object] = {}
 
     def diff(self, request: Any) -> Any:
-        kind = self._lifecycle(request.urn)
-        kind.confirm(_state(kind, request.olds))
-        return diff(request.old_inputs, request.news, kind.inputs)
+        lifecycle = self._lifecycle(request.urn)
+        lifecycle.confirm(_state(lifecycle, request.olds))
+        return diff(request.old_inputs, request.news, lifecycle.inputs)
 
     def create(self, request: Any) -> Any:
-        kind, new = self._lifecycle(request.urn), wire.decode(request.properties)
+        lifecycle, new = self._lifecycle(request.urn), wire.decode(request.properties)
         if request.preview:
-            return provider_pb2.CreateResponse(properties=_previewed(kind, new, None))
-        state = kind.create(kind.inputs(**new.values))
-        kind.call.progress("")
-        return provider_pb2.CreateResponse(id=kind.call.name, properties=_encoded(state))
+            return provider_pb2.CreateResponse(properties=_preview(lifecycle, new, None))
+        state = lifecycle.create(lifecycle.inputs(**new.values))
+        lifecycle.call.progress("")
+        return provider_pb2.CreateResponse(id=lifecycle.call.name, properties=_encode(state))
 
     def read(self, request: Any) -> Any:
-        kind, old = self._lifecycle(request.urn), wire.decode(request.inputs)
-        stored = kind.inputs(**old.values), _state(kind, request.properties)
-        if (found := kind.read(*stored)) is None:
+        lifecycle, old = self._lifecycle(request.urn), wire.decode(request.inputs)
+        stored = lifecycle.inputs(**old.values), _state(lifecycle, request.properties)
+        if (found := lifecycle.read(*stored)) is None:
             return provider_pb2.ReadResponse()
         inputs = request.inputs
         if found[0] != stored[0]:
             actual = found[0].model_dump(mode="json")
             inputs = wire.encode({key: actual.get(key, value) for key, value in old.values.items()}, old.secret)
-        return provider_pb2.ReadResponse(id=request.id, inputs=inputs, properties=_encoded(found[1]))
+        return provider_pb2.ReadResponse(id=request.id, inputs=inputs, properties=_encode(found[1]))
 
     def update(self, request: Any) -> Any:
-        kind, new = self._lifecycle(request.urn), wire.decode(request.news)
-        state = _state(kind, request.olds)
+        lifecycle, new = self._lifecycle(request.urn), wire.decode(request.news)
+        state = _state(lifecycle, request.olds)
         if request.preview:
-            return provider_pb2.UpdateResponse(properties=_previewed(kind, new, state))
-        old = kind.inputs(**wire.decode(request.old_inputs).values)
-        state = kind.update(kind.inputs(**new.values), old, state)
-        kind.call.progress("")
-        return provider_pb2.UpdateResponse(properties=_encoded(state))
+            return provider_pb2.UpdateResponse(properties=_preview(lifecycle, new, state))
+        old = lifecycle.inputs(**wire.decode(request.old_inputs).values)
+        state = lifecycle.update(lifecycle.inputs(**new.values), old, state)
+        lifecycle.call.progress("")
+        return provider_pb2.UpdateResponse(properties=_encode(state))
 
     def delete(self, request: Any) -> Any:
-        kind = self._lifecycle(request.urn)
-        kind.delete(kind.inputs(**wire.decode(request.old_inputs).values), _state(kind, request.properties))
+        lifecycle, old = self._lifecycle(request.urn), wire.decode(request.old_inputs)
+        lifecycle.delete(lifecycle.inputs(**old.values), _state(lifecycle, request.properties))
         return Empty()
 
-    def worded(self, error: GpuyardError, operation: str) -> str:
+    def message_for(self, error: GpuyardError, operation: str) -> str:
         """An outage fails every resource of its cluster, and only the first of them says what to do."""
         if not isinstance(error, UnreachableError):
             return str(error)
@@ -110,18 +110,18 @@ class Operations:
         return cast(AnyLifecycle, load(LIFECYCLES[token])(Call(self._connection, name, progress, warn, urn)))
 
 
-def _state(kind: AnyLifecycle, struct: Struct) -> Any:
+def _state(lifecycle: AnyLifecycle, struct: Struct) -> Any:
     values = wire.decode(struct).values
     if values.get("format", STATE_FORMAT) > STATE_FORMAT:
         raise GpuyardError("This stack's state was written by a newer gpuyard.", "Upgrade gpuyard.")
-    return kind.inputs.state(**values)
+    return lifecycle.inputs.state(**values)
 
 
-def _encoded(state: State) -> Struct:
+def _encode(state: State) -> Struct:
     return wire.encode(state.model_dump(mode="json"), state.secret)
 
 
-def _previewed(kind: AnyLifecycle, new: wire.Properties, state: State | None) -> Struct:
-    kind.announce(new.values)
-    known = None if new.unknown else kind.preview(kind.inputs(**new.values), state)
-    return _encoded(known) if known else Struct()
+def _preview(lifecycle: AnyLifecycle, new: wire.Properties, state: State | None) -> Struct:
+    lifecycle.announce(new.values)
+    known = None if new.unknown else lifecycle.preview(lifecycle.inputs(**new.values), state)
+    return _encode(known) if known else Struct()

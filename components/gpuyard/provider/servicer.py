@@ -1,4 +1,4 @@
-"""Pulumi's provider protocol. Half of the plugins that it starts are never configured, and so load little."""
+"""Pulumi's provider protocol. Half of the plugins that Pulumi starts are never configured, so this imports little."""
 
 import threading
 from typing import TYPE_CHECKING, Any
@@ -66,4 +66,4 @@ class Servicer(provider_pb2_grpc.ResourceProviderServicer):
         try:
             return getattr(self._operations, operation)(request)
         except GpuyardError as error:
-            context.abort(grpc.StatusCode.UNKNOWN, self._operations.worded(error, operation))
+            context.abort(grpc.StatusCode.UNKNOWN, self._operations.message_for(error, operation))

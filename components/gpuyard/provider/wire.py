@@ -1,4 +1,4 @@
-"""Pulumi's properties as they travel over gRPC, to plain values and back."""
+"""Converting Pulumi's gRPC properties to plain values and back."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Properties:
     values: dict[str, Any]
     secret: frozenset[str]
     unknown: frozenset[str]
-    """Keys whose value a preview doesn't know yet."""
+    """A preview doesn't know the values of these keys yet."""
 
 
 def decode(struct: Struct) -> Properties:

@@ -9,12 +9,12 @@ BREAK = "\x1f"
 PRINT = """for file in /etc/cdi/*.yaml /etc/cdi/*.json /var/run/cdi/*.yaml /var/run/cdi/*.json; do
     [ ! -r "$file" ] || { printf '\\037'; cat "$file"; }
 done"""
-"""Shell. Each comes after a BREAK."""
+"""This shell prints each specification after a BREAK."""
 GENERATE = "`nvidia-ctk cdi generate --output=/etc/cdi/nvidia.yaml`"
 
 
 def devices_in(printed: str) -> Iterator[tuple[str, int]]:
-    """The kind and number of each. A specification also lists each GPU by its UUID, and `all`."""
+    """Yields each GPU's kind and number, and skips the entries for UUIDs and for `all`."""
     for text in printed.split(BREAK):
         with suppress(yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
             data = yaml.safe_load(text)

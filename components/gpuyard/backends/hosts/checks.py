@@ -39,7 +39,7 @@ def workloads_on(plan: Plan, cluster: str, host: HostKeys) -> list[AnyWorkload]:
 
 @dataclass(frozen=True)
 class GpuNeed:
-    """A workload's GPUs on a host, as plain data: only a preview may learn how many the host has."""
+    """This is plain data for the plugin, since only a preview may learn how many GPUs a host has."""
 
     subject: str
     gpus: int
@@ -56,20 +56,20 @@ def gpu_needs_of(workloads: Sequence[AnyWorkload]) -> list[GpuNeed]:
     ]
 
 
-def too_many_gpus(asks: Sequence[GpuNeed], host: str, present: int) -> Iterator[Finding]:
-    """What `up` starts must fit side by side. Jobs take turns, in what is left."""
+def too_many_gpus(needs: Sequence[GpuNeed], host: str, present: int) -> Iterator[Finding]:
+    """All servers must fit at once. Jobs take turns on the GPUs that the servers leave."""
     holders: list[GpuNeed] = []
-    for ask in sorted(asks, key=lambda ask: ask.is_job):
-        if ask.gpus <= (left := present - sum(holder.gpus for holder in holders)):
-            holders += [] if ask.is_job else [ask]
+    for need in sorted(needs, key=lambda need: need.is_job):
+        if need.gpus <= (left := present - sum(holder.gpus for holder in holders)):
+            holders += [] if need.is_job else [need]
             continue
         taken = f", and {' and '.join(holder.subject for holder in holders)} will hold {present - left}"
-        cause = f"{ask.subject} asks for {in_words('gpus', ask.gpus)} on {host}, which has {present}"
+        cause = f"{need.subject} asks for {in_words('gpus', need.gpus)} on {host}, which has {present}"
         cause += f"{taken}." if holders else "."
-        waits = ask.is_job and ask.gpus <= present
+        waits = need.is_job and need.gpus <= present
         cause += " A run waits until `gpuyard stop` frees enough." * waits
         fix = f"Set `gpus: {left}`, or choose other `hosts`."
-        yield Finding("host-gpus", "warning" if waits else "error", ask.file, ask.line, cause, fix)
+        yield Finding("host-gpus", "warning" if waits else "error", need.file, need.line, cause, fix)
 
 
 def _ports(workloads: Sequence[AnyWorkload], host: HostKeys) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""A server's container on one host: how it is doing, and starting it."""
+"""A server's container on one host: reading its condition, starting it and stopping it."""
 
 import time
 from collections.abc import Callable
@@ -21,7 +21,7 @@ _SETTLING_S = 2
 
 @dataclass(frozen=True)
 class Probe:
-    """How to tell that it answers."""
+    """A probe tells whether a server answers."""
 
     port: int | None = None
     path: str | None = None
@@ -51,25 +51,25 @@ class Container:
         return shell.quote(f"{self.place.folder}/{layout.LIVE}/{self.workload}")
 
     def condition(self, known: HostStatus | None = None) -> tuple[Condition, str, int | None]:
-        """With its id, and its exit status if it has ended."""
+        """Returns the condition, the container's id, and its exit status if it has ended."""
         known = known or read_status(self.place, [self.name], self.workload)
-        seen, marks = known.containers.get(self.name), known.marks.get(self.workload, [])
-        identifier = seen.identifier if seen else ""
-        if seen and (seen.stack != self.stack or (identifier not in marks and self._is_a_namesakes())):
+        found, marks = known.containers.get(self.name), known.marks.get(self.workload, [])
+        identifier = found.identifier if found else ""
+        if found and (found.stack != self.stack or (identifier not in marks and self._belongs_to_a_namesake())):
             return "foreign", identifier, None
-        if seen and seen.status == "running":
+        if found and found.status == "running":
             return "running" if identifier in marks else "changed", identifier, None
         if "stopped" in marks or "idle" in marks:
             return "stopped" if "stopped" in marks else "idle", identifier, None
-        return ("crashed", identifier, seen.exit_code) if seen else ("removed", "", None)
+        return ("crashed", identifier, found.exit_code) if found else ("removed", "", None)
 
     def other_folder(self) -> str | None:
-        """The folder whose script made the container, unless that is ours. Names are shared by all of a user's."""
+        """Returns the folder whose script made the container, unless it is ours. A user's folders share one Podman."""
         label = shell.quote('{{index .Config.Labels "gpuyard.server"}}')
         folder = self.place.ask(f"podman container inspect --format {label} {self.name}").text.strip()
         return folder if folder.startswith("/") and folder != self.place.folder else None
 
-    def _is_a_namesakes(self) -> bool:
+    def _belongs_to_a_namesake(self) -> bool:
         folder = self.other_folder()
         return folder is not None and Claim(self.place.transport, folder, self.stack, self.fingerprint).is_anothers()
 
@@ -109,7 +109,7 @@ class Container:
             time.sleep(1)
 
     def _log(self) -> str:
-        """With its secrets hidden, on the host."""
+        """Returns the end of the log. Secrets are masked on the host, so that they never leave it."""
         file = shell.quote(f"{self.place.folder}/secrets/{self.workload}.env")
         return self.place.ask(
             f"""log=$(podman logs --tail 15 {self.name} 2>&1)

@@ -1,4 +1,4 @@
-"""What one question tells of the servers on a host, however many there are."""
+"""Reading the status of all servers on a host in one round trip."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ _FIELDS = 'container {{.Name}} {{.Id}} {{.State.Status}} {{.State.ExitCode}} {{i
 
 
 @dataclass(frozen=True)
-class Seen:
+class ContainerStatus:
     identifier: str
     status: str
     exit_code: int
@@ -21,14 +21,14 @@ class Seen:
 
 @dataclass(frozen=True)
 class HostStatus:
-    containers: dict[str, Seen]
-    """By name, those that exist."""
+    containers: dict[str, ContainerStatus]
+    """This maps the name of each container that exists to its status."""
     marks: dict[str, list[str]]
-    """By workload: the names in its live folder, and the id of the container that its script started."""
+    """This maps a workload to the file names in its live folder and the id of the container that it started."""
 
 
 def read_status(place: Place, names: Sequence[str], workload: str | None = None) -> HostStatus:
-    """At these containers, and at the marks of that workload or of all."""
+    """Reads the status of these containers, and the marks of one workload or, by default, of all."""
     result = place.ask(
         f"""podman container exists {shell.quote(names[0])}; case $? in 0 | 1) ;; *) exit 1 ;; esac
 {shell.join(["podman", "container", "inspect", "--format", _FIELDS, *names])} 2>/dev/null
@@ -44,7 +44,7 @@ done"""
     for line in result.text.splitlines():
         match line.split():
             case ["container", name, identifier, status, code, *stack]:
-                found.containers[name] = Seen(identifier, status, int(code), " ".join(stack))
+                found.containers[name] = ContainerStatus(identifier, status, int(code), " ".join(stack))
             case ["marks", name, *marks]:
                 found.marks[name] = marks
     return found

@@ -28,7 +28,7 @@ podman info --format '{_CGROUPS}' || exit
 uname -n
 command -v python3 || echo
 {cdi.PRINT}"""
-# Prints the notes `launched` of the runs whose script is still there.
+# Prints a line for each run that has a `launched` note and whose script is still running.
 LIVE_SCRIPTS = """for note in */*@launched; do
     [ -f "$note" ] && [ ! -e "${note%@*}@ended" ] && read -r _ pid birth tag <"$note" || continue
     [ "$(cut -d ' ' -f 22 "/proc/$pid/stat" 2>/dev/null)" != "$birth" ] || echo "live ${note%@*} $tag"
@@ -53,7 +53,7 @@ class HostFolder(Place):
         return shell.join(["touch", *(f"{self.folder}/{layout.RUNS}/{run}@cancelled" for run in ids)])
 
     def queue_entries(self) -> list[QueueEntry] | None:
-        """Of live runs and of all containers, whose tags say what must stay. A run's id is `job/number`."""
+        """Lists live runs and all containers, whose tags say which artifacts must stay. A run's id is `job/number`."""
         containers = """podman ps --all --filter label=gpuyard.uses --format '{{index .Labels "gpuyard.uses"}}'"""
         result = self.ask(
             f"{containers} || exit\ncd {shell.quote(self.folder)}/{layout.RUNS} || exit 0\n{LIVE_SCRIPTS}"
@@ -106,7 +106,7 @@ class Machine:
         return Survey(facts, hostname, bool(python), bool(present))
 
     def _address(self, own_name: str) -> str:
-        """What SSH connects to, unless that is only the near end of a tunnel."""
+        """Returns the address that SSH connects to, or the host's own name if that is the near end of a tunnel."""
         name = "localhost" if self.host.is_local else ssh_config.resolve(self.host).one("hostname")
         with suppress(ValueError):
             return own_name if ipaddress.ip_address(name).is_loopback else name

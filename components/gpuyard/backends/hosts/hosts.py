@@ -1,4 +1,4 @@
-"""The hosts of a Podman cluster, asked side by side."""
+"""Running commands on several hosts of a Podman cluster at once."""
 
 import sys
 import threading
@@ -25,7 +25,7 @@ _printing = threading.Lock()
 def on_those_that_answer(
     machines: Iterable[Machine], ask: Callable[[Machine], T]
 ) -> tuple[dict[str, T], GpuyardError | None]:
-    """The answers by host, and why one is missing."""
+    """Returns the answers by host name, and the first error if a host was unreachable."""
     failures: list[GpuyardError] = []
     answers: dict[str, T] = {}
 
@@ -53,7 +53,7 @@ class Machines(dict[str, Machine]):
         return [self._facts[machine.name] for machine in self.of(workload)]
 
     def visit(self, workload: AnyWorkload, visit: Visit, container: Callable[[int], str]) -> int:
-        """In containers that are running. `container` gives a rank's, as a quoted word."""
+        """Runs the command in running containers. `container` gives the name of a rank's, quoted for the shell."""
         machines = self.of(workload)
 
         def command(machine: Machine) -> str:
@@ -78,7 +78,7 @@ def attached(machine: Machine, command: str, terminal: bool) -> int:
 
 
 def show_each(machines: Sequence[Machine], command: Callable[[Machine], str]) -> int:
-    """Shows their output as it comes, each line after its host's name if there are several. Gives the first failure."""
+    """Streams the hosts' output, with each line's host if there are several. Returns the first failing status."""
     statuses: dict[str, int | GpuyardError] = {}
 
     def show(machine: Machine) -> None:
@@ -98,7 +98,7 @@ def show_each(machines: Sequence[Machine], command: Callable[[Machine], str]) ->
         except GpuyardError as error:
             statuses[machine.name] = error
 
-    # Daemons, so that Ctrl-C doesn't wait for them.
+    # The threads are daemons, so that Ctrl-C doesn't wait for them.
     threads = [threading.Thread(target=show, args=(machine,), daemon=True) for machine in machines]
     for thread in threads:
         thread.start()

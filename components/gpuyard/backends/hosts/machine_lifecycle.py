@@ -15,15 +15,15 @@ class MachineLifecycle(Lifecycle[MachineInputs, MachineState]):
     inputs = MachineInputs
 
     def preview(self, inputs: MachineInputs, state: MachineState | None) -> MachineState:
-        survey = self._accepted(inputs, may_change=False)
+        survey = self._survey_and_check(inputs, may_change=False)
         return _state(survey, Folder(self.call).preview(inputs, state))
 
     def create(self, inputs: MachineInputs) -> MachineState:
-        survey = self._accepted(inputs, may_change=True)
+        survey = self._survey_and_check(inputs, may_change=True)
         return _state(survey, Folder(self.call).create(inputs))
 
     def update(self, inputs: MachineInputs, old: MachineInputs, state: MachineState) -> MachineState:
-        survey = self._accepted(inputs, may_change=True)
+        survey = self._survey_and_check(inputs, may_change=True)
         return _state(survey, Folder(self.call).update(inputs, old, state))
 
     def read(self, inputs: MachineInputs, state: MachineState) -> tuple[MachineInputs, MachineState]:
@@ -34,7 +34,7 @@ class MachineLifecycle(Lifecycle[MachineInputs, MachineState]):
 
     def delete(self, inputs: MachineInputs, state: MachineState) -> None:
         Folder(self.call).delete(inputs, state)
-        # The mark is for all stacks in the folder, and for this one under another name of its cluster.
+        # The host's mark stays while any stack claims the folder, even this one after its cluster was renamed.
         enter = f"cd {shell.quote(state.path)} && [ ! -d {CLAIMS} ]"
         self.connection.transport.run(f"{enter} && rm -f .gpuyard/host && rmdir .gpuyard")
 
@@ -42,24 +42,23 @@ class MachineLifecycle(Lifecycle[MachineInputs, MachineState]):
         reached = (inputs.name, self.connection.host, self.connection.transport)
         return host.Machine(*reached, inputs.dir, inputs.address, inputs.gpus, inputs.gpu_kind)
 
-    def _accepted(self, inputs: MachineInputs, may_change: bool) -> host.Survey:
+    def _survey_and_check(self, inputs: MachineInputs, may_change: bool) -> host.Survey:
         machine = self._machine(inputs)
         survey = machine.survey()
         self._check(inputs, survey)
         self._confirm_own_folder(machine, survey.hostname, may_change)
-        if warning := persistence.lasting_warning(machine.place, inputs.name, may_change):
+        if warning := persistence.linger_warning(machine.place, inputs.name, may_change):
             self.call.warn(warning)
         return survey
 
     def _check(self, inputs: MachineInputs, survey: host.Survey) -> None:
         if inputs.asks and not survey.has_cdi:
             cause = f"{inputs.name} has no CDI specification of {inputs.gpu_kind}, so no container can have a GPU."
-            fix = f"Ask its administrator to run {cdi.GENERATE}."
-            raise GpuyardError(cause, fix)
+            raise GpuyardError(cause, f"Ask its administrator to run {cdi.GENERATE}.")
         if inputs.has_peers and not survey.has_python:
             raise GpuyardError(f"A job of several nodes needs python3 on {inputs.name}.", "Install it there.")
-        asks = [checks.GpuNeed(**ask, **place) for ask, place in zip(inputs.asks, inputs.lines, strict=True)]
-        findings = list(checks.too_many_gpus(asks, inputs.name, len(survey.facts.gpus)))
+        needs = [checks.GpuNeed(**need, **line) for need, line in zip(inputs.asks, inputs.lines, strict=True)]
+        findings = list(checks.too_many_gpus(needs, inputs.name, len(survey.facts.gpus)))
         if errors := errors_in(findings):
             raise InputError(*errors)
         for finding in findings if inputs.gpus is None else ():

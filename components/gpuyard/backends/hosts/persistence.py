@@ -9,8 +9,8 @@ _UNITS = '"${XDG_CONFIG_HOME:-$HOME/.config}/systemd/user"'
 LINGERS = 'loginctl show-user "$(id -un)" --property=Linger --value'
 
 
-def lasting_warning(place: Place, name: str, may_change: bool) -> str | None:
-    """Turns linger on if that is allowed. A preview only looks."""
+def linger_warning(place: Place, name: str, may_change: bool) -> str | None:
+    """Turns linger on, except in a preview, and returns a warning if containers won't survive a reboot."""
     enable = "loginctl --no-ask-password enable-linger" if may_change else "true"
     lingers = place.ask(f'[ "$({LINGERS})" = yes ] || {enable} >&2\n{LINGERS}').text.strip()
     if lingers == "no" and may_change:
@@ -45,7 +45,7 @@ WantedBy=default.target
 
 
 def start_at_boot(place: Place, container: str, script: str) -> str | None:
-    """Why that failed, on a host that has systemd."""
+    """Installs the unit if the host has systemd, and returns the reason if that fails."""
     name = f"gpuyard-{container}.service"
     result = place.ask(
         f"{LINGERS} >/dev/null 2>&1 || exit 0\nmkdir -p {_UNITS} && "

@@ -11,13 +11,13 @@ from gpuyard.spec.workloads import Notebook, Server, Service
 
 @dataclass(frozen=True)
 class Facts:
-    """What only a host knows."""
+    """These are the facts that only the host itself can tell."""
 
     folder: str
     address: str
     gpus: tuple[int, ...] = ()
     limits: tuple[str, ...] = ()
-    """The cgroup controllers that the user's containers have."""
+    """These are the cgroup controllers that the user's containers have."""
 
     @classmethod
     def from_state(cls, stored: Mapping[str, Any]) -> "Facts":
@@ -26,11 +26,10 @@ class Facts:
 
 
 def hosts_of(workload: AnyWorkload) -> list[HostKeys]:
-    """By rank. Always in the cluster's order, so that two runs never wait for each other's GPUs."""
+    """Ranks always follow the cluster's order of hosts, so that two runs never wait for each other's GPUs."""
     named = workload.spec.hosts
-    return [host for host in workload.on(HostsCluster).hosts if not named or host.name in named][
-        : workload.request.nodes
-    ]
+    allowed = [host for host in workload.on(HostsCluster).hosts if not named or host.name in named]
+    return allowed[: workload.request.nodes]
 
 
 def container_name(workload: AnyWorkload, rank: int) -> str:
@@ -38,12 +37,12 @@ def container_name(workload: AnyWorkload, rank: int) -> str:
 
 
 def is_public(server: Server) -> bool:
-    """A notebook's default is for Kubernetes, whose Ingress can have TLS."""
+    """Only an explicit `public` counts. A notebook's default is meant for Kubernetes, whose Ingress can have TLS."""
     return "public" in server.model_fields_set and isinstance(server, Notebook | Service) and server.public
 
 
 def port_of(workload: AnyWorkload, rank: int) -> int | None:
-    """The host's port that a server takes. A service that names none is only a container to work in."""
+    """Returns the host's port that a server takes. A service that names none is only a container to work in."""
     spec = workload.spec
     if not isinstance(spec, Server) or (rank and spec.nodes > 1):
         return None

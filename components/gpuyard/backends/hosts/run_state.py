@@ -12,14 +12,14 @@ class NodeNotes:
     host: str
     notes: Notes
     is_live: bool
-    """Whether its script, or at least its container, is still there."""
+    """A node is live while its script, or at least its container, still runs."""
 
     def words(self, event: str) -> list[str]:
         return next(iter(self.notes.of(event)), [])
 
 
 def decide(name: str, nodes: Sequence[NodeNotes], all_answered: bool) -> Run:
-    """`nodes` are those that have notes of it, in the cluster's order."""
+    """`nodes` are the hosts that have notes of the run, in the cluster's order."""
     expected = next((words for node in nodes if (words := node.words("submitted"))), [node.host for node in nodes])
     missing = [host for host in expected if host not in (node.host for node in nodes)]
     state, reason, code = _live(nodes) or _ended(nodes, expected, missing, all_answered)
@@ -37,7 +37,7 @@ def _live(nodes: Sequence[NodeNotes]) -> Verdict | None:
 
 
 def _ended(nodes: Sequence[NodeNotes], expected: list[str], missing: list[str], all_answered: bool) -> Verdict:
-    # Status, points, the time in nanoseconds, and why the script stopped it, if it did.
+    # An exit note holds the status, the points, the time in nanoseconds, and any reason that the script had to stop it.
     whole = ((words, node) for node in nodes for words in node.notes.of("exit") if words[2:])
     exits = sorted(whole, key=lambda e: int(e[0][2]))
     failures = [(words, node) for words, node in exits if int(words[0])]

@@ -32,10 +32,8 @@ class PodmanServer(ServerControl):
         return Container(machine.place, self._server.name, name, str(identity), identity.fingerprint)
 
     def state(self) -> Run | None:
-        name, seen = (
-            self._server.name,
-            side_by_side(self._machines, lambda machine: self._container(machine).condition()),
-        )
+        name = self._server.name
+        seen = side_by_side(self._machines, lambda machine: self._container(machine).condition())
         if all(condition in ("removed", "foreign") for condition, _, _ in seen):
             return None
         for machine, (condition, _, code) in zip(self._machines, seen, strict=True):
@@ -46,7 +44,7 @@ class PodmanServer(ServerControl):
                 return Run(name, seen[0][1][:12], "failed", f"its container on {machine.name} {what}", code)
         return Run(name, seen[0][1][:12], "running")
 
-    def _running(self) -> Run:
+    def _require_running(self) -> Run:
         if (run := self.state()) and run.state == "running":
             return run
         if run and run.state == "stopped":
@@ -58,7 +56,7 @@ class PodmanServer(ServerControl):
     def reached(self, forward: bool, local_port: int) -> Iterator[tuple[str, Callable[[], object] | None]]:
         if not (port := placement.port_of(self._server, 0)):
             raise GpuyardError(f"{self._server.subject} has nothing to open.", "Give it a `port`.")
-        run, first, path = self._running(), self._machines[0], ""
+        run, first, path = self._require_running(), self._machines[0], ""
         if self._server.request.kind == "notebook":
             file = shell.quote(f"{first.place.folder}/secrets/{self._server.name}.env")
             token = first.transport.run(f'. {file} && printf %s "$JUPYTER_TOKEN"').text
@@ -75,17 +73,17 @@ class PodmanServer(ServerControl):
 
     def show_log(self, follow: bool, tail: int | None) -> int:
         if (run := self.state()) is None or run.state == "stopped":
-            self._running()
+            self._require_running()
         options = f"--follow={str(follow).lower()} --tail={-1 if tail is None else tail}"
         return show_each(self._machines, lambda machine: f"podman logs {options} {self._container(machine).name}")
 
     def visit(self, visit: Visit) -> int:
-        self._running()
+        self._require_running()
         return self._hosts.visit(self._server, visit, lambda rank: placement.container_name(self._server, rank))
 
     def stop(self) -> None:
         if self.state() is None:
-            self._running()
+            self._require_running()
         side_by_side(self._machines, lambda machine: self._container(machine).do("stop"))
 
     def start(self, report: Callable[[str], None]) -> None:
@@ -97,5 +95,5 @@ class PodmanServer(ServerControl):
             )
 
         if self.state() is None:
-            self._running()
+            self._require_running()
         side_by_side(self._machines, start)
