@@ -1,6 +1,5 @@
 """Putting a script together: first the user's part, then static pieces of our own shell."""
 
-import inspect
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

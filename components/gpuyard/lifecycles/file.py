@@ -3,6 +3,7 @@
 import secrets
 
 from gpuyard import shell
+from gpuyard.execution.script import as_found, own_part_at
 from gpuyard.execution.tags import secrets_id
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Lifecycle
@@ -34,7 +35,8 @@ class File(Lifecycle[FileInputs, FileState]):
         if owner is None or not _is_ours(owner, inputs, state):
             return None
         if content := listing.contents.get(inputs.path):
-            actual = {"content": content.text, "private": inputs.private and content.private}
+            text, own_part = as_found(content.text, inputs.own_part)
+            actual = {"content": text, "own_part": own_part, "private": inputs.private and content.private}
         else:
             # It stays in the state for as long as its record is there, so that a destroy removes that.
             actual = {"content": ""}
@@ -54,7 +56,8 @@ class File(Lifecycle[FileInputs, FileState]):
 
     def _write(self, inputs: FileInputs, state: FileState) -> FileState:
         place = (inputs.folder, inputs.path, "private" if inputs.private else "")
-        self._change(inputs, "written", "put", *place, inputs.stack, self.call.name, state.instance, inputs.content)
+        text = inputs.content + own_part_at(inputs.own_part)
+        self._change(inputs, "written", "put", *place, inputs.stack, self.call.name, state.instance, text)
         return state
 
     def _change(self, inputs: FileInputs, verb: str, *command: str) -> list[str]:

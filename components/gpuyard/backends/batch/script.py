@@ -8,7 +8,7 @@ from gpuyard.backends.batch import command
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.execution import settings
 from gpuyard.execution.needs import Needs
-from gpuyard.execution.script import assignments, Script, function, pieces_of, request_values, script
+from gpuyard.execution.script import Script, assignments, function, pieces_of, request_values, script
 from gpuyard.execution.tags import run_key
 from gpuyard.interfaces.runtime import runtime_of
 from gpuyard.interfaces.scheduler import scheduler_of

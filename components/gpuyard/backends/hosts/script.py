@@ -7,10 +7,10 @@ from gpuyard.backends.hosts import placement
 from gpuyard.backends.hosts.cluster import HostsCluster
 from gpuyard.backends.hosts.container_spec import container_options, late_variables, plain_variables, start, variables
 from gpuyard.backends.hosts.placement import Facts
-from gpuyard.execution import in_container, layout, settings
+from gpuyard.execution import layout, settings
 from gpuyard.execution.needs import Needs
 from gpuyard.execution.run import WAITS_FOR_PARENT
-from gpuyard.execution.script import assignments, Script, function, pieces_of, request_values, script
+from gpuyard.execution.script import Script, assignments, function, pieces_of, request_values, script
 from gpuyard.execution.tags import run_key
 from gpuyard.interfaces.runtime import runtime_of
 from gpuyard.plan.model import AnyWorkload
