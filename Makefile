@@ -19,11 +19,12 @@ down: ## Stop the lab
 install: ## Install gpuyard into .venv, and nothing else
 	@$(LAB)/install/venv.sh
 
-lint: install ## Check style, types, import layers and shell scripts
+lint: install ## Check style, types, imports, the use of kinds' names, and shell scripts
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python tests/lint/kind_names.py
 	$(LAB)/shellcheck.sh
 
 unit: install ## Run the tests that need no lab

@@ -7,13 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from gpuyard import kinds
+from gpuyard.findings import Finding, GpuyardError
 
 if TYPE_CHECKING:
     from gpuyard.discovery.answers import Answers
     from gpuyard.discovery.draft import Survey
     from gpuyard.doctor.check import Check
     from gpuyard.execution.run import QueueEntry
-    from gpuyard.findings import Finding
     from gpuyard.importer.draft import Dialect
     from gpuyard.plan.model import Job, Plan
     from gpuyard.spec.cluster import Cluster
@@ -64,16 +64,16 @@ class Scheduler(ABC):
     @abstractmethod
     def read_live(self, text: str) -> list[QueueEntry]: ...
 
-    @abstractmethod
     def history_query(self, ids: Sequence[str]) -> str:
         """Shell that prints what is remembered of finished jobs, which may be nothing."""
+        return "true"
 
-    @abstractmethod
-    def read_history(self, text: str) -> list[QueueEntry]: ...
+    def read_history(self, text: str) -> list[QueueEntry]:
+        return []
 
-    @abstractmethod
     def interactive(self, job: Job, script: str, tag: str, terminal: bool) -> str:
         """Shell that runs the script at this quoted path in a new allocation, with its output on ours."""
+        raise GpuyardError(f"A {job.cluster.spec.kind} cluster has no interactive jobs.", "Use `gpuyard submit`.")
 
     def join(self, job_id: str, script: str, terminal: bool) -> str | None:
         """Shell that runs the script within a running job, or None if the scheduler can't."""

@@ -11,7 +11,6 @@ from gpuyard.spec.base import ClusterPath, Line, Lines, Model, SshAddress, Varia
 from gpuyard.spec.capabilities import (
     BASIC_KEYS,
     IF_UNUSED,
-    JOB_KEYS,
     Capabilities,
     KeyAdvice,
 )
@@ -50,11 +49,17 @@ class Scratch(Model):
         return parent.removesuffix('"') + f'/gpuyard-{own_name}"'
 
 
-def batch_capabilities(title: str) -> Capabilities:
-    scheduled = "time queue account gpu_memory scratch venv pythonpath modules setup teardown output mail directives"
+SCHEDULER_KEYS = "nodes launch array sweep after requeue queue account gpu_memory mail directives"
+"""A workload can have these only if the scheduler has done its part for them."""
+
+
+def batch_capabilities(title: str, scheduler_keys: str) -> Capabilities:
+    """`scheduler_keys` are those of SCHEDULER_KEYS that it honours."""
+    keys = f"{BASIC_KEYS} time scratch venv pythonpath modules setup teardown output {scheduler_keys}".split()
+    notebook = (key for key in keys if key != "nodes")
     return Capabilities(
         title=title,
-        honoured={"job": f"{JOB_KEYS} {scheduled} requeue", "notebook": f"{BASIC_KEYS} {scheduled} idle_timeout"},
+        honoured={"job": " ".join([*keys, "run args ports submit"]), "notebook": " ".join([*notebook, "idle_timeout"])},
         ignored=(
             KeyAdvice("hosts", IF_UNUSED),
             KeyAdvice("shm_size", f"The job has the node's /dev/shm. {IF_UNUSED}"),
@@ -63,7 +68,7 @@ def batch_capabilities(title: str) -> Capabilities:
         ),
         refused=(
             KeyAdvice("run args", "Remove it: the job starts the image's JupyterLab."),
-            KeyAdvice("nodes", "Remove it, or make it a job."),
+            KeyAdvice("nodes", "Remove it, or make it a job.", ("notebook",)),
         ),
         login_key="ssh",
         keys_beside_the_work="ssh jump transport kerberos sif account needs_account requires refuses",

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from gpuyard.backends.batch.cluster import BatchCluster, batch_capabilities
+from gpuyard.backends.batch.cluster import SCHEDULER_KEYS, BatchCluster, batch_capabilities
 from gpuyard.spec.base import Model
 from gpuyard.spec.limits import Word
 
@@ -27,7 +27,7 @@ class Pbs(Model):
 
 
 class PbsCluster(BatchCluster):
-    capabilities = batch_capabilities("PBS")
+    capabilities = batch_capabilities("PBS", SCHEDULER_KEYS)
 
     pbs: Pbs = Field(default_factory=Pbs, description="How a PBS job asks for things.")
 

@@ -4,11 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
-from gpuyard.backends.batch.cluster import BatchCluster, batch_capabilities
+from gpuyard.backends.batch.cluster import SCHEDULER_KEYS, BatchCluster, batch_capabilities
 
 
 class SlurmCluster(BatchCluster):
-    capabilities = batch_capabilities("Slurm")
+    capabilities = batch_capabilities("Slurm", SCHEDULER_KEYS)
 
     queue_directive: Literal["partition", "qos"] = Field("partition", description="How a Slurm job names its queue.")
     gpus_directive: Literal["gres", "gpus-per-node"] = Field("gres", description="How it asks for its GPUs.")
