@@ -37,13 +37,13 @@ def _podman(machine: Machine, workloads: Sequence[AnyWorkload], registries: Regi
     survey = machine.survey()
     found = re.search(r"\d+\.\d+", answers["podman"].text)
     if found and version(found[0]) < OLDEST_PODMAN:
-        fix = f"GpuNeed its administrator for Podman {dotted(OLDEST_PODMAN)} or later."
+        fix = f"Ask its administrator for Podman {dotted(OLDEST_PODMAN)} or later."
         yield failed("runtime", f"Podman {found[0]} is too old to give a container GPUs.", fix)
     else:
         yield ok("runtime", answers["podman"].text)
     needed = max((workload.request.gpus for workload in workloads), default=0)
     if not survey.has_cdi:
-        fix = f"GpuNeed its administrator to run {cdi.GENERATE}."
+        fix = f"Ask its administrator to run {cdi.GENERATE}."
         yield failed("cdi", f"No CDI specification lists {machine.gpu_kind}.", fix, matters=bool(needed))
     elif needed > (count := len(survey.facts.gpus)):
         yield failed("cdi", f"A workload asks for {needed} GPUs, and the host has {count}.", "Lower its `gpus`.")
