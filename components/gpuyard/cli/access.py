@@ -60,7 +60,7 @@ def _open_job(session: Session, target: str, local_port: int, show: Show) -> Non
     if run is None:
         if not job.notebook or "@" in target:
             raise GpuyardError(f"`{target}` is not running.", f"Run `gpuyard submit {job.name}`.")
-        session.raise_errors()
+        session.plan.raise_errors()
         control.confirm_current(job)
         run = Run(job.name, control.submit(job), "queued")
     narrate, doors = narrator(), [(port, "") for port in job.spec.ports]
@@ -90,7 +90,7 @@ def _inside(session: Session, target: str, words: Sequence[str], node: int | Non
         )
     if server := session.server(target):
         raise typer.Exit(server.visit(visit))
-    session.raise_errors()
+    session.plan.raise_errors()
     job, control, runs = session.runs(target)
     running = next((run for run in reversed(runs) if run.state == "running"), None)
     if running is None and ("@" in target or node != 0):
@@ -130,7 +130,7 @@ def login(
     logins = (backend_of(cluster.spec.kind).logins(cluster) for cluster in session.clusters(clusters))
     hosts = {name: host for each in logins for name, host in each.items()}
     if not hosts:
-        session.raise_errors()
+        session.plan.raise_errors()
         print("No cluster of this stack has a login.")
     for name, host in hosts.items():
         if host.is_local or host.transport == "fabric":

@@ -10,6 +10,7 @@ from gpuyard.cli.completion import cluster_names
 from gpuyard.cli.session import Session, say
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.left_out import LEFT_OUT_VARIABLE, targets_for
+from gpuyard.start.pulumi_cli import PulumiCli
 
 
 def up(
@@ -20,8 +21,6 @@ def up(
     stack: options.Stack = None,
 ) -> None:
     """Run `pulumi up` for all clusters but those that are down. Other options go to Pulumi."""
-    from gpuyard.start.pulumi_cli import PulumiCli
-
     if any(word.startswith(("-t", "--target", "--exclude")) for word in context.args):
         raise typer.BadParameter("it chooses Pulumi's targets itself. Use `pulumi up` for others.")
     session = Session(stack, must_be_valid=True)

@@ -7,15 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gpuyard.cli import options
-from gpuyard.cli.completion import cluster_names
+from gpuyard.cli.output import write_file
 from gpuyard.cli.session import Session, say
 from gpuyard.findings import GpuyardError, Origin
 from gpuyard.spec.cluster import kinds_with, model_of
 from gpuyard.spec.validation import validate
 
 if TYPE_CHECKING:
-    from gpuyard.discovery.draft import Draft
-
     SshKind = StrEnum
 else:
     SshKind = StrEnum("SshKind", {kind: kind for kind in kinds_with("jump")})
@@ -27,9 +25,7 @@ def discover(
         typer.Argument(metavar="[ADDRESS]...", help="A login node, `local`, or Podman hosts.", show_default=False),
     ] = None,
     context: Annotated[str | None, typer.Option(help="Or a context of your kubeconfig.")] = None,
-    cluster: Annotated[
-        str | None, typer.Option("--cluster", "-c", help="Or a cluster of the stack.", autocompletion=cluster_names)
-    ] = None,
+    cluster: Annotated[str | None, options.cluster_option("Or a cluster of the stack.")] = None,
     stack: options.Stack = None,
     namespace: Annotated[str | None, typer.Option(help="By default, the context's.")] = None,
     jump: Annotated[str | None, typer.Option(help="A host to reach ADDRESS through.")] = None,
@@ -58,19 +54,10 @@ def discover(
         draft = survey.of_context(context, namespace)
     else:
         draft = survey.of_addresses(list(dict.fromkeys(addresses or ())), jump, kind and kind.value)
-    _write(draft, out)
-
-
-def _write(draft: "Draft", out: Path | None) -> None:
     if out is None:
         print(draft.text(), end="")
     else:
-        try:
-            out.parent.mkdir(parents=True, exist_ok=True)
-            with out.open("x", encoding="utf-8") as file:
-                file.write(draft.text())
-        except OSError as error:
-            raise GpuyardError(f"{out} can't be written: {error.strerror}.", "Give another --out.") from None
+        write_file(out, draft.text(), mode="x", fix="Give another --out.")
         say(f"Wrote {out}. Its end lists what was guessed or not learnt.")
         # A bare name could be taken for a built-in profile's.
         say(f"Use it in a cluster as `site: {out if out.suffix or out.parent.name else f'./{out}'}`.")

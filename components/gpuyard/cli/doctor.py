@@ -10,7 +10,6 @@ from typing import Annotated
 import typer
 
 from gpuyard.cli import options
-from gpuyard.cli.completion import cluster_names
 from gpuyard.cli.session import Session
 from gpuyard.doctor.check import Check
 
@@ -19,16 +18,13 @@ _WIDTH = 80
 
 def doctor(
     stack: options.Stack = None,
-    cluster: Annotated[
-        str | None, typer.Option("--cluster", "-c", help="Leave the other clusters out.", autocompletion=cluster_names)
-    ] = None,
+    cluster: Annotated[str | None, options.cluster_option("Leave the other clusters out.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Check the tools, the state, the registries and each cluster, and give the fix for each failure."""
     from gpuyard.doctor.examination import examine
 
-    session = Session(stack, cluster)
-    plan = session.plan
+    plan = Session(stack, cluster).plan
     clusters = [entry for name, entry in plan.stack.clusters.items() if cluster in (None, name)]
     rows = []
     for subject, checks in examine(plan, stack or plan.identity.stack, clusters):

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import textwrap
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -15,6 +16,8 @@ from gpuyard.cli import completion, options
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.scheduler import schedulers
 from gpuyard.spec.cluster import kinds_with
+from gpuyard.spec.text_file import shown
+from gpuyard.start.pulumi_cli import PulumiCli
 
 if TYPE_CHECKING:
     from gpuyard.start.first_stack import Answers
@@ -41,11 +44,9 @@ def init(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing, as without a terminal.")] = False,
 ) -> None:
     """Make a project with a first stack. In a project, add or select a stack."""
-    from gpuyard.spec.text_file import shown
     from gpuyard.start import next_steps, project
     from gpuyard.start.first_stack import Answers, first_stack
     from gpuyard.start.new_files import is_taken
-    from gpuyard.start.pulumi_cli import PulumiCli
 
     target = project.find_target(folder, name, stack)
     project.refuse_clashes(target)
@@ -93,8 +94,6 @@ def _ask(answers: "Answers") -> "Answers":
 
 
 def _ask_where(answers: "Answers") -> "Answers":
-    import textwrap
-
     from gpuyard.start.first_stack import profile_of
 
     print(textwrap.fill(f"Sites: {', '.join(completion.site_names())}.", 80, break_on_hyphens=False))

@@ -1,19 +1,22 @@
 """The arguments that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from gpuyard.cli.completion import cluster_names, site_names, stack_names, workload_names
 
+
+def cluster_option(help_text: str) -> Any:
+    return typer.Option("--cluster", "-c", help=help_text, autocompletion=cluster_names)
+
+
 Stack = Annotated[
     str | None,
     typer.Option("--stack", "-s", help="The stack; by default, the selected one.", autocompletion=stack_names),
 ]
-Cluster = Annotated[
-    str | None, typer.Option("--cluster", "-c", help="For a workload that is on several.", autocompletion=cluster_names)
-]
+Cluster = Annotated[str | None, cluster_option("For a workload that is on several.")]
 Clusters = Annotated[
     list[str] | None, typer.Argument(help="By default, all.", show_default=False, autocompletion=cluster_names)
 ]

@@ -5,7 +5,9 @@ from typing import cast
 
 from gpuyard.cli import options
 from gpuyard.cli.session import Session, say
+from gpuyard.execution.run import Run
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.control import JobControl
 from gpuyard.plan.model import AnyWorkload, Job
 
 
@@ -13,9 +15,16 @@ def _chosen(session: Session, names: Sequence[str] | None) -> list[AnyWorkload]:
     """By default, no job: starting one spends allocation."""
     chosen: list[AnyWorkload] = [session.one(name) for name in names] if names else [*session.servers]
     if not chosen:
-        session.raise_errors()
+        session.plan.raise_errors()
         raise GpuyardError("The stack has no service or notebook that `up` starts.", "Name a workload.")
     return chosen
+
+
+def _live_runs(control: JobControl, job: str) -> list[Run]:
+    runs = control.runs_of(job)
+    if control.outage:
+        raise control.outage
+    return [run for run in runs if run.is_live]
 
 
 def stop(names: options.Names = None, stack: options.Stack = None, cluster: options.Cluster = None) -> None:
@@ -26,10 +35,7 @@ def stop(names: options.Names = None, stack: options.Stack = None, cluster: opti
         if session.is_server(workload):
             session.control_of(workload).stop()
         else:
-            live = [run for run in control.runs_of(workload.name) if run.is_live]
-            if control.outage:
-                raise control.outage
-            for run in live:
+            for run in _live_runs(control, workload.name):
                 (control.stop_notebook if workload.notebook else control.cancel)(run)
         print(f"Stopped {workload.shown_name}.")
 
@@ -38,19 +44,16 @@ def start(names: options.Names = None, stack: options.Stack = None, cluster: opt
     """Start notebooks and services again. A job that is named is submitted, unless a run of it is live."""
     session = Session(stack, cluster, must_be_valid=True)
     for workload in _chosen(session, names):
+        control = session.control(workload.cluster)
         if session.is_server(workload):
             session.control_of(workload).start(_each_news())
             print(f"Started {workload.shown_name}.")
-            continue
-        job, control = cast(Job, workload), session.control(workload.cluster)
-        live = [run for run in control.runs_of(job.name) if run.is_live]
-        if control.outage:
-            raise control.outage
-        if not live:
+        elif live := _live_runs(control, workload.name):
+            print(f"{workload.name}@{live[-1].id} is {live[-1].state}.")
+        else:
+            job = cast(Job, workload)
             control.confirm_current(job)
-        print(
-            f"{job.name}@{live[-1].id} is {live[-1].state}." if live else f"Submitted {job.name}@{control.submit(job)}."
-        )
+            print(f"Submitted {job.name}@{control.submit(job)}.")
 
 
 def _each_news() -> Callable[[str], None]:

@@ -10,6 +10,7 @@ import typer
 from gpuyard.cli import options
 from gpuyard.cli.output import write_file
 from gpuyard.findings import errors_in
+from gpuyard.review.git import change_since
 from gpuyard.spec.text_file import read_text
 
 Base = Annotated[str, typer.Option(help="The branch or commit that the change is to be merged into.")]
@@ -17,7 +18,6 @@ Base = Annotated[str, typer.Option(help="The branch or commit that the change is
 
 def touched(base: Base, as_json: options.Json = False) -> None:
     """List the stacks that the change since BASE touches."""
-    from gpuyard.review.git import change_since
     from gpuyard.review.touched import touched_stacks
 
     with change_since(base) as change:
@@ -43,7 +43,6 @@ def review(
     from gpuyard.review import annotations
     from gpuyard.review.comment import COMMENT_BYTES, SUMMARY_BYTES, comment_on, verdict
     from gpuyard.review.gather import Previews, reviews_of
-    from gpuyard.review.git import change_since
 
     forbidden = "This run is `--offline`." if offline else None
     if fork:

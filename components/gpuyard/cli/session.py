@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import cast
 
 from gpuyard.execution.run import Run
-from gpuyard.findings import GpuyardError, InputError, errors_in, suggest
+from gpuyard.findings import GpuyardError, suggest
 from gpuyard.interfaces.backend import backend_of
 from gpuyard.interfaces.control import JobControl, ServerControl
 from gpuyard.offline import checked_plan
@@ -28,25 +28,18 @@ class Session:
         self._only = cluster
         names = [entry.name for entry in self.clusters([cluster] if cluster else None)]
         self.jobs = [job for job in self.plan.jobs if job.cluster.name in names]
-        self.servers = [
-            s
-            for s in self.plan.servers
-            if s.cluster.name in names and s.request.kind in s.cluster.spec.capabilities.honoured
-        ]
+        servers = (server for server in self.plan.servers if server.cluster.name in names)
+        self.servers = [each for each in servers if each.request.kind in each.cluster.spec.capabilities.honoured]
         self.workloads: list[AnyWorkload] = [*self.jobs, *self.servers]
         self._controls: dict[str, JobControl] = {}
         if must_be_valid:
-            self.raise_errors()
-
-    def raise_errors(self) -> None:
-        if errors := errors_in(self.plan.findings):
-            raise InputError(*errors)
+            self.plan.raise_errors()
 
     def clusters(self, names: Sequence[str] | None) -> list[Entry[Cluster]]:
         known = {name: entry for name, entry in self.plan.stack.clusters.items() if not entry.spec.lacks_an_address}
         for name in names or ():
             if name not in known:
-                self.raise_errors()
+                self.plan.raise_errors()
                 raise GpuyardError(f"The stack has no cluster `{name}`.", suggest(name, known, "Or declare it."))
         return [known[name] for name in names or known]
 
@@ -54,7 +47,7 @@ class Session:
         """On each of its clusters."""
         if found := [workload for workload in self.workloads if workload.name == name]:
             return found
-        self.raise_errors()
+        self.plan.raise_errors()
         where = f" on `{self._only}`" if self._only else ""
         cause = f"The stack `{self.plan.identity.stack}` has no workload `{name}`{where}."
         raise GpuyardError(cause, suggest(name, (workload.name for workload in self.workloads), "Or declare it."))

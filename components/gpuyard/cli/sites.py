@@ -28,11 +28,8 @@ def sites(
         listing = {"sites": [dict(zip(("name", "kind", "description"), row, strict=True)) for row in rows]}
         print(json.dumps(listing, indent=2) if as_json else table(("NAME", "KIND", "SITE"), rows))
     elif as_json:
-        print(
-            json.dumps(
-                {"name": name, **_read(name).model_dump(mode="json", by_alias=True, exclude_unset=True)}, indent=2
-            )
-        )
+        keys = _read(name).model_dump(mode="json", by_alias=True, exclude_unset=True)
+        print(json.dumps({"name": name, **keys}, indent=2))
     elif (site := _read(name)) and profile:
         print(read_text(profiles.built_in().get(name.lower()) or Path(name).expanduser()), end="")
     else:
@@ -59,11 +56,8 @@ def _sections(site: Cluster) -> list[str]:
 
 
 def _row(site: Cluster, name: str, queue: Queue) -> list[object]:
-    node, ratio, charging = (
-        queue.node,
-        site.ratio_in(name) if queue.node.gpus != 0 else None,
-        queue.charging or site.charging,
-    )
+    node, charging = queue.node, queue.charging or site.charging
+    ratio = site.ratio_in(name) if node.gpus != 0 else None
     longest = max((step.max_time for step in queue.by_size), default=queue.max_time)
     each = ratio and f"{ratio.cpus or '-'}, {format_memory(ratio.memory) if ratio.memory else '-'} ({ratio.rule})"
     return [

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated
 
 import typer
@@ -13,6 +12,7 @@ from gpuyard.cli.table import table
 from gpuyard.execution.run import Run
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.model import AnyWorkload
+from gpuyard.remote.threads import side_by_side
 
 Row = dict[str, object]
 
@@ -32,7 +32,7 @@ def status(
     """Show each workload's latest run and all that are live, with the reason for any wait."""
     session = Session(stack, cluster)
     if not session.workloads:
-        session.raise_errors()
+        session.plan.raise_errors()
     rows = []
     for job, _, (run, *_) in (session.runs(target) for target in names or () if "@" in target):
         rows.append(fields(run, job.cluster.name))
@@ -42,8 +42,7 @@ def status(
     by_cluster: dict[str, list[AnyWorkload]] = {}
     for workload in chosen:
         by_cluster.setdefault(workload.cluster.name, []).append(workload)
-    with ThreadPoolExecutor(len(by_cluster) or 1) as pool:
-        answers = list(pool.map(lambda here: _of_a_cluster(session, here, everything), by_cluster.values()))
+    answers = side_by_side(by_cluster.values(), lambda here: _of_a_cluster(session, here, everything))
     rows += [fields(run, name) for name, (runs, _) in zip(by_cluster, answers, strict=True) for run in runs]
     failures = {name: failure for name, (_, failure) in zip(by_cluster, answers, strict=True) if failure}
     if as_json:

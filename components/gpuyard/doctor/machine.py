@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpuyard import shell
 from gpuyard.discovery.answers import ask
-from gpuyard.doctor.check import Check, failed, ok, warning
+from gpuyard.doctor.check import Check, failed, ok, until_it_fails, warning
 from gpuyard.remote.transport import Transport
 from gpuyard.storage import folder
 
@@ -14,16 +14,17 @@ LITTLE_GB = 10
 _KIB_IN_GB = 2**20
 
 
-def check_login(transport: Transport) -> Iterator[Check]:
+def check_machine(transport: Transport, stack_folder: str) -> Iterator[Check]:
     result = transport.run('id -un\nfor tool in bash tar; do command -v "$tool" >/dev/null || echo "$tool"; done')
     user, *missing = result.text.splitlines() or [""]
     if missing:
         yield failed("login", f"{transport.address} lacks {' and '.join(missing)}.", "Ask its administrator for it.")
     else:
         yield ok("login", f"{transport.address}, as {user}")
+    yield from until_it_fails("folder", lambda: _check_folder(transport, stack_folder))
 
 
-def check_folder(transport: Transport, written: str) -> Iterator[Check]:
+def _check_folder(transport: Transport, written: str) -> Iterator[Check]:
     path = folder.find(transport, written).path
     # The first `up` makes the folder, so until then it is the nearest one above that counts.
     nearest = f'at={shell.quote(path)}\nuntil [ -e "$at" ] || [ -L "$at" ]; do at=$(dirname "$at"); done\n'

@@ -76,7 +76,7 @@ class Registries:
         login = declared or stored_login(spec.url)
         client = RegistryClient(spec.host, login, spec.insecure)
         is_pushed_to = any(image.registry.name == entry.name for image in self._plan.images.values())
-        log_in = f"Run `podman login {spec.host}`, or give the registry a `username` and `password_secret`."
+        log_in = client.how_to_log_in
         if client.admits():
             if is_pushed_to and not login:
                 return warning("login", f"{spec.host} answers, but you have no login to push with.", log_in), client

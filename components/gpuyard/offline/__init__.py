@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gpuyard import rules
 from gpuyard.execution.needs import Artifacts
-from gpuyard.findings import InputError, errors_in, in_file_order
+from gpuyard.findings import in_file_order
 from gpuyard.interfaces.backend import backend_of
 from gpuyard.offline import checks, exposed_secrets
 from gpuyard.plan.model import Plan
@@ -26,8 +26,7 @@ def checked_plan(file: StackFile, calls: Sequence[Call] | None = None) -> Plan:
 
 def valid_plan(file: StackFile) -> Plan:
     plan = checked_plan(file)
-    if errors := errors_in(plan.findings):
-        raise InputError(*errors)
+    plan.raise_errors()
     return plan
 
 

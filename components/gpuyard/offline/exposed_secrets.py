@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gpuyard.findings import Finding, GpuyardError
 from gpuyard.plan.build_inputs import context_of, local_path
-from gpuyard.plan.model import AnyWorkload, BuiltImage, Plan, Recipe
+from gpuyard.plan.model import AnyWorkload, Plan, recipe_of
 from gpuyard.spec.env_file import read_env_file
 from gpuyard.spec.text_file import shown
 
@@ -38,11 +38,10 @@ def _destinations(plan: Plan, path: Path) -> Iterator[tuple[str, str]]:
         folder = local_path(root, code)
         if path.is_relative_to(folder) and str(path.relative_to(folder)) in read_tree(folder, root).files:
             yield f"the code `{code}`", ".gitignore"
-    images = (w.image.recipe if isinstance(w.image, BuiltImage) else w.image for w in plan.workloads)
-    for name, spec in {image.name: image.spec for image in images if isinstance(image, Recipe)}.items():
+    recipes = filter(None, (recipe_of(workload.image) for workload in plan.workloads))
+    for name, spec in {recipe.name: recipe.spec for recipe in recipes}.items():
         if spec.context or spec.dockerfile:
             context = context_of(spec, root)
-            if path.is_relative_to(context.folder) and not context.ignore.ignores(
-                str(path.relative_to(context.folder))
-            ):
+            folder = context.folder
+            if path.is_relative_to(folder) and not context.ignore.ignores(str(path.relative_to(folder))):
                 yield f"the context of the image `{name}`", "its .containerignore"

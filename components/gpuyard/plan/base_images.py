@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from gpuyard.findings import GpuyardError, InputError
+from gpuyard.findings import GpuyardError
 from gpuyard.plan.build_inputs import context_of, local_path
 from gpuyard.plan.model import Recipe
 from gpuyard.spec.images import Reference
@@ -20,10 +20,10 @@ def base_of(recipe: Recipe) -> str | None:
     try:
         if spec.definition:
             return _of_definition(read_text(local_path(recipe.root, spec.definition), as_it_is=True))
-        return spec.base or _of_dockerfile(
-            read_text(context_of(spec, recipe.root).dockerfile, as_it_is=True), spec.build_args
-        )
-    except (GpuyardError, InputError, OSError):
+        if spec.base:
+            return spec.base
+        return _of_dockerfile(read_text(context_of(spec, recipe.root).dockerfile, as_it_is=True), spec.build_args)
+    except (GpuyardError, OSError):
         # A file that can't be read is reported with its image.
         return None
 

@@ -26,6 +26,11 @@ class MissingInputError(GpuyardError):
         self.key = key
 
 
+def unreadable(error: OSError, ignore_file: str) -> GpuyardError:
+    cause = f"{shown(Path(error.filename))} can't be read: {error.strerror}."
+    return GpuyardError(cause, f"Make it readable, or list it in {ignore_file}.")
+
+
 def local_path(root: Path, text: str) -> Path:
     return Path(os.path.normpath(from_folder(root, os.path.expandvars(text))))
 
@@ -147,15 +152,6 @@ def definition_of(image: ImageSpec, root: Path) -> Definition:
     return Definition(Path(top), str(file.relative_to(top)), text, files, base)
 
 
-def check_present(image: ImageSpec, root: Path) -> None:
-    if image.definition:
-        definition_of(image, root)
-    elif image.base:
-        requirements_of(image.requirements, root)
-    else:
-        context_of(image, root)
-
-
 def inputs_hash(image: ImageSpec, root: Path) -> str:
     # Defaults are left out, so that a key added by a later release rebuilds nothing.
     places = {"dockerfile", "context", "requirements", "definition", "registry", "platform", "build_on", "cuda"}
@@ -172,5 +168,4 @@ def inputs_hash(image: ImageSpec, root: Path) -> str:
         context = context_of(image, root)
         return short_hash(keys, file_hash(context.dockerfile), described(context.folder, context.entries()))
     except OSError as error:
-        cause = f"{shown(Path(error.filename))} can't be read: {error.strerror}."
-        raise GpuyardError(cause, "Make it readable, or list it in .containerignore.") from None
+        raise unreadable(error, ".containerignore") from None

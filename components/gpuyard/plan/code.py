@@ -12,7 +12,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from gpuyard.findings import GpuyardError
-from gpuyard.plan.build_inputs import PRIVATE_FOLDERS
+from gpuyard.plan.build_inputs import PRIVATE_FOLDERS, unreadable
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.plan.sums import described
 from gpuyard.spec.text_file import read_text, shown
@@ -45,8 +45,7 @@ def read_tree(folder: Path, root: Path) -> Tree:
     try:
         files = described(folder, _names_in(folder, root))
     except OSError as error:
-        cause = f"{shown(Path(error.filename))} can't be read: {error.strerror}."
-        raise GpuyardError(cause, "Make it readable, or list it in .gitignore.") from None
+        raise unreadable(error, ".gitignore") from None
     for name in files:
         if "\\" in name or not name.isprintable():
             cause = f"{shown(folder)} holds {name!r}, and a name with a backslash or a control character can't be sent."

@@ -75,8 +75,14 @@ def built_image(stack: Stack, image: Entry[ImageSpec], cluster: Entry[Cluster] |
 
 
 def missing_files(stack: Stack, image: Entry[ImageSpec]) -> list[Finding]:
+    spec, root = image.spec, stack.file.root
     try:
-        build_inputs.check_present(image.spec, stack.file.root)
+        if spec.definition:
+            build_inputs.definition_of(spec, root)
+        elif spec.base:
+            build_inputs.requirements_of(spec.requirements, root)
+        else:
+            build_inputs.context_of(spec, root)
     except build_inputs.MissingInputError as error:
         return [image.origin.at(error.key).error("missing-file", f"image `{image.name}`: {error.cause}", error.fix)]
     except InputError as error:

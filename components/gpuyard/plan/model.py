@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
-from gpuyard.findings import Finding, Origin
+from gpuyard.findings import Finding, InputError, Origin, errors_in
 from gpuyard.spec import workloads
 from gpuyard.spec.capabilities import WorkloadKind
 from gpuyard.spec.cluster import C, Cluster, Volume
@@ -110,6 +110,12 @@ class ImageFile:
 ImageSource = BuiltImage | PulledImage | ImageFile | Recipe
 
 
+def recipe_of(image: ImageSource) -> Recipe | None:
+    """Returns None for an image that the stack doesn't build."""
+    source = image.recipe if isinstance(image, BuiltImage) else image
+    return source if isinstance(source, Recipe) else None
+
+
 @dataclass(frozen=True)
 class Mount:
     volume: Volume
@@ -180,6 +186,10 @@ class Plan:
         if key not in self._read:
             self._read[key] = read()
         return cast(T, self._read[key])
+
+    def raise_errors(self) -> None:
+        if errors := errors_in(self.findings):
+            raise InputError(*errors)
 
     @property
     def workloads(self) -> list[AnyWorkload]:

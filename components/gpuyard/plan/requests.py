@@ -10,6 +10,8 @@ from gpuyard.spec.limits import Limits, Queue
 from gpuyard.spec.units import whole_if_possible
 
 Amount = Literal["time", "nodes", "gpus", "cpus", "memory", "gpu_memory"]
+_Bound = tuple[Amount, float | None, float | None, str]
+"""The fields of an `Excess`, where the amount or the limit may be unknown."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Excess:
 
 def excesses(request: Request, queue: Queue) -> list[Excess]:
     sized = "by_size" if queue.by_size else ""
-    ceilings: list[tuple[Amount, float | None, float | None, str]] = [
+    ceilings: list[_Bound] = [
         ("time", request.time_s, queue.time_limit(request.nodes), sized or "max_time"),
         ("nodes", request.nodes, queue.most_nodes, "max_nodes" if queue.max_nodes else sized),
         ("gpus", request.gpus, queue.node.gpus, "node.gpus"),
@@ -36,18 +38,13 @@ def excesses(request: Request, queue: Queue) -> list[Excess]:
     ]
     if request.gpu_memory_mib and not queue.node.gpu_memory:
         ceilings.append(("gpu_memory", request.gpu_memory_mib, most_memory(gpus_in(queue.node)), "node.gpu_model"))
-    floors: list[tuple[Amount, float | None, float | None, str]] = [
+    floors: list[_Bound] = [
         ("time", request.time_s, queue.min_time, "min_time"),
         ("nodes", request.nodes, queue.min_nodes, "min_nodes"),
     ]
-    return [
-        *(
-            Excess(key, asked, top, fact)
-            for key, asked, top, fact in ceilings
-            if asked and top is not None and asked > top
-        ),
-        *(Excess(key, asked, least, fact) for key, asked, least, fact in floors if asked and least and asked < least),
-    ]
+    over = [Excess(key, n, most, fact) for key, n, most, fact in ceilings if n and most is not None and n > most]
+    under = [Excess(key, n, least, fact) for key, n, least, fact in floors if n and least and n < least]
+    return over + under
 
 
 def lacks_model(request: Request, queue: Queue) -> bool:

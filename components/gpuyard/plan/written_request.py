@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from gpuyard.plan.base_images import base_of, in_full
-from gpuyard.plan.model import BuiltImage, ImageFile, ImageSource, Mount, Plan, PulledImage, Request
+from gpuyard.plan.model import ImageFile, ImageSource, Mount, Plan, PulledImage, Request, recipe_of
 from gpuyard.spec import workloads
 from gpuyard.spec.capabilities import WorkloadKind
 from gpuyard.spec.cluster import Cluster
@@ -62,9 +62,9 @@ def request_of(
 
 def _origin_of(plan: Plan, image: ImageSource) -> tuple[str | None, str | None]:
     """What it is built on, and the CUDA version that it declares."""
-    if isinstance(image, ImageFile):
-        return image.path or None, None
+    if recipe := recipe_of(image):
+        return plan.once(("base", recipe.name), lambda: base_of(recipe)), recipe.spec.cuda
     if isinstance(image, PulledImage):
         return in_full(image.reference), image.cuda
-    recipe = image.recipe if isinstance(image, BuiltImage) else image
-    return plan.once(("base", recipe.name), lambda: base_of(recipe)), recipe.spec.cuda
+    assert isinstance(image, ImageFile)
+    return image.path or None, None

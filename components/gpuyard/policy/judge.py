@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from gpuyard import rules
 from gpuyard.findings import GpuyardError, Severity
 from gpuyard.policy import pods, scripts, sites
 from gpuyard.policy.inputs import Resource
@@ -28,8 +28,7 @@ class Verdict:
 class Judge:
     def __init__(self) -> None:
         self.config: Mapping[str, object] = {}
-        self._profiles: list[Site] | None = None
-        self._subjects: dict[str, tuple[str, Subject, list[Site]]] = {}
+        self._subjects: dict[str, tuple[Subject, list[Site]]] = {}
         """By URN, with its name and the sites that hold for it."""
         self._runs: dict[str | None, set[str]] = defaultdict(set)
         """By job, the names of the resources that submit it."""
@@ -42,13 +41,12 @@ class Judge:
 
     def of_stack(self) -> list[Verdict]:
         """From the inputs that were seen. A stack policy is handed outputs, which a preview mostly lacks."""
-        everywhere = {(s.name, s.is_enforced): s for _, _, held_by in self._subjects.values() for s in held_by}
+        everywhere = {(s.name, s.is_enforced): s for _, held_by in self._subjects.values() for s in held_by}
         return list(dict.fromkeys(verdict for site in everywhere.values() for verdict in self._totals(site)))
 
+    @cached_property
     def _enforced(self) -> list[Site]:
-        if self._profiles is None:
-            self._profiles = sites.enforced(self.config)
-        return self._profiles
+        return sites.enforced(self.config)
 
     def _of_resource(self, urn: str, resource: Resource) -> Iterator[Verdict]:
         props = resource.props
@@ -58,20 +56,20 @@ class Judge:
             self._runs[props.get(_SUBMITS[resource.type]) or ""].add(resource.name)
         if not (subject := _subject(resource)):
             return
-        enforced = [site for site in self._enforced() if site.cluster.kind in subject.kinds]
+        enforced = [site for site in self._enforced if site.cluster.kind in subject.kinds]
         held_by = [*enforced, *subject.own_sites()]
         for site in held_by:
             yield from (_verdict(urn, resource.name, subject, site, found) for found in subject.violations(site))
-        self._subjects[urn] = (resource.name, subject, held_by)
+        self._subjects[urn] = (subject, held_by)
         gaps = list(subject.gaps()) if held_by else []
-        if self._enforced() and not enforced:
+        if self._enforced and not enforced:
             gaps.append(f"is for {' or '.join(sorted(subject.kinds))}, and the pack's `site` has no such profile.")
         yield from (Verdict(urn, "warning", f"{resource.name} {gap}") for gap in gaps)
 
     def _totals(self, site: Site) -> Iterator[Verdict]:
         here: dict[totals.Claim, tuple[str, Subject]] = {}
         namesakes: dict[str | None, list[Subject]] = defaultdict(list)
-        for urn, (_, subject, held_by) in sorted(self._subjects.items()):
+        for urn, (subject, held_by) in sorted(self._subjects.items()):
             is_new = site in held_by and not any(map(subject.repeats, namesakes[subject.job]))
             if is_new and (claim := subject.claim(site)):
                 namesakes[subject.job].append(subject)
@@ -79,7 +77,7 @@ class Judge:
                 here[replace(claim, starts_with_up=is_started)] = (urn, subject)
         for claim, found in totals.check_claims(site.cluster, list(here)):
             urn, subject = here[claim]
-            yield _verdict(urn, claim.name, subject, site, rules.weighed(found, site.cluster))
+            yield _verdict(urn, claim.name, subject, site, found)
 
     def _is_submitted(self, subject: Subject, full_name: str, site: Site) -> bool:
         """A run's name tells which cluster's job it is, but the stack chooses that name."""

@@ -21,6 +21,7 @@ from gpuyard.policy.sites import Site
 from gpuyard.policy.subject import Subject
 from gpuyard.rules import Violation, hygiene, pods
 from gpuyard.rules.totals import Claim
+from gpuyard.rules.violation import weighed
 from gpuyard.spec.cluster import kinds_with
 from gpuyard.spec.limits import Waivers
 from gpuyard.spec.units import whole_if_possible
@@ -62,10 +63,8 @@ class PodOwner(Subject):
         # Only `submit` follows a recipe, and only a CronJob that never fires is left to it.
         has_recipe = kind == "CronJob" and self._is_suspended and annotations.get(recipe.ANNOTATION)
         self._recipe = recipe.Recipe.of(dict(props)) if has_recipe else None
-        self.kinds, self.waivers = (
-            set(kinds_with("namespace")),
-            _WAIVERS.validate_json(annotations.get(WAIVE_ANNOTATION) or "{}"),
-        )
+        self.kinds = set(kinds_with("namespace"))
+        self.waivers = _WAIVERS.validate_json(annotations.get(WAIVE_ANNOTATION) or "{}")
         self.job = (below(props, "metadata", "name") or None) if kind == "CronJob" else None
 
     def own_sites(self) -> list[Site]:
@@ -83,7 +82,7 @@ class PodOwner(Subject):
             yield from (each for each in found if not (may_have_more and each.key == "gpus"))
         of_pods = [found for size in self._pod.sizes() for found in pods.limit_margin(size, cluster)]
         of_pods += pods.bare_pod(request, cluster) if self._kind == "Pod" else ()
-        yield from (rules.weighed(found, cluster) for found in of_pods)
+        yield from (weighed(found, cluster) for found in of_pods)
         for image in (*self._pod.images(), self._context.image or ""):
             yield from hygiene.moving_tag(image)
         for name, value in self._pod.variables():

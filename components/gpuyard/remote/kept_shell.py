@@ -12,7 +12,7 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, suppress
 
 from gpuyard import shell
-from gpuyard.remote.process import Process, Result
+from gpuyard.remote.process import Process, Result, try_to_write
 
 
 class KeptShell:
@@ -46,9 +46,8 @@ class KeptShell:
                 self._defined.add(functions)
                 framed = f"{functions}\n{framed}"
             self._waiting.append(answer)
-            # The listener sees the end too, and says why.
-            with suppress(OSError, EOFError, ValueError):
-                self._process.write(framed.encode())
+            # If the shell has ended, the listener notices and fails the answer.
+            try_to_write(self._process, framed.encode())
         return answer.result()
 
     def _listen(self, channel: ExitStack) -> None:

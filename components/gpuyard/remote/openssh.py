@@ -28,10 +28,11 @@ class Master:
         ours = Path.home() / ".ssh" / f"gpuyard-{hashlib.sha256(place.encode()).hexdigest()[:12]}"
         # A master that the user opened with their own ControlPath serves too.
         self.socket = Path(self.settings.one("controlpath") or ours)
+        self._socket_option = ("-S", str(self.socket).replace("%", "%%"))
 
     def command(self, *options: str) -> list[str]:
         """`ssh` through the master. Were that gone, ssh would log in afresh, which the ProxyCommand prevents."""
-        through = ("-S", str(self.socket).replace("%", "%%"), "-oControlMaster=no", "-oProxyCommand=false")
+        through = (*self._socket_option, "-oControlMaster=no", "-oProxyCommand=false")
         return ssh_config.ssh_command(replace(self.host, jump=None), *through, *options)
 
     def is_open(self) -> bool:
@@ -47,7 +48,7 @@ class Master:
     def open(self, ask: bool) -> None:
         """With `ask`, ssh may prompt on the terminal, for a password, a one-time code or an unknown host key."""
         self.socket.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        options = ["-fN", "-S", str(self.socket).replace("%", "%%"), "-oControlMaster=auto"]
+        options = ["-fN", *self._socket_option, "-oControlMaster=auto"]
         options += [f"-oServerAliveInterval={self.settings.probe_interval_s}"]
         options += [f"-oControlPersist={AFTER_A_LOGIN if ask else AFTER_A_COMMAND}", "-oNumberOfPasswordPrompts=1"]
         options += [f"-oConnectTimeout={self.settings.one('connecttimeout') or CONNECT_TIMEOUT_S}"]

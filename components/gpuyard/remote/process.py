@@ -1,5 +1,7 @@
 """A command on a host, while it runs and once it has ended."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,6 +13,26 @@ class Process(Protocol):
     def close_input(self) -> None: ...
     def read_output(self) -> bytes: ...
     def read_errors(self) -> bytes: ...
+
+
+def try_to_write(process: Process, data: bytes) -> bool:
+    """Returns False if the process has stopped reading. Its exit status or its errors then say why."""
+    with suppress(OSError, EOFError, ValueError):
+        process.write(data)
+        return True
+    return False
+
+
+def send_input(process: Process, chunks: Iterable[bytes], failures: list[Exception]) -> None:
+    """Writes the chunks and closes the input. It runs in a thread, so it adds its error to `failures`."""
+    try:
+        for chunk in chunks:
+            if not try_to_write(process, chunk):
+                break
+    except Exception as error:
+        failures.append(error)
+    with suppress(OSError, EOFError):
+        process.close_input()
 
 
 @dataclass(frozen=True)

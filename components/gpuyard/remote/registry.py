@@ -36,6 +36,7 @@ class RegistryClient:
         self.host = host
         self.login = login
         self.insecure = insecure or is_loopback(host)
+        self.how_to_log_in = f"Run `podman login {host}`, or give the registry a `username` and `password_secret`."
 
     def digest(self, image: Reference) -> str | None:
         """None if the registry has no such tag or digest."""
@@ -70,7 +71,7 @@ class RegistryClient:
                 fix = "Check the password and its rights. After a new password, run `pulumi up --refresh=false`."
             else:
                 cause = f"{self.host} wants a login for {image.path}, or has no such image."
-                fix = f"Run `podman login {self.host}`, or give the registry a `username` and `password_secret`."
+                fix = self.how_to_log_in
             raise AccessDeniedError(cause, fix)
         if not response.ok:
             cause = f"The registry {self.host} answered {response.status_code} {response.reason} for {image}."

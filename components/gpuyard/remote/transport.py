@@ -6,12 +6,12 @@ import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, suppress
-from itertools import takewhile
+from contextlib import AbstractContextManager
+from itertools import chain, takewhile
 
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.kept_shell import KeptShell
-from gpuyard.remote.process import Process, Result
+from gpuyard.remote.process import Process, Result, send_input
 
 # The login shell sees only this, which csh, fish and zsh all read alike. The script follows on
 # standard input as one line, so it is in no process list, and the rest of the input is its own.
@@ -82,7 +82,7 @@ class Transport(ABC):
         errors: list[bytes] = []
         feed_failure: list[Exception] = []
         with self.start(f"exec {'bash -l' if login else 'sh'} {_READ_AND_RUN}") as process:
-            writer = threading.Thread(target=_feed, args=(process, line, feed, feed_failure), daemon=True)
+            writer = threading.Thread(target=send_input, args=(process, chain([line], feed), feed_failure), daemon=True)
             reader = threading.Thread(target=lambda: errors.extend(iter(process.read_errors, b"")), daemon=True)
             writer.start()
             reader.start()
@@ -125,22 +125,6 @@ class Transport(ABC):
     def cut_off(self, said: str) -> GpuyardError:
         cause = f"The connection to {self.address} ended in the middle of a command."
         return UnreachableError(f"{cause} {said}".strip(), "Check that you can log in there, and try again.")
-
-
-def _feed(process: Process, line: bytes, feed: Iterable[bytes], failure: list[Exception]) -> None:
-    def sent(data: bytes) -> bool:
-        # A script that stopped reading says why by its status.
-        with suppress(OSError, EOFError, ValueError):
-            process.write(data)
-            return True
-        return False
-
-    try:
-        _ = sent(line) and all(map(sent, feed))
-    except Exception as error:
-        failure.append(error)
-    with suppress(OSError, EOFError):
-        process.close_input()
 
 
 def _read_framed(chunks: Iterator[bytes], mark: bytes, emit: Callable[[bytes], object]) -> int | None:

@@ -1,6 +1,5 @@
 """A port on loopback that leads, through a transport, to a port that only the far side can reach."""
 
-import socket
 import socketserver
 import sys
 import threading
@@ -8,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from gpuyard.findings import GpuyardError
-from gpuyard.remote.process import Process
+from gpuyard.remote.process import send_input
 from gpuyard.remote.transport import Transport
 
 
@@ -20,7 +19,8 @@ def tunnel(transport: Transport, host: str, port: int, local_port: int = 0) -> I
         def handle(self) -> None:
             try:
                 with transport.dial(host, port) as far:
-                    threading.Thread(target=_send, args=(self.request, far), daemon=True).start()
+                    incoming = iter(lambda: self.request.recv(1 << 16), b"")
+                    threading.Thread(target=send_input, args=(far, incoming, []), daemon=True).start()
                     with suppress(OSError):
                         while data := far.read_output():
                             self.request.sendall(data)
@@ -41,11 +41,3 @@ def tunnel(transport: Transport, host: str, port: int, local_port: int = 0) -> I
             yield listener.server_address[1]
         finally:
             listener.shutdown()
-
-
-def _send(near: socket.socket, far: Process) -> None:
-    with suppress(OSError, EOFError, ValueError):
-        while data := near.recv(1 << 16):
-            far.write(data)
-    with suppress(OSError, EOFError):
-        far.close_input()

@@ -1,29 +1,21 @@
 """The rules of a site. The program, `gpuyard check` and the policy pack all apply these."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from gpuyard.findings import Finding, Origin
 from gpuyard.plan.model import AnyWorkload, Plan, Request
 from gpuyard.rules import compatibility, gpu_choice, hygiene, queues, ratios, site, totals, waivers
-from gpuyard.rules.violation import RULES, Violation
+from gpuyard.rules.violation import RULES, Violation, weighed
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.units import format_duration
 from gpuyard.spec.workloads import JobSpec
 
-__all__ = ["RULES", "Violation", "check_plan", "check_request", "weighed"]
+__all__ = ["RULES", "Violation", "check_plan", "check_request"]
 _OF_A_REQUEST = (ratios, queues, gpu_choice, compatibility, site)
 
 
 def check_request(request: Request, cluster: Cluster) -> list[Violation]:
     return [weighed(found, cluster) for rules in _OF_A_REQUEST for found in rules.check(request, cluster)]
-
-
-def weighed(found: Violation, cluster: Cluster) -> Violation:
-    """A fact that is second-hand never raises an error."""
-    if not found.fact or cluster.is_confirmed(found.fact):
-        return found
-    return replace(found, message=f"{found.message} This fact is second-hand, so check it.", only_warns=True)
 
 
 def check_plan(plan: Plan) -> Iterator[Finding]:
@@ -49,8 +41,7 @@ def _violations(plan: Plan) -> Iterator[tuple[AnyWorkload, Violation]]:
         own = (*check_request(workload.request, workload.cluster.spec), *hygiene.check(workload), *_no_time(workload))
         yield from ((workload, found) for found in own)
     for name, cluster in plan.stack.clusters.items():
-        here = [workload for workload in plan.workloads if workload.cluster.name == name]
-        yield from ((workload, weighed(found, cluster.spec)) for workload, found in totals.check(cluster.spec, here))
+        yield from totals.check(cluster.spec, plan.workloads_of(name))
 
 
 def _origin(workload: AnyWorkload, found: Violation) -> Origin:

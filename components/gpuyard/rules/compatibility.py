@@ -27,14 +27,18 @@ def check(request: Request, cluster: Cluster) -> Iterator[Violation]:
     for rule, verdicts in (("image-gpu", of_gpus), ("image-driver", of_driver)):
         if not any(verdicts.values()):
             continue
-        message, fact = _of_the_gpus(image, verdicts), choice.fact
+        fact = choice.fact
         if rule == "image-driver":
             message = f"has {image}, and the driver is {cluster.driver}. {_by_reason(verdicts)}"
-            fact = "driver" if not fact or cluster.is_confirmed(fact) or not _gpu_decides(image, cluster) else fact
+            # The choice of GPU is to blame only if the driver would do for some other one.
+            if not fact or cluster.is_confirmed(fact) or _fails(_with_driver(image, Gpu("any"), cluster)):
+                fact = "driver"
+        else:
+            some = "" if all(verdicts.values()) else ", which doesn't suit every GPU that it may land on"
+            message = f"has {image}{some}. {_by_reason(verdicts)}"
         is_error = none_works and any(map(_fails, verdicts.values()))
-        yield Violation(
-            rule, "image", message, _fix(image, choice.gpus, request, cluster), fact, only_warns=not is_error
-        )
+        fix = _fix(image, choice.gpus, request, cluster)
+        yield Violation(rule, "image", message, fix, fact, only_warns=not is_error)
 
 
 def _fails(verdict: Verdict | None) -> bool:
@@ -45,17 +49,8 @@ def _with_driver(image: CudaImage, gpu: Gpu, cluster: Cluster) -> Verdict | None
     return with_driver(image, gpu, version(cluster.driver), cluster.runs_sifs)
 
 
-def _gpu_decides(image: CudaImage, cluster: Cluster) -> bool:
-    return not _fails(_with_driver(image, Gpu("any"), cluster))
-
-
 def _works(image: CudaImage, gpus: Sequence[Gpu], cluster: Cluster) -> bool:
     return not any(on_gpu(image, gpu) or _with_driver(image, gpu, cluster) for gpu in gpus)
-
-
-def _of_the_gpus(image: CudaImage, verdicts: dict[Gpu, Verdict | None]) -> str:
-    some = "" if all(verdicts.values()) else ", which doesn't suit every GPU that it may land on"
-    return f"has {image}{some}. {_by_reason(verdicts)}"
 
 
 def _by_reason(verdicts: dict[Gpu, Verdict | None]) -> str:

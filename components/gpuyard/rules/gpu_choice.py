@@ -5,15 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from gpuyard.plan.directives import in_force
-from gpuyard.plan.gpu_models import (
-    common,
-    falling_short,
-    gpus_in,
-    meant_by,
-    most_memory,
-    same_model,
-    word_for,
-)
+from gpuyard.plan.gpu_models import common, falling_short, gpus_in, meant_by, most_memory, same_model, word_for
 from gpuyard.plan.model import Request
 from gpuyard.plan.requests import fits
 from gpuyard.rules.violation import Violation, as_written
@@ -45,7 +37,7 @@ def landing_on(request: Request, cluster: Cluster, by_capability: bool = True) -
         asked = _asked(request.gpu_model, cluster)
         gpus, fact = common(gpus, asked) or asked, ""
     if by_capability:
-        gpus = _with_capability(gpus, _capabilities(request, cluster)[1]) or gpus
+        gpus = _with_capability(gpus, _directive(request, cluster, cluster.gpu_directives[0])[1]) or gpus
     gpus = _with_memory(gpus, _least_memory(request, cluster)[1]) or gpus
     if all(gpu.vendor is None for gpu in gpus) and (key := cluster.key_that_says_amd(request.gpu_model)):
         return Choice([Gpu(gpus[0].name if gpus else "the cluster's GPUs", "amd")], key)
@@ -74,10 +66,6 @@ def _directive(request: Request, cluster: Cluster, name: str | None) -> tuple[st
         if cluster.directive_means(written, str(name)):
             return f"directives.{written}", str(value)
     return "", ""
-
-
-def _capabilities(request: Request, cluster: Cluster) -> tuple[str, str]:
-    return _directive(request, cluster, cluster.gpu_directives[0])
 
 
 def _least_memory(request: Request, cluster: Cluster) -> tuple[str, int]:
@@ -132,7 +120,7 @@ def check(request: Request, cluster: Cluster) -> Iterator[Violation]:
 
 def _among_the_models(request: Request, cluster: Cluster, knows_memory: bool) -> Iterator[Violation]:
     model, (memory_key, memory) = request.gpu_model, _least_memory(request, cluster)
-    capability_key, capabilities = _capabilities(request, cluster)
+    capability_key, capabilities = _directive(request, cluster, cluster.gpu_directives[0])
     if not (model or memory or capabilities):
         return
     gpus: Sequence[Gpu] = [gpu for name in cluster.gpu_models for gpu in meant_by(name)]

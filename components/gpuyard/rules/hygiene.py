@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from gpuyard import shell
-from gpuyard.plan.model import AnyWorkload, BuiltImage, Recipe
+from gpuyard.plan.model import AnyWorkload, recipe_of
 from gpuyard.plan.variables import sounds_secret
 from gpuyard.rules.violation import Violation
 from gpuyard.spec.images import Reference
@@ -29,9 +29,8 @@ def without_tokens(text: str) -> str:
 
 def check(workload: AnyWorkload) -> Iterator[Violation]:
     yield from typed_tokens(workload.env, "env")
-    image = workload.image.recipe if isinstance(workload.image, BuiltImage) else workload.image
-    if isinstance(image, Recipe):
-        yield from typed_tokens(image.spec.build_env | image.spec.build_args, "image")
+    if recipe := recipe_of(workload.image):
+        yield from typed_tokens(recipe.spec.build_env | recipe.spec.build_args, "image")
     yield from moving_tag(workload.request.image or "")
     yield from _plain_http(workload)
 
@@ -41,12 +40,13 @@ def typed_tokens(variables: Mapping[str, str], key: str) -> Iterator[Violation]:
     for name, value in variables.items():
         is_token = bool(_TOKEN.search(value))
         if is_token or (sounds_secret(name) and not shell.references(value) and not _NOT_SECRET.fullmatch(value)):
-            place = (
-                "its image's build, which keeps it in the layers" if key == "image" else "scripts, diffs and the state"
-            )
+            if key == "image":
+                place = "its image's build, which keeps it in the layers"
+                fix = "Fetch what needs it when the workload runs, with `secrets`."
+            else:
+                place = "scripts, diffs and the state"
+                fix = f"List {name} under `secrets`, and run {command_to_set(name)}."
             message = f"has {'a token' if is_token else 'what may be a token'} in {name}, for all to see in {place}."
-            fix = f"List {name} under `secrets`, and run {command_to_set(name)}."
-            fix = "Fetch what needs it when the workload runs, with `secrets`." if key == "image" else fix
             yield Violation("token-in-env", f"{key}.{name}", message, fix, only_warns=not is_token)
 
 

@@ -24,8 +24,8 @@ def check(request: Request, limits: Cluster) -> Iterator[Violation]:
     others = [other for other, q in limits.queues.items() if q.automatic and other != name and fits(request, q)]
     or_move = f", or `queue: {others[0]}`" if others else ""
     for excess in excesses(request, queue):
-        rule, key, message, fix = _explained(excess, request, where)
-        yield Violation(rule, key, message, fix.replace("{or}", or_move), below + excess.fact)
+        rule, key, message, fix = _explained(excess, request, where, or_move)
+        yield Violation(rule, key, message, fix, below + excess.fact)
     if lacks_model(request, queue):
         size = f" with {as_written('gpu_memory', queue.node.gpu_memory)}" if queue.node.gpu_memory else ""
         message = f"asks for {request.gpu_model} GPUs, but {where} has {queue.node.gpu_model}{size}."
@@ -41,9 +41,8 @@ def _account_and_memory(request: Request, limits: Cluster) -> Iterator[Violation
     like = f", like {limits.account_form}" if limits.account_form else ""
     fix = f"Add `account:` with your project's id{like}, to the cluster or the job."
     if limits.scheduler_keys.needs_account and not request.account:
-        yield Violation(
-            "missing-account", "account", "names no account, and the site requires one.", fix, "needs_account"
-        )
+        message = "names no account, and the site requires one."
+        yield Violation("missing-account", "account", message, fix, "needs_account")
     elif request.account and not fnmatch(request.account, limits.account_form or "*"):
         message = f"names the account `{request.account}`, which is not in the site's form."
         yield Violation("missing-account", "account", message, fix.replace("Add", "Write"), "account_form")
@@ -52,13 +51,14 @@ def _account_and_memory(request: Request, limits: Cluster) -> Iterator[Violation
         yield Violation("missing-memory", "memory", message, "Add `memory:`, such as 16GB.")
 
 
-def _explained(excess: Excess, request: Request, where: str) -> tuple[str, str, str, str]:
+def _explained(excess: Excess, request: Request, where: str, or_move: str) -> tuple[str, str, str, str]:
     """A rule, a key, a message, and a fix with a place for another queue."""
     key, asked, limit = excess.key, in_words(excess.key, excess.asked), in_words(excess.key, excess.limit)
-    fix = f"Set `{key}: {as_written(key, excess.limit)}`{{or}}."
+    fix = f"Set `{key}: {as_written(key, excess.limit)}`{or_move}."
     if excess.fact == "max_gpus":
         nodes = int(excess.limit) // request.gpus
-        fix = f"Set `nodes: {nodes}`{{or}}." if nodes else f"Set `gpus: {int(excess.limit) // request.nodes}`{{or}}."
+        setting = f"nodes: {nodes}" if nodes else f"gpus: {int(excess.limit) // request.nodes}"
+        fix = f"Set `{setting}`{or_move}."
         return "queue-gpus", "nodes" if nodes else "gpus", f"asks for {asked} in all, but {where} allows {limit}.", fix
     if excess.fact.startswith("node."):
         per_node = " It counts for each node; `nodes` multiplies it." * bool(excess.limit and key != "gpu_memory")

@@ -25,11 +25,6 @@ def _ratio_key(request: Request, cluster: Cluster) -> str:
     return f"queues.{request.queue}.per_gpu" if cluster.queue_or_cluster(request.queue).per_gpu else "per_gpu"
 
 
-def _instead_of(request: Request, cheaper: Request, cluster: Cluster) -> str:
-    now, then = cost.price(request, cluster), cost.price(cheaper, cluster)
-    return f": {now} instead of {then}." if now != then else "."
-
-
 def _off_ratio(request: Request, cluster: Cluster, excess: Excess) -> Iterator[Violation]:
     ratio = cluster.ratio_in(request.queue)
     assert ratio
@@ -40,25 +35,25 @@ def _off_ratio(request: Request, cluster: Cluster, excess: Excess) -> Iterator[V
         demand = "requires exactly" if ratio.rule == "exact" and key == "cpus" else "allows at most"
         message = f"{asks}, but the site {demand} {in_words(key, each)} for each GPU."
         yield Violation(f"{key}-per-gpu", key, message, fix, f"{_ratio_key(request, cluster)}.{excess.fact}")
-    elif (shares := cost.charged_shares(request, cluster)) > request.gpus and not cost.holds_whole_nodes(
-        request, cluster
-    ):
+        return
+    shares = cost.charged_shares(request, cluster)
+    if shares > request.gpus and not cost.holds_whole_nodes(request, cluster):
         if key == "cpus" and cpus_for_memory(request, cluster):
             fix += " Memory comes with CPUs here, so ask for less of that too."
         within = (
             replace(request, cpus=excess.limit) if key == "cpus" else replace(request, memory_mib=int(excess.limit))
         )
         message = f"{asks}. A GPU's share is {in_words(key, each)}, so it is charged as {shares:.3g} GPUs"
-        yield Violation("charged-ratio", key, message + _instead_of(request, within, cluster), fix)
+        price, lower_price = cost.price(request, cluster), cost.price(within, cluster)
+        message += f": {price} instead of {lower_price}." if price != lower_price else "."
+        yield Violation("charged-ratio", key, message, fix)
 
 
 def _memory_from_cpus(request: Request, cluster: Cluster) -> Iterator[Violation]:
     each = cluster.queue_or_cluster(request.queue).memory_per_cpu
-    if (
-        each
-        and cpus_for_memory(request, cluster)
-        and (gets := int(each * (request.cpus or 1))) < (request.memory_mib or 0)
-    ):
+    if not each or not cpus_for_memory(request, cluster):
+        return
+    if (gets := int(each * (request.cpus or 1))) < (request.memory_mib or 0):
         message = (
             f"asks for {in_words('memory', request.memory_mib or 0)}, but the site gives {as_written('memory', each)} "
             f"with each CPU and no more, so it gets {as_written('memory', gets)}."

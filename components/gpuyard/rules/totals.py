@@ -11,7 +11,7 @@ from gpuyard.findings import counted
 from gpuyard.plan.model import AnyWorkload, Request
 from gpuyard.plan.requests import Amount
 from gpuyard.rules.cost import Cost, price
-from gpuyard.rules.violation import Violation, as_written, in_words
+from gpuyard.rules.violation import Violation, as_written, in_words, weighed
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.workloads import JobSpec
 
@@ -42,14 +42,12 @@ class Total:
     """The value of `key` with which a claim takes no more than this."""
 
 
-def starts_with_up(workload: AnyWorkload) -> bool:
-    return not isinstance(workload.spec, JobSpec) or workload.spec.submit == "on-change"
-
-
 def check(cluster: Cluster, workloads: Sequence[AnyWorkload]) -> Iterator[tuple[AnyWorkload, Violation]]:
     def claim_of(workload: AnyWorkload) -> Claim:
-        after, sweep = getattr(workload.spec, "after", ()), getattr(workload.spec, "sweep", None)
-        return Claim(workload.name, workload.request, starts_with_up(workload), after, bool(sweep))
+        spec = workload.spec
+        if not isinstance(spec, JobSpec):
+            return Claim(workload.name, workload.request, starts_with_up=True)
+        return Claim(workload.name, workload.request, spec.submit == "on-change", spec.after, bool(spec.sweep))
 
     claims = {claim_of(workload): workload for workload in workloads}
     return ((claims[claim], found) for claim, found in check_claims(cluster, list(claims)))
@@ -75,7 +73,8 @@ def check_claims(cluster: Cluster, claims: Sequence[Claim]) -> Iterator[tuple[Cl
                 holders, taken = holders | 1 << index, taken + share
             elif claim.starts_with_up or share > total.limit or not warned:
                 warned = not claim.starts_with_up
-                yield claim, _over(total, claim, list(islice(_members(beside, ordered), 5)), left)
+                found = _over(total, claim, list(islice(_members(beside, ordered), 5)), left)
+                yield claim, weighed(found, cluster)
 
 
 def _members(claims: Claims, ordered: Sequence[Claim]) -> Iterator[Claim]:
@@ -136,9 +135,8 @@ def _totals(cluster: Cluster, claims: Sequence[Claim]) -> Iterator[Total]:
             yield _held("quota", f"quota.{key}", limit, key, lambda _: True)
     apart = [name for name, queue in cluster.queues.items() if queue.gpus_per_user is not None]
     if cluster.gpus_per_user is not None:
-        yield _held(
-            "gpus-per-user", "gpus_per_user", cluster.gpus_per_user, "gpus", lambda c: c.request.queue not in apart
-        )
+        limit = cluster.gpus_per_user
+        yield _held("gpus-per-user", "gpus_per_user", limit, "gpus", lambda claim: claim.request.queue not in apart)
     for name in sorted({claim.request.queue or "" for claim in claims} & cluster.queues.keys()):
         yield from _of_a_queue(cluster, name)
     prices = (price(claim.request, cluster) for claim in claims)

@@ -47,7 +47,8 @@ def with_driver(image: CudaImage, gpu: Gpu, driver: Version, under_singularity: 
     needed = release.min_driver if release else of_cuda.min_driver if of_cuda else ()
     if not is_below(driver, needed):
         return None
-    needs = f"it needs {_driver_name(needed)} or newer"
+    driver_name = ".".join(f"{part:02}" for part in needed)
+    needs = f"it needs {driver_name} or newer"
     forward = release.forward_drivers if release else ()
     is_listed = any(driver[0] == entry[0] and not is_below(driver, entry) for entry in forward)
     if is_listed and gpu.data_center:
@@ -60,7 +61,3 @@ def with_driver(image: CudaImage, gpu: Gpu, driver: Version, under_singularity: 
     if not forward and gpu.data_center is not False:
         return Verdict(f"{needs}, unless it has compatibility libraries for this driver and a data-centre GPU")
     return _failure(needs, release.unconfirmed if release else (), "cuda", "min_driver")
-
-
-def _driver_name(driver: Version) -> str:
-    return ".".join(f"{part:02}" for part in driver)

@@ -1,9 +1,10 @@
 """A broken rule, before it is given a line in a file or a resource in Pulumi."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpuyard.findings import Severity, counted
 from gpuyard.plan.requests import Amount
+from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.units import format_duration, format_memory, whole_if_possible
 
 # Users and scripts refer to these names, so they never change.
@@ -57,6 +58,13 @@ class Violation:
     @property
     def severity(self) -> Severity:
         return "warning" if self.only_warns else RULES[self.rule][0]
+
+
+def weighed(found: Violation, cluster: Cluster) -> Violation:
+    """A violation only warns if it rests on a fact that the site's profile marks as unconfirmed."""
+    if not found.fact or cluster.is_confirmed(found.fact):
+        return found
+    return replace(found, message=f"{found.message} This fact is second-hand, so check it.", only_warns=True)
 
 
 def as_written(key: Amount, amount: float) -> str:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from gpuyard import shell
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.discovery.answers import NOT_FOUND, Answer, Answers, ask
-from gpuyard.doctor.check import Check, failed, ok
+from gpuyard.doctor.check import Check, failed, ok, warning
 from gpuyard.doctor.examiner import Examiner
+from gpuyard.doctor.machine import check_machine
 from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.plan.model import ImageFile, Job
 from gpuyard.remote.host import Host
@@ -16,10 +17,10 @@ _MOST_NAMED = 5
 
 
 def check(examiner: Examiner, name: str, cluster: BatchCluster) -> Iterator[Check]:
-    transport = examiner.logins.to(Host.of(dict(cluster)))
-    yield from examiner.machine(transport, cluster.dir)
+    transport = examiner.log_in(Host.of(dict(cluster)))
+    yield from check_machine(transport, cluster.dir)
     yield from _login_node(transport, cluster, [job for job in examiner.plan.jobs if job.cluster.name == name])
-    yield from examiner.images(name)
+    yield from examiner.check_images(name)
 
 
 def _login_node(transport: Transport, cluster: BatchCluster, jobs: Sequence[Job]) -> Iterator[Check]:
@@ -73,4 +74,4 @@ def _catalogue(answers: Answers, listed: dict[str, str]) -> Check:
         return ok("catalogue", f"{len(listed)} of {len(listed)} images are there")
     names = ", ".join(missing[:_MOST_NAMED]) + ", ..." * (len(missing) > _MOST_NAMED)
     cause = f"{len(missing)} of the site's {len(listed)} images are missing: {names}."
-    return failed("catalogue", cause, "Before you use one, give its path in the cluster's `images`.", matters=False)
+    return warning("catalogue", cause, "Before you use one, give its path in the cluster's `images`.")

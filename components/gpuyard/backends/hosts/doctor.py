@@ -12,6 +12,7 @@ from gpuyard.backends.hosts.persistence import LINGERS
 from gpuyard.discovery.answers import Answer, ask
 from gpuyard.doctor.check import Check, failed, ok, until_it_fails, warning
 from gpuyard.doctor.examiner import Examiner
+from gpuyard.doctor.machine import check_machine
 from gpuyard.doctor.registries import Registries, pulled_by
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.sites.gpu_tables import dotted, version
@@ -21,8 +22,8 @@ OLDEST_PODMAN = (4, 1)
 
 def check(examiner: Examiner, cluster_name: str, cluster: HostsCluster, host: HostKeys) -> Iterator[Check]:
     login = login_of(cluster, host)
-    transport = examiner.logins.to(login)
-    yield from examiner.machine(transport, host.dir or cluster.dir)
+    transport = examiner.log_in(login)
+    yield from check_machine(transport, host.dir or cluster.dir)
     # It works in the home folder, so that a faulty `dir` hides no other check.
     machine = Machine(host.name, login, transport, "~", host.address, host.gpus, cluster.gpu_resource)
     here = workloads_on(examiner.plan, cluster_name, host)

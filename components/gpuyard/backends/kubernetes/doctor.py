@@ -8,7 +8,7 @@ from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.kubectl import Kubectl
 from gpuyard.doctor.check import Check, failed, ok
 from gpuyard.doctor.examiner import Examiner
-from gpuyard.plan.model import BuiltImage, Job, PulledImage, Server
+from gpuyard.plan.model import AnyWorkload, BuiltImage, Job, PulledImage, Server
 
 Right = tuple[str, str]
 """A verb, and a resource as resource.group/subresource."""
@@ -18,11 +18,11 @@ _RBAC = ("serviceaccounts", "roles.rbac.authorization.k8s.io", "rolebindings.rba
 
 def check(examiner: Examiner, name: str, cluster: KubernetesCluster) -> Iterator[Check]:
     servers = [server for server in examiner.plan.servers if server.cluster.name == name]
-    yield from check_namespace(cluster, servers, [job for job in examiner.plan.jobs if job.cluster.name == name])
-    yield from examiner.images(name)
+    yield from _namespace(cluster, servers, [job for job in examiner.plan.jobs if job.cluster.name == name])
+    yield from examiner.check_images(name)
 
 
-def check_namespace(cluster: KubernetesCluster, servers: Sequence[Server], jobs: Sequence[Job]) -> Iterator[Check]:
+def _namespace(cluster: KubernetesCluster, servers: Sequence[Server], jobs: Sequence[Job]) -> Iterator[Check]:
     kubectl = Kubectl(cluster.context, cluster.namespace)
     server, namespace = kubectl.server(), kubectl.resolved_namespace()
     needed = _rights_needed(cluster, servers, jobs)
@@ -38,7 +38,7 @@ def check_namespace(cluster: KubernetesCluster, servers: Sequence[Server], jobs:
         yield failed("rights", f"In `{namespace}` you lack rights ({verbs}) on {what}.", fix)
         return
     yield ok("rights", f"all that the stack needs in `{namespace}`")
-    for check_name, kind, name, fix in _presumed(cluster, servers, jobs):
+    for check_name, kind, name, fix in _presumed(cluster, [*servers, *jobs]):
         absent = failed(check_name, f"`{namespace}` has no {kind} `{name}`.", fix)
         yield ok(check_name, name) if kubectl.get(kind, name) else absent
 
@@ -77,11 +77,9 @@ def _denied(kubectl: Kubectl, namespace: str, rights: Sequence[Right]) -> list[R
     return [right for right, verdict in zip(rights, verdicts, strict=True) if verdict != "true"]
 
 
-def _presumed(
-    cluster: KubernetesCluster, servers: Sequence[Server], jobs: Sequence[Job]
-) -> list[tuple[str, str, str, str]]:
+def _presumed(cluster: KubernetesCluster, workloads: Sequence[AnyWorkload]) -> list[tuple[str, str, str, str]]:
     """The objects that the stack names and doesn't make: a check's name, the kind, the name and the fix."""
-    images = [workload.image for workload in (*servers, *jobs)]
+    images = [workload.image for workload in workloads]
     registries = [image.registry for image in images if isinstance(image, BuiltImage | PulledImage) and image.registry]
     named = [
         *(("volume", "pvc", volume.claim, "the cluster's `volumes`") for volume in cluster.volumes.values()),
