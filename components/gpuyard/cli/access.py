@@ -63,25 +63,25 @@ def _open_job(session: Session, target: str, local_port: int, show: Show) -> Non
         session.plan.raise_errors()
         control.confirm_current(job)
         run = Run(job.name, control.submit(job), "queued")
-    narrate, doors = narrator(), [(port, "") for port in job.spec.ports]
+    narrate, endpoints = narrator(), [(port, "") for port in job.spec.ports]
 
     def is_ready(run: Run) -> bool:
         narrate(run)
         if job.notebook and run.node and (address := control.notebook_address(run)):
-            doors[:] = [(address[0], f"lab?token={quote(address[1], safe='')}")]
-        return bool(run.state == "running" and run.node and doors)
+            endpoints[:] = [(address[0], f"lab?token={quote(address[1], safe='')}")]
+        return bool(run.state == "running" and run.node and endpoints)
 
     if not (run := watch(run, control.refreshed, is_ready)).is_live:
         raise GpuyardError(f"It ended before it answered: {describe(run)}", f"See `gpuyard logs {job.name}`.")
     with ExitStack() as tunnels:
-        for offset, (port, path) in enumerate(doors):
-            near = control.forwarded(run, port, local_port and local_port + offset)
-            show(f"http://127.0.0.1:{tunnels.enter_context(near)}/{path}")
+        for offset, (port, path) in enumerate(endpoints):
+            tunnel = control.forwarded(run, port, local_port and local_port + offset)
+            show(f"http://127.0.0.1:{tunnels.enter_context(tunnel)}/{path}")
         say(f"Ctrl-C closes the tunnel. The job goes on until it ends, or until `gpuyard cancel {job.name}`.")
         say(describe(watch(run, control.refreshed, lambda _: None)))
 
 
-def _inside(session: Session, target: str, words: Sequence[str], node: int | None) -> None:
+def _run_in_container(session: Session, target: str, words: Sequence[str], node: int | None) -> None:
     visit = Visit(words, node is not None and sys.stdin.isatty() and sys.stdout.isatty(), node)
     workload = session.named(target.partition("@")[0])[0]
     if node and node >= workload.request.nodes:
@@ -103,7 +103,7 @@ def shell(
     target: options.Target, stack: options.Stack = None, cluster: options.Cluster = None, node: options.Node = 0
 ) -> None:
     """Open a shell in a workload's container. For a job that is a new allocation, unless a run is named."""
-    _inside(Session(stack, cluster), target, [], node)
+    _run_in_container(Session(stack, cluster), target, [], node)
 
 
 def exec_(
@@ -115,7 +115,7 @@ def exec_(
     everywhere: Annotated[bool, typer.Option("--all", help="On every node, side by side.")] = False,
 ) -> None:
     """Run a command in a workload's container, or in a new allocation. The exit status is the command's."""
-    _inside(Session(stack, cluster), target, command, None if everywhere else node)
+    _run_in_container(Session(stack, cluster), target, command, None if everywhere else node)
 
 
 def login(

@@ -45,7 +45,7 @@ def discover(
     ):
         if is_stray:
             raise typer.BadParameter(f"{option} goes with {needs}.")
-    # Before the login, which may cost a one-time password.
+    # This is checked before the login, which may cost a one-time password.
     if out and (out.exists() or out.is_symlink()):
         raise GpuyardError(f"{out} exists, and was left alone.", "Give another --out, and compare the two.")
     if cluster:

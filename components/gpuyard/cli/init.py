@@ -72,7 +72,6 @@ def _likely_kind(answers: "Answers") -> str:
 
 
 def _ask(answers: "Answers") -> "Answers":
-    """Only what the options have left open."""
     from gpuyard.start.first_stack import profile_of
 
     if not answers.site and not answers.kind:
@@ -81,15 +80,15 @@ def _ask(answers: "Answers") -> "Answers":
     keys = dict(profile)
     if "namespace" in keys:
         default = keys["namespace"] or ("later" if answers.site else "kubectl's")
-        answers = _fill(answers, "namespace", "Namespace", default)
+        answers = _ask_if_unset(answers, "namespace", "Namespace", default)
     if profile.capabilities.login_key and not keys.get("hosts"):
-        answers = _fill(answers, "ssh", "Login, as USER@HOST", keys.get("ssh") or "local")
+        answers = _ask_if_unset(answers, "ssh", "Login, as USER@HOST", keys.get("ssh") or "local")
     if isinstance(profile, BatchCluster):
-        answers = _fill(answers, "account", "Account that pays", "later" if profile.needs_account else "none")
+        answers = _ask_if_unset(answers, "account", "Account that pays", "later" if profile.needs_account else "none")
         if not profile.modules and not profile.runtime:
-            answers = _fill(answers, "module", "Module that has Apptainer or Singularity", "none")
+            answers = _ask_if_unset(answers, "module", "Module that has Apptainer or Singularity", "none")
         if not profile.images:
-            answers = _fill(answers, "image", "Image, as a SIF's path or a reference", "later")
+            answers = _ask_if_unset(answers, "image", "Image, as a SIF's path or a reference", "later")
     return answers
 
 
@@ -99,8 +98,8 @@ def _ask_where(answers: "Answers") -> "Answers":
     print(textwrap.fill(f"Sites: {', '.join(completion.site_names())}.", 80, break_on_hyphens=False))
     print(f"For any other cluster: {', '.join(kinds.KINDS)}, or a profile's path.")
     while True:
-        said = typer.prompt("Site or kind", _likely_kind(answers)).strip()
-        chosen = replace(answers, kind=said.lower()) if said.lower() in kinds.KINDS else replace(answers, site=said)
+        typed = typer.prompt("Site or kind", _likely_kind(answers)).strip()
+        chosen = replace(answers, kind=typed.lower()) if typed.lower() in kinds.KINDS else replace(answers, site=typed)
         try:
             profile_of(chosen)
         except GpuyardError as error:
@@ -109,8 +108,8 @@ def _ask_where(answers: "Answers") -> "Answers":
             return chosen
 
 
-def _fill(answers: "Answers", key: str, question: str, default: str) -> "Answers":
+def _ask_if_unset(answers: "Answers", key: str, question: str, default: str) -> "Answers":
     if getattr(answers, key):
         return answers
-    said = typer.prompt(question, default).strip()
-    return answers if said in ("", default) else replace(answers, **{key: said})
+    typed = typer.prompt(question, default).strip()
+    return answers if typed in ("", default) else replace(answers, **{key: typed})

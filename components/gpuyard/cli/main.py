@@ -40,7 +40,7 @@ COMMANDS = {
 
 
 def application(names: Iterable[str] = COMMANDS) -> "typer.Typer":
-    """With these commands. Loading only the one that is asked for keeps `check` quick."""
+    """Builds the application with these commands. Loading only the one that is run keeps `check` quick."""
     import typer
 
     app = typer.Typer(
@@ -75,5 +75,5 @@ def main() -> None:
         print(error if isinstance(error, InputError) else f"error: {error}", file=sys.stderr)
         sys.exit(1)
     finally:
-        # Or else Python would collect them all as it ends.
+        # Otherwise Python spends time collecting every object as it exits.
         gc.freeze()

@@ -12,7 +12,7 @@ from gpuyard.plan.model import AnyWorkload, Job
 
 
 def _chosen(session: Session, names: Sequence[str] | None) -> list[AnyWorkload]:
-    """By default, no job: starting one spends allocation."""
+    """Jobs are chosen only by name, since starting one spends allocation."""
     chosen: list[AnyWorkload] = [session.one(name) for name in names] if names else [*session.servers]
     if not chosen:
         session.plan.raise_errors()
@@ -46,7 +46,7 @@ def start(names: options.Names = None, stack: options.Stack = None, cluster: opt
     for workload in _chosen(session, names):
         control = session.control(workload.cluster)
         if session.is_server(workload):
-            session.control_of(workload).start(_each_news())
+            session.control_of(workload).start(_say_each_once())
             print(f"Started {workload.shown_name}.")
         elif live := _live_runs(control, workload.name):
             print(f"{workload.name}@{live[-1].id} is {live[-1].state}.")
@@ -56,7 +56,7 @@ def start(names: options.Names = None, stack: options.Stack = None, cluster: opt
             print(f"Submitted {job.name}@{control.submit(job)}.")
 
 
-def _each_news() -> Callable[[str], None]:
+def _say_each_once() -> Callable[[str], None]:
     said: set[str] = set()
 
     def report(text: str) -> None:

@@ -17,13 +17,13 @@ from gpuyard.spec.stack import Entry
 
 
 def say(text: str) -> None:
-    """To the person. Standard output is for what a program would read."""
+    """Prints to standard error, since standard output is for what a program would read."""
     print(text, file=sys.stderr, flush=True)
 
 
 class Session:
     def __init__(self, stack: str | None, cluster: str | None = None, must_be_valid: bool = False) -> None:
-        """Otherwise a fault elsewhere in the file doesn't stand between a user and what is running."""
+        """Errors in the file are raised only with `must_be_valid`, so that a user can still reach what is running."""
         self.plan = checked_plan(find_stack(stack))
         self._only = cluster
         names = [entry.name for entry in self.clusters([cluster] if cluster else None)]
@@ -44,7 +44,7 @@ class Session:
         return [known[name] for name in names or known]
 
     def named(self, name: str) -> list[AnyWorkload]:
-        """On each of its clusters."""
+        """Returns the workload of this name on each of its clusters."""
         if found := [workload for workload in self.workloads if workload.name == name]:
             return found
         self.plan.raise_errors()
@@ -68,7 +68,7 @@ class Session:
         return cast(Job, found)
 
     def server(self, name: str) -> ServerControl | None:
-        """None for a job."""
+        """Returns None if the name is not that of a service or a notebook that `up` starts."""
         is_server = any(server.name == name for server in self.servers)
         return self.control_of(self.one(name)) if is_server else None
 
@@ -81,7 +81,7 @@ class Session:
         return self._controls[cluster.name]
 
     def runs(self, target: str) -> tuple[Job, JobControl, list[Run]]:
-        """For NAME all of the job's, oldest first; for NAME@ID that one. An id's server can be left out.
+        """Returns all of a job's runs for NAME, oldest first, and one for NAME@ID. An id's server can be left out.
 
         A job on several clusters needs no `--cluster` while only one of them has such runs.
         """
@@ -107,7 +107,7 @@ def describe(run: Run) -> str:
 
 
 def narrator() -> Callable[[Run], None]:
-    """Says how a run is doing, each time that changes."""
+    """Returns a function that prints the state of a run each time that it changes."""
     last = ""
 
     def narrate(run: Run) -> None:

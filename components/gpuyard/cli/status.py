@@ -42,7 +42,7 @@ def status(
     by_cluster: dict[str, list[AnyWorkload]] = {}
     for workload in chosen:
         by_cluster.setdefault(workload.cluster.name, []).append(workload)
-    answers = side_by_side(by_cluster.values(), lambda here: _of_a_cluster(session, here, everything))
+    answers = side_by_side(by_cluster.values(), lambda here: _runs_on_cluster(session, here, everything))
     rows += [fields(run, name) for name, (runs, _) in zip(by_cluster, answers, strict=True) for run in runs]
     failures = {name: failure for name, (_, failure) in zip(by_cluster, answers, strict=True) if failure}
     if as_json:
@@ -57,10 +57,10 @@ def status(
     raise typer.Exit(1 if failures else 0)
 
 
-def _of_a_cluster(
+def _runs_on_cluster(
     session: Session, workloads: Sequence[AnyWorkload], everything: bool
 ) -> tuple[list[Run], GpuyardError | None]:
-    """One that fails doesn't hide the others."""
+    """Returns a cluster's error instead of raising it, so that the other clusters are still shown."""
     servers = [workload for workload in workloads if session.is_server(workload)]
     jobs = [workload.name for workload in workloads if not session.is_server(workload)]
     try:

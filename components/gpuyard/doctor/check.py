@@ -29,13 +29,13 @@ def warning(name: str, cause: str, fix: str) -> Check:
     return Check(name, "warning", cause, fix)
 
 
-def failed(name: str, cause: str, fix: str, matters: bool = True) -> Check:
-    """Only a warning where nothing in the stack depends on it."""
-    return Check(name, "failed" if matters else "warning", cause, fix)
+def failed(name: str, cause: str, fix: str, is_fatal: bool = True) -> Check:
+    """It is only a warning unless `is_fatal`, which is false where nothing in the stack depends on the check."""
+    return Check(name, "failed" if is_fatal else "warning", cause, fix)
 
 
-def until_it_fails(name: str, checks: Callable[[], Iterable[Check]]) -> list[Check]:
-    """An error on the way becomes a failure of this name, after what was found before it."""
+def catching_failure(name: str, checks: Callable[[], Iterable[Check]]) -> list[Check]:
+    """Runs the checks. An error ends them, and is added as a failed check with this name."""
     found: list[Check] = []
     try:
         for check in checks():

@@ -1,11 +1,11 @@
-"""All the checks of a stack, side by side."""
+"""Runs all the checks of a stack in parallel."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from gpuyard.doctor import state, tools
-from gpuyard.doctor.check import Check, failed, until_it_fails
+from gpuyard.doctor.check import Check, catching_failure, failed
 from gpuyard.doctor.examiner import Checks, Examiner
 from gpuyard.doctor.pulumi import Pulumi
 from gpuyard.doctor.registries import Registries
@@ -16,7 +16,7 @@ from gpuyard.spec.stack import Entry
 
 
 def examine(plan: Plan, stack: str, clusters: Sequence[Entry[Cluster]]) -> Iterator[tuple[str, list[Check]]]:
-    """Each subject with its checks, in a fixed order, as soon as it is done. `stack` is Pulumi's name for it."""
+    """Yields each subject with its checks, in a fixed order, once done. `stack` is Pulumi's name for the stack."""
     pulumi = Pulumi(plan.stack.file.root, stack)
     registries = Registries(plan, pulumi)
     subjects: dict[str, Checks] = {
@@ -29,7 +29,7 @@ def examine(plan: Plan, stack: str, clusters: Sequence[Entry[Cluster]]) -> Itera
     for cluster in clusters:
         subjects |= _subjects(cluster, examiner)
     with ThreadPoolExecutor(len(subjects)) as pool:
-        yield from zip(subjects, pool.map(partial(until_it_fails, "login"), subjects.values()), strict=True)
+        yield from zip(subjects, pool.map(partial(catching_failure, "login"), subjects.values()), strict=True)
 
 
 def _subjects(cluster: Entry[Cluster], examiner: Examiner) -> dict[str, Checks]:

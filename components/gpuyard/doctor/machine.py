@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpuyard import shell
 from gpuyard.discovery.answers import ask
-from gpuyard.doctor.check import Check, failed, ok, until_it_fails, warning
+from gpuyard.doctor.check import Check, catching_failure, failed, ok, warning
 from gpuyard.remote.transport import Transport
 from gpuyard.storage import folder
 
@@ -21,7 +21,7 @@ def check_machine(transport: Transport, stack_folder: str) -> Iterator[Check]:
         yield failed("login", f"{transport.address} lacks {' and '.join(missing)}.", "Ask its administrator for it.")
     else:
         yield ok("login", f"{transport.address}, as {user}")
-    yield from until_it_fails("folder", lambda: _check_folder(transport, stack_folder))
+    yield from catching_failure("folder", lambda: _check_folder(transport, stack_folder))
 
 
 def _check_folder(transport: Transport, written: str) -> Iterator[Check]:
@@ -44,6 +44,6 @@ def _check_folder(transport: Transport, written: str) -> Iterator[Check]:
         yield warning("space", f"df doesn't say how much of {at} is free.", "Check your quota by hand.")
     elif (gb := int(free) / _KIB_IN_GB) < LITTLE_GB:
         fix = "Run `gpuyard clean --cache`, or set the cluster's `dir` to larger storage."
-        yield failed("space", f"{at} has only {gb:.1f} GB free.", fix, matters=gb < TOO_LITTLE_GB)
+        yield failed("space", f"{at} has only {gb:.1f} GB free.", fix, is_fatal=gb < TOO_LITTLE_GB)
     else:
         yield ok("space", f"{gb:.0f} GB free, quotas aside")

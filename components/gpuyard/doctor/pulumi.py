@@ -31,5 +31,5 @@ class Pulumi:
             return Answer(status=1, errors=str(error))
         return Answer(done.stdout, done.returncode, done.stderr.replace("error: ", ""))
 
-    def about_the_stack(self, *arguments: str) -> Answer:
+    def ask_about_stack(self, *arguments: str) -> Answer:
         return self.ask(*arguments, f"--stack={self.stack}")

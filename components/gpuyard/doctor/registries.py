@@ -30,7 +30,7 @@ class Registries:
         self._tried: dict[str, tuple[Check, RegistryClient | None]] = {}
 
     def check_login(self, entry: Entry[Registry]) -> Check:
-        return self._once(entry)[0]
+        return self._log_in_once(entry)[0]
 
     def check_image(self, image: PulledImage) -> Check:
         reference = image.reference
@@ -38,7 +38,9 @@ class Registries:
             fix = "Build or load it there, or name an image in a registry."
             return failed("image", f"{reference} is in no registry, and not on the host.", fix)
         try:
-            client = self._once(image.registry)[1] if image.registry else self._as_the_user(reference)
+            client = (
+                self._log_in_once(image.registry)[1] if image.registry else self._client_with_stored_login(reference)
+            )
             if client is None:
                 return skipped("image", f"{reference} takes a login to its registry.")
             if client.digest(reference):
@@ -49,8 +51,8 @@ class Registries:
             return failed("image", error.cause, error.fix)
         return failed("image", f"The registry has no {reference}.", "Check the name and tag in the workload's `image`.")
 
-    def _as_the_user(self, reference: Reference) -> RegistryClient:
-        """For a registry that the stack doesn't declare."""
+    def _client_with_stored_login(self, reference: Reference) -> RegistryClient:
+        """This serves a registry that the stack doesn't declare."""
         client = RegistryClient(reference.host, login := stored_login(reference.repository))
         if login:
             with self._locks[""]:
@@ -61,7 +63,7 @@ class Registries:
                 raise GpuyardError(cause, f"Run `podman login {reference.host}`.")
         return client
 
-    def _once(self, entry: Entry[Registry]) -> tuple[Check, RegistryClient | None]:
+    def _log_in_once(self, entry: Entry[Registry]) -> tuple[Check, RegistryClient | None]:
         with self._locks[entry.name]:
             if entry.name not in self._tried:
                 try:
@@ -91,7 +93,7 @@ class Registries:
     def _secret(self, name: str) -> str:
         key = f"{PREFIX}secrets"
         if isinstance(stored := self._plan.stack.own_config.get(key), dict) and name in stored:
-            answer = self._pulumi.about_the_stack("config", "get", "--path", f"{key}.{name}")
+            answer = self._pulumi.ask_about_stack("config", "get", "--path", f"{key}.{name}")
             if answer.status:
                 cause = f"The secret {name} can't be read: {answer.complaint}."
                 raise GpuyardError(cause, "Check PULUMI_CONFIG_PASSPHRASE, or the stack's secrets provider.")

@@ -28,7 +28,7 @@ def check(plan: Plan, pulumi: Pulumi) -> Iterator[Check]:
     if not shutil.which("pulumi"):
         yield skipped("state", "It takes the Pulumi CLI.")
         return
-    exported = pulumi.about_the_stack("stack", "export")
+    exported = pulumi.ask_about_stack("stack", "export")
     if exported.status:
         fix = f"Run `pulumi stack init {pulumi.stack}`."
         if "no stack named" not in exported.errors:
@@ -82,7 +82,7 @@ def _lock(path: Path, stack: str) -> Check:
 
 
 def _is_pulumi(pid: int) -> bool:
-    """By its name too, since a number is used again."""
+    """Checks the process's name too, since process ids are reused."""
     if Path("/proc/self").exists():
         try:
             name, _, rest = Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(") ")

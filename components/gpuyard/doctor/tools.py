@@ -15,7 +15,7 @@ from gpuyard.version import OLDEST_PULUMI
 
 _GET_PULUMI = "Run `curl -fsSL https://get.pulumi.com | sh`, and add ~/.pulumi/bin to PATH."
 _OR_ELSEWHERE = "or give the image a `build_on` host."
-_JUST_AS_GOOD = {"apptainer": "singularity"}
+_ALTERNATIVES = {"apptainer": "singularity"}
 _TOOLS = {
     "kubectl": ("A Kubernetes cluster", "Install it: https://kubernetes.io/docs/tasks/tools/"),
     "ssh": ("A cluster that is not `local`", "Install OpenSSH's client."),
@@ -29,7 +29,7 @@ def check(plan: Plan, pulumi: Pulumi) -> Iterator[Check]:
     needed = set(_needed(plan))
     for name, (user, fix) in _TOOLS.items():
         if name in needed:
-            path = shutil.which(name) or shutil.which(_JUST_AS_GOOD.get(name, name))
+            path = shutil.which(name) or shutil.which(_ALTERNATIVES.get(name, name))
             yield ok(name, path) if path else failed(name, f"{user} needs it, and it is not on PATH.", fix)
 
 

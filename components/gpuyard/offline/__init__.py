@@ -1,4 +1,4 @@
-"""The offline face of all back ends: checking a stack file, and the text that it would put on clusters."""
+"""Checks a stack file and renders its scripts and manifests, for every back end and with no network."""
 
 from collections.abc import Sequence
 
@@ -31,7 +31,7 @@ def valid_plan(file: StackFile) -> Plan:
 
 
 def render_offline(plan: Plan) -> dict[str, str]:
-    """Texts by relative path. What only a cluster knows, and every secret, is a marked stand-in."""
+    """Returns texts by relative path. Secrets, and values that only a cluster knows, are marked placeholders."""
     artifacts = Artifacts()
     return {
         f"{workload.cluster.name}/{name}": text

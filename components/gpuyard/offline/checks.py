@@ -1,4 +1,4 @@
-"""What could not work as written on any kind of cluster."""
+"""Finds what could not work as written on any kind of cluster."""
 
 import os
 from collections.abc import Iterator

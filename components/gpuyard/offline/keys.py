@@ -1,4 +1,4 @@
-"""A workload's keys against the capabilities of its cluster's kind. None is dropped in silence."""
+"""Checks a workload's keys against the capabilities of its cluster's kind, so none is silently dropped."""
 
 from collections.abc import Iterator
 

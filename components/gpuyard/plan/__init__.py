@@ -1,1 +1,1 @@
-"""From what the user wrote to workloads with every value decided."""
+"""Turns what the user wrote into workloads with every value decided."""

@@ -1,4 +1,4 @@
-"""The image that a declared one is built on. Of several stages, only the last is run."""
+"""Finds the base of a declared image. In a build with several stages, that is the base of the last."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -19,27 +19,27 @@ def base_of(recipe: Recipe) -> str | None:
     spec = recipe.spec
     try:
         if spec.definition:
-            return _of_definition(read_text(local_path(recipe.root, spec.definition), as_it_is=True))
+            return _base_in_definition(read_text(local_path(recipe.root, spec.definition), as_it_is=True))
         if spec.base:
             return spec.base
-        return _of_dockerfile(read_text(context_of(spec, recipe.root).dockerfile, as_it_is=True), spec.build_args)
+        return _base_in_dockerfile(read_text(context_of(spec, recipe.root).dockerfile, as_it_is=True), spec.build_args)
     except (GpuyardError, OSError):
         # A file that can't be read is reported with its image.
         return None
 
 
-def in_full(reference: Reference) -> str:
-    """With its tag even beside a digest, since the tag tells what is in it."""
+def full_reference(reference: Reference) -> str:
+    """Keeps the tag even beside a digest, since the tag tells what is in the image."""
     digest = f"@{reference.digest}" if reference.digest else ""
     return f"{reference.repository}:{reference.tag}{digest}" if reference.tag else str(reference)
 
 
 def _reference(text: str) -> str | None:
     reference = Reference.parse(text)
-    return in_full(reference) if reference and text != "scratch" else None
+    return full_reference(reference) if reference and text != "scratch" else None
 
 
-def _of_definition(text: str) -> str | None:
+def _base_in_definition(text: str) -> str | None:
     header = ["", *re.split(r"(?im)^[ \t]*(?=bootstrap:)", text)][-1].partition("%")[0]
     keys = {key.lower(): value for key, value in re.findall(r"(?m)^[ \t]*(\w+):[ \t]*(\S+)", header)}
     agent, name = keys.get("bootstrap", "").lower(), keys.get("from", "")
@@ -49,7 +49,7 @@ def _of_definition(text: str) -> str | None:
     return _reference("/".join(filter(None, parts))) if agent == "docker" and name else None
 
 
-def _of_dockerfile(text: str, build_args: Mapping[str, str]) -> str | None:
+def _base_in_dockerfile(text: str, build_args: Mapping[str, str]) -> str | None:
     text = re.sub(r"(?m)^[ \t]*#.*\n", "", text.replace("\r\n", "\n"))
     text = "\n".join(_outside_here_documents(re.sub(r"\\[ \t]*\n", "", text).split("\n")))
     values: dict[str, str] = {}
@@ -82,7 +82,7 @@ def _outside_here_documents(lines: list[str]) -> Iterator[str]:
 
 
 def _expanded(word: str, values: Mapping[str, str]) -> str:
-    """A variable with no value stays, which makes the image unknown: the builder may have one."""
+    """A variable with no value is left as it is, since the builder may have one. The base is then unknown."""
 
     def value(match: re.Match[str]) -> str:
         known = values.get(match["bare"] or match["name"])

@@ -42,7 +42,7 @@ class Context:
     ignore: IgnoreRules
 
     def entries(self) -> Iterator[str]:
-        """What a COPY can see, in a fixed order."""
+        """Yields the paths that a COPY can see, in a fixed order."""
 
         def refuse(error: OSError) -> None:
             raise error
@@ -121,10 +121,10 @@ class Definition:
 
     @property
     def ready_sif(self) -> Path | None:
-        """The SIF that it names, if it adds nothing to that."""
-        said = [line.strip().lower() for line in self.text.splitlines() if line.strip()[:1] not in ("", "#")]
+        """The local SIF that the definition starts from, if the definition adds nothing to it."""
+        statements = [line.strip().lower() for line in self.text.splitlines() if line.strip()[:1] not in ("", "#")]
         others = [path for name, path in self.files.items() if name != self.name]
-        is_bare = len(said) == 2 and any(re.fullmatch(r"bootstrap:\s*localimage", line) for line in said)
+        is_bare = len(statements) == 2 and any(re.fullmatch(r"bootstrap:\s*localimage", line) for line in statements)
         is_one_sif = len(others) == 1 and others[0].suffix == ".sif" and others[0].is_file()
         return others[0].resolve() if is_bare and is_one_sif else None
 

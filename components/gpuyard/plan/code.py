@@ -17,9 +17,9 @@ from gpuyard.plan.short_hash import short_hash
 from gpuyard.plan.sums import described
 from gpuyard.spec.text_file import read_text, shown
 
-_NEVER_SENT = (".git", "__pycache__")
+_NEVER_UPLOADED = (".git", "__pycache__")
 Rules = list[tuple[str, GitIgnoreSpec]]
-"""With the folder of each, ending in a slash. Paths are strings here: a Path for each file would treble the time."""
+"""Each .gitignore with its folder, which ends in a slash. A Path for each file would treble the time."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Tree:
 
     @cached_property
     def manifest(self) -> dict[str, str]:
-        """For each that is no link, its line as sha256sum prints it."""
+        """Maps each file that is not a link to its line as sha256sum prints it."""
         return {
             name: f"{kind.split()[1]}  ./{name}" for name, kind in self.files.items() if not kind.startswith("link")
         }
@@ -41,7 +41,7 @@ class Tree:
 
 
 def read_tree(folder: Path, root: Path) -> Tree:
-    """`root` is the project's folder, whose state and keys are never sent."""
+    """`root` is the project's folder, whose state and keys are never uploaded."""
     try:
         files = described(folder, _names_in(folder, root))
     except OSError as error:
@@ -54,7 +54,7 @@ def read_tree(folder: Path, root: Path) -> Tree:
 
 
 def changes_in(folders: Collection[Path], root: Path) -> Iterator[int]:
-    """Counts from 0: at once, and then each time that a file has changed. It reads no file to tell."""
+    """Yields 0 at once, and the next number each time that a file changes. It reads only change times."""
     now: dict[str, int] = {}
     rounds, last = itertools.count(), None
     while True:
@@ -83,7 +83,7 @@ def _rules_in(folder: Path) -> Rules:
 
 
 def _rules_above(folder: Path) -> Rules:
-    """Up to the repository's top. A rule that ignores the folder itself gives way to the user's naming it."""
+    """Reads the rules up to the repository's root. They are dropped if they ignore the folder that the user named."""
     top = next((path for path in (folder, *folder.parents) if (path / ".git").exists()), folder)
     rules = [rule for parent in reversed(folder.parents) if parent.is_relative_to(top) for rule in _rules_in(parent)]
     return [] if _is_ignored(str(folder), True, rules) else rules
@@ -91,9 +91,9 @@ def _rules_above(folder: Path) -> Rules:
 
 def _is_ignored(path: str, is_folder: bool, rules: Rules) -> bool:
     for base, patterns in reversed(rules):
-        verdict = patterns.check_file(f"{path[len(base) :]}{'/' * is_folder}").include
-        if verdict is not None:
-            return verdict
+        is_ignored = patterns.check_file(f"{path[len(base) :]}{'/' * is_folder}").include
+        if is_ignored is not None:
+            return is_ignored
     return False
 
 
@@ -103,7 +103,7 @@ def _walk(folder: Path, rules: Rules, private: set[str]) -> Iterator[str]:
         entries = sorted(scan, key=lambda entry: entry.name)
     for entry in entries:
         is_folder = entry.is_dir(follow_symlinks=False)
-        if entry.name in _NEVER_SENT or entry.path in private or _is_ignored(entry.path, is_folder, rules):
+        if entry.name in _NEVER_UPLOADED or entry.path in private or _is_ignored(entry.path, is_folder, rules):
             continue
         if is_folder:
             yield from _walk(Path(entry.path), rules, private)

@@ -10,7 +10,7 @@ REQUIREMENTS_FOLDER = "/opt/gpuyard/requirements"
 
 
 def containerfile(image: ImageSpec, requirements: Requirements, base_user: str = "") -> str:
-    """Steps run as root, and the base image's own user is put back. What changes least comes first."""
+    """Steps run as root, and the base image's user is restored at the end. What changes least comes first."""
 
     def run(script: str) -> str:
         # In the JSON form the builder itself expands nothing.

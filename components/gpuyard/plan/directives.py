@@ -13,14 +13,14 @@ def passed_through(job: Job) -> Directives:
 
 
 def in_force(request: Request, cluster: Cluster) -> Directives:
-    """The cluster's, the queue's and the job's `directives`; the later wins, and `false` removes one."""
+    """Merges the cluster's, the queue's and the job's `directives`. The later wins, and `false` removes one."""
     layers = (cluster.scheduler_keys.directives, cluster.queue_or_cluster(request.queue).directives, request.directives)
     merged = {name.lstrip("-"): value for layer in layers for name, value in layer.items()}
     return {name: value for name, value in sorted(merged.items()) if value is not False}
 
 
 def is_exclusive(request: Request, cluster: Cluster) -> bool:
-    """Whether a directive takes its nodes whole."""
+    """Whether a directive allocates whole nodes."""
     return any(
         (cluster.directive_means(name, "exclusive") and len(name) > 4 and value not in ("user", "mcs"))
         or (cluster.directive_means(name, "place") and "excl" in str(value))

@@ -1,4 +1,4 @@
-"""A workload's faults in brief, for the checks of back ends, schedulers and runtimes."""
+"""A short way for the checks of back ends, schedulers and runtimes to report errors in a workload."""
 
 from collections.abc import Iterator
 

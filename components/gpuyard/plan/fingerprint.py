@@ -12,7 +12,7 @@ _KEY = re.compile(r"""(?m)^(?:encryptionsalt|encryptedkey):\s*["']?([^\s"']+)"""
 
 
 def fingerprint_of(stack_file: Path) -> str:
-    """It outlasts the state, and is the same in every copy of the file. Pulumi Cloud's stacks have none."""
+    """The fingerprint outlasts the state, and is the same in every copy of the file. It is empty on Pulumi Cloud."""
     # A pipe can be read only once, and a file that can't be read is a finding already.
     with suppress(InputError):
         if is_file(stack_file) and (found := _KEY.search(read_text(stack_file, as_it_is=True))):

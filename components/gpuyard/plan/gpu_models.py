@@ -15,8 +15,8 @@ def _names(gpus: Iterable[Gpu]) -> set[str]:
     return {gpu.name for gpu in gpus}
 
 
-def meant_by(model: str) -> tuple[Gpu, ...]:
-    """A model that the table lacks has only its name."""
+def gpus_meant_by(model: str) -> tuple[Gpu, ...]:
+    """A model that is not in the table becomes a GPU of which only the name is known."""
     return gpus_named(model) or (Gpu(model),)
 
 
@@ -35,7 +35,7 @@ def _with_memory(gpus: Sequence[Gpu], mib: int | None) -> list[Gpu]:
 
 
 def gpus_in(node: NodeSize) -> Sequence[Gpu]:
-    gpus = meant_by(node.gpu_model) if node.gpu_model else ()
+    gpus = gpus_meant_by(node.gpu_model) if node.gpu_model else ()
     return _with_memory(gpus, node.gpu_memory) or gpus
 
 
@@ -51,21 +51,24 @@ def _names_memory(model: str) -> bool:
 
 
 def most_memory(gpus: Sequence[Gpu]) -> int | None:
-    """Unknown if that of any is, or if the largest's is unconfirmed."""
+    """Returns None if any GPU's memory is unknown, or if the largest figure is unconfirmed."""
     largest = max(gpus, key=lambda gpu: gpu.memory_mib or math.inf, default=None)
     return largest.memory_mib if largest and "memory_gb" not in largest.unconfirmed else None
 
 
-def falling_short(node: NodeSize, model: str | None, memory_mib: int | None) -> list[Gpu]:
-    """Where a node's model comes with several sizes of memory and its own isn't given, those that would not do."""
+def insufficient_gpus(node: NodeSize, model: str | None, memory_mib: int | None) -> list[Gpu]:
+    """If the node's model comes in several memory sizes and the site names none, returns those that won't do."""
     if node.gpu_memory or not (model or memory_mib) or len(present := gpus_in(node)) < 2:
         return []
-    wanted = common(present, meant_by(model)) if model else present
+    wanted = common(present, gpus_meant_by(model)) if model else present
     return [gpu for gpu in present if gpu not in wanted or (gpu.memory_mib or 0) < (memory_mib or 0)]
 
 
 def word_for(model: str, words: Mapping[str, str], node: NodeSize | None = None) -> str | None:
-    """The site's word that is sure to give this model: that for `A100` won't do for `A100-80GB`, unless all are."""
+    """Finds the site's name that is sure to select this model.
+
+    The name for `A100` won't do for `A100-80GB`, unless all of the site's A100s have 80 GB.
+    """
     for name, word in words.items():
         if plain_name(name) == plain_name(model):
             return word

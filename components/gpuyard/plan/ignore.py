@@ -30,7 +30,7 @@ class _Pattern:
 
 
 def _after(step: str, path: str, starts: set[int]) -> set[int]:
-    """Where in the path the step can end."""
+    """Returns the positions in the path at which the step can end."""
     if step == _IN_A_NAME:
         return {end for start in starts for end in range(start, f"{path}/".index("/", start) + 1)}
     if step in (_FOLDERS, _ANYTHING):

@@ -1,16 +1,16 @@
-"""An `up` that leaves out some clusters: what Pulumi is told, and what the program is."""
+"""`gpuyard up --without`: the targets that Pulumi gets, and the variable that the program reads."""
 
 import os
 from collections.abc import Iterable
 
 LEFT_OUT_VARIABLE = "GPUYARD_LEFT_OUT"
-"""Their resources are still declared, or Pulumi would want to delete them, but nothing is asked of their servers."""
-# A registry's images are no one cluster's.
+"""Names the clusters to leave out. They are not contacted, but still declared, or Pulumi would delete them."""
+# Images in a registry belong to no single cluster, so they are always targets.
 _SHARED = ("**::gpuyard:index:Image**",)
 
 
 def targets_for(clusters: Iterable[str]) -> list[str]:
-    """Patterns of URNs. Every resource's name ends with its cluster's, or with that and a host's."""
+    """Returns URN patterns. Every resource's name ends with its cluster's name, which a host's may follow."""
     endings = (
         f"{before}{name}{after}" for name in clusters for before in ("::", "@") for after in ("", "/**", ".pull")
     )

@@ -18,13 +18,13 @@ W = TypeVar("W", bound=workloads.Workload, covariant=True)
 
 @dataclass(frozen=True)
 class Identity:
-    """Which stack made something. It is recorded on everything that the stack puts on a cluster."""
+    """Identifies the stack that made something. It is recorded on all that the stack puts on a cluster."""
 
     project: str
     stack: str
     owner: str | None = None
     fingerprint: str = field(default="", compare=False)
-    """Tells it from someone else's stack of the same name."""
+    """Tells this stack from someone else's of the same name."""
 
     def __str__(self) -> str:
         return "/".join(filter(None, (self.owner, self.project, self.stack)))
@@ -50,9 +50,9 @@ class Request:
     points: int = 1
     restarts: int = 0
     directives: Mapping[str, str | bool] = field(default_factory=dict)
-    """Its own. `false` removes one of the cluster's."""
+    """The workload's own directives, in which `false` removes one of the cluster's."""
     uses: Sequence[str] = ()
-    """The features that a site may lack."""
+    """The features that it uses and a site may lack."""
     mounts: Sequence[str] = ()
     image: str | None = None
     """What its image is or is built on: a reference, or a SIF's path."""
@@ -69,7 +69,7 @@ class Recipe:
     root: Path
 
     def stored(self) -> dict[str, object]:
-        """Its keys as plain data, which reads back as the same image."""
+        """Returns the image's keys as plain data, which reads back as the same image."""
         return self.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
@@ -140,7 +140,7 @@ class Workload(Generic[W]):
     env: dict[str, str]
     mounts: tuple[Mount, ...]
     root: Path
-    """Where its paths on this machine start."""
+    """The folder that its relative paths on this machine start from."""
     notebook: workloads.Notebook | None = None
     """What the user wrote, for a job that runs a notebook."""
     own_secrets: Mapping[str, Any] = field(default_factory=dict, repr=False)
@@ -152,7 +152,7 @@ class Workload(Generic[W]):
 
     @property
     def full_name(self) -> str:
-        """One name can be on several clusters. This one is the workload's alone, and is what Pulumi knows it by."""
+        """Pulumi's name for the workload, which is unique even where it is on several clusters."""
         return f"{self.name}@{self.cluster.name}"
 
     @property
@@ -182,7 +182,7 @@ class Plan:
     _read: dict[Hashable, Any] = field(default_factory=dict, repr=False, compare=False)
 
     def once(self, key: Hashable, read: Callable[[], T]) -> T:
-        """So that a file is read once, however many workloads name it."""
+        """Caches the result by key, so that a file is read once however many workloads name it."""
         if key not in self._read:
             self._read[key] = read()
         return cast(T, self._read[key])
@@ -208,7 +208,7 @@ class Plan:
         return [workload for workload in self.workloads if workload.cluster.name == cluster]
 
     def registries_in_use(self) -> list[Entry[Registry]]:
-        """All of them once anything is built, since any may hold a base image."""
+        """Returns every registry if anything is built, since any of them may hold a base image."""
         images = [workload.image for workload in self.workloads]
         if self.images or any(isinstance(image, Recipe) for image in images):
             return list(self.stack.registries.values())

@@ -7,7 +7,7 @@ from gpuyard.plan.model import Job
 
 
 def parents_of(job: Job) -> list[str]:
-    """Their full names: a job waits for those on its own cluster."""
+    """Returns the full names of the jobs that it waits for, which are on its own cluster."""
     return [f"{name}@{job.cluster.name}" for name in job.spec.after]
 
 

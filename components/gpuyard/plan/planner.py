@@ -24,13 +24,13 @@ W = TypeVar("W", bound=workloads.Workload)
 
 
 def make_plan(file: StackFile, calls: Sequence[Call] | None = None) -> Plan:
-    """Goes on past every fault, so the plan is fit to render only if its findings hold no error."""
+    """Collects faults instead of raising them. The plan can be rendered only if its findings hold no error."""
     stack = read_stack(file, sites.read_cluster, calls)
     identity = Identity(file.project, file.name, stack.owner, fingerprint_of(file.path))
     plan = Plan(stack, identity, findings=list(stack.findings))
     for cluster in stack.clusters.values():
         if cluster.spec.registry:
-            with _reporting(plan):
+            with _collecting_findings(plan):
                 origin = cluster.origin.at("registry")
                 look_up(stack.registries, "registry", cluster.spec.registry, origin, f"cluster `{cluster.name}`")
     if excess := _too_many_workloads(stack):
@@ -58,7 +58,7 @@ def _too_many_workloads(stack: Stack) -> Finding | None:
 
 
 @contextmanager
-def _reporting(plan: Plan) -> Iterator[None]:
+def _collecting_findings(plan: Plan) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -71,22 +71,22 @@ def _add(plan: Plan, entry: Entry[W], kind: WorkloadKind, keep: Callable[[Worklo
     for index, name in enumerate(names):
         places.setdefault(name, index)
     for name, index in places.items():
-        with _reporting(plan):
+        with _collecting_findings(plan):
             origin = entry.origin.at("cluster", index)
             cluster = look_up(plan.stack.clusters, "cluster", name, origin, f"{kind} `{entry.name}`")
             keep(planned(plan, entry, kind, cluster))
 
 
 def planned(plan: Plan, entry: Entry[W], kind: WorkloadKind, cluster: Entry[Cluster]) -> Workload[W]:
-    """Its faults are added to the plan's findings."""
+    """Builds the workload, and adds its faults to the plan's findings."""
     spec, origin, root = entry.spec, entry.origin, plan.stack.file.root
     subject = f"{kind} `{entry.name}`" + (f" on `{cluster.name}`" if spec.cluster[1:] else "")
     image: ImageSource = ImageFile("")
-    with _reporting(plan):
+    with _collecting_findings(plan):
         image = images.resolve(plan.stack, cluster, spec.image, origin.at("image"), subject)
     mounts = []
     for index, mount in enumerate(spec.mounts):
-        with _reporting(plan):
+        with _collecting_findings(plan):
             mounts.append(_mount(mount, cluster.spec, origin.at("mounts", index), subject))
     variables = variables_of(plan, spec, cluster.spec.env, origin)
     plan.findings += variables.findings
@@ -108,7 +108,7 @@ def planned(plan: Plan, entry: Entry[W], kind: WorkloadKind, cluster: Entry[Clus
 
 
 def _keep_notebook(plan: Plan, notebook: Workload[workloads.Notebook]) -> None:
-    """Under a scheduler, a notebook is a job."""
+    """Adds a notebook to the plan. Under a scheduler it becomes a job."""
     if not notebook.cluster.spec.capabilities.notebooks_are_jobs:
         plan.servers.append(notebook)
         return
@@ -141,7 +141,7 @@ def _add_images(plan: Plan) -> None:
         has_a_place = image.spec.registry or (only_cluster and only_cluster.spec.registry)
         all_batch = bool(stack.clusters) and all(isinstance(c.spec, SchedulerKeys) for c in stack.clusters.values())
         if not image.spec.definition and (has_a_place or (len(stack.registries) == 1 and not all_batch)):
-            with _reporting(plan):
+            with _collecting_findings(plan):
                 built.append(images.built_image(stack, image, only_cluster))
         elif all_were_read:
             cause = f"image `{image.name}` is not built, since nothing uses it."

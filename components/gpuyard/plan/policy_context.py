@@ -10,25 +10,25 @@ from gpuyard.plan.model import AnyWorkload
 from gpuyard.spec.limits import Waivers
 
 WAIVE_ANNOTATION = "gpuyard/waive"
-ASKED_ANNOTATION = "gpuyard/asked"
+REQUEST_ANNOTATION = "gpuyard/asked"
 
 
-class _Carried(BaseModel):
+class _Context(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     def stored(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
-class ScriptContext(_Carried):
-    """A request is in the terms of the stack's cluster. With this, another profile can judge it too."""
+class ScriptContext(_Context):
+    """What the pack needs to check a script's request against a profile other than the stack's own."""
 
     waive: Waivers = {}
     after: tuple[str, ...] = ()
     is_sweep: bool = False
     scheduler_queue: str | None = None
     directives: dict[str, str | bool] | None = None
-    """All that the script has: the cluster's and the queue's too."""
+    """Every directive in the script, including the cluster's and the queue's."""
 
     @classmethod
     def of(cls, workload: AnyWorkload) -> Self:
@@ -42,8 +42,8 @@ class ScriptContext(_Carried):
         )
 
 
-class PodContext(_Carried):
-    """What a pod's spec doesn't show: its image is a digest, and a shell keeps its time."""
+class PodContext(_Context):
+    """What a pod's spec doesn't show: it names the image by digest, and a shell enforces the time limit."""
 
     image: str | None = None
     cuda: str | None = None
@@ -53,6 +53,6 @@ class PodContext(_Carried):
 
 def annotations_for_policies(workload: AnyWorkload) -> dict[str, str]:
     request = workload.request
-    asked = PodContext(image=request.image, cuda=request.cuda, time_s=request.time_s, uses=tuple(request.uses))
-    values = {ASKED_ANNOTATION: asked.stored(), WAIVE_ANNOTATION: workload.cluster.spec.waive | workload.spec.waive}
+    context = PodContext(image=request.image, cuda=request.cuda, time_s=request.time_s, uses=tuple(request.uses))
+    values = {REQUEST_ANNOTATION: context.stored(), WAIVE_ANNOTATION: workload.cluster.spec.waive | workload.spec.waive}
     return {name: json.dumps(value, sort_keys=True) for name, value in values.items() if value}

@@ -11,7 +11,7 @@ _SECTION = {"cluster": "clusters", "registry": "registries", "image": "images", 
 
 
 def look_up(section: Section[T], noun: str, name: str | None, origin: Origin, subject: str) -> Entry[T]:
-    """With no name, the only entry. An entry that is faulty was reported already, so it adds nothing."""
+    """A missing name means the only entry. A faulty entry was reported already, so it raises with no finding."""
     if name is None and len(section.written) == 1:
         name = next(iter(section.written))
     if name is not None and name in section:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from gpuyard.plan.gpu_models import falling_short, gpus_in, may_have, most_memory
+from gpuyard.plan.gpu_models import gpus_in, insufficient_gpus, may_have, most_memory
 from gpuyard.plan.model import Job, Request
 from gpuyard.spec.limits import Limits, Queue
 from gpuyard.spec.units import whole_if_possible
@@ -16,10 +16,10 @@ _Bound = tuple[Amount, float | None, float | None, str]
 
 @dataclass(frozen=True)
 class Excess:
-    """An amount on the wrong side of a limit, which may be a lower one."""
+    """An amount that is above a maximum or below a minimum."""
 
     key: Amount
-    asked: float
+    requested: float
     limit: float
     fact: str = ""
     """The queue's or the ratio's key that sets the limit."""
@@ -71,8 +71,8 @@ def _distance(request: Request, limits: Limits) -> tuple[float, ...]:
     ratio = limits.ratio_in(request.queue)
     breaks_ratio = any(ratio and ratio.rule_for(e.key) != "charged" for e in ratio_excesses(request, limits))
     idles_gpus = request.gpus == 0 and bool(queue.node.gpus)
-    how_far = sum(max(excess.asked, excess.limit) / (min(excess.asked, excess.limit) or 1) for excess in over)
-    may_fall_short = bool(falling_short(queue.node, request.gpu_model, request.gpu_memory_mib))
+    how_far = sum(max(excess.requested, excess.limit) / (min(excess.requested, excess.limit) or 1) for excess in over)
+    may_fall_short = bool(insufficient_gpus(queue.node, request.gpu_model, request.gpu_memory_mib))
     return (wrong_hardware, len(over), how_far, breaks_ratio, may_fall_short, idles_gpus)
 
 
@@ -92,7 +92,7 @@ def ratio_excesses(request: Request, limits: Limits) -> list[Excess]:
 
 
 def cpus_for_memory(request: Request, limits: Limits) -> int | None:
-    """Where memory comes only with CPUs, how many that takes. Each GPU gets as many as the next."""
+    """Where memory comes only with CPUs, returns how many are needed, rounded up to a multiple of the GPUs."""
     each = limits.queue_or_cluster(request.queue).memory_per_cpu
     if not (limits.assigns_memory and each and request.memory_mib):
         return None
@@ -124,7 +124,7 @@ def _filled(request: Request, limits: Limits) -> Request:
 
 
 def scheduler_queue(job: Job) -> str | None:
-    """The name that the scheduler is given, if any."""
+    """Returns the name of the queue as the scheduler knows it, if there is one."""
     name = job.cluster.spec.queue_or_cluster(job.request.queue).name or job.request.queue
     return None if name == "none" else name
 

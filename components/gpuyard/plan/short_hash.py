@@ -1,4 +1,4 @@
-"""The hash by which versions and names are told apart. What users have stored depends on it."""
+"""The hash in versions and names. It must never change, since deployed stacks depend on it."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""Checksums of local files. They are remembered, so an unchanged file is not read through again."""
+"""Checksums of local files. They are cached, so an unchanged file is not read again."""
 
 import hashlib
 import json
@@ -24,8 +24,8 @@ def described(folder: Path, names: Iterable[str]) -> dict[str, str]:
 
     Times, owners and most mode bits differ between clones, so they don't count.
     """
-    memory = _memory_of(folder)
-    known, learnt, found = _recalled(memory), {}, {}
+    cache_file = _cache_file(folder)
+    known, new_entries, found = _read_cache(cache_file), {}, {}
     started = time.time_ns()
     for name in names:
         status = os.lstat(path := f"{folder}/{name}")
@@ -36,16 +36,16 @@ def described(folder: Path, names: Iterable[str]) -> dict[str, str]:
         else:
             # No program can set the change time, so an edit that keeps the size and the date is seen too.
             stamp = f"{status.st_size}:{status.st_ino}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-            was, _, checksum = str(known.get(name)).partition(" ")
-            if was != stamp:
+            cached_stamp, _, checksum = str(known.get(name)).partition(" ")
+            if cached_stamp != stamp:
                 checksum = file_hash(path)
                 if _is_settled(status, started):
-                    learnt[name] = f"{stamp} {checksum}"
+                    new_entries[name] = f"{stamp} {checksum}"
             found[name] = f"{'program' if status.st_mode & 0o100 else 'file'} {checksum}"
-    if learnt:
+    if new_entries:
         # Two images may see different files of one folder.
         kept = {name: line for name, line in known.items() if name in found or os.path.lexists(f"{folder}/{name}")}
-        _remember(memory, kept | learnt)
+        _write_cache(cache_file, kept | new_entries)
     return found
 
 
@@ -59,22 +59,22 @@ def _is_settled(status: os.stat_result, now_ns: int) -> bool:
     return status.st_ctime_ns < now_ns - tick
 
 
-def _memory_of(folder: Path) -> Path:
+def _cache_file(folder: Path) -> Path:
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 - Path's can raise
     return Path(cache, "gpuyard/sums", hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:24])
 
 
-def _recalled(memory: Path) -> dict[str, str]:
+def _read_cache(cache_file: Path) -> dict[str, str]:
     with suppress(OSError, ValueError):
-        if isinstance(known := json.loads(memory.read_bytes()), dict):
+        if isinstance(known := json.loads(cache_file.read_bytes()), dict):
             return known
     return {}
 
 
-def _remember(memory: Path, known: dict[str, str]) -> None:
-    """Where that fails, the files are read again next time."""
+def _write_cache(cache_file: Path, known: dict[str, str]) -> None:
+    """A failure is ignored: the files are then read again next time."""
     with suppress(OSError):
-        memory.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=memory.parent) as folder:
+        cache_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache_file.parent) as folder:
             (new := Path(folder, "new")).write_text(json.dumps(known))
-            new.replace(memory)
+            new.replace(cache_file)

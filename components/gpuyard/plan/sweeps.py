@@ -16,7 +16,7 @@ class Axis:
 
     @property
     def labels(self) -> list[str]:
-        """For folder names. They go by value, so that adding a value moves no other's results."""
+        """The values as folder names. They don't depend on the order, so adding a value moves no results."""
         safe = (re.sub(r"[^\w.+-]+", "-", value, flags=re.ASCII)[:40] for value in self.values)
         return [
             f"{self.name}={label}" + ("" if label == value else f"-{short_hash(value)[:6]}")
@@ -25,7 +25,7 @@ class Axis:
 
 
 def axes(job: JobSpec) -> list[Axis]:
-    """By name, since Pulumi sorts the file's keys. The last one changes fastest, after the array's index."""
+    """Axes are sorted by name, as Pulumi sorts keys. The array's index changes fastest, and then the last axis."""
     found, stride = [], job.array or 1
     for name, values in sorted(job.sweep.items(), reverse=True):
         found.append(Axis(name, values, stride))

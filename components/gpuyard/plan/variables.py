@@ -16,8 +16,8 @@ from gpuyard.spec.env_file import Setting, read_env_file, too_long
 from gpuyard.spec.text_file import is_file, shown
 from gpuyard.spec.workloads import Workload
 
-# One file goes to every node, so these would make each node the same one.
-_OF_A_NODE = ("MASTER_ADDR", "MASTER_PORT", "NODE_RANK", "NNODES", "WORLD_SIZE", "RANK", "LOCAL_RANK")
+# Every node gets the same file, so these would give all nodes the same rank.
+_PER_NODE_VARIABLES = ("MASTER_ADDR", "MASTER_PORT", "NODE_RANK", "NNODES", "WORLD_SIZE", "RANK", "LOCAL_RANK")
 _SECRET_NAME = re.compile(
     r"SECRET|PASSWORD|PASSWD|PASSPHRASE|(TOKEN|APIKEY|(^|_)(PASS|PAT|KEY|CREDENTIALS?)|_PWD)\d*$", re.I
 )
@@ -32,14 +32,14 @@ def sounds_secret(name: str) -> bool:
 class Variables:
     plain: dict[str, str]
     secret: dict[str, str] = field(default_factory=dict)
-    """Those of the files that are listed under `secrets`, or sound like one."""
+    """The variables from .env files that are listed under `secrets`, or look like secrets."""
     findings: list[Finding] = field(default_factory=list)
 
 
 @dataclass
 class _Files:
     settings: dict[str, Setting] = field(default_factory=dict)
-    spelled_out: dict[str, str] = field(default_factory=dict)
+    expanded: dict[str, str] = field(default_factory=dict)
     missing: dict[int, Path] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
 
@@ -51,13 +51,13 @@ def variables_of(plan: Plan, spec: Workload, defaults: dict[str, str], origin: O
         cause = f"There is no {shown(path)}."
         found.findings.append(origin.at("env_file", index).error("missing-file", cause, FIX_THE_PATH))
     for name, setting in files.settings.items():
-        if name in _OF_A_NODE:
+        if name in _PER_NODE_VARIABLES:
             cause = f"{name} is left out: gpuyard sets it for each node."
             found.findings.append(Finding("unsupported", "warning", setting.file, setting.line, cause, "Remove it."))
         elif name in spec.env:
             continue
         elif setting.text and (name in spec.secrets or _is_secret(name, setting)):
-            if (value := files.spelled_out.get(name)) is None:
+            if (value := files.expanded.get(name)) is None:
                 cause = f"{name} is a secret, so its `$` is passed on as text: the .env files don't say what it is."
                 fix = "Put the value in single quotes, or write it out. If it is no secret, move it to `env`."
                 found.findings.append(Finding("unexpanded-value", "warning", setting.file, setting.line, cause, fix))
@@ -76,16 +76,16 @@ def variables_of(plan: Plan, spec: Workload, defaults: dict[str, str], origin: O
 
 
 def _is_secret(name: str, setting: Setting) -> bool:
-    # `${HOME}/key.json` only says where one is.
+    # `${HOME}/key.json` is the path of a secret, and not a secret.
     if setting.value.startswith("${HOME}/"):
         return False
     return sounds_secret(name) or bool(_URL_WITH_PASSWORD.search(setting.text))
 
 
-def _spelled_out(settings: Mapping[str, Setting]) -> dict[str, str]:
-    """Nothing expands a secret on the cluster, so it can refer only to what the files hold."""
+def _expanded(settings: Mapping[str, Setting]) -> dict[str, str]:
+    """Expands references here, since nothing expands a secret on the cluster. Only the files supply values."""
     order = TopologicalSorter({name: setting.references for name, setting in settings.items()})
-    # What is in a circle never gets its turn.
+    # Variables in a cycle never become ready, so they are left out.
     with suppress(CycleError):
         order.prepare()
     texts: dict[str, str] = {}
@@ -112,7 +112,7 @@ def _read(root: Path, names: Sequence[str]) -> _Files:
         except InputError as error:
             files.findings += error.findings
     try:
-        files.spelled_out = _spelled_out(files.settings)
+        files.expanded = _expanded(files.settings)
     except InputError as error:
         return _Files(missing=files.missing, findings=[*files.findings, *error.findings])
     return files

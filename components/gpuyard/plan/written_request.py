@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from gpuyard.plan.base_images import base_of, in_full
+from gpuyard.plan.base_images import base_of, full_reference
 from gpuyard.plan.model import ImageFile, ImageSource, Mount, Plan, PulledImage, Request, recipe_of
 from gpuyard.spec import workloads
 from gpuyard.spec.capabilities import WorkloadKind
@@ -11,11 +11,11 @@ from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.limits import Feature
 from gpuyard.spec.scheduled import Scheduled
 
-_SLEEPS_ON = re.compile(r"\bsleep\s+inf|(^|[\s;&|])(sleep\s+\S+|tail\s+-f\s+/dev/null)\Z")
+_ENDLESS_SLEEP = re.compile(r"\bsleep\s+inf|(^|[\s;&|])(sleep\s+\S+|tail\s+-f\s+/dev/null)\Z")
 
 
 def ends_in_sleep(command: str) -> bool:
-    return bool(_SLEEPS_ON.search(command.rstrip("; \t\r\n")))
+    return bool(_ENDLESS_SLEEP.search(command.rstrip("; \t\r\n")))
 
 
 def request_of(
@@ -26,8 +26,10 @@ def request_of(
     image: ImageSource,
     mounts: Sequence[Mount],
 ) -> Request:
-    can = cluster.capabilities
-    scheduled = spec if isinstance(spec, Scheduled) and (kind == "job" or can.notebooks_are_jobs) else Scheduled()
+    capabilities = cluster.capabilities
+    scheduled = (
+        spec if isinstance(spec, Scheduled) and (kind == "job" or capabilities.notebooks_are_jobs) else Scheduled()
+    )
     job = spec if isinstance(spec, workloads.JobSpec) else None
     uses: dict[Feature, object] = {
         "arrays": job and job.points > 1,
@@ -38,7 +40,7 @@ def request_of(
         "gpu_servers": not job and spec.gpus.count,
         "sleeping_jobs": job and ends_in_sleep(spec.run or " ".join(spec.args or ())),
     }
-    base, cuda = _origin_of(plan, image)
+    base, cuda = _base_and_cuda(plan, image)
     return Request(
         kind=kind,
         nodes=getattr(spec, "nodes", 1) * getattr(spec, "replicas", 1),
@@ -47,12 +49,12 @@ def request_of(
         cpus=spec.cpus,
         memory_mib=spec.memory,
         time_s=scheduled.time,
-        queue=scheduled.queue if can.honours(kind, "queue") else None,
+        queue=scheduled.queue if capabilities.honours(kind, "queue") else None,
         account=scheduled.account or cluster.scheduler_keys.account,
         gpu_memory_mib=scheduled.gpu_memory,
         points=job.points if job else 1,
         restarts=job.requeue.max if job and job.requeue else 0,
-        directives=scheduled.directives if can.honours(kind, "directives") else {},
+        directives=scheduled.directives if capabilities.honours(kind, "directives") else {},
         uses=[feature for feature, is_used in uses.items() if is_used],
         mounts=[mount.path for mount in mounts if mount.volume.path],
         image=base,
@@ -60,11 +62,11 @@ def request_of(
     )
 
 
-def _origin_of(plan: Plan, image: ImageSource) -> tuple[str | None, str | None]:
-    """What it is built on, and the CUDA version that it declares."""
+def _base_and_cuda(plan: Plan, image: ImageSource) -> tuple[str | None, str | None]:
+    """Returns the image's base, and the CUDA version that the image declares."""
     if recipe := recipe_of(image):
         return plan.once(("base", recipe.name), lambda: base_of(recipe)), recipe.spec.cuda
     if isinstance(image, PulledImage):
-        return in_full(image.reference), image.cuda
+        return full_reference(image.reference), image.cuda
     assert isinstance(image, ImageFile)
     return image.path or None, None

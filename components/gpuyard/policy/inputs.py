@@ -11,7 +11,7 @@ from gpuyard.spec.units import whole_if_possible
 
 Properties = Mapping[str, Any]
 UNKNOWN: Properties = MappingProxyType({})
-"""A value that only `up` learns. It is false and empty, so only a reader that must tell the difference need ask."""
+"""Stands for a value that only `up` learns. It is false and empty, so most readers need no special case."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def _item(holder: Any, key: object) -> Any:
 
 
 def below(props: Properties, *keys: str) -> Any:
-    """What is missing is an empty mapping, and all that is below an unknown is unknown."""
+    """Follows the keys. A missing value is an empty mapping, and anything below an unknown one is unknown."""
     found: Any = props
     for key in keys:
         if found is UNKNOWN:

@@ -33,7 +33,7 @@ class PodSpec:
         return None if None in each else sum(filter(None, each), Fraction())
 
     def total(self, resource: str) -> Fraction | None:
-        """None while a part of it is unknown. An init container runs beside only the sidecars before it."""
+        """Returns None if a part is unknown. An init container runs beside only the sidecars listed before it."""
         lists = [below(self.spec, key) for key in ("containers", "initContainers")]
         if any(part is UNKNOWN for part in lists) or any(_amount(c, resource) is None for c in self.containers):
             return None
@@ -55,12 +55,12 @@ class PodSpec:
         return [container["image"] for container in self.containers if container.get("image")]
 
     def gpu_images(self, also_named: Collection[str]) -> list[str]:
-        """A container without a GPU never meets the driver."""
+        """Leaves out containers without a GPU, which never use the driver."""
         with_gpus = [c for c in self.containers if PodSpec({"containers": [c]}).gpus(also_named) != 0]
         return PodSpec({"containers": with_gpus}).images()
 
     def variables(self) -> Iterator[tuple[str, str]]:
-        """The literal ones, with references as a stack file writes them."""
+        """Yields the variables that have literal values, with references as a stack file writes them."""
         for variable in (variable for container in self.containers for variable in below(container, "env")):
             if variable.get("value"):
                 yield variable.get("name") or "a variable", re.sub(r"\$\((\w+)\)", r"${\1}", str(variable["value"]))
@@ -78,7 +78,7 @@ class PodSpec:
 
 
 def _amount(holder: Properties, resource: str) -> Fraction | None:
-    """The larger of its request and its limit."""
+    """Returns the larger of the request and the limit, or None if either is unknown."""
     sides = [below(holder, "resources", side, resource) for side in _SIDES]
     if any(side is UNKNOWN for side in sides):
         return None

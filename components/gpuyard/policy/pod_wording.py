@@ -1,4 +1,4 @@
-"""A finding in the words of a Kubernetes object, for one that no stack file's keys are behind."""
+"""Rewords a finding in Kubernetes' terms, for an object that did not come from a stack file."""
 
 import re
 from dataclasses import replace

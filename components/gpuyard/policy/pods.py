@@ -11,7 +11,7 @@ from gpuyard import rules
 from gpuyard.backends.kubernetes import names, recipe
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.plan.model import Request
-from gpuyard.plan.policy_context import ASKED_ANNOTATION, WAIVE_ANNOTATION, PodContext
+from gpuyard.plan.policy_context import REQUEST_ANNOTATION, WAIVE_ANNOTATION, PodContext
 from gpuyard.plan.requests import complete
 from gpuyard.policy import sites
 from gpuyard.policy.inputs import UNKNOWN, Resource, below
@@ -20,8 +20,8 @@ from gpuyard.policy.pod_wording import in_terms_of
 from gpuyard.policy.sites import Site
 from gpuyard.policy.subject import Subject
 from gpuyard.rules import Violation, hygiene, pods
-from gpuyard.rules.totals import Claim
-from gpuyard.rules.violation import weighed
+from gpuyard.rules.totals import Demand
+from gpuyard.rules.violation import softened_if_unconfirmed
 from gpuyard.spec.cluster import kinds_with
 from gpuyard.spec.limits import Waivers
 from gpuyard.spec.units import whole_if_possible
@@ -34,7 +34,7 @@ _WAIVERS: TypeAdapter[Waivers] = TypeAdapter(Waivers)
 
 
 def kind_of(resource: Resource) -> str | None:
-    """None unless it makes pods. The object's own words count, since a CustomResource can be of any kind."""
+    """Returns None unless it makes pods. Its own `kind` counts, since a CustomResource can be of any kind."""
     if not resource.type.startswith("kubernetes:"):
         return None
     _, version, kind = resource.type.split(":")
@@ -58,7 +58,7 @@ class PodOwner(Subject):
         self._label = below(props, "metadata", "labels", names.CLUSTER_LABEL) or None
         self._queue = below(self._owner, "metadata", "labels", names.QUEUE_LABEL) or None
         annotations = below(props, "metadata", "annotations")
-        self._context = PodContext.model_validate_json(annotations.get(ASKED_ANNOTATION) or "{}")
+        self._context = PodContext.model_validate_json(annotations.get(REQUEST_ANNOTATION) or "{}")
         self._is_suspended = kind in _JOBS and below(props, "spec", "suspend") is True
         # Only `submit` follows a recipe, and only a CronJob that never fires is left to it.
         has_recipe = kind == "CronJob" and self._is_suspended and annotations.get(recipe.ANNOTATION)
@@ -74,7 +74,7 @@ class PodOwner(Subject):
         return sites.of_a_pod(self._label, namespace or None)
 
     def violations(self, site: Site) -> Iterator[Violation]:
-        cluster, request = site.cluster, self._asked_of(site)
+        cluster, request = site.cluster, self._request_for(site)
         gpus = self._pod.gpus(_gpu_names(site))
         may_have_more = gpus is None or (self._is_patch and not gpus)
         for image, cuda in self._images(site):
@@ -82,13 +82,13 @@ class PodOwner(Subject):
             yield from (each for each in found if not (may_have_more and each.key == "gpus"))
         of_pods = [found for size in self._pod.sizes() for found in pods.limit_margin(size, cluster)]
         of_pods += pods.bare_pod(request, cluster) if self._kind == "Pod" else ()
-        yield from (weighed(found, cluster) for found in of_pods)
+        yield from (softened_if_unconfirmed(found, cluster) for found in of_pods)
         for image in (*self._pod.images(), self._context.image or ""):
             yield from hygiene.moving_tag(image)
         for name, value in self._pod.variables():
             yield from hygiene.typed_tokens({name: value}, "env")
 
-    def claim(self, site: Site) -> Claim | None:
+    def demand(self, site: Site) -> Demand | None:
         if self._is_patch:
             return None
         # Kueue resumes a Job that is suspended in one of its queues.
@@ -96,9 +96,9 @@ class PodOwner(Subject):
         cluster = self._resource.name.partition("@")[2]
         after = [f"{name}@{cluster}" for name in self._recipe.after] if self._recipe else []
         is_sweep = bool(self._recipe and self._recipe.axes)
-        return Claim(self._resource.name, self._asked_of(site), not waits, after, is_sweep)
+        return Demand(self._resource.name, self._request_for(site), not waits, after, is_sweep)
 
-    def gaps(self) -> Iterator[str]:
+    def unchecked_parts(self) -> Iterator[str]:
         counts = (below(self._spec, key) for key in ("replicas", "parallelism"))
         amounts = (self._pod.gpus(), self._pod.total("cpu"), self._pod.total("memory"))
         if None in amounts or any(count is UNKNOWN for count in counts):
@@ -110,20 +110,20 @@ class PodOwner(Subject):
         return found if self._context.image else in_terms_of(self._kind, found)
 
     def _images(self, site: Site) -> list[tuple[str | None, str | None]]:
-        """Each with the CUDA version that is declared for it."""
+        """Returns the images to check, each with the CUDA version that is declared for it."""
         in_spec = self._pod.gpu_images(_gpu_names(site))
         declared = [(self._context.image, self._context.cuda)]
         if not site.is_enforced and (self._context.image or self._context.cuda):
             return [(self._context.image or image, self._context.cuda) for image in in_spec] or declared
         return [*((image, None) for image in in_spec), (self._context.image, None), *declared]
 
-    def _asked_of(self, site: Site) -> Request:
+    def _request_for(self, site: Site) -> Request:
         pod, cluster, is_job = self._pod, site.cluster.as_a(KubernetesCluster), self._kind in _JOBS
         gpus = math.ceil(pod.gpus(_gpu_names(site)) or 0)
         uses = {"gpu_servers": gpus and self._kind in _SERVERS, "sleeping_jobs": is_job and pod.sleeps()}
         request = Request(
             kind="job" if is_job else "service",
-            nodes=self._at_once(),
+            nodes=self._concurrent_pods(),
             gpus=gpus,
             gpu_model=self._gpu_model(cluster) if gpus else None,
             cpus=whole_if_possible(float(pod.total("cpu") or 0)) or None,
@@ -132,9 +132,9 @@ class PodOwner(Subject):
             uses=[*self._context.uses, *(feature for feature, is_used in uses.items() if is_used)],
             mounts=pod.host_paths(),
         )
-        return self._timed(request, site)
+        return self._with_time_limit(request, site)
 
-    def _at_once(self) -> int:
+    def _concurrent_pods(self) -> int:
         """A DaemonSet counts once: how many nodes it lands on, only the cluster knows."""
         if self._kind not in _JOBS:
             return self._count("replicas", 1)
@@ -145,8 +145,8 @@ class PodOwner(Subject):
         value = self._spec.get(key)
         return default if value is None or value is UNKNOWN else max(int(value), 0)
 
-    def _timed(self, request: Request, site: Site) -> Request:
-        """With its queue, and how long and how often it can run. A Job's deadline covers all its pods' turns."""
+    def _with_time_limit(self, request: Request, site: Site) -> Request:
+        """Adds the queue, the time limit and the number of runs. A Job's deadline covers all of its pods."""
         of_job = self._count("activeDeadlineSeconds", 0) if self._kind in _JOBS else 0
         deadline = of_job or int(below(self._pod.spec, "activeDeadlineSeconds") or 0)
         stated = max(self._context.time_s or 0, 0)

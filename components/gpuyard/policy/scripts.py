@@ -1,4 +1,4 @@
-"""A script for Slurm, PBS or a Podman host, by the request that it carries."""
+"""A script for a scheduler or a Podman host, which is checked by the request stored with it."""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from gpuyard.policy.sites import Site
 from gpuyard.policy.subject import Subject
 from gpuyard.provider.schema import FileInputs
 from gpuyard.rules import Violation, hygiene
-from gpuyard.rules.totals import Claim
+from gpuyard.rules.totals import Demand
 from gpuyard.spec.cluster import Cluster, kinds_with
 
 _DIRECTIVES = {kind: re.compile(rf"^{each.directive_mark}\b", re.M) for kind, each in schedulers().items()}
@@ -57,7 +57,7 @@ class Script(Subject):
         return sites.of_a_script(self._cluster)
 
     def violations(self, site: Site) -> Iterator[Violation]:
-        request = self._asked_of(site)
+        request = self._request_for(site)
         yield from rules.check_request(request, site.cluster)
         if site.is_enforced and request.cuda:
             yield from rules.check_request(replace(request, cuda=None), site.cluster)
@@ -66,10 +66,10 @@ class Script(Subject):
             # In shell, a name that merely sounds like a secret may well be set from one.
             yield from (found for found in hygiene.typed_tokens({name: value}, "env") if found.severity == "error")
 
-    def claim(self, site: Site) -> Claim:
+    def demand(self, site: Site) -> Demand:
         is_server = self._is_for_hosts and self._request.kind != "job"
         after = [f"{name}@{self._cluster}" for name in self._context.after]
-        return Claim(f"{self.job}@{self._cluster}", self._asked_of(site), is_server, after, self._context.is_sweep)
+        return Demand(f"{self.job}@{self._cluster}", self._request_for(site), is_server, after, self._context.is_sweep)
 
     def repeats(self, other: Subject) -> bool:
         """Each Podman host has a script, which carries the request of them all."""
@@ -77,7 +77,7 @@ class Script(Subject):
             return False
         return (self.job, self._cluster, self._request) == (other.job, other._cluster, other._request)
 
-    def _asked_of(self, site: Site) -> Request:
+    def _request_for(self, site: Site) -> Request:
         request, cluster = self._request, site.cluster
         queue = self._queue_in(cluster) if site.is_enforced else request.queue
         request = complete(replace(request, queue=queue), cluster)
@@ -89,13 +89,13 @@ class Script(Subject):
         return replace(request, directives=dict.fromkeys(implied.keys() - present.keys(), False) | own)
 
     def _queue_in(self, cluster: Cluster) -> str | None:
-        """By the name that the scheduler is told. Several of a profile's queues may share one."""
-        told, present = self._context.scheduler_queue or self._request.queue, self._context.directives or {}
-        named = [key for key, queue in cluster.queues.items() if (queue.name or key) == told]
+        """Finds the queue by its name in the scheduler, which several queues of a profile may share."""
+        scheduler_name, present = self._context.scheduler_queue or self._request.queue, self._context.directives or {}
+        named = [key for key, queue in cluster.queues.items() if (queue.name or key) == scheduler_name]
 
         def distance(key: str) -> tuple[bool, ...]:
             queue = cluster.queues[key]
             differs = any(present.get(name.lstrip("-")) != value for name, value in queue.directives.items())
             return differs, key != self._request.queue, not fits(self._request, queue)
 
-        return min(named, key=distance, default=None if told == "none" else told)
+        return min(named, key=distance, default=None if scheduler_name == "none" else scheduler_name)

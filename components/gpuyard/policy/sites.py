@@ -16,7 +16,7 @@ from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.include import PREFIX, with_includes
 from gpuyard.spec.project import Project
 
-_of_the_program: dict[str, Cluster] = {}
+_program_clusters: dict[str, Cluster] = {}
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Site:
     name: str
     cluster: Cluster
     is_enforced: bool = False
-    """It is the administrator's, so nothing that the stack merely says may count in the stack's favour."""
+    """True for the administrator's profile, which no waiver or statement of the stack may weaken."""
 
 
 def enforced(config: Mapping[str, object]) -> list[Site]:
@@ -41,29 +41,29 @@ def enforced(config: Mapping[str, object]) -> list[Site]:
     return found
 
 
-def note_cluster(name: str, rules: str) -> None:
-    """One of a Python program. A workload's component carries its rules, and is judged before its children are."""
-    if name not in _of_the_program:
-        _of_the_program[name] = sites.read_cluster(name, json.loads(rules), Origin(), _project_root()).spec
+def remember_cluster(name: str, rules: str) -> None:
+    """Stores a Python program's cluster from a workload's component, which is checked before its children."""
+    if name not in _program_clusters:
+        _program_clusters[name] = sites.read_cluster(name, json.loads(rules), Origin(), _project_root()).spec
 
 
 def of_a_script(cluster: str | None) -> list[Site]:
-    return [Site(name, spec) for name, spec in (_of_the_program | _declared()).items() if name == cluster]
+    return [Site(name, spec) for name, spec in (_program_clusters | _declared()).items() if name == cluster]
 
 
 def of_a_pod(label: str | None, namespace: str | None) -> list[Site]:
-    """One that gpuyard didn't make names no cluster, so it gets those that may be in its namespace."""
+    """A pod that gpuyard didn't make names no cluster, so it gets every cluster that may use its namespace."""
 
     def may_hold(spec: Cluster) -> bool:
         return isinstance(spec, KubernetesCluster) and (namespace is None or spec.namespace in (None, namespace))
 
-    known = _of_the_program | _declared()
+    known = _program_clusters | _declared()
     named = [Site(name, spec) for name, spec in known.items() if label_value(name) == label and may_hold(spec)]
     return named or [Site(name, spec) for name, spec in _declared().items() if may_hold(spec)]
 
 
 def _project_root() -> Path:
-    """Where a profile's path starts. A pack runs in its own folder, and isn't told where the project is."""
+    """A profile's path starts here. A pack runs in its own folder, and isn't told where the project is."""
     project = Project.around(Path.cwd())
     return project.file.parent if project else Path.cwd()
 

@@ -5,35 +5,34 @@ from collections.abc import Iterator, Mapping
 
 from gpuyard.policy.sites import Site
 from gpuyard.rules import Violation
-from gpuyard.rules.totals import Claim
+from gpuyard.rules.totals import Demand
 
 
 class Subject(ABC):
     kinds: set[str]
-    """The kinds of cluster whose profiles are for it."""
+    """The kinds of cluster whose profiles apply to it."""
     waivers: Mapping[str, str]
     job: str | None = None
-    """What a resource that submits it calls it."""
+    """The name by which the resource that submits it refers to it."""
 
     @abstractmethod
     def own_sites(self) -> list[Site]: ...
 
     @abstractmethod
     def violations(self, site: Site) -> Iterator[Violation]:
-        """Of the rules that don't depend on other resources."""
+        """Applies the rules that don't depend on other resources."""
 
     @abstractmethod
-    def claim(self, site: Site) -> Claim | None:
-        """Its part in the totals, unless another resource submits it."""
+    def demand(self, site: Site) -> Demand | None:
+        """Returns what it adds to the stack's totals, or None if it adds nothing."""
 
     def repeats(self, other: "Subject") -> bool:
         """Whether the two are one workload."""
         return False
 
-    def gaps(self) -> Iterator[str]:
-        """What of it could not be judged."""
+    def unchecked_parts(self) -> Iterator[str]:
         yield from ()
 
     def reworded(self, found: Violation) -> Violation:
-        """The rules speak of a stack file's keys."""
+        """Puts a violation in the resource's own terms, since the rules name a stack file's keys."""
         return found

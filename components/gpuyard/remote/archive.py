@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 CHUNK = 1 << 20
 UNPACK = "tar -xmof -"
-"""The far side's clock and our user id, whatever this machine's are."""
-# Not 0, which GNU tar warns of.
+"""Gives the files the remote machine's time and user, whatever they have here."""
+# GNU tar warns of a time of 0.
 _ANY_TIME = 1_000_000_000
 
 
@@ -64,7 +64,7 @@ def read(path: Path, size: int, start: int = 0) -> Iterator[bytes]:
 
 
 def output_of(transport: Transport, script: str, what: str) -> Iterator[bytes]:
-    """What the script prints, as it comes. Its failure is raised at the end."""
+    """Yields what the script prints, as it arrives. A failure is raised at the end."""
     chunks: queue.Queue[bytes | Exception | None] = queue.Queue(16)
 
     def fetch() -> None:

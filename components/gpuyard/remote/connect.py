@@ -7,7 +7,7 @@ from gpuyard.remote.transport import Transport
 
 
 def connect(host: Host) -> Transport:
-    """Logs in at the first command, not here."""
+    """The transport logs in at its first command, not here."""
     if host.is_local:
         return LocalTransport(host.address)
     if host.transport != "fabric":

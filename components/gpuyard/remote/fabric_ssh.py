@@ -79,14 +79,14 @@ class _Channel:
             if not (count := self._channel.send(data[sent : sent + _PACKET])):
                 raise EOFError
             sent += count
-            self._watchdog.heard()
+            self._watchdog.note_activity()
 
     def close_input(self) -> None:
         self._channel.shutdown_write()
 
     def read_output(self) -> bytes:
         data = self._channel.recv(1 << 18)
-        self._watchdog.heard()
+        self._watchdog.note_activity()
         return data
 
     def read_errors(self) -> bytes:

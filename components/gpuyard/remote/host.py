@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-_WAY_THERE = ("jump", "transport", "kerberos")
+_CONNECTION_KEYS = ("jump", "transport", "kerberos")
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Host:
     @classmethod
     def of(cls, cluster: Mapping[str, Any]) -> "Host":
         """The login node that a cluster's keys name."""
-        return cls(cluster["ssh"], **{key: cluster[key] for key in _WAY_THERE if key in cluster})
+        return cls(cluster["ssh"], **{key: cluster[key] for key in _CONNECTION_KEYS if key in cluster})
 
     @property
     def is_local(self) -> bool:

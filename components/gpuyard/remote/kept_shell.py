@@ -33,7 +33,7 @@ class KeptShell:
 
     def run(self, script: str, functions: str) -> Result:
         mark = self._mark
-        # In braces, so that nothing runs of a script that the connection's end cuts short.
+        # The braces keep a script from running at all if a lost connection cuts it short.
         framed = (
             f"{{ printf '{mark}'; errors=$(exec 2>&1 >&3 3>&- </dev/null; eval {shell.quote(script)})\n"
             f"printf '{mark}%s %s{mark}' $? \"$errors\"; }} 3>&1\n"
@@ -51,8 +51,8 @@ class KeptShell:
         return answer.result()
 
     def _listen(self, channel: ExitStack) -> None:
-        said: deque[bytes] = deque(maxlen=1)
-        errors = threading.Thread(target=lambda: said.extend(iter(self._process.read_errors, b"")), daemon=True)
+        error_text: deque[bytes] = deque(maxlen=1)
+        errors = threading.Thread(target=lambda: error_text.extend(iter(self._process.read_errors, b"")), daemon=True)
         errors.start()
         with suppress(OSError), channel:
             fields = self._fields()
@@ -62,7 +62,7 @@ class KeptShell:
                 self._waiting.popleft().set_result(Result(int(status), output, complaint))
             errors.join(timeout=2)
         with self._sending:
-            self._failure = self._cut_off(b"".join(said).decode(errors="replace").strip())
+            self._failure = self._cut_off(b"".join(error_text).decode(errors="replace").strip())
             for answer in self._waiting:
                 answer.set_exception(self._failure)
 

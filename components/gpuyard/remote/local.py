@@ -1,4 +1,4 @@
-"""Processes of this machine: the transport for a user who is on the login node already, and for local builds."""
+"""Runs commands on this machine, for local builds and for a user who is on the login node already."""
 
 import os
 import signal
@@ -57,7 +57,7 @@ _children: "set[subprocess.Popen[bytes]]" = set()
 
 
 def _stop(child: "subprocess.Popen[bytes]") -> None:
-    """With all that it started, such as a build."""
+    """Stops the child and every process that it started, such as a build."""
     if child.poll() is None:
         with suppress(OSError):
             os.killpg(child.pid, signal.SIGTERM)

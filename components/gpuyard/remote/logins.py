@@ -20,12 +20,12 @@ class Login:
     password: str = field(repr=False)
 
     def entry(self) -> dict[str, str]:
-        """As auth.json and a Kubernetes pull secret hold it."""
+        """Returns the login in the form of auth.json and of a Kubernetes pull secret."""
         return {"auth": base64.b64encode(f"{self.username}:{self.password}".encode()).decode()}
 
 
 def _files() -> list[Path]:
-    """In the order that Podman reads them."""
+    """Lists the files in the order in which Podman reads them."""
     if chosen := os.environ.get("REGISTRY_AUTH_FILE"):
         return [Path(chosen)]
     runtime = os.environ.get("XDG_RUNTIME_DIR")
@@ -58,7 +58,7 @@ def stored_config() -> dict[str, Any]:
 
 
 def stored_login(repository: str) -> Login | None:
-    """The most specific one: Podman can store a login for a path, as well as for a host."""
+    """Finds the most specific login, since Podman can store one for a path as well as for a host."""
     parts = repository.split("/")
     host = parts[0]
     keys = ["/".join(parts[:length]) for length in range(len(parts), 0, -1)]

@@ -31,18 +31,18 @@ class Master:
         self._socket_option = ("-S", str(self.socket).replace("%", "%%"))
 
     def command(self, *options: str) -> list[str]:
-        """`ssh` through the master. Were that gone, ssh would log in afresh, which the ProxyCommand prevents."""
+        """Runs `ssh` through the master. The ProxyCommand keeps it from logging in afresh if the master is gone."""
         through = (*self._socket_option, "-oControlMaster=no", "-oProxyCommand=false")
         return ssh_config.ssh_command(replace(self.host, jump=None), *through, *options)
 
     def is_open(self) -> bool:
-        return self.socket.exists() and self._tell("check")
+        return self.socket.exists() and self._control("check")
 
     def close(self) -> bool:
-        return self._tell("exit")
+        return self._control("exit")
 
-    def _tell(self, order: str) -> bool:
-        done = subprocess.run(self.command("-O", order), stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    def _control(self, request: str) -> bool:
+        done = subprocess.run(self.command("-O", request), stdin=subprocess.DEVNULL, capture_output=True, check=False)
         return done.returncode == 0
 
     def open(self, ask: bool) -> None:
@@ -53,7 +53,7 @@ class Master:
         options += [f"-oControlPersist={AFTER_A_LOGIN if ask else AFTER_A_COMMAND}", "-oNumberOfPasswordPrompts=1"]
         options += [f"-oConnectTimeout={self.settings.one('connecttimeout') or CONNECT_TIMEOUT_S}"]
         options += ["-oBatchMode=no"] if ask else ["-oBatchMode=yes", "-oStrictHostKeyChecking=yes"]
-        # A file, since the master would hold a pipe open for as long as it lives.
+        # Errors go to a file, since the master would hold a pipe open for as long as it lives.
         with tempfile.TemporaryFile("w+", errors="replace") as errors:
             command = ssh_config.ssh_command(self.host, *options)
             quiet = subprocess.DEVNULL
@@ -64,14 +64,16 @@ class Master:
             if done.returncode:
                 raise self._explained(errors.read())
 
-    def _explained(self, said: str) -> UnreachableError:
-        if "IDENTIFICATION HAS CHANGED" in said:
+    def _explained(self, errors: str) -> UnreachableError:
+        if "IDENTIFICATION HAS CHANGED" in errors:
             return failures.changed_host_key(self.settings)
-        if "Host key verification failed" in said:
+        if "Host key verification failed" in errors:
             return failures.unknown_host_key(self.settings)
-        if "Permission denied" in said or "Too many authentication" in said:
+        if "Permission denied" in errors or "Too many authentication" in errors:
             return failures.refused(self.settings)
-        return failures.no_answer(self.settings, (said.strip().splitlines() or ["ssh failed"])[-1].rpartition(": ")[2])
+        return failures.no_answer(
+            self.settings, (errors.strip().splitlines() or ["ssh failed"])[-1].rpartition(": ")[2]
+        )
 
 
 class OpenSshTransport(Transport):

@@ -7,7 +7,7 @@ from typing import Protocol
 
 
 class Process(Protocol):
-    """A command that was started on the host. A read gives no bytes at the end."""
+    """A command that was started on the host. A read returns empty bytes at the end of its stream."""
 
     def write(self, data: bytes) -> None: ...
     def close_input(self) -> None: ...
@@ -46,5 +46,5 @@ class Result:
         return self.output.decode(errors="replace")
 
     def tail(self, lines: int = 8) -> str:
-        said = self.errors.strip() or self.text.strip() or f"exit status {self.status}"
-        return "\n".join(said.splitlines()[-lines:])
+        text = self.errors.strip() or self.text.strip() or f"exit status {self.status}"
+        return "\n".join(text.splitlines()[-lines:])

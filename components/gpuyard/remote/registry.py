@@ -39,7 +39,7 @@ class RegistryClient:
         self.how_to_log_in = f"Run `podman login {host}`, or give the registry a `username` and `password_secret`."
 
     def digest(self, image: Reference) -> str | None:
-        """None if the registry has no such tag or digest."""
+        """Returns None if the registry has no such tag or digest."""
         response = self._manifest("HEAD", image)
         if response.status_code == 404:
             return None
@@ -58,7 +58,7 @@ class RegistryClient:
         return response.ok
 
     def delete(self, image: Reference) -> bool:
-        """False if the registry doesn't let us, as many don't."""
+        """Returns False if the registry refuses deletion, as many do."""
         response = self._manifest("DELETE", image)
         if response.status_code >= 500:
             self._raise_for(response, image)
@@ -107,17 +107,17 @@ class RegistryClient:
             return response
         challenge = response.headers.get("WWW-Authenticate", "")
         headers = {"Authorization": f"Basic {self.login.entry()['auth']}"} if self.login else {}
-        asked = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
-        if challenge.lower().startswith("bearer") and (realm := asked.pop("realm", None)):
-            asked = {key: value for key, value in asked.items() if key in ("service", "scope")}
-            grant = session.get(realm, params=asked, headers=headers, timeout=TIMEOUT_S, verify=verify)
+        parameters = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
+        if challenge.lower().startswith("bearer") and (realm := parameters.pop("realm", None)):
+            parameters = {key: value for key, value in parameters.items() if key in ("service", "scope")}
+            grant = session.get(realm, params=parameters, headers=headers, timeout=TIMEOUT_S, verify=verify)
             if not grant.ok:
                 return grant
             headers = {"Authorization": f"Bearer {grant.json().get('token') or grant.json().get('access_token')}"}
         return session.request(method, url, headers=headers, timeout=TIMEOUT_S, verify=verify)
 
     def _verification(self) -> bool | str:
-        """Trusts what Podman trusts."""
+        """Returns the `verify` argument that trusts the certificates that Podman trusts."""
         if self.insecure:
             return False
         folders = (Path.home() / ".config/containers", Path("/etc/containers"), Path("/etc/docker"))

@@ -24,7 +24,7 @@ def ssh_command(host: Host, *options: str) -> list[str]:
 
 
 def by_hand(host: Host) -> str:
-    """The command to show a user."""
+    """Returns the `ssh` command that a message tells the user to type."""
     return " ".join(word for word in ssh_command(host) if word != "--")
 
 
@@ -78,7 +78,7 @@ def resolve(host: Host) -> Settings:
 
 
 def known_host_keys(settings: Settings) -> list[tuple[str, str]]:
-    """Type and key of each entry that OpenSSH would trust, hashed names and patterns included."""
+    """Returns the type and key of each entry that OpenSSH would trust, hashed names and patterns included."""
     rows = []
     for file in settings.known_hosts_files():
         command = ["ssh-keygen", "-F", settings.host_key_name, "-f", str(file)]

@@ -52,11 +52,11 @@ class Transport(ABC):
 
     @abstractmethod
     def dial(self, host: str, port: int) -> AbstractContextManager[Process]:
-        """A TCP connection that starts at the far side."""
+        """Opens a TCP connection from the remote machine."""
 
     @abstractmethod
     def terminal_command(self, command: str) -> list[str]:
-        """What to run here so that the command runs there, on this terminal."""
+        """Returns the local command that runs `command` remotely, on this terminal."""
 
     @abstractmethod
     def start(self, command: str) -> AbstractContextManager[Process]:
@@ -93,13 +93,16 @@ class Transport(ABC):
             reader.join(timeout=2)
         if feed_failure:
             raise feed_failure[0]
-        said = b"".join(errors).decode(errors="replace").rpartition(mark)[2]
+        error_text = b"".join(errors).decode(errors="replace").rpartition(mark)[2]
         if status is None:
-            raise self.cut_off(said.strip())
-        return Result(status, b"".join(kept), said)
+            raise self.cut_off(error_text.strip())
+        return Result(status, b"".join(kept), error_text)
 
     def run_short(self, script: str, functions: str = "") -> Result:
-        """In one round trip, and with no login environment. Others wait for it. `functions` travel only once."""
+        """Runs a script in one round trip, with no login environment.
+
+        Other short scripts wait for it. `functions` are sent only once.
+        """
         with self._shell_lock:
             if self._shell is None or self._shell.has_ended:
                 self._shell = KeptShell(self.start("exec sh"), self.cut_off)
@@ -107,7 +110,7 @@ class Transport(ABC):
         return kept.run(script, functions)
 
     def run_attached(self, script: str) -> int:
-        """In a login shell, on this process's own input and output."""
+        """Runs a script in a login shell, on this process's own input and output."""
 
         def show(data: bytes) -> None:
             sys.stdout.buffer.write(data)
@@ -122,9 +125,9 @@ class Transport(ABC):
         cause = f"{self.address} can't connect to {host}:{port}: {reason}."
         return UnreachableError(cause, "Check that the job listens on 0.0.0.0, and that the site allows SSH tunnels.")
 
-    def cut_off(self, said: str) -> GpuyardError:
+    def cut_off(self, error_text: str) -> GpuyardError:
         cause = f"The connection to {self.address} ended in the middle of a command."
-        return UnreachableError(f"{cause} {said}".strip(), "Check that you can log in there, and try again.")
+        return UnreachableError(f"{cause} {error_text}".strip(), "Check that you can log in there, and try again.")
 
 
 def _read_framed(chunks: Iterator[bytes], mark: bytes, emit: Callable[[bytes], object]) -> int | None:

@@ -13,9 +13,9 @@ from gpuyard.remote.transport import Transport
 
 @contextmanager
 def tunnel(transport: Transport, host: str, port: int, local_port: int = 0) -> Iterator[int]:
-    """Gives the local port, which is a free one if none is asked for."""
+    """Yields the local port. If `local_port` is 0, a free one is chosen."""
 
-    class Carrier(socketserver.BaseRequestHandler):
+    class Forwarder(socketserver.BaseRequestHandler):
         def handle(self) -> None:
             try:
                 with transport.dial(host, port) as far:
@@ -32,7 +32,7 @@ def tunnel(transport: Transport, host: str, port: int, local_port: int = 0) -> I
         request_queue_size = 128
 
     try:
-        listener = Listener(("127.0.0.1", local_port), Carrier)
+        listener = Listener(("127.0.0.1", local_port), Forwarder)
     except OSError as error:
         raise GpuyardError(f"The local port {local_port} can't be used: {error.strerror}.", "Try another.") from None
     with listener:

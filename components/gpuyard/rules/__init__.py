@@ -5,17 +5,19 @@ from collections.abc import Iterator
 from gpuyard.findings import Finding, Origin
 from gpuyard.plan.model import AnyWorkload, Plan, Request
 from gpuyard.rules import compatibility, gpu_choice, hygiene, queues, ratios, site, totals, waivers
-from gpuyard.rules.violation import RULES, Violation, weighed
+from gpuyard.rules.violation import RULES, Violation, softened_if_unconfirmed
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.units import format_duration
 from gpuyard.spec.workloads import JobSpec
 
 __all__ = ["RULES", "Violation", "check_plan", "check_request"]
-_OF_A_REQUEST = (ratios, queues, gpu_choice, compatibility, site)
+_REQUEST_RULES = (ratios, queues, gpu_choice, compatibility, site)
 
 
 def check_request(request: Request, cluster: Cluster) -> list[Violation]:
-    return [weighed(found, cluster) for rules in _OF_A_REQUEST for found in rules.check(request, cluster)]
+    return [
+        softened_if_unconfirmed(found, cluster) for rules in _REQUEST_RULES for found in rules.check(request, cluster)
+    ]
 
 
 def check_plan(plan: Plan) -> Iterator[Finding]:
@@ -28,7 +30,7 @@ def check_plan(plan: Plan) -> Iterator[Finding]:
         yield _origin(workload, found).finding(
             found.rule, found.severity, f"{workload.subject} {found.message}", found.fix
         )
-    yield from waivers.idle(plan, used)
+    yield from waivers.unknown_or_unused(plan, used)
     first_of_name: dict[str, AnyWorkload] = {}
     for workload in plan.workloads:
         if (first := first_of_name.setdefault(workload.name, workload)).request.kind != workload.request.kind:
@@ -38,14 +40,18 @@ def check_plan(plan: Plan) -> Iterator[Finding]:
 
 def _violations(plan: Plan) -> Iterator[tuple[AnyWorkload, Violation]]:
     for workload in plan.workloads:
-        own = (*check_request(workload.request, workload.cluster.spec), *hygiene.check(workload), *_no_time(workload))
+        own = (
+            *check_request(workload.request, workload.cluster.spec),
+            *hygiene.check(workload),
+            *_missing_time(workload),
+        )
         yield from ((workload, found) for found in own)
     for name, cluster in plan.stack.clusters.items():
         yield from totals.check(cluster.spec, plan.workloads_of(name))
 
 
 def _origin(workload: AnyWorkload, found: Violation) -> Origin:
-    """A directive or a variable that the workload only inherits is pointed at where the cluster has it."""
+    """An inherited directive or variable is reported on the line where the cluster sets it."""
     key, _, name = found.key.partition(".")
     if key == "array" and getattr(workload.spec, "sweep", None):
         key = "sweep"
@@ -56,7 +62,7 @@ def _origin(workload: AnyWorkload, found: Violation) -> Origin:
     return workload.origin.at(key)
 
 
-def _no_time(workload: AnyWorkload) -> Iterator[Violation]:
+def _missing_time(workload: AnyWorkload) -> Iterator[Violation]:
     spec, request = workload.spec, workload.request
     if isinstance(spec, JobSpec) and spec.time is None and spec.queue is None and request.time_s:
         message = (

@@ -23,7 +23,7 @@ def cost_of(workload: AnyWorkload) -> Cost | None:
 
 
 def price(request: Request, cluster: Cluster) -> Cost | None:
-    """Arrays, sweeps and restarts multiplied out. None where the site has no price, or the request no time limit."""
+    """Counts every point and restart. Returns None if the site has no price, or the request no time limit."""
     charging = charging_of(request, cluster)
     if charging is None or request.time_s is None:
         return None
@@ -46,7 +46,7 @@ def holds_whole_nodes(request: Request, cluster: Cluster) -> bool:
 
 
 def charged_shares(request: Request, cluster: Cluster) -> float:
-    """The GPUs that it pays for on each node; in a CPU queue, the CPUs."""
+    """Returns the number of GPUs that are charged on each node, or of CPUs in a queue that charges by CPU."""
     node, ratio = cluster.queue_or_cluster(request.queue).node, cluster.ratio_in(request.queue)
     charging = charging_of(request, cluster) or Charging(unit="GPUs", round_up=True)
     by_cpu = charging.per_cpu_hour is not None
@@ -54,8 +54,8 @@ def charged_shares(request: Request, cluster: Cluster) -> float:
     if of_a_node and holds_whole_nodes(request, cluster):
         return math.ceil(max(own, 1) / of_a_node) * of_a_node
     shares = []
-    for key, asked in (("cpus", request.cpus), ("memory", request.memory_mib)):
+    for key, requested in (("cpus", request.cpus), ("memory", request.memory_mib)):
         is_charged = ratio and not by_cpu and ratio.rule_for(key) == "charged"
-        if asked and (each := getattr(charging, key) or (is_charged and getattr(ratio, key))):
-            shares.append(math.ceil(asked / each) if charging.round_up else asked / each)
+        if requested and (each := getattr(charging, key) or (is_charged and getattr(ratio, key))):
+            shares.append(math.ceil(requested / each) if charging.round_up else requested / each)
     return float(max([own, *shares]))

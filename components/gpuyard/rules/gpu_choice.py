@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from gpuyard.plan.directives import in_force
-from gpuyard.plan.gpu_models import common, falling_short, gpus_in, meant_by, most_memory, same_model, word_for
+from gpuyard.plan.gpu_models import common, gpus_in, gpus_meant_by, insufficient_gpus, most_memory, same_model, word_for
 from gpuyard.plan.model import Request
 from gpuyard.plan.requests import fits
 from gpuyard.rules.violation import Violation, as_written
@@ -18,50 +18,50 @@ _CAPABILITY = re.compile(r"(compute|sm)_(\d{1,2})(\d)")
 
 
 @dataclass(frozen=True)
-class Choice:
+class GpuOptions:
     gpus: Sequence[Gpu]
     fact: str = ""
-    """The cluster's key that says so."""
+    """The cluster's key that the list comes from."""
 
 
-def listed(gpus: Sequence[Gpu]) -> str:
+def names_of(gpus: Sequence[Gpu]) -> str:
     *first, last = dict.fromkeys(gpu.name for gpu in gpus)
     return f"{', '.join(first)} or {last}" if first else last
 
 
-def landing_on(request: Request, cluster: Cluster, by_capability: bool = True) -> Choice:
-    """Never empty. What would leave no GPU is a finding of its own, and narrows nothing."""
-    offered = _offered(request, cluster)
+def possible_gpus(request: Request, cluster: Cluster, by_capability: bool = True) -> GpuOptions:
+    """The result is never empty: a condition that no GPU meets is ignored here, and reported by its own rule."""
+    offered = _offered_gpus(request, cluster)
     gpus, fact = offered.gpus, offered.fact
     if request.gpu_model:
-        asked = _asked(request.gpu_model, cluster)
-        gpus, fact = common(gpus, asked) or asked, ""
+        requested = _requested_gpus(request.gpu_model, cluster)
+        gpus, fact = common(gpus, requested) or requested, ""
     if by_capability:
         gpus = _with_capability(gpus, _directive(request, cluster, cluster.gpu_directives[0])[1]) or gpus
     gpus = _with_memory(gpus, _least_memory(request, cluster)[1]) or gpus
     if all(gpu.vendor is None for gpu in gpus) and (key := cluster.key_that_says_amd(request.gpu_model)):
-        return Choice([Gpu(gpus[0].name if gpus else "the cluster's GPUs", "amd")], key)
-    return Choice(gpus or [Gpu("the cluster's GPUs")], fact)
+        return GpuOptions([Gpu(gpus[0].name if gpus else "the cluster's GPUs", "amd")], key)
+    return GpuOptions(gpus or [Gpu("the cluster's GPUs")], fact)
 
 
-def _offered(request: Request, cluster: Cluster) -> Choice:
+def _offered_gpus(request: Request, cluster: Cluster) -> GpuOptions:
     node = cluster.queue_or_cluster(request.queue).node
     if node.gpu_model:
         below = f"queues.{request.queue}." if request.queue in cluster.queues else ""
-        return Choice(gpus_in(node), f"{below}node.gpu_model")
+        return GpuOptions(gpus_in(node), f"{below}node.gpu_model")
     if not request.gpu_model and (label := cluster.pinned_gpu_model):
-        return Choice(meant_by(label), "node_selector")
-    return Choice([gpu for model in cluster.gpu_models for gpu in meant_by(model)], "gpu_models")
+        return GpuOptions(gpus_meant_by(label), "node_selector")
+    return GpuOptions([gpu for model in cluster.gpu_models for gpu in gpus_meant_by(model)], "gpu_models")
 
 
-def _asked(model: str, cluster: Cluster) -> Sequence[Gpu]:
-    """The site's word may tell more than the name does, as a node's label."""
+def _requested_gpus(model: str, cluster: Cluster) -> Sequence[Gpu]:
+    """The site's name for the model, such as a node's label, may be more specific than the user's."""
     named, by_word = gpus_named(model), gpus_named(word_for(model, cluster.gpu_types) or "")
-    return common(named, by_word) or named or by_word or meant_by(model)
+    return common(named, by_word) or named or by_word or gpus_meant_by(model)
 
 
 def _directive(request: Request, cluster: Cluster, name: str | None) -> tuple[str, str]:
-    """Its key in the stack file, and its value."""
+    """Returns the directive's key in the stack file and its value, or two empty strings."""
     for written, value in in_force(request, cluster).items() if name else ():
         if cluster.directive_means(written, str(name)):
             return f"directives.{written}", str(value)
@@ -108,30 +108,30 @@ def capabilities_within(good: Sequence[Gpu], gpus: Sequence[Gpu]) -> str | None:
 
 
 def check(request: Request, cluster: Cluster) -> Iterator[Violation]:
-    """What the queue's own rules can't see, since its `node` doesn't say."""
+    """Finds the faults that the queue's rules miss where its `node` doesn't give the model or the memory."""
     if not request.gpus:
         return
     node = cluster.queue_or_cluster(request.queue).node
     if node.gpu_model:
-        yield from _of_several_sizes(request, cluster)
+        yield from _check_memory_size(request, cluster)
     elif cluster.gpu_models:
-        yield from _among_the_models(request, cluster, knows_memory=bool(node.gpu_memory))
+        yield from _check_against_models(request, cluster, knows_memory=bool(node.gpu_memory))
 
 
-def _among_the_models(request: Request, cluster: Cluster, knows_memory: bool) -> Iterator[Violation]:
+def _check_against_models(request: Request, cluster: Cluster, knows_memory: bool) -> Iterator[Violation]:
     model, (memory_key, memory) = request.gpu_model, _least_memory(request, cluster)
     capability_key, capabilities = _directive(request, cluster, cluster.gpu_directives[0])
     if not (model or memory or capabilities):
         return
-    gpus: Sequence[Gpu] = [gpu for name in cluster.gpu_models for gpu in meant_by(name)]
+    gpus: Sequence[Gpu] = [gpu for name in cluster.gpu_models for gpu in gpus_meant_by(name)]
     if model:
-        asked = _asked(model, cluster)
+        requested = _requested_gpus(model, cluster)
         has_a_word = any(same_model(name, model) for name in cluster.gpu_words)
-        if not common(gpus, asked) and not has_a_word:
+        if not common(gpus, requested) and not has_a_word:
             message = f"asks for {model} GPUs, but the cluster has {', '.join(cluster.gpu_models)}."
             yield Violation("gpu-model", "gpus", message, f"Set `gpus: {request.gpus}`, or name one.", "gpu_models")
             return
-        gpus = common(gpus, asked) or asked
+        gpus = common(gpus, requested) or requested
     if not (admitted := _with_capability(gpus, capabilities)):
         newest = max(gpu.capability for gpu in gpus)
         name = cluster.gpu_directives[0]
@@ -146,12 +146,12 @@ def _among_the_models(request: Request, cluster: Cluster, knows_memory: bool) ->
         yield Violation("gpu-memory", memory_key, message, fix, "gpu_models", only_warns=not most_memory(admitted))
 
 
-def _of_several_sizes(request: Request, cluster: Cluster) -> Iterator[Violation]:
+def _check_memory_size(request: Request, cluster: Cluster) -> Iterator[Violation]:
     node, model = cluster.queue_or_cluster(request.queue).node, request.gpu_model
     # A node's label or the site's own word selects it.
     if not model or cluster.gpu_selection == "label" or word_for(model, cluster.gpu_types):
         return
-    short = falling_short(node, model, None)
+    short = insufficient_gpus(node, model, None)
     if short and len(short) < len(gpus_in(node)):
         sure = (
             f"Set `queue: {name}`."
@@ -159,5 +159,5 @@ def _of_several_sizes(request: Request, cluster: Cluster) -> Iterator[Violation]
             if queue.automatic and queue.node.gpu_memory and fits(replace(request, queue=name), queue)
         )
         fix = next(sure, f"Set `gpus: {node.gpu_model}:{request.gpus}`, and choose the nodes with `directives`.")
-        message = f"asks for {model} GPUs, but may land on {listed(short)}: its queue doesn't say which it has."
+        message = f"asks for {model} GPUs, but may land on {names_of(short)}: its queue doesn't say which it has."
         yield Violation("gpu-memory", "gpus", message, fix, only_warns=True)

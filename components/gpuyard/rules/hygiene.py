@@ -1,4 +1,4 @@
-"""What works, and will be regretted."""
+"""Rules against risky habits: tokens in plain text, moving tags and notebooks without TLS."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -36,7 +36,7 @@ def check(workload: AnyWorkload) -> Iterator[Violation]:
 
 
 def typed_tokens(variables: Mapping[str, str], key: str) -> Iterator[Violation]:
-    """No message shows the value."""
+    """The messages never show the value."""
     for name, value in variables.items():
         is_token = bool(_TOKEN.search(value))
         if is_token or (sounds_secret(name) and not shell.references(value) and not _NOT_SECRET.fullmatch(value)):

@@ -23,7 +23,7 @@ class CudaImage:
     cuda: Version = ()
     release: Release | None = None
     variant: str = ""
-    """Of TensorFlow, tf1 or tf2."""
+    """It is tf1 or tf2 for TensorFlow, and empty otherwise."""
 
     def __str__(self) -> str:
         if self.release:

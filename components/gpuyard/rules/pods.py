@@ -1,4 +1,4 @@
-"""What only a pod that is written by hand can break: gpuyard's have a controller, and limits equal to requests."""
+"""Rules for pods that are written by hand. gpuyard's own have a controller, and limits equal to requests."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -23,22 +23,24 @@ class ContainerSize:
 
 def bare_pod(request: Request, limits: Limits) -> Iterator[Violation]:
     amounts: dict[Amount, float | None] = {"gpus": request.gpus, "cpus": request.cpus, "memory": request.memory_mib}
-    for key, asked in amounts.items():
-        if (most := getattr(limits.bare_pod, key, None)) is not None and asked and asked > most:
-            message = f"asks for {in_words(key, asked)}, but a Pod without a controller may have {in_words(key, most)}."
+    for key, requested in amounts.items():
+        if (most := getattr(limits.bare_pod, key, None)) is not None and requested and requested > most:
+            message = (
+                f"asks for {in_words(key, requested)}, but a Pod without a controller may have {in_words(key, most)}."
+            )
             fix = f"Set `{key}: {as_written(key, most)}`, or make it a Job."
             yield Violation("bare-pod", key, message, fix, f"bare_pod.{key}")
 
 
 def limit_margin(container: ContainerSize, limits: Limits) -> Iterator[Violation]:
-    """A side that is left out is the cluster's to fill in."""
+    """A missing request or limit is not checked, since the cluster fills it in."""
     if limits.limit_margin is None:
         return
     # As a float, 0.2 is not quite a fifth.
     factor = 1 + Fraction(str(limits.limit_margin))
     for name in _WITH_A_MARGIN:
-        asked, limit = container.requests.get(name), container.limits.get(name)
-        if asked is not None and limit is not None and limit > asked * factor:
+        requested, limit = container.requests.get(name), container.limits.get(name)
+        if requested is not None and limit is not None and limit > requested * factor:
             message = (
                 f"has a `{name}` limit in `{container.name}` that is more than "
                 f"{limits.limit_margin * 100:g}% above its request, which the site doesn't allow."

@@ -1,4 +1,4 @@
-"""CPUs and memory against GPUs."""
+"""Checks CPUs and memory against the share that comes with each GPU."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -29,7 +29,7 @@ def _off_ratio(request: Request, cluster: Cluster, excess: Excess) -> Iterator[V
     ratio = cluster.ratio_in(request.queue)
     assert ratio
     key, each = excess.key, excess.limit / request.gpus
-    asks = f"asks for {in_words(key, excess.asked)} with {in_words('gpus', request.gpus)}"
+    asks = f"asks for {in_words(key, excess.requested)} with {in_words('gpus', request.gpus)}"
     fix = f"Set `{key}: {as_written(key, excess.limit)}`, or remove `{key}` to get that."
     if ratio.rule_for(key) != "charged":
         demand = "requires exactly" if ratio.rule == "exact" and key == "cpus" else "allows at most"

@@ -1,4 +1,4 @@
-"""A stack's workloads together, against a cluster's quota, its limits for a user, and a budget."""
+"""Checks a stack's workloads together against a cluster's quota, its limits for a user, and its budget."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,16 +11,16 @@ from gpuyard.findings import counted
 from gpuyard.plan.model import AnyWorkload, Request
 from gpuyard.plan.requests import Amount
 from gpuyard.rules.cost import Cost, price
-from gpuyard.rules.violation import Violation, as_written, in_words, weighed
+from gpuyard.rules.violation import Violation, as_written, in_words, softened_if_unconfirmed
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.workloads import JobSpec
 
-Claims = int
-"""A set of claims, one bit for each: a chain of 2,000 jobs has two million pairs."""
+DemandSet = int
+"""A set of demands as a bit mask, since a chain of 2,000 jobs has two million pairs."""
 
 
 @dataclass(frozen=True, eq=False)
-class Claim:
+class Demand:
     """What a workload or a resource holds while it runs."""
 
     name: str
@@ -31,70 +31,73 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Total:
+class SharedLimit:
     rule: str
     fact: str
     limit: float
     key: str
-    share: Callable[[Claim], float]
+    share: Callable[[Demand], float]
     words: Callable[[float], str]
-    fitting: Callable[[Claim, float], str | None]
-    """The value of `key` with which a claim takes no more than this."""
+    fitting_value: Callable[[Demand, float], str | None]
+    """Gives the value of `key` with which a demand takes no more than the amount that is left."""
 
 
 def check(cluster: Cluster, workloads: Sequence[AnyWorkload]) -> Iterator[tuple[AnyWorkload, Violation]]:
-    def claim_of(workload: AnyWorkload) -> Claim:
+    def demand_of(workload: AnyWorkload) -> Demand:
         spec = workload.spec
         if not isinstance(spec, JobSpec):
-            return Claim(workload.name, workload.request, starts_with_up=True)
-        return Claim(workload.name, workload.request, spec.submit == "on-change", spec.after, bool(spec.sweep))
+            return Demand(workload.name, workload.request, starts_with_up=True)
+        return Demand(workload.name, workload.request, spec.submit == "on-change", spec.after, bool(spec.sweep))
 
-    claims = {claim_of(workload): workload for workload in workloads}
-    return ((claims[claim], found) for claim, found in check_claims(cluster, list(claims)))
+    demands = {demand_of(workload): workload for workload in workloads}
+    return ((demands[demand], found) for demand, found in check_demands(cluster, list(demands)))
 
 
-def check_claims(cluster: Cluster, claims: Sequence[Claim]) -> Iterator[tuple[Claim, Violation]]:
-    """Blames each claim that doesn't fit beside those before it. Of jobs that only have to take turns, the first."""
-    ordered = sorted(claims, key=lambda claim: (not claim.starts_with_up, claim.name))
-    in_turn = cache(lambda: _in_turn(ordered))
-    for total in _totals(cluster, claims):
+def check_demands(cluster: Cluster, demands: Sequence[Demand]) -> Iterator[tuple[Demand, Violation]]:
+    """Reports each demand that doesn't fit beside those before it.
+
+    Of the jobs that merely have to take turns, only the first is reported.
+    """
+    ordered = sorted(demands, key=lambda demand: (not demand.starts_with_up, demand.name))
+    never_concurrent = cache(lambda: _never_concurrent(ordered))
+    for shared in _shared_limits(cluster, demands):
         # A job has given its nodes back before one that comes after it starts.
-        is_held = total.rule in ("quota", "gpus-per-user")
-        by_share: dict[float, Claims] = {}
+        is_held = shared.rule in ("quota", "gpus-per-user")
+        by_share: dict[float, DemandSet] = {}
         holders, taken, warned = 0, 0.0, False
-        for index, claim in enumerate(ordered):
-            if not (share := total.share(claim)):
+        for index, demand in enumerate(ordered):
+            if not (share := shared.share(demand)):
                 continue
-            beside, left = holders, total.limit - taken
-            if share > left and is_held and (beside := holders & ~in_turn()[index]) != holders:
-                left = total.limit - sum(each * (held & beside).bit_count() for each, held in by_share.items())
+            beside, left = holders, shared.limit - taken
+            if share > left and is_held and (beside := holders & ~never_concurrent()[index]) != holders:
+                left = shared.limit - sum(each * (held & beside).bit_count() for each, held in by_share.items())
             if share <= left + 1e-9:
                 by_share[share] = by_share.get(share, 0) | 1 << index
                 holders, taken = holders | 1 << index, taken + share
-            elif claim.starts_with_up or share > total.limit or not warned:
-                warned = not claim.starts_with_up
-                found = _over(total, claim, list(islice(_members(beside, ordered), 5)), left)
-                yield claim, weighed(found, cluster)
+            elif demand.starts_with_up or share > shared.limit or not warned:
+                warned = not demand.starts_with_up
+                found = _violation(shared, demand, list(islice(_members(beside, ordered), 5)), left)
+                yield demand, softened_if_unconfirmed(found, cluster)
 
 
-def _members(claims: Claims, ordered: Sequence[Claim]) -> Iterator[Claim]:
-    while claims:
-        yield ordered[(claims & -claims).bit_length() - 1]
-        claims &= claims - 1
+def _members(demands: DemandSet, ordered: Sequence[Demand]) -> Iterator[Demand]:
+    while demands:
+        yield ordered[(demands & -demands).bit_length() - 1]
+        demands &= demands - 1
 
 
-def _in_turn(claims: Sequence[Claim]) -> list[Claims]:
-    """For each, those that `after` puts before or behind it."""
+def _never_concurrent(demands: Sequence[Demand]) -> list[DemandSet]:
+    """For each demand, returns those that `after` makes run before or after it."""
     named: dict[str, list[int]] = {}
-    for index, claim in enumerate(claims):
-        named.setdefault(claim.name, []).append(index)
-    parents = {n: [p for name in claim.after for p in named.get(name, ())] for n, claim in enumerate(claims)}
+    for index, demand in enumerate(demands):
+        named.setdefault(demand.name, []).append(index)
+    parents = {n: [p for name in demand.after for p in named.get(name, ())] for n, demand in enumerate(demands)}
     try:
         order = list(TopologicalSorter(parents).static_order())
     except CycleError:
         # That is an error of its own, and none of them would start.
-        return [~0 if claim.after else 0 for claim in claims]
-    before, behind = [0] * len(claims), [0] * len(claims)
+        return [~0 if demand.after else 0 for demand in demands]
+    before, behind = [0] * len(demands), [0] * len(demands)
     for child in order:
         for parent in parents[child]:
             before[child] |= before[parent] | 1 << parent
@@ -104,71 +107,75 @@ def _in_turn(claims: Sequence[Claim]) -> list[Claims]:
     return list(map(or_, before, behind))
 
 
-def _over(total: Total, claim: Claim, beside: Sequence[Claim], left: float) -> Violation:
+def _violation(shared: SharedLimit, demand: Demand, beside: Sequence[Demand], left: float) -> Violation:
     names = ", ".join(f"`{other.name}`" for other in beside[:4]) + ", ..." * bool(beside[4:])
-    taken = f", and {names} take{'s' * (len(beside) == 1)} {total.words(total.limit - left)}" if beside else ""
-    message = f"takes {total.words(total.share(claim))}, but `{total.fact}` is {total.words(total.limit)}{taken}."
-    if beside and not claim.starts_with_up and total.rule != "budget":
-        message += f" So not all of the jobs can {'be submitted' if total.rule == 'jobs-per-user' else 'run'} at once."
-    value = total.fitting(claim, max(left, 0))
-    fix = f"Set `{total.key}: {value}`" if value else "Remove it"
+    taken = f", and {names} take{'s' * (len(beside) == 1)} {shared.words(shared.limit - left)}" if beside else ""
+    message = f"takes {shared.words(shared.share(demand))}, but `{shared.fact}` is {shared.words(shared.limit)}{taken}."
+    if beside and not demand.starts_with_up and shared.rule != "budget":
+        message += f" So not all of the jobs can {'be submitted' if shared.rule == 'jobs-per-user' else 'run'} at once."
+    value = shared.fitting_value(demand, max(left, 0))
+    fix = f"Set `{shared.key}: {value}`" if value else "Remove it"
     fix += ", or ask for less elsewhere." if beside else "."
-    return Violation(total.rule, total.key, message, fix, total.fact, only_warns=not claim.starts_with_up)
+    return Violation(shared.rule, shared.key, message, fix, shared.fact, only_warns=not demand.starts_with_up)
 
 
-def _held(rule: str, fact: str, limit: float, key: Amount, counts: Callable[[Claim], bool]) -> Total:
-    def share(claim: Claim) -> float:
-        asked = getattr(claim.request, "memory_mib" if key == "memory" else key) or 0
-        return asked * claim.request.nodes if counts(claim) else 0
+def _resource_limit(rule: str, fact: str, limit: float, key: Amount, counts: Callable[[Demand], bool]) -> SharedLimit:
+    def share(demand: Demand) -> float:
+        requested = getattr(demand.request, "memory_mib" if key == "memory" else key) or 0
+        return requested * demand.request.nodes if counts(demand) else 0
 
-    def fitting(claim: Claim, left: float) -> str | None:
-        each = left // claim.request.nodes
+    def fitting_value(demand: Demand, left: float) -> str | None:
+        each = left // demand.request.nodes
         return as_written(key, each) if each else None
 
-    return Total(rule, fact, limit, key, share, lambda amount: in_words(key, amount), fitting)
+    return SharedLimit(rule, fact, limit, key, share, lambda amount: in_words(key, amount), fitting_value)
 
 
-def _totals(cluster: Cluster, claims: Sequence[Claim]) -> Iterator[Total]:
+def _shared_limits(cluster: Cluster, demands: Sequence[Demand]) -> Iterator[SharedLimit]:
     keys: tuple[Amount, ...] = ("gpus", "cpus", "memory")
     for key in keys:
         if (limit := getattr(cluster.quota, key, None)) is not None:
-            yield _held("quota", f"quota.{key}", limit, key, lambda _: True)
-    apart = [name for name, queue in cluster.queues.items() if queue.gpus_per_user is not None]
+            yield _resource_limit("quota", f"quota.{key}", limit, key, lambda _: True)
+    # A queue with a limit of its own does not count towards the cluster's.
+    exempt = [name for name, queue in cluster.queues.items() if queue.gpus_per_user is not None]
     if cluster.gpus_per_user is not None:
-        limit = cluster.gpus_per_user
-        yield _held("gpus-per-user", "gpus_per_user", limit, "gpus", lambda claim: claim.request.queue not in apart)
-    for name in sorted({claim.request.queue or "" for claim in claims} & cluster.queues.keys()):
-        yield from _of_a_queue(cluster, name)
-    prices = (price(claim.request, cluster) for claim in claims)
+        yield _resource_limit(
+            "gpus-per-user", "gpus_per_user", cluster.gpus_per_user, "gpus", lambda d: d.request.queue not in exempt
+        )
+    for name in sorted({demand.request.queue or "" for demand in demands} & cluster.queues.keys()):
+        yield from _queue_limits(cluster, name)
+    prices = (price(demand.request, cluster) for demand in demands)
     if cluster.budget is not None and (unit := next((cost.unit for cost in prices if cost), None)):
         yield _budget(cluster, cluster.budget, unit)
 
 
-def _of_a_queue(cluster: Cluster, name: str) -> Iterator[Total]:
+def _queue_limits(cluster: Cluster, name: str) -> Iterator[SharedLimit]:
     queue = cluster.queues[name]
 
-    def is_in(claim: Claim) -> bool:
-        return claim.request.queue == name
+    def is_in(demand: Demand) -> bool:
+        return demand.request.queue == name
 
-    def points(claim: Claim) -> float:
-        return claim.request.points * is_in(claim)
+    def points(demand: Demand) -> float:
+        return demand.request.points * is_in(demand)
 
-    def fitting(claim: Claim, left: float) -> str | None:
-        return str(int(left)) if left and not claim.is_sweep else None
+    def fitting_value(demand: Demand, left: float) -> str | None:
+        return str(int(left)) if left and not demand.is_sweep else None
 
     if queue.gpus_per_user is not None:
-        yield _held("gpus-per-user", f"queues.{name}.gpus_per_user", queue.gpus_per_user, "gpus", is_in)
+        yield _resource_limit("gpus-per-user", f"queues.{name}.gpus_per_user", queue.gpus_per_user, "gpus", is_in)
     if queue.max_jobs:
         fact = f"queues.{name}.max_jobs"
-        yield Total("jobs-per-user", fact, queue.max_jobs, "array", points, lambda n: counted(n, "place"), fitting)
+        yield SharedLimit(
+            "jobs-per-user", fact, queue.max_jobs, "array", points, lambda n: counted(n, "place"), fitting_value
+        )
 
 
-def _budget(cluster: Cluster, budget: float, unit: str) -> Total:
-    def share(claim: Claim) -> float:
-        return cost.amount if (cost := price(claim.request, cluster)) else 0
+def _budget(cluster: Cluster, budget: float, unit: str) -> SharedLimit:
+    def share(demand: Demand) -> float:
+        return cost.amount if (cost := price(demand.request, cluster)) else 0
 
-    def fitting(claim: Claim, left: float) -> str | None:
-        minutes = int((claim.request.time_s or 0) * left / share(claim) / 60)
+    def fitting_value(demand: Demand, left: float) -> str | None:
+        minutes = int((demand.request.time_s or 0) * left / share(demand) / 60)
         return as_written("time", minutes * 60) if minutes else None
 
-    return Total("budget", "budget", budget, "time", share, lambda amount: str(Cost(amount, unit)), fitting)
+    return SharedLimit("budget", "budget", budget, "time", share, lambda amount: str(Cost(amount, unit)), fitting_value)

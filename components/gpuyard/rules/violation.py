@@ -49,10 +49,10 @@ class Violation:
     key: str
     """The stack file's key that is at fault, dotted if it is below another."""
     message: str
-    """Follows the workload's name: "asks for ..."."""
+    """It continues a sentence that starts with the workload's name."""
     fix: str
     fact: str = ""
-    """The cluster's key that it rests on, dotted."""
+    """The cluster's key that the violation rests on, dotted."""
     only_warns: bool = False
 
     @property
@@ -60,7 +60,7 @@ class Violation:
         return "warning" if self.only_warns else RULES[self.rule][0]
 
 
-def weighed(found: Violation, cluster: Cluster) -> Violation:
+def softened_if_unconfirmed(found: Violation, cluster: Cluster) -> Violation:
     """A violation only warns if it rests on a fact that the site's profile marks as unconfirmed."""
     if not found.fact or cluster.is_confirmed(found.fact):
         return found
@@ -68,7 +68,7 @@ def weighed(found: Violation, cluster: Cluster) -> Violation:
 
 
 def as_written(key: Amount, amount: float) -> str:
-    """An amount as a stack file takes it."""
+    """Formats an amount as it is written in a stack file."""
     if key == "time":
         return format_duration(int(amount))
     return format_memory(int(amount)) if key.endswith("memory") else str(whole_if_possible(amount))

@@ -1,4 +1,4 @@
-"""Waivers. One never hides a finding: it makes it a warning that carries the reason."""
+"""A waiver never hides a finding: it turns it into a warning that gives the reason."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -36,8 +36,8 @@ def waivers_of(plan: Plan) -> list[Waiver]:
     return list(dict.fromkeys(found))
 
 
-def idle(plan: Plan, used: set[tuple[str, str]]) -> Iterator[Finding]:
-    """`used` has the subject and the rule of each that was needed."""
+def unknown_or_unused(plan: Plan, used: set[tuple[str, str]]) -> Iterator[Finding]:
+    """`used` holds the subject and the rule of each waiver that was needed."""
     for waiver in waivers_of(plan):
         place = (waiver.file, waiver.line)
         if waiver.rule not in RULES:

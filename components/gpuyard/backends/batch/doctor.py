@@ -65,7 +65,7 @@ def _runtime(answer: Answer, cluster: BatchCluster) -> Check:
     cause = f"No {cluster.runtime or 'Apptainer or Singularity'} is on PATH" if is_absent else answer.complaint
     fix = "Name its module in the cluster's `modules`. `gpuyard discover` finds it, as does `module avail`."
     # A site that pulls images in a job may have the runtime on compute nodes only.
-    return failed("runtime", f"{cause}.", fix, matters=not (is_absent and cluster.sif.pull == "job"))
+    return failed("runtime", f"{cause}.", fix, is_fatal=not (is_absent and cluster.sif.pull == "job"))
 
 
 def _catalogue(answers: Answers, listed: dict[str, str]) -> Check:

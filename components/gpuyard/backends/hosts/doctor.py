@@ -10,7 +10,7 @@ from gpuyard.backends.hosts.cluster import HostKeys, HostsCluster
 from gpuyard.backends.hosts.host import Machine, login_of
 from gpuyard.backends.hosts.persistence import LINGERS
 from gpuyard.discovery.answers import Answer, ask
-from gpuyard.doctor.check import Check, failed, ok, until_it_fails, warning
+from gpuyard.doctor.check import Check, catching_failure, failed, ok, warning
 from gpuyard.doctor.examiner import Examiner
 from gpuyard.doctor.machine import check_machine
 from gpuyard.doctor.registries import Registries, pulled_by
@@ -27,7 +27,7 @@ def check(examiner: Examiner, cluster_name: str, cluster: HostsCluster, host: Ho
     # It works in the home folder, so that a faulty `dir` hides no other check.
     machine = Machine(host.name, login, transport, "~", host.address, host.gpus, cluster.gpu_resource)
     here = workloads_on(examiner.plan, cluster_name, host)
-    yield from until_it_fails("runtime", lambda: _podman(machine, here, examiner.registries))
+    yield from catching_failure("runtime", lambda: _podman(machine, here, examiner.registries))
 
 
 def _podman(machine: Machine, workloads: Sequence[AnyWorkload], registries: Registries) -> Iterator[Check]:
@@ -45,7 +45,7 @@ def _podman(machine: Machine, workloads: Sequence[AnyWorkload], registries: Regi
     needed = max((workload.request.gpus for workload in workloads), default=0)
     if not survey.has_cdi:
         fix = f"Ask its administrator to run {cdi.GENERATE}."
-        yield failed("cdi", f"No CDI specification lists {machine.gpu_kind}.", fix, matters=bool(needed))
+        yield failed("cdi", f"No CDI specification lists {machine.gpu_kind}.", fix, is_fatal=bool(needed))
     elif needed > (count := len(survey.facts.gpus)):
         yield failed("cdi", f"A workload asks for {needed} GPUs, and the host has {count}.", "Lower its `gpus`.")
     else:

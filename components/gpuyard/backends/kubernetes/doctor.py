@@ -18,11 +18,11 @@ _RBAC = ("serviceaccounts", "roles.rbac.authorization.k8s.io", "rolebindings.rba
 
 def check(examiner: Examiner, name: str, cluster: KubernetesCluster) -> Iterator[Check]:
     servers = [server for server in examiner.plan.servers if server.cluster.name == name]
-    yield from _namespace(cluster, servers, [job for job in examiner.plan.jobs if job.cluster.name == name])
+    yield from _check_namespace(cluster, servers, [job for job in examiner.plan.jobs if job.cluster.name == name])
     yield from examiner.check_images(name)
 
 
-def _namespace(cluster: KubernetesCluster, servers: Sequence[Server], jobs: Sequence[Job]) -> Iterator[Check]:
+def _check_namespace(cluster: KubernetesCluster, servers: Sequence[Server], jobs: Sequence[Job]) -> Iterator[Check]:
     kubectl = Kubectl(cluster.context, cluster.namespace)
     server, namespace = kubectl.server(), kubectl.resolved_namespace()
     needed = _rights_needed(cluster, servers, jobs)
@@ -38,7 +38,7 @@ def _namespace(cluster: KubernetesCluster, servers: Sequence[Server], jobs: Sequ
         yield failed("rights", f"In `{namespace}` you lack rights ({verbs}) on {what}.", fix)
         return
     yield ok("rights", f"all that the stack needs in `{namespace}`")
-    for check_name, kind, name, fix in _presumed(cluster, [*servers, *jobs]):
+    for check_name, kind, name, fix in _objects_that_must_exist(cluster, [*servers, *jobs]):
         absent = failed(check_name, f"`{namespace}` has no {kind} `{name}`.", fix)
         yield ok(check_name, name) if kubectl.get(kind, name) else absent
 
@@ -60,24 +60,26 @@ def _rights_needed(cluster: KubernetesCluster, servers: Sequence[Server], jobs: 
 
 
 def _denied(kubectl: Kubectl, namespace: str, rights: Sequence[Right]) -> list[Right]:
-    """A review is only a question: the API server stores nothing."""
+    """An access review changes nothing: the API server does not store it."""
 
     def review(verb: str, written: str) -> dict[str, object]:
         whole, _, part = written.partition("/")
         resource, _, group = whole.partition(".")
-        asked = {"namespace": namespace, "verb": verb, "group": group, "resource": resource, "subresource": part}
+        attributes = {"namespace": namespace, "verb": verb, "group": group, "resource": resource, "subresource": part}
         kind = {"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview"}
-        return {**kind, "spec": {"resourceAttributes": asked}}
+        return {**kind, "spec": {"resourceAttributes": attributes}}
 
-    # Alone, so that a refused login is refused once and not for each review.
+    # One request goes first, so that a bad login is refused once and not for each review.
     kubectl.run("get", "--raw=/api")
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": [review(*right) for right in rights]})
     options = ("--filename=-", "--validate=false", '--output=jsonpath={.status.allowed}{"\\n"}')
-    verdicts = kubectl.run("create", *options, feed=listed).splitlines()
-    return [right for right, verdict in zip(rights, verdicts, strict=True) if verdict != "true"]
+    answers = kubectl.run("create", *options, feed=listed).splitlines()
+    return [right for right, allowed in zip(rights, answers, strict=True) if allowed != "true"]
 
 
-def _presumed(cluster: KubernetesCluster, workloads: Sequence[AnyWorkload]) -> list[tuple[str, str, str, str]]:
+def _objects_that_must_exist(
+    cluster: KubernetesCluster, workloads: Sequence[AnyWorkload]
+) -> list[tuple[str, str, str, str]]:
     """The objects that the stack names and doesn't make: a check's name, the kind, the name and the fix."""
     images = [workload.image for workload in workloads]
     registries = [image.registry for image in images if isinstance(image, BuiltImage | PulledImage) and image.registry]
