@@ -259,7 +259,11 @@ PARSERS = {
         _node_labels,
         ["nvidia.com/gpu.product=A100-MIG-1g.5gb\nnvidia.com/gpu.memory=40\nnvidia.com/cuda.driver.major=550\n"],
     ),
-    **{f"{_NAMES[module]} {key}": _discovery(module, key, good) for module, good in _ANSWERS.items() for key in good},
+    **{
+        f"{_NAMES[module]} {key}": _discovery(module, key, good)
+        for module, good in _ANSWERS.items()
+        for key in good
+    },
 }
 STRUCTURED = ("stack", "project", "include", "profile", "pbs queues", "pbs server", "pbs nodes")
 """Those whose input is also damaged value by value."""

@@ -38,9 +38,7 @@ class Registries:
             fix = "Build or load it there, or name an image in a registry."
             return failed("image", f"{reference} is in no registry, and not on the host.", fix)
         try:
-            client = (
-                self._log_in_once(image.registry)[1] if image.registry else self._client_with_stored_login(reference)
-            )
+            client = self._log_in_once(image.registry)[1] if image.registry else self._undeclared_client(reference)
             if client is None:
                 return skipped("image", f"{reference} takes a login to its registry.")
             if client.digest(reference):
@@ -51,7 +49,7 @@ class Registries:
             return failed("image", error.cause, error.fix)
         return failed("image", f"The registry has no {reference}.", "Check the name and tag in the workload's `image`.")
 
-    def _client_with_stored_login(self, reference: Reference) -> RegistryClient:
+    def _undeclared_client(self, reference: Reference) -> RegistryClient:
         """This serves a registry that the stack doesn't declare."""
         client = RegistryClient(reference.host, login := stored_login(reference.repository))
         if login:

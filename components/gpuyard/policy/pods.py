@@ -21,7 +21,7 @@ from gpuyard.policy.sites import Site
 from gpuyard.policy.subject import Subject
 from gpuyard.rules import Violation, hygiene, pods
 from gpuyard.rules.totals import Demand
-from gpuyard.rules.violation import softened_if_unconfirmed
+from gpuyard.rules.violation import soften_unconfirmed
 from gpuyard.spec.cluster import kinds_with
 from gpuyard.spec.limits import Waivers
 from gpuyard.spec.units import whole_if_possible
@@ -82,7 +82,7 @@ class PodOwner(Subject):
             yield from (each for each in found if not (may_have_more and each.key == "gpus"))
         of_pods = [found for size in self._pod.sizes() for found in pods.limit_margin(size, cluster)]
         of_pods += pods.bare_pod(request, cluster) if self._kind == "Pod" else ()
-        yield from (softened_if_unconfirmed(found, cluster) for found in of_pods)
+        yield from (soften_unconfirmed(found, cluster) for found in of_pods)
         for image in (*self._pod.images(), self._context.image or ""):
             yield from hygiene.moving_tag(image)
         for name, value in self._pod.variables():

@@ -71,9 +71,8 @@ class Master:
             return failures.unknown_host_key(self.settings)
         if "Permission denied" in errors or "Too many authentication" in errors:
             return failures.refused(self.settings)
-        return failures.no_answer(
-            self.settings, (errors.strip().splitlines() or ["ssh failed"])[-1].rpartition(": ")[2]
-        )
+        last_line = (errors.strip().splitlines() or ["ssh failed"])[-1]
+        return failures.no_answer(self.settings, last_line.rpartition(": ")[2])
 
 
 class OpenSshTransport(Transport):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gpuyard.findings import Finding, Origin
 from gpuyard.plan.model import AnyWorkload, Plan, Request
 from gpuyard.rules import compatibility, gpu_choice, hygiene, queues, ratios, site, totals, waivers
-from gpuyard.rules.violation import RULES, Violation, softened_if_unconfirmed
+from gpuyard.rules.violation import RULES, Violation, soften_unconfirmed
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.units import format_duration
 from gpuyard.spec.workloads import JobSpec
@@ -15,9 +15,7 @@ _REQUEST_RULES = (ratios, queues, gpu_choice, compatibility, site)
 
 
 def check_request(request: Request, cluster: Cluster) -> list[Violation]:
-    return [
-        softened_if_unconfirmed(found, cluster) for rules in _REQUEST_RULES for found in rules.check(request, cluster)
-    ]
+    return [soften_unconfirmed(found, cluster) for rules in _REQUEST_RULES for found in rules.check(request, cluster)]
 
 
 def check_plan(plan: Plan) -> Iterator[Finding]:
@@ -40,12 +38,8 @@ def check_plan(plan: Plan) -> Iterator[Finding]:
 
 def _violations(plan: Plan) -> Iterator[tuple[AnyWorkload, Violation]]:
     for workload in plan.workloads:
-        own = (
-            *check_request(workload.request, workload.cluster.spec),
-            *hygiene.check(workload),
-            *_missing_time(workload),
-        )
-        yield from ((workload, found) for found in own)
+        violations = [*check_request(workload.request, workload.cluster.spec), *hygiene.check(workload)]
+        yield from ((workload, found) for found in (*violations, *_missing_time(workload)))
     for name, cluster in plan.stack.clusters.items():
         yield from totals.check(cluster.spec, plan.workloads_of(name))
 

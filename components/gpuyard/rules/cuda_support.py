@@ -27,10 +27,8 @@ def gpu_mismatch(image: CudaImage, gpu: Gpu) -> Mismatch | None:
     if is_below(gpu.last_cuda, image.cuda[:2]):
         return _failure(f"support ended with CUDA {dotted(gpu.last_cuda)}", unconfirmed, "cuda", "last_cuda")
     if not release:
-        is_too_new = is_below(image.cuda[:2], gpu.first_cuda)
-        return (
-            Mismatch(f"support began with CUDA {dotted(gpu.first_cuda)}, so it may not start") if is_too_new else None
-        )
+        too_new = is_below(image.cuda[:2], gpu.first_cuda)
+        return Mismatch(f"support began with CUDA {dotted(gpu.first_cuda)}, so it may not start") if too_new else None
     if is_below(gpu.capability, release.min_capability):
         reason = f"it needs compute capability {dotted(release.min_capability)} or more"
         return _failure(reason, unconfirmed, "compute_capability", "min_compute_capability")

@@ -23,10 +23,10 @@ class ContainerSize:
 
 def bare_pod(request: Request, limits: Limits) -> Iterator[Violation]:
     amounts: dict[Amount, float | None] = {"gpus": request.gpus, "cpus": request.cpus, "memory": request.memory_mib}
-    for key, requested in amounts.items():
-        if (most := getattr(limits.bare_pod, key, None)) is not None and requested and requested > most:
+    for key, amount in amounts.items():
+        if (most := getattr(limits.bare_pod, key, None)) is not None and amount and amount > most:
             message = (
-                f"asks for {in_words(key, requested)}, but a Pod without a controller may have {in_words(key, most)}."
+                f"asks for {in_words(key, amount)}, but a Pod without a controller may have {in_words(key, most)}."
             )
             fix = f"Set `{key}: {as_written(key, most)}`, or make it a Job."
             yield Violation("bare-pod", key, message, fix, f"bare_pod.{key}")
@@ -39,8 +39,8 @@ def limit_margin(container: ContainerSize, limits: Limits) -> Iterator[Violation
     # As a float, 0.2 is not quite a fifth.
     factor = 1 + Fraction(str(limits.limit_margin))
     for name in _WITH_A_MARGIN:
-        requested, limit = container.requests.get(name), container.limits.get(name)
-        if requested is not None and limit is not None and limit > requested * factor:
+        amount, limit = container.requests.get(name), container.limits.get(name)
+        if amount is not None and limit is not None and limit > amount * factor:
             message = (
                 f"has a `{name}` limit in `{container.name}` that is more than "
                 f"{limits.limit_margin * 100:g}% above its request, which the site doesn't allow."

@@ -53,26 +53,18 @@ def _account_and_memory(request: Request, cluster: Cluster) -> Iterator[Violatio
 
 def _explained(excess: Excess, request: Request, where: str, or_move: str) -> tuple[str, str, str, str]:
     """Returns the rule, the key, the message and the fix."""
-    key, requested, limit = excess.key, in_words(excess.key, excess.requested), in_words(excess.key, excess.limit)
+    key, amount, limit = excess.key, in_words(excess.key, excess.requested), in_words(excess.key, excess.limit)
     fix = f"Set `{key}: {as_written(key, excess.limit)}`{or_move}."
     if excess.fact == "max_gpus":
         nodes = int(excess.limit) // request.gpus
         setting = f"nodes: {nodes}" if nodes else f"gpus: {int(excess.limit) // request.nodes}"
         fix = f"Set `{setting}`{or_move}."
-        return (
-            "queue-gpus",
-            "nodes" if nodes else "gpus",
-            f"asks for {requested} in all, but {where} allows {limit}.",
-            fix,
-        )
+        message = f"asks for {amount} in all, but {where} allows {limit}."
+        return "queue-gpus", "nodes" if nodes else "gpus", message, fix
     if excess.fact.startswith("node."):
         per_node = " It counts for each node; `nodes` multiplies it." * bool(excess.limit and key != "gpu_memory")
-        return (
-            _RULE.get(key, "node-size"),
-            key,
-            f"asks for {requested}, but a node of {where} has {limit}.",
-            fix + per_node,
-        )
+        message = f"asks for {amount}, but a node of {where} has {limit}."
+        return _RULE.get(key, "node-size"), key, message, fix + per_node
     demand = "requires at least" if excess.requested < excess.limit else "allows at most"
     size = f" on {in_words('nodes', request.nodes)}" if (key, excess.fact) == ("time", "by_size") else ""
-    return _RULE[key], key, f"asks for {requested}, but {where} {demand} {limit}{size}.", fix
+    return _RULE[key], key, f"asks for {amount}, but {where} {demand} {limit}{size}.", fix

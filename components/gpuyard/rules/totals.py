@@ -11,7 +11,7 @@ from gpuyard.findings import counted
 from gpuyard.plan.model import AnyWorkload, Request
 from gpuyard.plan.requests import Amount
 from gpuyard.rules.cost import Cost, price
-from gpuyard.rules.violation import Violation, as_written, in_words, softened_if_unconfirmed
+from gpuyard.rules.violation import Violation, as_written, in_words, soften_unconfirmed
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.workloads import JobSpec
 
@@ -38,7 +38,7 @@ class SharedLimit:
     key: str
     share: Callable[[Demand], float]
     words: Callable[[float], str]
-    fitting_value: Callable[[Demand, float], str | None]
+    largest_fit: Callable[[Demand, float], str | None]
     """Gives the value of `key` with which a demand takes no more than the amount that is left."""
 
 
@@ -77,7 +77,7 @@ def check_demands(cluster: Cluster, demands: Sequence[Demand]) -> Iterator[tuple
             elif demand.starts_with_up or share > shared.limit or not warned:
                 warned = not demand.starts_with_up
                 found = _violation(shared, demand, list(islice(_members(beside, ordered), 5)), left)
-                yield demand, softened_if_unconfirmed(found, cluster)
+                yield demand, soften_unconfirmed(found, cluster)
 
 
 def _members(demands: DemandSet, ordered: Sequence[Demand]) -> Iterator[Demand]:
@@ -113,7 +113,7 @@ def _violation(shared: SharedLimit, demand: Demand, beside: Sequence[Demand], le
     message = f"takes {shared.words(shared.share(demand))}, but `{shared.fact}` is {shared.words(shared.limit)}{taken}."
     if beside and not demand.starts_with_up and shared.rule != "budget":
         message += f" So not all of the jobs can {'be submitted' if shared.rule == 'jobs-per-user' else 'run'} at once."
-    value = shared.fitting_value(demand, max(left, 0))
+    value = shared.largest_fit(demand, max(left, 0))
     fix = f"Set `{shared.key}: {value}`" if value else "Remove it"
     fix += ", or ask for less elsewhere." if beside else "."
     return Violation(shared.rule, shared.key, message, fix, shared.fact, only_warns=not demand.starts_with_up)
@@ -124,11 +124,11 @@ def _resource_limit(rule: str, fact: str, limit: float, key: Amount, counts: Cal
         requested = getattr(demand.request, "memory_mib" if key == "memory" else key) or 0
         return requested * demand.request.nodes if counts(demand) else 0
 
-    def fitting_value(demand: Demand, left: float) -> str | None:
+    def largest_fit(demand: Demand, left: float) -> str | None:
         each = left // demand.request.nodes
         return as_written(key, each) if each else None
 
-    return SharedLimit(rule, fact, limit, key, share, lambda amount: in_words(key, amount), fitting_value)
+    return SharedLimit(rule, fact, limit, key, share, lambda amount: in_words(key, amount), largest_fit)
 
 
 def _shared_limits(cluster: Cluster, demands: Sequence[Demand]) -> Iterator[SharedLimit]:
@@ -158,7 +158,7 @@ def _queue_limits(cluster: Cluster, name: str) -> Iterator[SharedLimit]:
     def points(demand: Demand) -> float:
         return demand.request.points * is_in(demand)
 
-    def fitting_value(demand: Demand, left: float) -> str | None:
+    def largest_fit(demand: Demand, left: float) -> str | None:
         return str(int(left)) if left and not demand.is_sweep else None
 
     if queue.gpus_per_user is not None:
@@ -166,7 +166,7 @@ def _queue_limits(cluster: Cluster, name: str) -> Iterator[SharedLimit]:
     if queue.max_jobs:
         fact = f"queues.{name}.max_jobs"
         yield SharedLimit(
-            "jobs-per-user", fact, queue.max_jobs, "array", points, lambda n: counted(n, "place"), fitting_value
+            "jobs-per-user", fact, queue.max_jobs, "array", points, lambda n: counted(n, "place"), largest_fit
         )
 
 
@@ -174,8 +174,8 @@ def _budget(cluster: Cluster, budget: float, unit: str) -> SharedLimit:
     def share(demand: Demand) -> float:
         return cost.amount if (cost := price(demand.request, cluster)) else 0
 
-    def fitting_value(demand: Demand, left: float) -> str | None:
+    def largest_fit(demand: Demand, left: float) -> str | None:
         minutes = int((demand.request.time_s or 0) * left / share(demand) / 60)
         return as_written("time", minutes * 60) if minutes else None
 
-    return SharedLimit("budget", "budget", budget, "time", share, lambda amount: str(Cost(amount, unit)), fitting_value)
+    return SharedLimit("budget", "budget", budget, "time", share, lambda amount: str(Cost(amount, unit)), largest_fit)

@@ -60,7 +60,7 @@ class Violation:
         return "warning" if self.only_warns else RULES[self.rule][0]
 
 
-def softened_if_unconfirmed(found: Violation, cluster: Cluster) -> Violation:
+def soften_unconfirmed(found: Violation, cluster: Cluster) -> Violation:
     """A violation only warns if it rests on a fact that the site's profile marks as unconfirmed."""
     if not found.fact or cluster.is_confirmed(found.fact):
         return found

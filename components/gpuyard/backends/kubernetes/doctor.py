@@ -38,7 +38,7 @@ def _check_namespace(cluster: KubernetesCluster, servers: Sequence[Server], jobs
         yield failed("rights", f"In `{namespace}` you lack rights ({verbs}) on {what}.", fix)
         return
     yield ok("rights", f"all that the stack needs in `{namespace}`")
-    for check_name, kind, name, fix in _objects_that_must_exist(cluster, [*servers, *jobs]):
+    for check_name, kind, name, fix in _prerequisites(cluster, [*servers, *jobs]):
         absent = failed(check_name, f"`{namespace}` has no {kind} `{name}`.", fix)
         yield ok(check_name, name) if kubectl.get(kind, name) else absent
 
@@ -77,9 +77,7 @@ def _denied(kubectl: Kubectl, namespace: str, rights: Sequence[Right]) -> list[R
     return [right for right, allowed in zip(rights, answers, strict=True) if allowed != "true"]
 
 
-def _objects_that_must_exist(
-    cluster: KubernetesCluster, workloads: Sequence[AnyWorkload]
-) -> list[tuple[str, str, str, str]]:
+def _prerequisites(cluster: KubernetesCluster, workloads: Sequence[AnyWorkload]) -> list[tuple[str, str, str, str]]:
     """The objects that the stack names and doesn't make: a check's name, the kind, the name and the fix."""
     images = [workload.image for workload in workloads]
     registries = [image.registry for image in images if isinstance(image, BuiltImage | PulledImage) and image.registry]
