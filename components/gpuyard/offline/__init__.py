@@ -1,10 +1,10 @@
-"""The offline face of all back ends: checking a stack file, and the text that it would put on clusters."""
+"""Checks a stack file and renders its scripts and manifests, for every back end and with no network."""
 
 from collections.abc import Sequence
 
 from gpuyard import rules
 from gpuyard.execution.needs import Artifacts
-from gpuyard.findings import InputError, errors_in, in_file_order
+from gpuyard.findings import in_file_order
 from gpuyard.interfaces.backend import backend_of
 from gpuyard.offline import checks, exposed_secrets
 from gpuyard.plan.model import Plan
@@ -26,13 +26,12 @@ def checked_plan(file: StackFile, calls: Sequence[Call] | None = None) -> Plan:
 
 def valid_plan(file: StackFile) -> Plan:
     plan = checked_plan(file)
-    if errors := errors_in(plan.findings):
-        raise InputError(*errors)
+    plan.raise_errors()
     return plan
 
 
 def render_offline(plan: Plan) -> dict[str, str]:
-    """Texts by relative path. What only a cluster knows, and every secret, is a marked stand-in."""
+    """Returns texts by relative path. Secrets, and values that only a cluster knows, are marked placeholders."""
     artifacts = Artifacts()
     return {
         f"{workload.cluster.name}/{name}": text

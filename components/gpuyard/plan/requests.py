@@ -4,20 +4,22 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from gpuyard.plan.gpu_models import falling_short, gpus_in, may_have, most_memory
+from gpuyard.plan.gpu_models import gpus_in, insufficient_gpus, may_have, most_memory
 from gpuyard.plan.model import Job, Request
 from gpuyard.spec.limits import Limits, Queue
 from gpuyard.spec.units import whole_if_possible
 
 Amount = Literal["time", "nodes", "gpus", "cpus", "memory", "gpu_memory"]
+_Bound = tuple[Amount, float | None, float | None, str]
+"""The fields of an `Excess`, where the amount or the limit may be unknown."""
 
 
 @dataclass(frozen=True)
 class Excess:
-    """An amount on the wrong side of a limit, which may be a lower one."""
+    """An amount that is above a maximum or below a minimum."""
 
     key: Amount
-    asked: float
+    requested: float
     limit: float
     fact: str = ""
     """The queue's or the ratio's key that sets the limit."""
@@ -25,7 +27,7 @@ class Excess:
 
 def excesses(request: Request, queue: Queue) -> list[Excess]:
     sized = "by_size" if queue.by_size else ""
-    ceilings: list[tuple[Amount, float | None, float | None, str]] = [
+    ceilings: list[_Bound] = [
         ("time", request.time_s, queue.time_limit(request.nodes), sized or "max_time"),
         ("nodes", request.nodes, queue.most_nodes, "max_nodes" if queue.max_nodes else sized),
         ("gpus", request.gpus, queue.node.gpus, "node.gpus"),
@@ -36,18 +38,13 @@ def excesses(request: Request, queue: Queue) -> list[Excess]:
     ]
     if request.gpu_memory_mib and not queue.node.gpu_memory:
         ceilings.append(("gpu_memory", request.gpu_memory_mib, most_memory(gpus_in(queue.node)), "node.gpu_model"))
-    floors: list[tuple[Amount, float | None, float | None, str]] = [
+    floors: list[_Bound] = [
         ("time", request.time_s, queue.min_time, "min_time"),
         ("nodes", request.nodes, queue.min_nodes, "min_nodes"),
     ]
-    return [
-        *(
-            Excess(key, asked, top, fact)
-            for key, asked, top, fact in ceilings
-            if asked and top is not None and asked > top
-        ),
-        *(Excess(key, asked, least, fact) for key, asked, least, fact in floors if asked and least and asked < least),
-    ]
+    over = [Excess(key, n, most, fact) for key, n, most, fact in ceilings if n and most is not None and n > most]
+    under = [Excess(key, n, least, fact) for key, n, least, fact in floors if n and least and n < least]
+    return over + under
 
 
 def lacks_model(request: Request, queue: Queue) -> bool:
@@ -74,8 +71,8 @@ def _distance(request: Request, limits: Limits) -> tuple[float, ...]:
     ratio = limits.ratio_in(request.queue)
     breaks_ratio = any(ratio and ratio.rule_for(e.key) != "charged" for e in ratio_excesses(request, limits))
     idles_gpus = request.gpus == 0 and bool(queue.node.gpus)
-    how_far = sum(max(excess.asked, excess.limit) / (min(excess.asked, excess.limit) or 1) for excess in over)
-    may_fall_short = bool(falling_short(queue.node, request.gpu_model, request.gpu_memory_mib))
+    how_far = sum(max(excess.requested, excess.limit) / (min(excess.requested, excess.limit) or 1) for excess in over)
+    may_fall_short = bool(insufficient_gpus(queue.node, request.gpu_model, request.gpu_memory_mib))
     return (wrong_hardware, len(over), how_far, breaks_ratio, may_fall_short, idles_gpus)
 
 
@@ -95,7 +92,7 @@ def ratio_excesses(request: Request, limits: Limits) -> list[Excess]:
 
 
 def cpus_for_memory(request: Request, limits: Limits) -> int | None:
-    """Where memory comes only with CPUs, how many that takes. Each GPU gets as many as the next."""
+    """Where memory comes only with CPUs, returns how many are needed, rounded up to a multiple of the GPUs."""
     each = limits.queue_or_cluster(request.queue).memory_per_cpu
     if not (limits.assigns_memory and each and request.memory_mib):
         return None
@@ -127,7 +124,7 @@ def _filled(request: Request, limits: Limits) -> Request:
 
 
 def scheduler_queue(job: Job) -> str | None:
-    """The name that the scheduler is given, if any."""
+    """Returns the name of the queue as the scheduler knows it, if there is one."""
     name = job.cluster.spec.queue_or_cluster(job.request.queue).name or job.request.queue
     return None if name == "none" else name
 

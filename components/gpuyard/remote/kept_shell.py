@@ -12,7 +12,7 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, suppress
 
 from gpuyard import shell
-from gpuyard.remote.process import Process, Result
+from gpuyard.remote.process import Process, Result, try_to_write
 
 
 class KeptShell:
@@ -33,7 +33,7 @@ class KeptShell:
 
     def run(self, script: str, functions: str) -> Result:
         mark = self._mark
-        # In braces, so that nothing runs of a script that the connection's end cuts short.
+        # The braces keep a script from running at all if a lost connection cuts it short.
         framed = (
             f"{{ printf '{mark}'; errors=$(exec 2>&1 >&3 3>&- </dev/null; eval {shell.quote(script)})\n"
             f"printf '{mark}%s %s{mark}' $? \"$errors\"; }} 3>&1\n"
@@ -46,14 +46,13 @@ class KeptShell:
                 self._defined.add(functions)
                 framed = f"{functions}\n{framed}"
             self._waiting.append(answer)
-            # The listener sees the end too, and says why.
-            with suppress(OSError, EOFError, ValueError):
-                self._process.write(framed.encode())
+            # If the shell has ended, the listener notices and fails the answer.
+            try_to_write(self._process, framed.encode())
         return answer.result()
 
     def _listen(self, channel: ExitStack) -> None:
-        said: deque[bytes] = deque(maxlen=1)
-        errors = threading.Thread(target=lambda: said.extend(iter(self._process.read_errors, b"")), daemon=True)
+        error_text: deque[bytes] = deque(maxlen=1)
+        errors = threading.Thread(target=lambda: error_text.extend(iter(self._process.read_errors, b"")), daemon=True)
         errors.start()
         with suppress(OSError), channel:
             fields = self._fields()
@@ -63,7 +62,7 @@ class KeptShell:
                 self._waiting.popleft().set_result(Result(int(status), output, complaint))
             errors.join(timeout=2)
         with self._sending:
-            self._failure = self._cut_off(b"".join(said).decode(errors="replace").strip())
+            self._failure = self._cut_off(b"".join(error_text).decode(errors="replace").strip())
             for answer in self._waiting:
                 answer.set_exception(self._failure)
 

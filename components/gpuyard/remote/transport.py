@@ -6,12 +6,12 @@ import sys
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, suppress
-from itertools import takewhile
+from contextlib import AbstractContextManager
+from itertools import chain, takewhile
 
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.kept_shell import KeptShell
-from gpuyard.remote.process import Process, Result
+from gpuyard.remote.process import Process, Result, send_input
 
 # The login shell sees only this, which csh, fish and zsh all read alike. The script follows on
 # standard input as one line, so it is in no process list, and the rest of the input is its own.
@@ -52,11 +52,11 @@ class Transport(ABC):
 
     @abstractmethod
     def dial(self, host: str, port: int) -> AbstractContextManager[Process]:
-        """A TCP connection that starts at the far side."""
+        """Opens a TCP connection from the remote machine."""
 
     @abstractmethod
     def terminal_command(self, command: str) -> list[str]:
-        """What to run here so that the command runs there, on this terminal."""
+        """Returns the local command that runs `command` remotely, on this terminal."""
 
     @abstractmethod
     def start(self, command: str) -> AbstractContextManager[Process]:
@@ -82,7 +82,7 @@ class Transport(ABC):
         errors: list[bytes] = []
         feed_failure: list[Exception] = []
         with self.start(f"exec {'bash -l' if login else 'sh'} {_READ_AND_RUN}") as process:
-            writer = threading.Thread(target=_feed, args=(process, line, feed, feed_failure), daemon=True)
+            writer = threading.Thread(target=send_input, args=(process, chain([line], feed), feed_failure), daemon=True)
             reader = threading.Thread(target=lambda: errors.extend(iter(process.read_errors, b"")), daemon=True)
             writer.start()
             reader.start()
@@ -93,13 +93,16 @@ class Transport(ABC):
             reader.join(timeout=2)
         if feed_failure:
             raise feed_failure[0]
-        said = b"".join(errors).decode(errors="replace").rpartition(mark)[2]
+        error_text = b"".join(errors).decode(errors="replace").rpartition(mark)[2]
         if status is None:
-            raise self.cut_off(said.strip())
-        return Result(status, b"".join(kept), said)
+            raise self.cut_off(error_text.strip())
+        return Result(status, b"".join(kept), error_text)
 
     def run_short(self, script: str, functions: str = "") -> Result:
-        """In one round trip, and with no login environment. Others wait for it. `functions` travel only once."""
+        """Runs a script in one round trip, with no login environment.
+
+        Other short scripts wait for it. `functions` are sent only once.
+        """
         with self._shell_lock:
             if self._shell is None or self._shell.has_ended:
                 self._shell = KeptShell(self.start("exec sh"), self.cut_off)
@@ -107,7 +110,7 @@ class Transport(ABC):
         return kept.run(script, functions)
 
     def run_attached(self, script: str) -> int:
-        """In a login shell, on this process's own input and output."""
+        """Runs a script in a login shell, on this process's own input and output."""
 
         def show(data: bytes) -> None:
             sys.stdout.buffer.write(data)
@@ -122,25 +125,9 @@ class Transport(ABC):
         cause = f"{self.address} can't connect to {host}:{port}: {reason}."
         return UnreachableError(cause, "Check that the job listens on 0.0.0.0, and that the site allows SSH tunnels.")
 
-    def cut_off(self, said: str) -> GpuyardError:
+    def cut_off(self, error_text: str) -> GpuyardError:
         cause = f"The connection to {self.address} ended in the middle of a command."
-        return UnreachableError(f"{cause} {said}".strip(), "Check that you can log in there, and try again.")
-
-
-def _feed(process: Process, line: bytes, feed: Iterable[bytes], failure: list[Exception]) -> None:
-    def sent(data: bytes) -> bool:
-        # A script that stopped reading says why by its status.
-        with suppress(OSError, EOFError, ValueError):
-            process.write(data)
-            return True
-        return False
-
-    try:
-        _ = sent(line) and all(map(sent, feed))
-    except Exception as error:
-        failure.append(error)
-    with suppress(OSError, EOFError):
-        process.close_input()
+        return UnreachableError(f"{cause} {error_text}".strip(), "Check that you can log in there, and try again.")
 
 
 def _read_framed(chunks: Iterator[bytes], mark: bytes, emit: Callable[[bytes], object]) -> int | None:

@@ -1,6 +1,5 @@
 """A port on loopback that leads, through a transport, to a port that only the far side can reach."""
 
-import socket
 import socketserver
 import sys
 import threading
@@ -8,19 +7,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from gpuyard.findings import GpuyardError
-from gpuyard.remote.process import Process
+from gpuyard.remote.process import send_input
 from gpuyard.remote.transport import Transport
 
 
 @contextmanager
 def tunnel(transport: Transport, host: str, port: int, local_port: int = 0) -> Iterator[int]:
-    """Gives the local port, which is a free one if none is asked for."""
+    """Yields the local port. If `local_port` is 0, a free one is chosen."""
 
-    class Carrier(socketserver.BaseRequestHandler):
+    class Forwarder(socketserver.BaseRequestHandler):
         def handle(self) -> None:
             try:
                 with transport.dial(host, port) as far:
-                    threading.Thread(target=_send, args=(self.request, far), daemon=True).start()
+                    incoming = iter(lambda: self.request.recv(1 << 16), b"")
+                    threading.Thread(target=send_input, args=(far, incoming, []), daemon=True).start()
                     with suppress(OSError):
                         while data := far.read_output():
                             self.request.sendall(data)
@@ -32,7 +32,7 @@ def tunnel(transport: Transport, host: str, port: int, local_port: int = 0) -> I
         request_queue_size = 128
 
     try:
-        listener = Listener(("127.0.0.1", local_port), Carrier)
+        listener = Listener(("127.0.0.1", local_port), Forwarder)
     except OSError as error:
         raise GpuyardError(f"The local port {local_port} can't be used: {error.strerror}.", "Try another.") from None
     with listener:
@@ -41,11 +41,3 @@ def tunnel(transport: Transport, host: str, port: int, local_port: int = 0) -> I
             yield listener.server_address[1]
         finally:
             listener.shutdown()
-
-
-def _send(near: socket.socket, far: Process) -> None:
-    with suppress(OSError, EOFError, ValueError):
-        while data := near.recv(1 << 16):
-            far.write(data)
-    with suppress(OSError, EOFError):
-        far.close_input()

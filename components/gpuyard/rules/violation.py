@@ -1,9 +1,10 @@
 """A broken rule, before it is given a line in a file or a resource in Pulumi."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpuyard.findings import Severity, counted
 from gpuyard.plan.requests import Amount
+from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.units import format_duration, format_memory, whole_if_possible
 
 # Users and scripts refer to these names, so they never change.
@@ -48,10 +49,10 @@ class Violation:
     key: str
     """The stack file's key that is at fault, dotted if it is below another."""
     message: str
-    """Follows the workload's name: "asks for ..."."""
+    """It continues a sentence that starts with the workload's name."""
     fix: str
     fact: str = ""
-    """The cluster's key that it rests on, dotted."""
+    """The cluster's key that the violation rests on, dotted."""
     only_warns: bool = False
 
     @property
@@ -59,8 +60,15 @@ class Violation:
         return "warning" if self.only_warns else RULES[self.rule][0]
 
 
+def soften_unconfirmed(found: Violation, cluster: Cluster) -> Violation:
+    """A violation only warns if it rests on a fact that the site's profile marks as unconfirmed."""
+    if not found.fact or cluster.is_confirmed(found.fact):
+        return found
+    return replace(found, message=f"{found.message} This fact is second-hand, so check it.", only_warns=True)
+
+
 def as_written(key: Amount, amount: float) -> str:
-    """An amount as a stack file takes it."""
+    """Formats an amount as it is written in a stack file."""
     if key == "time":
         return format_duration(int(amount))
     return format_memory(int(amount)) if key.endswith("memory") else str(whole_if_possible(amount))
