@@ -1,12 +1,9 @@
-"""The pack. A policy has one level, so the rules that refuse and those that warn each have their own."""
+"""The policy pack. A policy has one enforcement level, so errors and warnings each get a policy of their own."""
 
 import io
-import json
 import os
 import sys
-from typing import Any
 
-import pulumi_policy.policy
 from pulumi_policy import (
     EnforcementLevel,
     PolicyConfigSchema,
@@ -18,6 +15,7 @@ from pulumi_policy import (
     StackValidationPolicy,
 )
 
+from gpuyard import pulumi_internals
 from gpuyard.findings import Severity
 from gpuyard.orphans import when_orphaned
 from gpuyard.policy.inputs import Resource, plain
@@ -31,7 +29,7 @@ _SITE = {
 
 
 def _of_resources(judge: Judge, name: str, description: str, severity: Severity) -> ResourceValidationPolicy:
-    # The first policy is asked first, and its config holds for all.
+    # The policy for errors is the first that Pulumi calls, so its config serves all four.
     has_config = severity == "error"
 
     def validate(args: ResourceValidationArgs, report: ReportViolation) -> None:
@@ -57,23 +55,11 @@ def _of_the_stack(judge: Judge, name: str, description: str, severity: Severity)
     return StackValidationPolicy(name, description, validate, _LEVELS[severity])
 
 
-def _receive_stack_config() -> None:
-    """Older CLIs put the stack's config in the environment. Newer ones send it in a call that the SDK drops."""
-    servicer: Any = pulumi_policy.policy._PolicyAnalyzerServicer
-    configure = servicer.ConfigureStack
-
-    def keep_config(self: Any, request: Any, context: Any) -> Any:
-        os.environ["PULUMI_CONFIG"] = json.dumps(dict(request.config))
-        return configure(self, request, context)
-
-    servicer.ConfigureStack = keep_config
-
-
 def serve() -> None:
     # The SDK prints its port and never flushes it, so Pulumi would wait for ever.
     sys.stdout = io.TextIOWrapper(io.FileIO(sys.stdout.fileno(), "w", closefd=False), write_through=True)
     when_orphaned(lambda: os._exit(1))
-    _receive_stack_config()
+    pulumi_internals.keep_stack_config()
     judge = Judge()
     PolicyPack(
         name="gpuyard",

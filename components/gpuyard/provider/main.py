@@ -6,8 +6,8 @@ import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec, module_from_spec
 
+from gpuyard import pulumi_internals
 from gpuyard.orphans import when_orphaned
 
 _LARGEST_MESSAGE = 400 * 1024 * 1024
@@ -17,14 +17,14 @@ def main() -> None:
     addresses = [argument for argument in sys.argv[1:] if ":" in argument and not argument.startswith("-")]
     if not addresses:
         sys.exit("pulumi-resource-gpuyard is a plugin: Pulumi starts it. The command for people is `gpuyard`.")
-    # This is how Pulumi says that it is done with us. It would wait 5 s, and then kill.
+    # Pulumi sends SIGINT when it is done with the plugin, and would wait 5 s before killing it.
     done = threading.Event()
     signal.signal(signal.SIGINT, lambda *_: done.set())
     when_orphaned(done.set)
     # gRPC would log about every child process that the plugin starts.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     gc.set_threshold(50_000)
-    _skip_the_sdk()
+    pulumi_internals.import_only_the_protocol()
     import grpc
     from pulumi.runtime.proto import provider_pb2_grpc
 
@@ -36,16 +36,8 @@ def main() -> None:
     port = server.add_insecure_port("127.0.0.1:0")
     server.start()
     print(port, flush=True)
-    # A signal that another thread is given doesn't end a wait.
+    # A signal that is delivered to another thread doesn't interrupt a wait, so this one polls.
     while not done.wait(0.2):
         continue
     stop_children()
     os._exit(0)
-
-
-def _skip_the_sdk() -> None:
-    """Only its generated protocol is used here. The packages around that take longer to import than all of ours."""
-    for package in ("pulumi", "pulumi.runtime", "pulumi.runtime.proto"):
-        spec = find_spec(package)
-        assert spec
-        sys.modules[package] = module_from_spec(spec)

@@ -1,40 +1,32 @@
-"""The program's process: how it ends."""
+"""Sets up the process of a program that is only gpuyard, and ends it when Pulumi does."""
 
 import gc
 import os
 import signal
 import threading
 import time
-from typing import Any
+from collections.abc import Callable
 
-import grpc
-from pulumi.runtime import settings
-from pulumi.runtime.proto import engine_pb2
-
-from gpuyard.resources import sdk_costs
+from gpuyard import pulumi_internals
 
 # Tells Pulumi that the program has already said what is wrong.
 ALREADY_REPORTED = 32
 
 
 def take_over() -> None:
-    """For a process that is ours alone, as that of a user's own program is not."""
+    """Changes settings of the whole process, so it is never called in a user's own program."""
     # Pulumi interrupts the program once a resource has failed, and a traceback would bury the cause.
     signal.signal(signal.SIGINT, lambda *_: os._exit(ALREADY_REPORTED))
-    # Nearly all that it makes lives until its end, so looking for garbage is time lost.
+    # Nearly every object lives until the program ends, so collecting garbage is time lost.
     gc.set_threshold(200_000)
-    sdk_costs.drop_debug_lines()
-    # Pulumi's mocks have no engine to end with.
-    if hasattr(engine := settings.get_engine(), "GetRootResource"):
-        threading.Thread(target=_end_with, args=(engine,), daemon=True).start()
+    pulumi_internals.drop_debug_lines()
+    if is_alive := pulumi_internals.engine_probe():
+        threading.Thread(target=_exit_with_the_engine, args=(is_alive,), daemon=True).start()
 
 
-def _end_with(engine: Any) -> None:
-    """A Pulumi that is killed leaves its language host running, and the program below that."""
+def _exit_with_the_engine(is_alive: Callable[[], bool]) -> None:
+    """When Pulumi is killed, its language host keeps running, and so would this program."""
     while True:
         time.sleep(2)
-        try:
-            engine.GetRootResource(engine_pb2.GetRootResourceRequest())
-        except grpc.RpcError as error:
-            if error.code() == grpc.StatusCode.UNAVAILABLE:
-                os._exit(ALREADY_REPORTED)
+        if not is_alive():
+            os._exit(ALREADY_REPORTED)

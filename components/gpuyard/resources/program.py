@@ -9,6 +9,7 @@ from weakref import WeakSet
 
 import pulumi
 
+from gpuyard import pulumi_internals
 from gpuyard.findings import Finding, GpuyardError, InputError, errors_in
 from gpuyard.interfaces.backend import backend_of
 from gpuyard.offline import checked_plan
@@ -16,7 +17,7 @@ from gpuyard.plan.left_out import how_to_go_on, left_out
 from gpuyard.plan.model import Plan, W, Workload
 from gpuyard.plan.order import parents_first, parents_of
 from gpuyard.remote.transport import UnreachableError
-from gpuyard.resources import process, sdk_costs
+from gpuyard.resources import process
 from gpuyard.resources.cluster import ClusterResources, DeclaredJob, Shared
 from gpuyard.resources.components import IMAGE, JOB, NOTEBOOK, SERVICE, component
 from gpuyard.resources.image import PushedImage
@@ -28,7 +29,7 @@ from gpuyard.spec.project import StackFile, find_stack
 from gpuyard.spec.text_file import shown
 from gpuyard.spec.written_in_python import Call, write_record
 
-# Their root resources. Under the Automation API, one process runs many programs.
+# The root resources of the stacks that are declared. Under the Automation API, one process runs many programs.
 _declared_stacks: WeakSet[pulumi.Resource] = WeakSet()
 
 
@@ -78,10 +79,10 @@ def declare(file: StackFile, program: Program) -> Declared:
     used = {workload.cluster.name: workload.cluster for workload in plan.workloads}
     clusters = {name: backend_of(entry.spec.kind).resources(entry, shared) for name, entry in sorted(used.items())}
     _report(program.reworded(finding) for cluster in clusters.values() for finding in _survey(cluster))
-    with sdk_costs.no_source_positions():
+    with pulumi_internals.no_source_positions():
         declared = _resources(shared, clusters, program)
     _show(plan, declared, program)
-    sdk_costs.wait_in_linear_time()
+    pulumi_internals.wait_in_linear_time()
     if not pulumi.runtime.is_dry_run():
         try:
             write_record(file, program.calls)
@@ -145,7 +146,7 @@ def _resources(shared: Shared, clusters: dict[str, ClusterResources], program: P
         declared.urls[server.full_name] = cluster.server(server, parent)
     for cluster in clusters.values():
         cluster.finish()
-    # A stack file's have no outputs to wait for, and each of these calls makes Pulumi write its state.
+    # A stack file's components are left out: they have no outputs, and each call makes Pulumi write its state.
     for own in (*program.images.values(), *program.workloads.values()):
         own.register_outputs({})
     return declared
