@@ -30,6 +30,7 @@ WAYS = {
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16-be": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "utf-32": lambda text: text.encode("utf-32"),
+    "utf-32-be": lambda text: f"\ufeff{text}".encode("utf-32-be"),
     "joined": lambda text: text.replace("\n", "\n\ufeff", 1).encode("utf-8-sig"),
     "ctrl-z": lambda text: f"{text}\x1a".encode(),
 }
@@ -95,6 +96,14 @@ def test_the_cause_and_the_line(planned, name, old, new, line, said):
 def test_utf16_without_its_mark_is_named(planned, name):
     findings = planned(name, FILES[name].replace("é", "e").encode("utf-16-le")).findings
     assert any(found.file == name and "UTF-16 without its mark" in found.message for found in findings)
+
+
+@pytest.mark.parametrize(
+    ("data", "line", "said"),
+    [(b"\0\1\2\3", 1, "binary"), (b"A\0=1", 1, "binary"), (b"\xef\xbb\xbfA=1\n\xe9=2", 2, "not UTF-8 text")],
+)
+def test_what_is_not_text_is_refused(planned, data, line, said):
+    assert [found.line for found in planned("settings.env", data).findings if said in found.message] == [line]
 
 
 def test_such_characters_stay_where_they_are_quoted(planned):

@@ -1,6 +1,7 @@
 """The one place where a user's text file becomes a string."""
 
-import codecs
+import io
+import json
 import os
 import re
 import stat
@@ -11,13 +12,6 @@ from pathlib import Path
 from gpuyard.findings import Finding, InputError
 from gpuyard.spec import ceilings
 
-# UTF-32's mark starts with UTF-16's.
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _QUOTED_OR_COMMENT = re.compile(r"""(?<!\\)"(?:[^"\\]|\\.)*+"|'[^']*'|(?<![^ \t])#(?!SBATCH|PBS|!).*""")
 _MOST_LOOK_ALIKES = 200
 _LOOK_ALIKES = [
@@ -29,13 +23,13 @@ _LOOK_ALIKES = [
 
 
 def shown(path: Path) -> str:
-    """The path as messages give it: relative, where it is below the current folder."""
+    """Returns the path for a message, which is relative if it is below the current folder."""
     relative = os.path.relpath(path)
     return str(path) if relative.startswith("..") else relative
 
 
 def from_folder(folder: Path, written: str) -> Path:
-    """Path.expanduser raises for a `~user` that doesn't exist. Here that is a path that doesn't."""
+    """Path.expanduser raises for an unknown `~user`, while this returns a path that doesn't exist."""
     return folder / (written if "\0" in written else os.path.expanduser(written))  # noqa: PTH111
 
 
@@ -53,14 +47,15 @@ def read_text(path: Path, as_it_is: bool = False, most_bytes: int = ceilings.FIL
         data = _read_bytes(path, most_bytes)
     except OSError as error:
         raise InputError(_fault(path, None, f"The file can't be read: {error.strerror}.", "Check the path.")) from None
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if data.startswith(mark)), "utf-8")
+    # Only a byte order mark counts. What json guesses without one, such as utf-16-le, would let binary files in.
+    encoding = detected if (detected := json.detect_encoding(data)) in ("utf-16", "utf-32") else "utf-8"
     try:
-        text = data.decode(encoding)
+        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
     except UnicodeDecodeError as error:
         line = data[: error.start].decode(encoding, "replace").count("\n") + 1
         raise InputError(_fault(path, line, f"This is not {encoding.upper()} text.", "Save it as UTF-8.")) from None
     # Files that were joined have a mark each, and DOS ends one with Ctrl-Z.
-    text = re.sub(r"(?m)^\ufeff", "", re.sub(r"\r\n?", "\n", text)).removesuffix("\x1a")
+    text = re.sub(r"(?m)^\ufeff", "", text).removesuffix("\x1a")
     if "\0" in text:
         cause = "It holds a NUL, so it is binary, or UTF-16 without its mark."
         raise InputError(_fault(path, text.count("\n", 0, text.index("\0")) + 1, cause, "Save it as UTF-8."))
@@ -78,20 +73,18 @@ def _read_bytes(path: Path, most: int) -> bytes:
     # Without O_NONBLOCK, opening a pipe waits for a writer that may never come.
     with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:  # noqa: PTH123
         os.set_blocking(file.fileno(), True)
-        data = bytearray()
-        while len(data) <= most and (block := file.read(2**16)):
-            data += block
+        data = file.read(most + 1)
     if len(data) > most:
         size = f"{most >> 20} MB" if most >> 20 else f"{most >> 10} KB"
         cause, fix = f"The file passes {size} here.", "Check that it is the right one, or split it."
         raise InputError(Finding("too-large", "error", shown(path), data.count(b"\n", 0, most) + 1, cause, fix))
     if not data and stat.S_ISFIFO(mode):
         raise InputError(_fault(path, 1, "This is a pipe, and nothing writes to it.", "Name a text file."))
-    return bytes(data)
+    return data
 
 
 def _look_alikes(path: Path, text: str) -> Iterator[Finding]:
-    """One for each line. No program takes them for what they look like."""
+    """Finds characters that look like ASCII to a person but not to a program, at most one on each line."""
     for number, line in enumerate(text.split("\n"), 1):
         if line.isascii():
             continue
