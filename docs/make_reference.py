@@ -30,10 +30,10 @@ SECTIONS: list[tuple[str, type[Model], list[type[Model]]]] = [
 
 
 def rows(model: type[Model], without: list[type[Model]], prefix: str = "") -> Iterator[str]:
-    for name, field in model.model_fields.items():
-        if any(name in other.model_fields for other in without):
+    for name, field in model.written_fields().items():
+        if any(name in other.written_fields() for other in without):
             continue
-        key = prefix + (field.alias or name)
+        key = prefix + name
         default = field.default if isinstance(field.default, str | int) else None
         shown = "required" if field.is_required() else "" if default is None else f"`{default}`"
         yield f"| `{key}` | {shown.replace('True', 'true').replace('False', 'false')} | {field.description} |"

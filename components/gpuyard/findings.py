@@ -50,6 +50,11 @@ class Origin:
                 return found
         return Location()
 
+    def locations_below(self) -> dict[KeyPath, Location]:
+        """Returns the locations of this part and of all that it holds, by paths that start from here."""
+        depth = len(self.path)
+        return {path[depth:]: place for path, place in self.locations.items() if path[:depth] == self.path}
+
     def finding(self, rule: str, severity: Severity, message: str, fix: str) -> Finding:
         return Finding(rule, severity, self.location.file, self.location.line, message, fix)
 
@@ -86,7 +91,7 @@ def in_file_order(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def suggest(wrong: str, choices: Iterable[str], otherwise: str = "") -> str:
-    """The fix for a name that isn't known: the nearest one, or all of them."""
+    """Returns the fix for an unknown name, which offers the nearest choice or else lists them all."""
     names = tuple(choices)
     if close := nearest(wrong, names):
         return f"Did you mean `{close}`?"
@@ -106,7 +111,7 @@ def nearest(wrong: str, choices: Sequence[str], cutoff: float = 0.7) -> str | No
     by_folded_name, by_start, by_end = _index(tuple(choices))
     wrong, candidates = wrong.lower(), by_start
     if len(candidates) > _MOST_NAMES:
-        # A slip leaves a name's start or its end alone, so only its neighbours in those orders are compared.
+        # A typo spares a name's start or its end, so only its neighbours when sorted by either are compared.
         candidates = [*_around(wrong, by_start), *(name[::-1] for name in _around(wrong[::-1], by_end))]
     close = get_close_matches(wrong, candidates, n=1, cutoff=cutoff)
     return by_folded_name[close[0]] if close else None

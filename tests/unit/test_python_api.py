@@ -20,6 +20,7 @@ from gpuyard.spec import cluster, images, workloads
 from gpuyard.spec.project import find_stack
 from gpuyard.spec.validation import models_in
 from tests.support.mocked import Resources
+from tests.types import make_stub
 
 START = """import pulumi, gpuyard, pathlib
 with gpuyard.stack():
@@ -52,32 +53,65 @@ def typed_dicts_in(annotation):
     return [annotation] if is_typeddict(annotation) else [t for a in get_args(annotation) for t in typed_dicts_in(a)]
 
 
-def assert_same_keys(typed, model, also=frozenset()):
+def assert_same_keys(typed, fields, also=frozenset()):
     hints = {key.removesuffix("_"): hint for key, hint in get_type_hints(typed).items()}
-    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    assert is_typeddict(typed)
     assert {*hints, *also} == set(fields), typed
     required = {key for key in hints if fields[key].is_required()} - {"kind"}  # A site gives the kind.
     assert typed.__required_keys__ == required, typed
     for key, hint in hints.items():
         assert choices_in(hint) == choices_in(fields[key].annotation), (typed, key)
-        for inner, inner_model in zip(typed_dicts_in(hint), models_in(fields[key].annotation), strict=True):
-            assert_same_keys(inner, inner_model)
+        for inner, inner_model in zip(
+            dict.fromkeys(typed_dicts_in(hint)), models_in(fields[key].annotation), strict=True
+        ):
+            assert_same_keys(inner, inner_model.written_fields())
 
 
 @pytest.mark.parametrize(
-    ("name", "model"),
+    ("name", "fields"),
     [
-        ("Job", workloads.JobSpec),
-        ("Service", workloads.Service),
-        ("Notebook", workloads.Notebook),
-        ("Image", images.ImageSpec),
-        ("Registry", images.Registry),
-        ("Cluster", cluster.Cluster),
+        ("Job", workloads.JobSpec.written_fields()),
+        ("Service", workloads.Service.written_fields()),
+        ("Notebook", workloads.Notebook.written_fields()),
+        ("Image", images.ImageSpec.written_fields()),
+        ("Registry", images.Registry.written_fields()),
+        ("Cluster", cluster.fields_of_every_kind()),
     ],
 )
-def test_the_arguments_are_the_stack_files_keys(name, model):
+def test_the_arguments_are_the_stack_files_keys(name, fields):
     spelled_out = set(inspect.signature(getattr(gpuyard, name)).parameters) - {"name", "opts", "password", "keys"}
-    assert_same_keys(getattr(keys, f"{name}Keys"), model, spelled_out)
+    assert_same_keys(getattr(keys, f"{name}Keys"), fields, spelled_out)
+
+
+def test_the_stub_that_editors_read_is_current():
+    assert make_stub.STUB.read_text() == make_stub.stub(), "Run `python tests/types/make_stub.py`."
+
+
+NEW_KIND = """
+import json, sys, types, typing
+from gpuyard import kinds
+kinds.KINDS["lsf"] = kinds.KINDS["slurm"]._replace(cluster="lsf.LsfCluster")
+
+from pydantic import Field
+from gpuyard.backends.batch.cluster import BatchCluster
+from gpuyard.spec.units import Memory
+
+class LsfCluster(BatchCluster):
+    reserve: Memory | None = Field(None, description="Memory to reserve.")
+
+sys.modules["gpuyard.lsf"] = types.SimpleNamespace(LsfCluster=LsfCluster)
+
+from gpuyard import ClusterKeys
+from gpuyard.start.schema import text_of
+
+hints, schema = typing.get_type_hints(ClusterKeys), json.loads(text_of("profile"))["properties"]
+assert "lsf" in typing.get_args(hints["kind"]) and hints["reserve"] == str | None
+assert "lsf" in schema["kind"]["anyOf"][0]["enum"] and "90GB" in schema["reserve"]["anyOf"][0]["examples"]
+"""
+
+
+def test_a_kind_that_is_registered_shows_in_the_keys_and_in_the_schema():
+    subprocess.run([sys.executable, "-c", NEW_KIND], check=True)
 
 
 def test_the_docs_name_all_that_is_public():

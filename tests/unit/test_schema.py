@@ -31,7 +31,13 @@ def faults(kind, path):
 @pytest.mark.parametrize("kind", ["stack", "profile", "include"])
 def test_it_is_a_schema_that_knows_the_form_of_every_key(kind):
     Draft7Validator.check_schema(schema(kind))
-    assert "{}" not in json.dumps(schema(kind)), "Add the new validator to _FORMS in start/schema.py."
+    assert "{}" not in json.dumps(schema(kind)), "Say how the new type is written: see spec/forms.py."
+
+
+def test_the_definitions_keep_the_names_that_projects_have_committed():
+    names = set(schema("stack")["definitions"])
+    assert names >= {"Cluster", "Registry", "Image", "Job", "Service", "Notebook", "Node", "PodmanHost"}
+    assert names == set(re.findall(r"#/definitions/(\w+)", json.dumps(schema("stack"))))
 
 
 @pytest.mark.parametrize("path", [*STACKS, *sites.built_in().values()], ids=lambda path: path.name)
@@ -56,6 +62,7 @@ BAD = [
     *("gpu: 1", "memory: 90", "memory: 90XB", "time: 60", "time: '4:00'", "time: ''", "gpus: many", "gpus: -1"),
     *("cpus: 0", "nodes: 0", "launch: per-cpu", "requeue: {maks: 3}", "requeue: 0", "mail: 'a b'", "mounts: [/a]"),
     *("env: {1A: x}", "env: [A]", "sweep: {A: []}", "ports: [70000]", "workdir: relative"),
+    *("mail: {to: a, events: []}", "requeue: 1001", "requeue: {max: 1, signal: HUP}"),
 ]
 
 

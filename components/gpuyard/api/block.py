@@ -27,14 +27,14 @@ class Block:
         self._calls: dict[tuple[str, str], Call] = {}
 
     def add(self, call: Call, group: str, name: str) -> None:
-        """No two in a `group` have one `name`."""
+        """Refuses a `name` that its `group` has already."""
         if (first := self._calls.setdefault((group, name), call)) is not call:
             cause = f"`{name}` is declared already, at {first.file}:{first.line}."
             raise InputError(call.origin.error("duplicate-name", cause, "Give each its own name."))
         self.program.calls.append(call)
 
     def output(self, pick: Callable[[Declared], pulumi.Input[str] | None]) -> pulumi.Output[str | None]:
-        """It is known once the block has ended."""
+        """Returns an output that is resolved when the block ends."""
         declared: pulumi.Output[Declared] = pulumi.Output.from_input(self.declared)
         return cast("pulumi.Output[str | None]", declared.apply(pick))
 
@@ -68,7 +68,7 @@ def stack() -> Iterator[None]:
         block.declared.set_result(declare(block.file, block.program))
     except BaseException as error:
         failure = _as_pulumi_shows_it(error)
-        # Or else whatever waits for an output would wait for ever.
+        # Without this, whatever waits for an output would wait for ever.
         if block:
             block.declared.set_exception(failure)
             block.declared.exception()  # It is raised below, so asyncio needn't report it.
@@ -78,7 +78,7 @@ def stack() -> Iterator[None]:
 
 
 def _as_pulumi_shows_it(error: BaseException) -> BaseException:
-    """A RunError has no traceback."""
+    """Turns our errors into a RunError, which Pulumi shows without a traceback."""
     if isinstance(error, InputError):
         error = InputError(*map(in_python_words, error.findings))
     return pulumi.RunError(str(error)) if isinstance(error, GpuyardError) else error

@@ -21,7 +21,7 @@ _PYTHON_WORDS = {"from_": "from", "class_": "class"}
 
 
 def call_here(section: str, name: str) -> Call:
-    """The call that led here from outside this package. It has no keys yet."""
+    """Returns the user's call that led here from outside this package, without its keys."""
     frame = inspect.currentframe()
     while frame and frame.f_back and frame.f_globals.get("__package__") == __package__:
         frame = frame.f_back
@@ -33,7 +33,7 @@ def call_here(section: str, name: str) -> Call:
 
 @cache
 def _keyword_lines(file: str) -> dict[tuple[int | None, int | None], dict[str, int]]:
-    """For each call, by where it ends."""
+    """Maps the position where each call in the file ends to the lines of its keyword arguments."""
     try:
         tree = ast.parse("".join(linecache.getlines(file)))
     except (SyntaxError, ValueError):
@@ -48,7 +48,7 @@ def _keyword_lines(file: str) -> dict[tuple[int | None, int | None], dict[str, i
 
 
 def with_keys(call: Call, keys: Mapping[str, object], subject: str, root: Path) -> Call:
-    """A copy of them as a stack file would give them, so a loop may go on to change its own."""
+    """Adds the keys as the plain data of a stack file. They are copied, so the caller may go on to change its own."""
     written = {_PYTHON_WORDS.get(key, key): value for key, value in keys.items() if value is not None}
     plain = {key: _plain(value, call.origin.at(key), f"{subject}, `{key}`", root) for key, value in written.items()}
     return replace(call, keys=plain)

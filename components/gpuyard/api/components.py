@@ -84,7 +84,7 @@ class _Workload(pulumi.ComponentResource):
     def __init__(
         self, token: str, name: str, keys: dict[str, Any], opts: pulumi.ResourceOptions | None, was: Sequence[str] = ()
     ) -> None:
-        """`was` are the types whose resources it takes over."""
+        """`was` lists the other component types that it may have had, whose resources it takes over."""
         noun = token.rpartition(":")[2].lower()
         cluster, secrets = _name_of(keys["cluster"], Cluster), keys.get("secrets")
         if not isinstance(cluster, str):
@@ -114,7 +114,10 @@ class _Workload(pulumi.ComponentResource):
         program.secrets[self._full_name] = {secret: pulumi.Output.secret(value) for secret, value in values.items()}
 
     def _rules(self) -> dict[str, str]:
-        """A policy pack can't find a program's cluster in the stack's config. It sees these before the children."""
+        """Returns its cluster's rules as inputs, since a policy pack can't find a program's cluster in the config.
+
+        The pack sees a component's inputs before it sees the children.
+        """
         for call in self._block.program.calls:
             if (call.section, call.name) == ("clusters", self._cluster):
                 rules = {key: value for key, value in call.keys.items() if key in _KEYS_FOR_POLICIES}

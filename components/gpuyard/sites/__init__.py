@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gpuyard import kinds
-from gpuyard.findings import Finding, InputError, KeyPath, Location, Origin, suggest
+from gpuyard.findings import Finding, InputError, Origin, suggest
 from gpuyard.spec.cluster import Cluster, fields_of_every_kind, model_of
 from gpuyard.spec.stack import Entry
 from gpuyard.spec.text_file import from_folder, is_file
@@ -18,18 +18,18 @@ def built_in() -> dict[str, Path]:
 
 
 def read_cluster(name: str, data: object, origin: Origin, root: Path) -> Entry[Cluster]:
-    """A cluster laid over its site's profile. Each key keeps the file and line that it came from."""
+    """Reads a cluster, with its site's profile as defaults. Each key keeps the file and line that it came from."""
     profile_queues: list[str] = []
     if isinstance(data, dict) and isinstance(data.get("site"), str):
         profile = _read_profile(data["site"], origin.at("site"), root)
         assert isinstance(profile.data, dict)
         profile_queues = list(queues) if isinstance(queues := profile.data.get("queues"), dict) else []
-        data, origin = merged(profile.data, data), _merged_origin(profile.origin, origin)
+        data, origin = merged(profile.data, data), Origin({**profile.origin.locations, **origin.locations_below()})
     kind = data.get("kind") if isinstance(data, dict) else None
     model = model_of(kind) if isinstance(kind, str) and kind in kinds.KINDS else Cluster
     findings = []
-    if isinstance(data, dict) and (strange := data.keys() - model.written_keys()):
-        foreign = strange & fields_of_every_kind().keys()
+    if isinstance(data, dict) and (unknown := data.keys() - model.written_keys()):
+        foreign = unknown & fields_of_every_kind().keys()
         if model is not Cluster:
             findings = [
                 _foreign_key(name, model, data, key, origin) for key in sorted(foreign) if data[key] is not None
@@ -60,15 +60,8 @@ def _read_profile(site: str, origin: Origin, root: Path) -> Document:
     return profile
 
 
-def _merged_origin(profile: Origin, own: Origin) -> Origin:
-    depth = len(own.path)
-    locations: dict[KeyPath, Location] = dict(profile.locations)
-    locations |= {path[depth:]: place for path, place in own.locations.items() if path[:depth] == own.path}
-    return Origin(locations)
-
-
 def _with_queues_in_order(cluster: Cluster, profile_queues: list[str]) -> Cluster:
-    """A profile's order stands. Pulumi sorts a stack file's keys, so queues there go by time limit."""
+    """A profile's queues keep their order. Pulumi sorts a stack file's keys, so its queues go by their time limits."""
     inline = [name for name in cluster.queues if name not in profile_queues]
     inline.sort(key=lambda name: cluster.queues[name].max_time or float("inf"))
     queues = {name: cluster.queues[name] for name in (*profile_queues, *inline) if name in cluster.queues}

@@ -1,15 +1,29 @@
 """The base of every model, and the plain types that their fields share."""
 
+import os
 import re
+from dataclasses import dataclass
 from graphlib import CycleError
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    model_validator,
+)
+from pydantic.fields import FieldInfo
+from pydantic_core import CoreSchema, core_schema
 
 from gpuyard import shell
+from gpuyard.spec.forms import SCALAR, OneOrMore, Schema, WrittenAs
 
 TOO_LARGE = 10**15
-"""From here on Pulumi changes a number, and a product of a few may overflow."""
+"""Pulumi changes a number of this size or more, and the product of a few of them may overflow."""
 
 
 class BadValueError(ValueError):
@@ -23,7 +37,7 @@ class BadValueError(ValueError):
 
 
 class SpelledBool(str):
-    """An unquoted `True` or `FALSE`: fine as a flag, but as text Pulumi would change its case."""
+    """An unquoted `True` or `FALSE`. It is fine as a flag, but not as text, since Pulumi would change its case."""
 
 
 class Model(BaseModel):
@@ -36,17 +50,22 @@ class Model(BaseModel):
             return {}
         if not isinstance(data, dict):
             return data
-        known = cls.written_keys()
+        known = cls.written_fields()
         return {key: value for key, value in data.items() if value is not None or key not in known}
 
     def changed_keys(self, *keys: str) -> dict[str, Any]:
-        """Those of these keys that are not at their default, as plain data and in this order."""
+        """Returns those of `keys` that differ from their defaults, as plain data and in the given order."""
         values = self.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=set(keys))
         return {key: values[key] for key in keys if key in values}
 
     @classmethod
+    def written_fields(cls) -> dict[str, FieldInfo]:
+        """Returns the fields by the keys that a file has for them, such as `from` for `base`."""
+        return {field.alias or name: field for name, field in cls.model_fields.items()}
+
+    @classmethod
     def written_keys(cls) -> list[str]:
-        return [field.alias or name for name, field in cls.model_fields.items()]
+        return list(cls.written_fields())
 
 
 def _text(value: object) -> str:
@@ -85,17 +104,24 @@ def _number(value: object) -> object:
     return value
 
 
-def _as_list(value: object) -> object:
-    return value if isinstance(value, list | tuple) else [value]
+@dataclass(frozen=True)
+class Matching:
+    """Refuses text that doesn't match the pattern, as not being `what`."""
 
+    pattern: str
+    what: str
+    fix: str
 
-def matching(pattern: str, what: str, fix: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise BadValueError(f"`{text}` is not {what}.", fix)
+    def _check(self, text: str) -> str:
+        if not re.fullmatch(self.pattern, text):
+            raise BadValueError(f"`{text}` is not {self.what}.", self.fix)
         return text
 
-    return AfterValidator(check)
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_after_validator_function(self._check, handler(source))
+
+    def __get_pydantic_json_schema__(self, parsed: CoreSchema, handler: GetJsonSchemaHandler) -> Schema:
+        return handler(parsed) | {"pattern": f"^({self.pattern})$", "patternErrorMessage": self.fix}
 
 
 def _without_cycles(env: dict[str, str]) -> dict[str, str]:
@@ -108,19 +134,21 @@ def _without_cycles(env: dict[str, str]) -> dict[str, str]:
     return env
 
 
-Text = Annotated[str, BeforeValidator(_text)]
-Line = Annotated[str, BeforeValidator(_line)]
+Text = Annotated[str, BeforeValidator(_text), WrittenAs(str, SCALAR)]
+Line = Annotated[str, BeforeValidator(_line), WrittenAs(str, SCALAR)]
+TextOrNumber = Annotated[Text, WrittenAs(str | int | float)]
+LocalPath = Annotated[Line, WrittenAs(str | os.PathLike[str])]
 Whole = Annotated[int, BeforeValidator(_number)]
 Number = Annotated[float, BeforeValidator(_number)]
-OneOrMore = BeforeValidator(_as_list)
 Lines = Annotated[tuple[Line, ...], OneOrMore]
+LocalPaths = Annotated[tuple[LocalPath, ...], OneOrMore]
 VariableName = Annotated[
-    Line, matching(shell.NAME, "a variable's name", "Use letters, digits and _, starting with no digit.")
+    Line, Matching(shell.NAME, "a variable's name", "Use letters, digits and _, starting with no digit.")
 ]
-Env = Annotated[dict[VariableName, Text], AfterValidator(_without_cycles)]
+Env = Annotated[dict[VariableName, TextOrNumber], AfterValidator(_without_cycles)]
 DnsLabel = Annotated[
     Line,
-    matching(
+    Matching(
         r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?",
         "a name that Kubernetes accepts",
         "Use at most 63 lower-case letters, digits and inner hyphens.",
@@ -128,13 +156,13 @@ DnsLabel = Annotated[
 ]
 ClusterPath = Annotated[
     Line,
-    matching(r"(/|~/|~$|\$\{?[A-Za-z_]).*", "a full path", "Start it with /, ~/ or a $VARIABLE."),
+    Matching(r"(/|~/|~$|\$\{?[A-Za-z_]).*", "a full path", "Start it with /, ~/ or a $VARIABLE."),
 ]
-Platform = Annotated[Line, matching(r"linux/[a-z0-9]+(/v\d+)?", "a platform", "Write linux/amd64 or linux/arm64.")]
+Platform = Annotated[Line, Matching(r"linux/[a-z0-9]+(/v\d+)?", "a platform", "Write linux/amd64 or linux/arm64.")]
 Port = Annotated[Whole, Field(ge=1, le=65535)]
 SshAddress = Annotated[
     Line,
-    matching(
+    Matching(
         r"(\w[\w.@\\-]*@)?(\w[\w.-]*|\[[0-9a-fA-F:]+\])(:\d{1,5})?",
         "an SSH address",
         "Write user@host, user@host:port, an alias from your ssh_config, or `local`.",

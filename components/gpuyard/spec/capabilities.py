@@ -22,15 +22,15 @@ class KeyAdvice:
 @dataclass(frozen=True)
 class Capabilities:
     title: str
-    """Messages call the kind this."""
+    """This is the kind's name in messages."""
     honoured: Mapping[WorkloadKind, str]
-    """The keys, parted by spaces, of each kind of workload that it runs."""
+    """For each kind of workload that it runs, this has the keys that take effect, separated by spaces."""
     ignored: Sequence[KeyAdvice] = ()
     """The work comes out the same without these keys, so they only warn, and one workload suits every kind."""
     refused: Sequence[KeyAdvice] = ()
-    """A better fix than "Remove it" for some of the keys that are neither honoured nor ignored."""
+    """These give a better fix than "Remove it" for some of the keys that are neither honoured nor ignored."""
     login_key: str | None = None
-    """The cluster's key that holds its SSH addresses, if it is reached that way."""
+    """This names the cluster's key that holds its SSH addresses, if it is reached that way."""
     notebooks_are_jobs: bool = False
     needs_registry: bool = False
 

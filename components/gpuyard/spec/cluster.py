@@ -8,17 +8,7 @@ from pydantic import Field, model_validator
 from pydantic.fields import FieldInfo
 
 from gpuyard import kinds
-from gpuyard.spec.base import (
-    BadValueError,
-    ClusterPath,
-    Env,
-    Line,
-    Lines,
-    Model,
-    Platform,
-    SshAddress,
-    Text,
-)
+from gpuyard.spec.base import BadValueError, ClusterPath, Env, Line, Lines, LocalPath, Model, Platform, SshAddress, Text
 from gpuyard.spec.capabilities import Capabilities
 from gpuyard.spec.limits import Limits, SchedulerKeys, Waivers, Word
 from gpuyard.spec.workloads import Notebook
@@ -47,7 +37,7 @@ class Cluster(Limits):
     capabilities: ClassVar[Capabilities]
 
     kind: KindName = Field(description="What runs the work. A site sets it.")
-    site: Line | None = Field(None, description="A built-in profile, or the path of one.")
+    site: LocalPath | None = Field(None, description="A built-in profile, or the path of one.")
     description: Text | None = Field(None, description="What the site is.")
     sources: Lines = Field((), description="Where a profile's facts come from.")
     registry: Line | None = Field(None, description="Which of the stack's registries holds its images.")
@@ -59,7 +49,7 @@ class Cluster(Limits):
     env: Env = Field({}, description="Variables for every workload.")
 
     def as_a(self, model: type[C]) -> C:
-        """Narrows its type, for code that knows the kind."""
+        """Narrows the cluster's type, for code that knows its kind."""
         assert isinstance(self, model)
         return self
 
@@ -96,12 +86,12 @@ class Cluster(Limits):
 
     @property
     def gpu_selection(self) -> Literal["name", "label"] | None:
-        """What a workload's `gpus` can choose a model by."""
+        """Whether a GPU model is chosen by its name in a directive, by a node's label, or not at all."""
         return None
 
     @property
     def gpu_words(self) -> Mapping[str, str]:
-        """The models that the cluster has a word of its own for."""
+        """Maps a GPU model to the cluster's own name for it."""
         return self.gpu_types
 
     @property
@@ -147,5 +137,5 @@ def kinds_with(key: str) -> list[str]:
 
 
 def fields_of_every_kind() -> dict[str, FieldInfo]:
-    """This imports every kind's model."""
+    """Returns the keys that a cluster of any kind can have, for which it imports every kind's model."""
     return {name: field for kind in kinds.KINDS for name, field in model_of(kind).model_fields.items()}

@@ -20,12 +20,12 @@ Parts = tuple[str | shell.Variable, ...]
 @dataclass(frozen=True)
 class Setting:
     text: str
-    """With nothing expanded."""
+    """This is the value with no variable expanded."""
     parts: Parts
     file: str
     line: int
     length: int
-    """With what it was set to before, where it adds to that."""
+    """This includes the variable's earlier value, where the setting adds to it."""
 
     @property
     def references(self) -> set[str]:
@@ -33,12 +33,12 @@ class Setting:
 
     @cached_property
     def value(self) -> str:
-        """As `env` would have it."""
+        """Returns the value as it would be written in a workload's `env`."""
         return "".join(f"${{{p.name}}}" if isinstance(p, shell.Variable) else shell.as_value(p) for p in self.parts)
 
 
 def read_env_file(path: Path, earlier: Mapping[str, Setting]) -> dict[str, Setting]:
-    """Laid over the `earlier` files' settings. No message shows a value, which may be a secret."""
+    """Adds this file's settings to the `earlier` files'. No message shows a value, which may be a secret."""
     from dotenv.parser import parse_stream
 
     settings, faults = dict(earlier), list[Finding]()

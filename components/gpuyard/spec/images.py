@@ -11,14 +11,17 @@ from gpuyard.spec.base import (
     Env,
     Line,
     Lines,
+    LocalPath,
+    LocalPaths,
+    Matching,
     Model,
-    OneOrMore,
     Platform,
     SshAddress,
     Text,
+    TextOrNumber,
     VariableName,
-    matching,
 )
+from gpuyard.spec.forms import SCALAR, OneOrMore, WrittenAs
 from gpuyard.spec.limits import Version, Word
 
 DOCKER_HUB = "docker.io"
@@ -66,11 +69,13 @@ def _full_reference(text: str) -> str:
 RegistryUrl = Annotated[
     Line,
     AfterValidator(lambda url: url.removeprefix("https://").rstrip("/")),
-    matching(
+    Matching(
         rf"({_HOST})(/{REPOSITORY_PART})*",
         "a registry's address",
         "Write it like registry.example.edu/group, in lower case. For plain HTTP add `insecure: true`.",
     ),
+    # The pattern is for the trimmed address, so editors must not hold the written one to it.
+    WrittenAs(str, SCALAR),
 ]
 
 
@@ -101,14 +106,14 @@ class ImageSpec(Model):
         None, alias="from", description="The image to add to."
     )
     apt: Lines = Field((), description="Debian or Ubuntu packages.")
-    requirements: Lines = Field((), description="pip requirements files.")
+    requirements: LocalPaths = Field((), description="pip requirements files.")
     pip: Lines = Field((), description="Python packages, and options for pip.")
     commands: Annotated[tuple[Text, ...], OneOrMore] = Field((), description="Shell commands, run last.")
     build_env: Env = Field({}, description="Variables that are set while it is built, and not after.")
-    dockerfile: Line | None = Field(None, description="By default, the context's Containerfile or Dockerfile.")
-    context: Line | None = Field(None, description="The build's folder; by default, the Dockerfile's.")
-    build_args: dict[VariableName, Text] = Field({}, description="Values for the Dockerfile's ARG lines.")
-    definition: Line | None = Field(None, description="An Apptainer or Singularity definition file.")
+    dockerfile: LocalPath | None = Field(None, description="By default, the context's Containerfile or Dockerfile.")
+    context: LocalPath | None = Field(None, description="The build's folder; by default, the Dockerfile's.")
+    build_args: dict[VariableName, TextOrNumber] = Field({}, description="Values for the Dockerfile's ARG lines.")
+    definition: LocalPath | None = Field(None, description="An Apptainer or Singularity definition file.")
     build_on: SshAddress | None = Field(None, description="An SSH host that builds it, if this machine can't.")
     cuda: Version | None = Field(None, description="Its CUDA version, where that of its base is not known.")
     platform: Platform | None = Field(None, description="By default, the cluster's.")

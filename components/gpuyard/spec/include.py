@@ -13,6 +13,7 @@ from gpuyard.spec.yaml_file import merged, read_yaml
 PREFIX = "gpuyard:"
 SHARED_SECTIONS = ("clusters", "registries", "images", "notebooks", "services", "jobs")
 _INCLUDE = f"{PREFIX}include"
+_INCLUDABLE = (*SHARED_SECTIONS, "include")
 
 
 @dataclass
@@ -27,13 +28,8 @@ class Config:
 
 def with_includes(values: Mapping[str, Any], origin: Origin, root: Path) -> Config:
     includes = _Includes(root)
-    includes.add(dict(values), _below(origin), ())
+    includes.add(dict(values), origin.locations_below(), ())
     return includes.config
-
-
-def _below(origin: Origin) -> dict[KeyPath, Location]:
-    depth = len(origin.path)
-    return {path[depth:]: place for path, place in origin.locations.items() if path[:depth] == origin.path}
 
 
 class _Includes:
@@ -60,8 +56,8 @@ class _Includes:
             for stale in self.in_lists.pop(path, ()):
                 del config.locations[stale]
         for path in locations:
-            if holder := _holder(path):
-                self.in_lists.setdefault(holder, []).append(path)
+            if outer_list := _list_around(path):
+                self.in_lists.setdefault(outer_list, []).append(path)
         config.locations |= locations
 
     def include(self, name: object, origin: Origin, chain: tuple[Path, ...]) -> None:
@@ -87,19 +83,18 @@ class _Includes:
         self.add(values, locations, (*chain, path))
 
 
-def _holder(path: KeyPath) -> KeyPath | None:
-    """The list that this is in."""
+def _list_around(path: KeyPath) -> KeyPath | None:
     return next((path[:depth] for depth, key in enumerate(path) if isinstance(key, int)), None)
 
 
 def _read(path: Path, findings: list[Finding]) -> tuple[dict[str, Any], dict[KeyPath, Location]]:
-    """Such a file can look like a stack file, or leave out `config:` and the prefix."""
+    """An included file can look like a stack file, or leave out `config:` and the prefix."""
     document = read_yaml(path)
     findings += document.findings
     data, origin = document.data or {}, document.origin
     if isinstance(data, dict) and "config" in data:
         for key in data:
-            if key.removeprefix(PREFIX) in (*SHARED_SECTIONS, "include"):
+            if key.removeprefix(PREFIX) in _INCLUDABLE:
                 fix = "Put it below `config:`, indented."
                 findings.append(origin.at(key).error("unknown-key", f"`{key}` is misplaced.", fix))
         data, origin = data["config"] or {}, origin.at("config")
@@ -111,11 +106,11 @@ def _read(path: Path, findings: list[Finding]) -> tuple[dict[str, Any], dict[Key
         if PREFIX + name in values:
             cause = f"The file has both `{name}` and `{PREFIX}{name}`."
             findings.append(origin.at(key).error("duplicate-key", cause, "Keep one of the two."))
-        elif name in (*SHARED_SECTIONS, "include"):
+        elif name in _INCLUDABLE:
             values[PREFIX + name] = value
         else:
             own = name in ("secrets", "owner")
-            fix = "Move it to each stack's own file." if own else suggest(name, (*SHARED_SECTIONS, "include"))
+            fix = "Move it to each stack's own file." if own else suggest(name, _INCLUDABLE)
             findings.append(origin.at(key).error("unknown-key", f"An included file can't have `{key}`.", fix))
-    places = _below(origin).items()
+    places = origin.locations_below().items()
     return values, {(PREFIX + str(keys[0]).removeprefix(PREFIX), *keys[1:]): place for keys, place in places if keys}

@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
-from gpuyard.spec.base import BadValueError, Line, Lines, Model, Number, Text, Whole, matching
+from gpuyard.spec.base import BadValueError, Line, Lines, Matching, Model, Number, Text, Whole
+from gpuyard.spec.forms import NULL, SCALAR, WrittenAs, either
 from gpuyard.spec.units import Cpus, Duration, Memory
 
 
@@ -21,14 +22,17 @@ def _directive_value(value: object) -> str | bool:
 
 
 DirectiveName = Annotated[
-    Line, matching(r"-{0,2}[A-Za-z][\w.-]*", "an option's name", "Write it like `constraint: a100`.")
+    Line, Matching(r"-{0,2}[A-Za-z][\w.-]*", "an option's name", "Write it like `constraint: a100`.")
 ]
-Directives = dict[DirectiveName, Annotated[str | bool, PlainValidator(_directive_value)]]
-Word = Annotated[Line, matching(r"[\w.@+/:-]+", "a plain name", "Write the name as the site gave it to you.")]
+DirectiveValue = Annotated[
+    str | bool, PlainValidator(_directive_value), WrittenAs(str | int | float, either(SCALAR, NULL))
+]
+Directives = dict[DirectiveName, DirectiveValue]
+Word = Annotated[Line, Matching(r"[\w.@+/:-]+", "a plain name", "Write the name as the site gave it to you.")]
 
 
 Price = Annotated[Number, Field(ge=0, allow_inf_nan=False)]
-Version = Annotated[Line, matching(r"[0-9]{1,9}(\.[0-9]{1,9}){0,3}", "a version", 'Write it like "12.4".')]
+Version = Annotated[Line, Matching(r"[0-9]{1,9}(\.[0-9]{1,9}){0,3}", "a version", 'Write it like "12.4".')]
 Waivers = dict[Line, Line]
 RatioRule = Literal["cap", "exact", "charged"]
 Feature = Literal["arrays", "notebooks", "ports", "venvs", "own_images", "gpu_servers", "sleeping_jobs"]
@@ -179,6 +183,6 @@ class Limits(Model):
         return self.queues.get(queue or "") or Queue.model_construct(node=self.node)
 
     def is_confirmed(self, key: str) -> bool:
-        """`key` is dotted, like queues.debug.max_time."""
+        """`key` is a dotted path, like queues.debug.max_time."""
         marks = [mark for mark in self.unconfirmed if fnmatchcase(f"{key}.", f"{mark.lstrip('!')}.*")]
         return not marks or marks[-1].startswith("!")

@@ -10,9 +10,9 @@ from gpuyard.findings import GpuyardError, InputError, suggest
 from gpuyard.spec.text_file import shown
 from gpuyard.spec.yaml_file import read_yaml
 
-_SUFFIXES = (".yaml", ".yml")
+PROJECT_FILES = ("Pulumi.yaml", "Pulumi.yml")
 RECORDS = ".gpuyard"
-"""The project's folder for what a Python program declared."""
+"""This folder of the project holds the records of what a Python program declared."""
 
 
 @dataclass(frozen=True)
@@ -33,22 +33,19 @@ class Project:
 
     @classmethod
     def around(cls, folder: Path) -> "Project | None":
-        for parent in (folder, *folder.parents):
-            for suffix in _SUFFIXES:
-                if (file := parent / f"Pulumi{suffix}").is_file():
-                    document = read_yaml(file)
-                    settings = document.data if isinstance(document.data, dict) else {}
-                    written = str(settings.get("stackConfigDir") or ".")
-                    try:
-                        stack_folder = (parent / written).resolve()
-                        stack_folder.is_dir()
-                    except (OSError, ValueError, RuntimeError):
-                        cause, origin = "`stackConfigDir` can't be opened as a folder.", document.origin
-                        fix = "Name one that you can read, like `stacks`."
-                        raise InputError(origin.at("stackConfigDir").error("invalid-value", cause, fix)) from None
-                    backend = str(found.get("url", "")) if isinstance(found := settings.get("backend"), dict) else ""
-                    return cls(file, str(settings.get("name", "gpuyard")), stack_folder, backend)
-        return None
+        candidates = (parent / name for parent in (folder, *folder.parents) for name in PROJECT_FILES)
+        if not (file := next(filter(Path.is_file, candidates), None)):
+            return None
+        document = read_yaml(file)
+        settings = document.data if isinstance(document.data, dict) else {}
+        try:
+            stack_folder = (file.parent / str(settings.get("stackConfigDir") or ".")).resolve()
+            stack_folder.is_dir()
+        except (OSError, ValueError, RuntimeError):
+            cause, fix = "`stackConfigDir` can't be opened as a folder.", "Name one that you can read, like `stacks`."
+            raise InputError(document.origin.at("stackConfigDir").error("invalid-value", cause, fix)) from None
+        backend = str(found.get("url", "")) if isinstance(found := settings.get("backend"), dict) else ""
+        return cls(file, str(settings.get("name", "gpuyard")), stack_folder, backend)
 
     @classmethod
     def here(cls) -> "Project":
@@ -77,7 +74,7 @@ class Project:
         return StackFile(files[name], self.file.parent, self.name, name)
 
     def _selected_stack(self) -> str | None:
-        """Reads Pulumi's own note of it, since asking the CLI needs a login to the state's backend."""
+        """Reads Pulumi's workspace file, since asking the CLI needs a login to the state's backend."""
         if name := os.environ.get("PULUMI_STACK"):
             return name
         home = Path(os.environ.get("PULUMI_HOME") or Path.home() / ".pulumi")
@@ -86,7 +83,7 @@ class Project:
             note = json.loads((home / "workspaces" / f"{self.name}-{key}-workspace.json").read_text())
         except (OSError, ValueError):
             return None
-        # Newer CLIs keep one for each backend.
+        # Newer CLIs keep a selected stack for each backend.
         selected: dict[str, str] = note.get("stacks") or {"": note.get("stack", "")}
         only = next(iter(selected.values())) if len(set(selected.values())) == 1 else None
         return selected.get(os.environ.get("PULUMI_BACKEND_URL") or self.backend, only) or None
@@ -101,7 +98,7 @@ def stack_of_program(project_name: str, name: str) -> StackFile:
 
 
 def find_stack(name: str | None = None, file: Path | None = None) -> StackFile:
-    """The stack in `file`; else the one named, or the selected one, of the project around here."""
+    """Returns the stack in `file`. Without one, it is the current project's named stack, or its selected one."""
     if file is None:
         return Project.here().stack(name)
     file = file.parent.resolve() / file.name

@@ -18,7 +18,7 @@ def check_size(config: Mapping[str, object], origin: Origin) -> Iterator[Finding
 
 
 def _sizes(config: Mapping[str, object]) -> Iterator[int]:
-    """Of the variable's pieces. It is JSON whose values are JSON text again, and Go escapes `<`, `>` and `&`."""
+    """Yields the sizes of PULUMI_CONFIG's pieces. It is JSON whose values are JSON too, and Go escapes `<>&`."""
     yield len("PULUMI_CONFIG={\0")
     encoder = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
     for key, value in config.items():

@@ -15,7 +15,7 @@ _KEPT_FRACTION = re.compile(r"-?(0\.0{0,3}([1-9]\d*)?|[1-9]\d{0,5}\.\d*)[1-9]", 
 
 
 def plain_value(text: str) -> object:
-    """The value of a scalar that Pulumi leaves alone. For any other, the text as it was written."""
+    """Returns a scalar's value if Pulumi leaves it alone, and otherwise the text as it was written."""
     if text in ("", "~", "null", "Null", "NULL"):
         return None
     if text in ("true", "false"):

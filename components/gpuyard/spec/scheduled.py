@@ -1,22 +1,18 @@
 """The keys of a workload that waits in a scheduler's queue."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gpuyard.spec.base import BadValueError, ClusterPath, Line, Lines, Model, OneOrMore, Text, Whole, matching
+from gpuyard.spec.base import BadValueError, ClusterPath, Line, Lines, LocalPaths, Matching, Model, Text, Whole
+from gpuyard.spec.forms import OneOrMore, ShortFor, WrittenAs, any_case, either, text_like
 from gpuyard.spec.limits import Directives, Word
 from gpuyard.spec.units import Duration, Memory
 
 
-def short_for(key: str) -> BeforeValidator:
-    """Lets `name: value` stand for `name: {key: value}`."""
-    return BeforeValidator(lambda value: value if isinstance(value, dict) else {key: value})
-
-
 class Venv(Model):
     pip: Lines = Field((), description="Package names, Git or archive URLs, and options for pip.")
-    requirements: Lines = Field((), description="pip requirements files, on this machine.")
+    requirements: LocalPaths = Field((), description="pip requirements files, on this machine.")
 
     @model_validator(mode="after")
     def _has_something(self) -> Self:
@@ -25,7 +21,7 @@ class Venv(Model):
         return self
 
 
-MailAddress = Annotated[Line, matching(r"\w[\w.+-]*(@[\w.-]+)?", "a mail address", "Write it out in full.")]
+MailAddress = Annotated[Line, Matching(r"\w[\w.+-]*(@[\w.-]+)?", "a mail address", "Write it out in full.")]
 
 
 class Mail(Model):
@@ -39,12 +35,16 @@ def _signal_name(name: object) -> str:
     return str(name).upper().removeprefix("SIG")
 
 
+_SignalName = Literal["USR1", "USR2", "TERM"]
+_SIGNALS = list(get_args(_SignalName))
+_SIGNAL_SCHEMA = either({"enum": _SIGNALS}, text_like(any_case(f"(sig)?({'|'.join(_SIGNALS).lower()})"), "USR2"))
+Signal = Annotated[_SignalName, BeforeValidator(_signal_name), WrittenAs(_SignalName, _SIGNAL_SCHEMA)]
+
+
 class Requeue(Model):
     max: Whole = Field(ge=1, le=1000, description="The most restarts.")
     warn_before: Duration = Field(300, description="How many seconds before the time limit the warning comes.")
-    signal: Annotated[Literal["USR1", "USR2", "TERM"], BeforeValidator(_signal_name)] = Field(
-        "USR2", description="The warning. NCCL has used USR1 itself."
-    )
+    signal: Signal = Field("USR2", description="The warning. NCCL has used USR1 itself.")
 
 
 class Scheduled(Model):
@@ -53,11 +53,11 @@ class Scheduled(Model):
     account: Word | None = Field(None, description="Who pays; by default, the cluster's account.")
     gpu_memory: Memory | None = Field(None, description="The least memory of each GPU.")
     scratch: Memory | None = Field(None, description="Disk on each node, at SCRATCHDIR. It is copied to OUTPUT_DIR.")
-    venv: Annotated[Venv, short_for("pip")] | None = Field(None, description="Packages on top of the image's.")
+    venv: Annotated[Venv, ShortFor("pip")] | None = Field(None, description="Packages on top of the image's.")
     pythonpath: Lines = Field((), description="Folders before the image's PYTHONPATH: on the cluster, or in `code`.")
     modules: Lines = Field((), description="Environment modules, loaded after the cluster's.")
     setup: Text | None = Field(None, description="Shell on the first node, outside the image, before.")
     teardown: Text | None = Field(None, description="The same, after, however the run ended.")
     output: ClusterPath | None = Field(None, description="OUTPUT_DIR; by default, <dir>/results/<name>.")
-    mail: Annotated[Mail, short_for("to")] | None = Field(None, description="An address. A notebook mails its URL.")
+    mail: Annotated[Mail, ShortFor("to")] | None = Field(None, description="An address. A notebook mails its URL.")
     directives: Directives = Field({}, description="Scheduler options that have no key of their own.")

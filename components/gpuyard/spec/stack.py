@@ -31,7 +31,7 @@ class Entry(Generic[T]):
     spec: T
     origin: Origin
     findings: tuple[Finding, ...] = ()
-    """Its faults that leave it usable."""
+    """These are faults that don't keep the entry from being used."""
 
 
 class Section(dict[str, Entry[T]]):
@@ -56,7 +56,7 @@ class Stack:
     jobs: Section[JobSpec] = field(default_factory=Section)
     findings: list[Finding] = field(default_factory=list)
     own_config: Mapping[str, Any] = field(default_factory=dict)
-    """Without what it includes."""
+    """This is the stack file's config without the files that it includes."""
     included: list[Path] = field(default_factory=list)
 
 

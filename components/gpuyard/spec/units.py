@@ -9,24 +9,24 @@ from typing import Annotated
 from pydantic import BeforeValidator, PlainValidator
 
 from gpuyard.spec.base import BadValueError
+from gpuyard.spec.forms import WrittenAs, any_case, text_like
 
 _NUMBER = r"\d{1,12}(?:\.\d{1,12})?"
 _MIB = {"k": Fraction(1, 1024), "m": Fraction(1), "g": Fraction(1024), "t": Fraction(1024**2)}
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-_SPELLED_TIME = re.compile(
-    rf"(?:(?P<d>{_NUMBER})(?:d|days?))?(?:(?P<h>{_NUMBER})(?:h|hrs?|hours?))?"
-    rf"(?:(?P<m>{_NUMBER})(?:m|mins?|minutes?))?(?:(?P<s>{_NUMBER})(?:s|secs?|seconds?))?"
-)
+_TIME_UNITS = {"d": "d|days?", "h": "h|hrs?|hours?", "m": "m|mins?|minutes?", "s": "s|secs?|seconds?"}
+_SPELLED_TIME = re.compile("".join(rf"(?:(?P<{unit}>{_NUMBER})(?:{words}))?" for unit, words in _TIME_UNITS.items()))
 _CLOCK_TIME = re.compile(r"(?:(?P<d>\d{1,6})-)?(?P<h>\d{1,6}):(?P<m>[0-5]?\d):(?P<s>[0-5]?\d)")
 
 
-def _squeezed(value: object) -> str:
+def _normalized(value: object) -> str:
+    """Returns the text in lower case, with no space between a number and its unit."""
     return re.sub(r"(?<=\d)\s+(?=[a-z])|(?<=[a-z])\s+(?=\d)", "", str(value).strip().lower())
 
 
 def parse_memory(value: object) -> int:
-    """MiB. Every unit is binary, as the schedulers count."""
-    text = _squeezed(value)
+    """Returns MiB. Every unit is binary, as it is to the schedulers."""
+    text = _normalized(value)
     if re.fullmatch(_NUMBER, text):
         cause = f"{text} has no unit: Slurm would read {text} MB, and PBS {text} bytes."
         raise BadValueError(cause, f"Write {text}GB or {text}MB.")
@@ -41,8 +41,8 @@ def format_memory(mib: int) -> str:
 
 
 def parse_duration(value: object) -> int:
-    """Seconds."""
-    text = _squeezed(value)
+    """Returns seconds."""
+    text = _normalized(value)
     if re.fullmatch(_NUMBER, text):
         cause = f"{text} has no unit: Slurm would read {text} minutes, and PBS {text} seconds."
         raise BadValueError(cause, f"Write {text}m, {text}s or {text}h.")
@@ -69,12 +69,12 @@ def format_duration(seconds: int) -> str:
 
 
 def format_clock(seconds: int) -> str:
-    """HH:MM:SS, the one form that every scheduler reads alike."""
+    """Returns HH:MM:SS, the one form that every scheduler reads alike."""
     return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
 
 
 def whole_number(text: str) -> int | None:
-    """For what other programs print. `int` alone also takes `1_0`, and raises for thousands of digits."""
+    """Parses a number that another program printed. `int` also takes `1_0`, and raises for thousands of digits."""
     return int(text) if re.fullmatch(r"-?[0-9]{1,20}", text) else None
 
 
@@ -104,7 +104,15 @@ def parse_gpus(value: object) -> GpuRequest:
     return GpuRequest(int(match[2]), match[1] if int(match[2]) else None)
 
 
-Memory = Annotated[int, BeforeValidator(parse_memory)]
-Duration = Annotated[int, BeforeValidator(parse_duration)]
-Cpus = Annotated[float, PlainValidator(parse_cpus)]
-Gpus = Annotated[GpuRequest, PlainValidator(parse_gpus)]
+# These patterns are for editors, which see the text before it is normalized.
+_AMOUNT = r"\d+(\.\d+)?"
+_AMOUNTS_OF_TIME = r"(?=\d)" + "".join(rf"({_AMOUNT}\s*({any_case(words)})\s*)?" for words in _TIME_UNITS.values())
+SIZE_SCHEMA = text_like(rf"{_AMOUNT}\s*[kmgtKMGT][iI]?[bB]?", "90GB", "512MB")
+_TIME_SCHEMA = text_like(rf"(\d+-)?\d+:[0-5]?\d:[0-5]?\d|{_AMOUNTS_OF_TIME}", "4h", "1d12h", "4:00:00")
+_CPUS_SCHEMA = text_like(f"{_AMOUNT}m?", 4, "500m", types=["string", "number"]) | {"exclusiveMinimum": 0}
+_GPUS_SCHEMA = text_like(r"([A-Za-z0-9][\w. -]*: *)?\d+", 1, "V100:8", types=["string", "integer"]) | {"minimum": 0}
+
+Memory = Annotated[int, BeforeValidator(parse_memory), WrittenAs(str, SIZE_SCHEMA)]
+Duration = Annotated[int, BeforeValidator(parse_duration), WrittenAs(str, _TIME_SCHEMA)]
+Cpus = Annotated[float, PlainValidator(parse_cpus), WrittenAs(float | str, _CPUS_SCHEMA)]
+Gpus = Annotated[GpuRequest, PlainValidator(parse_gpus), WrittenAs(int | str, _GPUS_SCHEMA)]

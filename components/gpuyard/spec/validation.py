@@ -74,9 +74,8 @@ def _finding(model: type[Model], detail: ErrorDetails, origin: Origin, subject: 
 
 def _suggest_key(model: type[Model], path: KeyPath) -> str:
     for key in path[:-1]:
-        fields = {field.alias or name: field for name, field in model.model_fields.items()}
-        if key in fields:
-            model = next(models_in(fields[str(key)].annotation), model)
+        if field := model.written_fields().get(str(key)):
+            model = next(models_in(field.annotation), model)
     wrong = str(path[-1]).lower().replace("-", "_")
     return suggest(_OUR_KEY[wrong] if _OUR_KEY.get(wrong) in model.written_keys() else wrong, model.written_keys())
 

@@ -16,17 +16,20 @@ from gpuyard.spec.base import (
     Env,
     Line,
     Lines,
+    LocalPath,
+    LocalPaths,
+    Matching,
     Model,
-    OneOrMore,
     Port,
     Text,
+    TextOrNumber,
     VariableName,
     Whole,
-    matching,
 )
+from gpuyard.spec.forms import AlsoWrittenAs, OneOrMore, ShortFor, WrittenAs, either, text_like
 from gpuyard.spec.limits import Version, Waivers
-from gpuyard.spec.scheduled import Requeue, Scheduled, short_for
-from gpuyard.spec.units import Cpus, Duration, GpuRequest, Gpus, Memory
+from gpuyard.spec.scheduled import Requeue, Scheduled
+from gpuyard.spec.units import SIZE_SCHEMA, Cpus, Duration, GpuRequest, Gpus, Memory
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,10 @@ def _parse_mount(value: object) -> Mount:
     return Mount(match[1], match[2].rstrip("/") or "/", match[3] == "ro")
 
 
+_MOUNT_SCHEMA = text_like(r"[^:]+:[/~$][^:]*(:r[ow])?", "~/data:/data:ro")
+Mounts = Annotated[tuple[Annotated[Mount, PlainValidator(_parse_mount), WrittenAs(str, _MOUNT_SCHEMA)], ...], OneOrMore]
+
+
 class Storage(Model):
     size: Memory = Field(description="The volume's size.")
     of: DnsLabel | None = Field(None, description="Take over the volume of this former workload.")
@@ -55,7 +62,8 @@ def _storage(value: object) -> object:
     return value if isinstance(value, dict) else {"size": value}
 
 
-OwnStorage = Annotated[Storage | None, BeforeValidator(_storage)]
+_SIZE_OR_NONE = either(SIZE_SCHEMA, {"enum": ["none", "None", "NONE", False]})
+OwnStorage = Annotated[Storage | None, BeforeValidator(_storage), AlsoWrittenAs(str, _SIZE_OR_NONE)]
 
 
 class Workload(Model):
@@ -66,18 +74,18 @@ class Workload(Model):
     cpus: Cpus | None = Field(None, description="CPUs on each node; by default, the site's ratio.")
     memory: Memory | None = Field(None, description="Memory on each node; by default, the site's ratio.")
     run: Text | None = Field(None, description="Shell that stops at its first failure, or a script or an .ipynb.")
-    args: tuple[Text, ...] | None = Field(None, description="Start the image's entry point with these.")
+    args: tuple[TextOrNumber, ...] | None = Field(None, description="Start the image's entry point with these.")
     workdir: ClusterPath | None = Field(None, description="The folder it starts in.")
     env: Env = Field({}, description="Variables. `${NAME}` expands on the cluster, and nothing else does.")
-    env_file: Lines = Field((), description=".env files on this machine. `env` wins over them.")
-    code: Line | None = Field(None, description="A folder of this machine, kept in step. It starts there.")
+    env_file: LocalPaths = Field((), description=".env files on this machine. `env` wins over them.")
+    code: LocalPath | None = Field(None, description="A folder of this machine, kept in step. It starts there.")
     shm_size: Memory | None = Field(None, description="The size of /dev/shm, which counts as memory.")
     cuda: Version | None = Field(None, description="The image's CUDA version, where its name doesn't tell.")
     waive: Waivers = Field({}, description="Rules that don't hold for it, each with the reason.")
     secrets: Annotated[tuple[VariableName, ...], OneOrMore] = Field(
         (), description="Secrets, given as variables of the same names."
     )
-    mounts: Annotated[tuple[Annotated[Mount, PlainValidator(_parse_mount)], ...], OneOrMore] = Field(
+    mounts: Mounts = Field(
         (), description="`source:target[:ro]`, the source being a path or one of the cluster's volumes."
     )
 
@@ -96,18 +104,18 @@ class JobSpec(Workload, Scheduled):
     launch: Literal["per-node", "per-gpu"] = Field("per-node", description="How often `run` is started.")
     ports: Annotated[tuple[Port, ...], OneOrMore] = Field((), description="Ports that `gpuyard open` tunnels to.")
     array: Whole | None = Field(None, ge=1, description="Run it this many times, each with its ARRAY_INDEX.")
-    sweep: dict[VariableName, Annotated[tuple[Text, ...], OneOrMore, Field(min_length=1)]] = Field(
+    sweep: dict[VariableName, Annotated[tuple[TextOrNumber, ...], OneOrMore, Field(min_length=1)]] = Field(
         {}, description="Variables, each with a list of values. It runs once for every combination."
     )
     after: Lines = Field((), description="Jobs whose latest runs must succeed first.")
-    requeue: Annotated[Requeue, short_for("max")] | None = Field(
+    requeue: Annotated[Requeue, ShortFor("max")] | None = Field(
         None, description="Warn it before the time limit, and queue it again, at most this often."
     )
     submit: Literal["manual", "on-change"] = Field("manual", description="Whether `up` submits it when it changes.")
 
     @property
     def points(self) -> int:
-        """How many times one run starts it."""
+        """How many times one run starts the command, for all of its array's and its sweep's values."""
         return (self.array or 1) * math.prod(map(len, self.sweep.values()))
 
     @model_validator(mode="after")
@@ -137,7 +145,7 @@ class Server(Workload):
 
 
 class Service(Server):
-    ready: Annotated[Line, matching(r"/\S*", "a URL's path", "Write it like /health.")] | None = Field(
+    ready: Annotated[Line, Matching(r"/\S*", "a URL's path", "Write it like /health.")] | None = Field(
         None, description="A path that answers once it is ready; by default, an open port is enough."
     )
     replicas: Whole = Field(1, ge=0, le=ceilings.NODES, description="How many copies.")

@@ -1,4 +1,4 @@
-"""What a Python program declares, as plain data. `up` leaves a record of it, which is how the commands know it."""
+"""What a Python program declares, as plain data. `up` leaves a record of it, which the `gpuyard` commands read."""
 
 import json
 from collections.abc import Mapping, Sequence

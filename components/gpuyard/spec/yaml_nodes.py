@@ -1,4 +1,4 @@
-"""YAML text as nodes. An alias is weighed and not copied, so a file that is too large is refused before it grows."""
+"""YAML text as nodes. An alias is counted and not copied, so a file that is too large is refused before it grows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ _FAST_PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _MOST_TO_PARSE_AGAIN = 1_000_000
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 Entries = dict[str, tuple[int, "YamlNode"]]
-"""Each key's line and value."""
+"""Maps each key of a mapping to its line and its value."""
 
 
 @dataclass(slots=True)
@@ -28,7 +28,7 @@ class YamlNode:
 
 
 def parse(text: str, file: str) -> tuple[YamlNode | None, list[Finding]]:
-    """The root, and the keys that were set twice."""
+    """Returns the root node, and a finding for each key that was set twice."""
     if control := yaml.reader.Reader.NON_PRINTABLE.search(text):
         line, fix = text.count("\n", 0, control.start()) + 1, "Remove the character, and save the file as UTF-8."
         raise InputError(_invalid(file, line, "it holds a control character", fix))
@@ -93,7 +93,7 @@ class _Composer:
         assert isinstance(event, yaml.NodeEvent)
         line, anchor = _line(event), event.anchor
         if isinstance(event, yaml.AliasEvent):
-            return self.weighed(self.aliased(str(anchor), line), line, depth)
+            return self.counted(self.aliased(str(anchor), line), line, depth)
         if anchor in self.anchors:
             first = first if isinstance(first := self.anchors[anchor], int) else first.line
             raise InputError(_invalid(self.file, line, f"`&{anchor}` is on line {first} already", "Rename one."))
@@ -103,9 +103,9 @@ class _Composer:
             merges = event.tag == _MERGE_TAG or (event.value == "<<" and event.implicit[0])
             node = YamlNode(line, event.value, not event.style, merges, characters=len(event.value))
             self.values -= is_key
-            self.weighed(node, line, depth)
+            self.counted(node, line, depth)
         else:
-            node = self.weighed(YamlNode(line, []), line, depth)
+            node = self.counted(YamlNode(line, []), line, depth)
             self.fill(node, isinstance(event, yaml.MappingStartEvent), depth)
         if anchor:
             self.anchors[anchor] = node
@@ -119,7 +119,8 @@ class _Composer:
             raise self.refusal(line, f"The alias `*{anchor}` is inside its own value.", "Remove it.")
         return node
 
-    def weighed(self, node: YamlNode, line: int, depth: int) -> YamlNode:
+    def counted(self, node: YamlNode, line: int, depth: int) -> YamlNode:
+        """Adds the node to the file's totals, and refuses the file once it is too deep or too large."""
         self.values += node.values
         self.characters += node.characters
         if depth + node.levels > ceilings.NESTING:
@@ -148,7 +149,7 @@ class _Composer:
             yield event
 
     def entries(self, depth: int) -> Entries:
-        """With those that `<<` merges in."""
+        """Reads a mapping's entries, including those that `<<` merges in."""
         own: Entries = {}
         sources: list[Entries] = []
         for event in self.until_the_end():

@@ -1,222 +1,150 @@
-"""JSON Schema of the files as people write them. pydantic's own describes the values after they are parsed.
-
-No key is required, since a profile or an included file can supply any.
-"""
+"""JSON Schema of the files as people write them, which pydantic makes from the models and their forms."""
 
 import json
-from collections.abc import Callable, Iterable
-from inspect import getclosurevars
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, get_args
 
-from pydantic import AfterValidator, BeforeValidator, PlainValidator
-from pydantic.fields import FieldInfo
+from pydantic import Field, create_model
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import core_schema
 
 from gpuyard import shell, sites
-from gpuyard.backends.hosts import cluster
-from gpuyard.spec import base, limits, scheduled, units, workloads
 from gpuyard.spec.base import Model
-from gpuyard.spec.cluster import Cluster, fields_of_every_kind
+from gpuyard.spec.cluster import fields_of_every_kind
+from gpuyard.spec.forms import NULL, Schema, any_case, either
 from gpuyard.spec.images import ImageSpec, Registry
 from gpuyard.spec.include import PREFIX
 from gpuyard.spec.stack import OWNER, command_to_set
+from gpuyard.spec.workloads import JobSpec, Notebook, Service
 
-Schema = dict[str, Any]
 FileKind = Literal["stack", "profile", "include"]
 FILE_KINDS: tuple[FileKind, ...] = get_args(FileKind)
 
-_SECTIONS: dict[str, tuple[type[Model], str]] = {
-    "clusters": (Cluster, "Where the work runs."),
-    "registries": (Registry, "Where images are pushed."),
-    "images": (ImageSpec, "Images to build."),
-    "notebooks": (workloads.Notebook, "Jupyter servers."),
-    "services": (workloads.Service, "Long-running servers."),
-    "jobs": (workloads.JobSpec, "Work that `gpuyard submit` starts."),
-}
-_NUMBER = r"\d+(\.\d+)?"
-_SCALAR: Schema = {"type": ["string", "number", "boolean"]}
-_NOTHING: Schema = {"type": "null"}
-_PLAIN: dict[object, Schema] = {
-    str: {"type": "string"},
-    int: {"type": "integer"},
-    float: {"type": "number"},
-    bool: {"type": "boolean"},
-}
-_BOUNDS = {"ge": "minimum", "le": "maximum", "min_length": "minItems"}
+_CLUSTER_FIELDS: dict[str, Any] = {name: (field.annotation, field) for name, field in fields_of_every_kind().items()}
+_AnyCluster = create_model("Cluster", __base__=Model, **_CLUSTER_FIELDS)
 
 
-def _any_case(word: str) -> str:
-    """JSON Schema's patterns have no flags."""
-    return "".join(f"[{letter}{letter.upper()}]" if letter.isalpha() else letter for letter in word)
+class _Entries(Model):
+    """One entry of each section that a stack file and an included file both have."""
+
+    clusters: _AnyCluster = Field(description="Where the work runs.")
+    registries: Registry = Field(description="Where images are pushed.")
+    images: ImageSpec = Field(description="Images to build.")
+    notebooks: Notebook = Field(description="Jupyter servers.")
+    services: Service = Field(description="Long-running servers.")
+    jobs: JobSpec = Field(description="Work that `gpuyard submit` starts.")
 
 
-def _written(pattern: str, *examples: object, types: object = "string") -> Schema:
-    hint = f"Write it like {' or '.join(map(str, examples))}."
-    return {"type": types, "pattern": rf"^\s*({pattern})\s*$", "examples": examples, "patternErrorMessage": hint}
+# Projects commit the schema, so a definition keeps its name when its model gets another.
+_FIRST_NAMES = {"JobSpec": "Job", "ImageSpec": "Image", "NodeSize": "Node", "HostKeys": "PodmanHost"}
+# Pydantic gives the bounds of a value that has a validator these names, which JSON Schema would ignore or misread.
+_BOUNDS = {"ge": "minimum", "le": "maximum", "minLength": "minItems"}
 
 
-def _either(*choices: Schema) -> Schema:
+class _AsWritten(GenerateJsonSchema):
+    def model_schema(self, schema: core_schema.ModelSchema) -> Schema:
+        """No key is required, since a profile or an included file can supply any. One with no value is left out."""
+        keys = super().model_schema(schema)["properties"].items()
+        return _mapping({key: {"description": value.pop("description")} | either(value, NULL) for key, value in keys})
+
+    def nullable_schema(self, schema: core_schema.NullableSchema) -> Schema:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> Schema:
+        """Defaults are left out, since they are in parsed units, such as seconds."""
+        return self.generate_inner(schema["schema"])
+
+    def literal_schema(self, schema: core_schema.LiteralSchema) -> Schema:
+        return {"enum": schema["expected"]}
+
+    def dict_schema(self, schema: core_schema.DictSchema) -> Schema:
+        """Pydantic's own would accept any key that doesn't match the keys' pattern."""
+        names, values = self.generate_inner(schema["keys_schema"]), self.generate_inner(schema["values_schema"])
+        return {"type": "object", "propertyNames": names, "additionalProperties": values}
+
+    def generate_inner(self, schema: Any) -> Schema:
+        return _with_standard_bounds(super().generate_inner(schema))
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+    def normalize_name(self, name: str) -> str:
+        return super().normalize_name(_FIRST_NAMES.get(name, name))
+
+    def sort(self, value: Schema, parent_key: str | None = None) -> Schema:
+        return value
+
+
+def _with_standard_bounds(schema: Schema) -> Schema:
     return {
-        "anyOf": [
-            part
-            for choice in choices
-            for part in (choice["anyOf"] if len(choice) == 1 and "anyOf" in choice else [choice])
-        ]
+        _BOUNDS.get(word, word): list(map(_with_standard_bounds, value)) if word == "anyOf" else value
+        for word, value in schema.items()
     }
 
 
-_TIME_UNITS = ("d|days?", "h|hrs?|hours?", "m|mins?|minutes?", "s|secs?|seconds?")
-_SPELLED_TIME = r"(?=\d)" + "".join(rf"({_NUMBER}\s*({_any_case(unit)})\s*)?" for unit in _TIME_UNITS)
-_MEMORY = _written(rf"{_NUMBER}\s*[kmgtKMGT][iI]?[bB]?", "90GB", "512MB")
-# By the function that parses it, from the schema of what comes out.
-_FORMS: dict[object, Callable[[Schema], Schema]] = {
-    base._text: lambda _: _SCALAR,
-    base._line: lambda _: _SCALAR,
-    base._number: lambda number: number,
-    base._as_list: lambda many: _either(many["items"], many),
-    limits._directive_value: lambda _: _either(_SCALAR, _NOTHING),
-    cluster._numbers: lambda numbers: _either({"type": "integer", "minimum": 0}, numbers),
-    units.parse_memory: lambda _: _MEMORY,
-    units.parse_duration: lambda _: _written(
-        rf"(\d+-)?\d+:[0-5]?\d:[0-5]?\d|{_SPELLED_TIME}", "4h", "1d12h", "4:00:00"
-    ),
-    units.parse_cpus: lambda _: (
-        _written(f"{_NUMBER}m?", 4, "500m", types=["string", "number"]) | {"exclusiveMinimum": 0}
-    ),
-    units.parse_gpus: lambda _: (
-        _written(r"([A-Za-z0-9][\w. -]*: *)?\d+", 1, "V100:8", types=["string", "integer"]) | {"minimum": 0}
-    ),
-    workloads._parse_mount: lambda _: _written(r"[^:]+:[/~$][^:]*(:r[ow])?", "~/data:/data:ro"),
-    workloads._storage: lambda storage: _either(_MEMORY, {"enum": ["none", "None", "NONE", False]}, storage),
-    scheduled._signal_name: lambda names: _either(
-        names, _written(f"({_any_case('sig')})?({_any_case('|'.join(names['enum']).lower())})", "USR2")
-    ),
-}
+def _describe(model: type[Model]) -> tuple[dict[str, Schema], dict[str, Schema]]:
+    """Returns the schema of each of the model's keys, and the definitions that those refer to."""
+    schema = model.model_json_schema(ref_template="#/definitions/{model}", schema_generator=_AsWritten)
+    return schema["properties"], schema["$defs"]
 
 
-class _Describer:
-    def __init__(self) -> None:
-        self.definitions: dict[str, Schema] = {}
-
-    def model(self, model: type[Model]) -> Schema:
-        if model.__name__ not in self.definitions:
-            fields = fields_of_every_kind() if model is Cluster else model.model_fields
-            keys = {field.alias or name: self.field(field) for name, field in fields.items()}
-            if model is Cluster:
-                keys["site"]["examples"] = list(sites.built_in())
-            self.definitions[model.__name__] = _mapping(keys)
-        return {"$ref": f"#/definitions/{model.__name__}"}
-
-    def field(self, field: FieldInfo) -> Schema:
-        """A key with no value counts as left out."""
-        return {"description": field.description} | _either(self.annotated(field.annotation, field.metadata), _NOTHING)
-
-    def type(self, annotation: Any) -> Schema:
-        origin, arguments = get_origin(annotation), get_args(annotation)
-        if origin is Annotated:
-            return self.annotated(arguments[0], arguments[1:])
-        if origin in (Union, UnionType):
-            choices = [self.type(argument) for argument in arguments if argument is not NoneType]
-            return _either(*choices) if choices[1:] else choices[0]
-        if origin is Literal:
-            return {"enum": list(arguments)}
-        if origin is tuple:
-            return {"type": "array", "items": self.type(arguments[0])}
-        if origin is dict:
-            return {
-                "type": "object",
-                "propertyNames": self.type(arguments[0]),
-                "additionalProperties": self.type(arguments[1]),
-            }
-        if isinstance(annotation, type) and issubclass(annotation, Model):
-            return self.model(annotation)
-        return _PLAIN.get(annotation, {})
-
-    def annotated(self, annotation: Any, metadata: Iterable[object]) -> Schema:
-        notes = [part for note in metadata for part in (note.metadata if isinstance(note, FieldInfo) else [note])]
-        schema = self.type(annotation)
-        schema = schema | {
-            word: getattr(note, name) for note in notes for name, word in _BOUNDS.items() if hasattr(note, name)
-        }
-        for note in notes:
-            if isinstance(note, BeforeValidator | PlainValidator):
-                schema = self.parsed_by(note.func, schema, annotation)
-            elif isinstance(note, AfterValidator):
-                # Any other may change the text, and a later pattern is for what it makes.
-                if not (rule := getclosurevars(note.func).nonlocals).get("pattern"):
-                    break
-                schema = schema | {"pattern": f"^({rule['pattern']})$", "patternErrorMessage": rule["fix"]}
-        return schema
-
-    def parsed_by(self, parse: Callable[..., object], result: Schema, annotation: Any) -> Schema:
-        if parse in _FORMS:
-            return _FORMS[parse](result)
-        if parse.__qualname__.startswith(scheduled.short_for.__name__):
-            field = annotation.model_fields[getclosurevars(parse).nonlocals["key"]]
-            return _either(self.annotated(field.annotation, field.metadata), result)
-        # A form that isn't known here must not be marked as wrong.
-        return {}
-
-    def sections(self) -> dict[str, Schema]:
-        found = {name: _section(self.model(model), text) for name, (model, text) in _SECTIONS.items()}
-        files = _either({"type": "string"}, {"type": "array", "items": {"type": "string"}}, _NOTHING)
-        return found | {"include": {"description": "Files that several stacks share."} | files}
+def _shared_sections() -> tuple[dict[str, Schema], dict[str, Schema]]:
+    entries, definitions = _describe(_Entries)
+    definitions["Cluster"]["properties"]["site"]["examples"] = list(sites.built_in())
+    sections = {name: _section(entry.pop("description"), entry) for name, entry in entries.items()}
+    files = either({"type": "string"}, {"type": "array", "items": {"type": "string"}}, NULL)
+    return sections | {"include": {"description": "Files that several stacks share."} | files}, definitions
 
 
 def _mapping(keys: dict[str, Schema]) -> Schema:
     return {"type": "object", "properties": keys, "additionalProperties": False}
 
 
-def _section(entry: Schema, description: str) -> Schema:
-    entries = {"type": "object", "additionalProperties": _either(entry, _NOTHING)}
+def _section(description: str, entry: Schema) -> Schema:
+    entries = {"type": "object", "additionalProperties": entry}
     # `pulumi config set` rewrites an empty section as "".
-    return {"description": description} | _either(entries, {"enum": [None, ""]})
+    return {"description": description} | either(entries, {"enum": [None, ""]})
 
 
 def _prefixed(sections: dict[str, Schema]) -> dict[str, Schema]:
     return {PREFIX + name: section for name, section in sections.items()}
 
 
-def _stack(describer: _Describer) -> Schema:
+def _stack() -> Schema:
     secret = _mapping({"secure": {"type": "string"}}) | {"required": ["secure"]}
-    secrets = _section(secret, f"Set with {command_to_set('NAME')}.")
+    secrets = _section(f"Set with {command_to_set('NAME')}.", either(secret, NULL))
     secrets["propertyNames"] = {"pattern": f"^({shell.NAME})$"}
     owner = {"description": "Prefixes names, so that colleagues can share a namespace.", "type": ["string", "null"]}
     owner["pattern"] = f"^({OWNER})?$"
-    sections = describer.sections() | {"secrets": secrets, "owner": owner}
+    shared, definitions = _shared_sections()
+    sections = shared | {"secrets": secrets, "owner": owner}
     bare = "|".join(sections)
     config = _mapping(_prefixed(sections)) | {"type": ["object", "null"]}
     # Other programs' keys are theirs, unless they look like a slip for one of ours.
     config["patternProperties"] = {f"^(?!{PREFIX}|(gpu[^:]*:)?({bare})$)": True}
-    others = {f"^(?!{PREFIX}|({bare}|{_any_case('config')})$)": True}
-    return _mapping({"config": config}) | {"patternProperties": others}
+    others = {f"^(?!{PREFIX}|({bare}|{any_case('config')})$)": True}
+    return _mapping({"config": config}) | {"patternProperties": others, "definitions": definitions}
 
 
-def _profile(describer: _Describer) -> Schema:
-    describer.model(Cluster)
-    keys = describer.definitions.pop(Cluster.__name__)["properties"]
-    return _mapping({key: value for key, value in keys.items() if key != "site"})
+def _profile() -> Schema:
+    keys, definitions = _describe(_AnyCluster)
+    del keys["site"]
+    return _mapping(keys) | {"definitions": definitions}
 
 
-def _include(describer: _Describer) -> Schema:
-    sections = describer.sections()
+def _include() -> Schema:
+    sections, definitions = _shared_sections()
     keys = sections | _prefixed(sections)
-    return _mapping(keys | {"config": _mapping(keys) | {"type": ["object", "null"]}})
-
-
-def schema_of(kind: FileKind) -> Schema:
-    describer = _Describer()
-    body = {"stack": _stack, "profile": _profile, "include": _include}[kind](describer)
-    head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": f"gpuyard {kind}"}
-    return head | body | {"definitions": describer.definitions}
+    return _mapping(keys | {"config": _mapping(keys) | {"type": ["object", "null"]}}) | {"definitions": definitions}
 
 
 def text_of(kind: FileKind) -> str:
-    return _laid_out(schema_of(kind)) + "\n"
+    head = {"$schema": "http://json-schema.org/draft-07/schema#", "title": f"gpuyard {kind}"}
+    body = {"stack": _stack, "profile": _profile, "include": _include}[kind]()
+    return _laid_out(head | body) + "\n"
 
 
 def _laid_out(value: object, name: str = "", indent: str = "") -> str:
-    """One line for each key of the file: projects commit this, and a new release should be a short diff."""
+    """Writes one line for each key of the file, so that a new release makes a short diff where this is committed."""
     flat = json.dumps(value)
     if not isinstance(value, dict) or not (name == "properties" or '"properties"' in flat):
         return flat

@@ -8,13 +8,7 @@ from pydantic import Field
 from gpuyard import kinds, shell
 from gpuyard.interfaces.runtime import runtime_of
 from gpuyard.spec.base import ClusterPath, Line, Lines, Model, SshAddress, VariableName
-from gpuyard.spec.capabilities import (
-    BASIC_KEYS,
-    IF_UNUSED,
-    JOB_KEYS,
-    Capabilities,
-    KeyAdvice,
-)
+from gpuyard.spec.capabilities import BASIC_KEYS, IF_UNUSED, JOB_KEYS, Capabilities, KeyAdvice
 from gpuyard.spec.cluster import SshCluster
 from gpuyard.spec.limits import SchedulerKeys, Word
 from gpuyard.spec.units import Cpus, Duration, Memory
@@ -43,7 +37,7 @@ class Scratch(Model):
     clean: Line | None = Field(None, description="The site's command that empties its folder.")
 
     def folder(self, own_name: str) -> str:
-        """The site's folder for this job or else one of ours, as a quoted word."""
+        """Returns the folder that the site makes for the job, or else one of ours, quoted for the shell."""
         if self.variable:
             return shell.path(f"${self.variable}")
         parent = shell.path(self.under) if self.under else '"${TMPDIR:-/tmp}"'
@@ -100,7 +94,7 @@ class BatchCluster(SchedulerKeys, SshCluster):
         return "gpu_flag" if self.gpu_flag == "rocm" else None
 
     def runtime_preamble(self, more_modules: Sequence[str] = (), first: Sequence[str] = ()) -> list[str]:
-        """Lines that set GPUYARD_RUNTIME. They come before `set -e`, which sites' module scripts don't survive."""
+        """Returns lines that set GPUYARD_RUNTIME. They go before `set -e`, under which module scripts fail."""
         modules = [*first, *self.modules, *more_modules]
         search = " || ".join(f"command -v {name}" for name in runtime_of(self).programs)
         return [

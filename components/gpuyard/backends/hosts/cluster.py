@@ -6,18 +6,7 @@ from typing import Annotated, ClassVar
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from gpuyard.spec import ceilings
-from gpuyard.spec.base import (
-    BadValueError,
-    ClusterPath,
-    Env,
-    Line,
-    Model,
-    OneOrMore,
-    Port,
-    SshAddress,
-    Whole,
-    matching,
-)
+from gpuyard.spec.base import BadValueError, ClusterPath, Env, Line, LocalPath, Matching, Model, Port, SshAddress, Whole
 from gpuyard.spec.capabilities import (
     IGNORED_WITHOUT_A_SCHEDULER,
     JOB_KEYS,
@@ -27,14 +16,14 @@ from gpuyard.spec.capabilities import (
     KeyAdvice,
 )
 from gpuyard.spec.cluster import SshCluster
+from gpuyard.spec.forms import AlsoWrittenAs, OneOrMore, ShortFor
 from gpuyard.spec.limits import Queue, Word
-from gpuyard.spec.scheduled import short_for
 from gpuyard.spec.workloads import Notebook
 
 _MOST_GPUS = 64
 
 
-def _numbers(value: object) -> object:
+def _gpu_numbers(value: object) -> object:
     if isinstance(value, int) and not isinstance(value, bool) and 0 <= value <= _MOST_GPUS:
         return tuple(range(value))
     if not isinstance(value, list | tuple) or len(set(map(str, value))) < len(value):
@@ -42,17 +31,22 @@ def _numbers(value: object) -> object:
     return value
 
 
+GpuNumbers = Annotated[
+    tuple[Whole, ...], BeforeValidator(_gpu_numbers), AlsoWrittenAs(int, {"type": "integer", "minimum": 0})
+]
+
+
 class HostKeys(Model):
     ssh: SshAddress = Field(description="user@host:port, an alias from ssh_config, or `local`.")
     user: Word | None = Field(None, description="The SSH user, if `ssh` names none.")
     port: Port | None = Field(None, description="The SSH port, if `ssh` names none.")
-    key: Line | None = Field(None, description="The path of an SSH key on this machine.")
+    key: LocalPath | None = Field(None, description="The path of an SSH key on this machine.")
     jump: SshAddress | None = Field(None, description="A host to reach it through; by default, the cluster's.")
     alias: Word | None = Field(None, alias="name", description="What workloads and commands call it.")
-    address: Annotated[Line, matching(r"[\w.:-]+", "a host's address", "Write a name or an IP address.")] | None = (
+    address: Annotated[Line, Matching(r"[\w.:-]+", "a host's address", "Write a name or an IP address.")] | None = (
         Field(None, description="How the other hosts reach it, where that is not how SSH does.")
     )
-    gpus: Annotated[tuple[Whole, ...], BeforeValidator(_numbers)] | None = Field(
+    gpus: GpuNumbers | None = Field(
         None, description="How many GPUs to use, or their numbers; by default, all in its CDI specification."
     )
     dir: ClusterPath | None = Field(None, description="The stack's folder there; by default, the cluster's `dir`.")
@@ -94,11 +88,11 @@ class HostsCluster(SshCluster):
         ),
         login_key="hosts",
     )
-    # Hosts have no queues, so here this is no key. The rules still read it.
+    # Hosts have no queues, so `queues` is not a key of this kind, but the rules still read it.
     queues: ClassVar[dict[str, Queue]] = {}  # type: ignore[misc]
 
     gpu_resource: Word = Field("nvidia.com/gpu", description="The resource name of a GPU; on Podman, its CDI kind.")
-    hosts: Annotated[tuple[Annotated[HostKeys, short_for("ssh")], ...], OneOrMore, AfterValidator(_each_once)] = Field(
+    hosts: Annotated[tuple[Annotated[HostKeys, ShortFor("ssh")], ...], OneOrMore, AfterValidator(_each_once)] = Field(
         (), description="The machines: SSH addresses, or mappings of these keys."
     )
 

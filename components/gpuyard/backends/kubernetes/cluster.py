@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from gpuyard.plan.gpu_models import resource_for
-from gpuyard.spec.base import BadValueError, DnsLabel, Line, Model, Port, Text, Whole, matching
+from gpuyard.spec.base import BadValueError, DnsLabel, Line, Matching, Model, Port, Text, TextOrNumber, Whole
 from gpuyard.spec.capabilities import (
     IF_UNUSED,
     IGNORED_WITHOUT_A_SCHEDULER,
@@ -23,7 +23,7 @@ from gpuyard.spec.workloads import Notebook
 
 Domain = Annotated[
     Line,
-    matching(
+    Matching(
         r"[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*",
         "a domain",
         "Write it like gpu.example.edu: lower case, with no scheme or port.",
@@ -44,7 +44,7 @@ class Ingress(Model):
     tls_secret: Word | None = Field(None, description="A Secret with the certificate. Implies `tls`.")
     issuer: Word | None = Field(None, description="A cert-manager ClusterIssuer. Implies `tls`.")
     port: Port | None = Field(None, description="The port in URLs, where it isn't 80 or 443.")
-    annotations: dict[Line, Text] = Field({}, description="Added to every Ingress or HTTPRoute.")
+    annotations: dict[Line, TextOrNumber] = Field({}, description="Added to every Ingress or HTTPRoute.")
 
     @property
     def secure(self) -> bool:
@@ -102,7 +102,7 @@ class KubernetesCluster(Cluster):
     gpu_label: Word = Field("nvidia.com/gpu.product", description="The node label that holds the GPU model.")
     runtime_class: Word | None = Field(None, description="The RuntimeClass of pods with GPUs.")
     tolerations: tuple[Toleration, ...] = Field((), description="Tolerations of pods with GPUs.")
-    node_selector: dict[Line, Text] = Field({}, description="Labels that every pod's node must have.")
+    node_selector: dict[Line, TextOrNumber] = Field({}, description="Labels that every pod's node must have.")
     storage_class: Word | None = Field(None, description="The StorageClass of a workload's own volume.")
     fs_group: Whole | None = Field(None, ge=0, description="The group given volumes, for non-root images.")
     results: Results = Field(default_factory=Results, description="The volume that holds jobs' OUTPUT_DIR.")
