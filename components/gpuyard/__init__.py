@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from gpuyard.api.components import Cluster, Image, Job, Notebook, Registry, Service
     from gpuyard.api.keys import ClusterKeys, ImageKeys, JobKeys, NotebookKeys, ServiceKeys
 else:
-    # Late, since the commands must start without Pulumi. Hidden from type checkers, which would accept any name.
+    # The imports are late, since the commands must start without Pulumi. A type checker that saw this function would
+    # accept any name.
     def __getattr__(name):
         if name not in __all__:
             raise AttributeError(f"module 'gpuyard' has no attribute {name!r}")

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 Version = tuple[int, ...]
-"""Empty where it is unknown."""
+"""An unknown version is empty."""
 
 _FOLDER = Path(__file__).parent / "tables"
 _MIG_SLICE = re.compile(r"(?i)(?:-MIG-|_)(\d{1,4}g\.(\d{1,4})gb)$")
@@ -45,7 +45,7 @@ class Toolkit:
     cuda: Version
     min_driver: Version
     min_driver_of_major: Version
-    """With this one it runs, with fewer features."""
+    """With this older driver the toolkit still runs, but with fewer features."""
 
 
 def version(text: str | None) -> Version:
@@ -57,7 +57,7 @@ def dotted(number: Version) -> str:
 
 
 def is_below(one: Version, other: Version) -> bool:
-    """Only as far as both go, so 450 is not below 450.80, and what is unknown is below nothing."""
+    """Compares only the parts that both have, so 450 is not below 450.80, and an unknown version is below none."""
     shared = min(len(one), len(other))
     return one[:shared] < other[:shared]
 
@@ -67,7 +67,7 @@ def plain_name(model: str) -> str:
 
 
 def gpus_named(model: str) -> tuple[Gpu, ...]:
-    """By whole aliases only, since `a10` is inside `a100`. One without its memory may fit several."""
+    """Matches whole aliases only, since `a10` is inside `a100`. A name without the memory may fit several GPUs."""
     model = re.sub(r"(?i)-SHARED$", "", model)
     if part := _MIG_SLICE.search(model):
         whole = _gpus_by_alias().get(plain_name(re.sub(r"(?i)-SHARED$", "", model[: part.start()])), ())
@@ -98,7 +98,7 @@ def _gpus_by_alias() -> dict[str, list[Gpu]]:
 
 @cache
 def releases() -> dict[tuple[str, str], Release]:
-    """By framework and name."""
+    """Returns the NGC releases by their framework and name."""
     return {
         (row["framework"], row["release"]): Release(
             framework=row["framework"],
@@ -124,7 +124,7 @@ def toolkits() -> tuple[Toolkit, ...]:
 
 
 def toolkit(cuda: Version) -> Toolkit | None:
-    """Its own row, or else the first of its major and minor."""
+    """Returns the row of exactly this version, or else the first with the same major and minor version."""
     alike = [row for row in toolkits() if cuda and row.cuda[: len(cuda[:2])] == cuda[:2]]
     return next((row for row in alike if row.cuda == cuda), alike[0] if alike else None)
 

@@ -17,13 +17,13 @@ from gpuyard.start.templating import render, scalar
 YOURS = "# yours"
 _SMALL_IMAGE = "docker.io/library/python:3.12-slim"
 _MOST_IMAGES_TRIED = 8
-# An option is for the kinds that have its key.
+# An option applies only to the kinds of cluster that have this key.
 _KEY_OF_OPTION = {"ssh": "dir", "dir": "dir", "account": "account", "module": "modules", "namespace": "namespace"}
 
 
 @dataclass(frozen=True)
 class Answers:
-    """Each is named like its option, and is None if it was left to its default."""
+    """Each field is named like its option of `init`, and is None if that was not given."""
 
     site: str | None = None
     kind: str | None = None
@@ -40,7 +40,7 @@ class Setting:
     key: str
     value: str
     to_replace: str = ""
-    """For a placeholder, what belongs there."""
+    """If the value is a placeholder, this says what belongs there."""
 
     def __str__(self) -> str:
         return f"{self.key}: {scalar(self.value)}" + (f" {YOURS}: {self.to_replace}" if self.to_replace else "")
@@ -55,7 +55,7 @@ class FirstStack:
 
 
 def profile_of(answers: Answers) -> Cluster:
-    """What is known of the cluster from its site or its kind."""
+    """Returns what is known of the cluster from its site or its kind alone."""
     keys = {"site": answers.site} if answers.site else {"kind": answers.kind or next(iter(kinds.KINDS))}
     try:
         return sites.read_cluster(answers.site or "new", keys, Origin(), Path.cwd()).spec
@@ -68,7 +68,7 @@ def profile_of(answers: Answers) -> Cluster:
 def first_stack(answers: Answers, file: StackFile) -> FirstStack:
     profile = profile_of(answers)
     _refuse_stray_answers(answers, profile)
-    # Checked from here, since no path can start from a folder that is yet to be made.
+    # The draft is checked from the current folder, since the project's folder may not exist yet.
     draft, size = replace(file, root=Path.cwd()), _size(profile)
 
     def text(file: StackFile, image: Setting) -> str:
@@ -136,7 +136,7 @@ def _login(answers: Answers, profile: Cluster) -> list[Setting]:
 
 
 def _size(profile: Cluster) -> dict[str, object]:
-    """The least that the site takes without a warning."""
+    """Returns the smallest job that the site accepts without a warning."""
     queues = [queue for queue in profile.queues.values() if queue.automatic]
     with_gpus = [queue for queue in queues if queue.node.gpus != 0]
     gpus = 0 if queues and not with_gpus else max(1, profile.min_gpus)
@@ -147,7 +147,7 @@ def _size(profile: Cluster) -> dict[str, object]:
 
 
 def _images(answers: Answers, profile: Cluster) -> list[Setting]:
-    """The best first. Where a SIF will do, none is one that `up` pulls, since that takes a container runtime."""
+    """Returns images to try, best first. Where a SIF will do, none needs pulling, which takes a container runtime."""
     if answers.image:
         return [Setting("image", answers.image)]
     if profile.images:
@@ -159,7 +159,7 @@ def _images(answers: Answers, profile: Cluster) -> list[Setting]:
 
 
 def _plan(text: str, file: StackFile) -> Plan:
-    """A faulty answer is refused. A rule that the job breaks is not: no option might mend that."""
+    """Refuses a faulty answer, but not a job that breaks a rule, since there may be no option that fixes that."""
     with tempfile.TemporaryDirectory() as folder:
         draft = replace(file, path=Path(folder, file.path.name))
         draft.path.write_text(text, encoding="utf-8")

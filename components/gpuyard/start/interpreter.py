@@ -14,7 +14,8 @@ def main() -> None:
 def _list_packages() -> None:
     """Pulumi asks pip, which pipx's and uv's environments lack, for the providers whose plugins it should download.
 
-    None is named, so each is downloaded when a stack first uses it: one without Kubernetes needs no network.
+    No provider is listed, so each plugin is downloaded when a stack first uses it. A stack without
+    Kubernetes then needs no network.
     """
     import json
     from importlib.metadata import distribution

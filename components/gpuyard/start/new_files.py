@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def make_folder(path: Path, undo: ExitStack) -> None:
-    """Whatever lands in a new folder goes with it."""
+    """Undoing this also removes whatever was put in the new folder."""
     if not path.is_dir():
         make_folder(path.parent, undo)
         path.mkdir()

@@ -78,7 +78,7 @@ def _exports(outcome: Outcome, pulumi: PulumiCli) -> list[str]:
 
 
 def _needs(first: FirstStack) -> list[str]:
-    """What a run takes beyond `up`."""
+    """Returns what the user must do, besides `up`, before the job can run."""
     cluster, needs = first.cluster, []
     if isinstance(cluster, BatchCluster) and cluster.ssh == "local":
         name, command = cluster.capabilities.title, scheduler_of(cluster.kind).submit_program

@@ -20,7 +20,7 @@ def is_given() -> bool:
 
 
 def own_file() -> Path:
-    """One for all of a user's projects, and outside them, so that it travels with none."""
+    """One file serves all of a user's projects. It is outside them, so that it is never copied with one."""
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config").absolute() / "gpuyard/passphrase"
 
 
@@ -30,7 +30,7 @@ def make_own_file(undo: ExitStack) -> None:
 
 
 def variables() -> dict[str, str]:
-    """What Pulumi needs beyond the user's own. It runs in another folder, so a file goes by its full path."""
+    """Returns the variables to add for Pulumi. It runs in another folder, so the file's path is made absolute."""
     if "PULUMI_CONFIG_PASSPHRASE" in os.environ:
         return {}
     return {FILE_VARIABLE: str(Path(os.environ.get(FILE_VARIABLE) or own_file()).absolute())}

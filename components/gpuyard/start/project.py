@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpuyard.findings import GpuyardError
-from gpuyard.spec.project import Project, StackFile
+from gpuyard.spec.project import PROJECT_FILES, Project, StackFile
 from gpuyard.spec.text_file import shown
 from gpuyard.spec.yaml_file import read_yaml
 from gpuyard.start import passphrase, schema
@@ -40,9 +40,9 @@ class Target:
 @dataclass
 class Outcome:
     kept: list[str] = field(default_factory=list)
-    """The user's own files, where a new project would have had others."""
+    """These files existed already, so they were kept in place of a new project's."""
     passphrase_file: Path | None = None
-    """Set if the user has yet to tell Pulumi of it."""
+    """This is set while the user has yet to tell Pulumi of the file."""
 
 
 def find_target(folder: Path, name: str | None, stack: str | None) -> Target:
@@ -51,7 +51,7 @@ def find_target(folder: Path, name: str | None, stack: str | None) -> Target:
             fix = f"Give {option} at most 60 letters, digits, `_`, `.` and `-`."
             raise GpuyardError(f"`{value}` can't be a name.", fix)
     root = Path(os.path.realpath(folder))
-    if any(os.path.lexists(root / f"Pulumi{suffix}") for suffix in (".yaml", ".yml")):
+    if any(os.path.lexists(root / name) for name in PROJECT_FILES):
         return Target(_stack_of_existing(root, name, stack), False)
     name = name or re.sub(r"[^A-Za-z0-9_.-]+", "-", root.name)[:60].strip("_.-") or "gpu-work"
     stack = stack or "dev"
@@ -77,7 +77,7 @@ def _has_our_plugin(project: Project) -> bool:
 
 
 def refuse_clashes(target: Target) -> None:
-    """Before any question is asked."""
+    """This is called before the user is asked anything."""
     root = target.stack.root
     if target.is_new_project and (taken := [name for name in NEEDED if os.path.lexists(root / name)]):
         cause = f"{root} has its own {', '.join(taken)}, and no file is ever replaced."
@@ -117,7 +117,7 @@ def _write_project(stack: StackFile, undo: ExitStack) -> list[str]:
 
 
 def _fit_to_this_machine(root: Path, undo: ExitStack) -> None:
-    """What a copy of a project may lack."""
+    """Restores what a copy of a project may lack: the state's folder, execute bits and this Python's path."""
     project = Project.around(root)
     has_own_state = project and (project.backend or "").partition("?")[0] == "file://.state"
     if has_own_state and not is_taken(root / ".state/.gitignore"):
@@ -175,7 +175,7 @@ def _other_passphrase(stack: StackFile) -> GpuyardError:
 
 
 def _write_stack(stack: StackFile, first: FirstStack) -> None:
-    """Around the salt that Pulumi has just put there. Had it been given our text, it would have reformatted it."""
+    """Keeps the salt that Pulumi has just written. Our text is added afterwards, since Pulumi would reformat it."""
     salt = stack.path.read_text(encoding="utf-8") if stack.path.exists() else ""
     head = ""
     if (path := stack.root / "schemas/stack.json").exists():

@@ -8,7 +8,7 @@ import yaml
 
 
 def scalar(text: str) -> str:
-    """As YAML, quoted unless every reader takes it for this text."""
+    """Returns the text as a YAML scalar, quoted unless every YAML reader would leave it as it is."""
     is_plain = re.fullmatch(r"[A-Za-z/~$][\w@./:~$+-]*(?<!:)", text, re.ASCII) and yaml.safe_load(text) == text
     return text if is_plain else json.dumps(text, ensure_ascii=False)
 

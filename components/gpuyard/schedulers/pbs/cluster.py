@@ -14,7 +14,7 @@ ON_PATH = "PATH=$PATH:${PBS_EXEC:-/opt/pbs}/bin"
 
 
 def bare_name(directive: str) -> str:
-    """A resource may say where it goes, as in `l.jobfs` or `select.cl_adan`."""
+    """Removes the prefix that says where a resource goes, as in `l.jobfs` or `select.cl_adan`."""
     return re.sub(r"^(l|select)\.", "", directive)
 
 
@@ -32,7 +32,7 @@ class PbsCluster(BatchCluster):
     pbs: Pbs = Field(default_factory=Pbs, description="How a PBS job asks for things.")
 
     def directive_means(self, written: str, name: str) -> bool:
-        """An option's letter has a case, and a resource's name has none."""
+        """The case matters in an option's letter, but not in a resource's name."""
         written = written.lstrip("-")
         return written == name or (len(name) > 1 and bare_name(written).lower() == name.lower())
 

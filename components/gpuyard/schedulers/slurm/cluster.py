@@ -17,7 +17,7 @@ class SlurmCluster(BatchCluster):
     )
 
     def directive_means(self, written: str, name: str) -> bool:
-        """sbatch takes any abbreviation."""
+        """sbatch accepts any abbreviation of an option."""
         written = written.lstrip("-")
         return written == name or (len(written) > 1 and name.startswith(written))
 
