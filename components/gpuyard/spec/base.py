@@ -134,10 +134,10 @@ def _without_cycles(env: dict[str, str]) -> dict[str, str]:
     return env
 
 
-Text = Annotated[str, BeforeValidator(_text), WrittenAs(str, SCALAR)]
-Line = Annotated[str, BeforeValidator(_line), WrittenAs(str, SCALAR)]
-TextOrNumber = Annotated[Text, WrittenAs(str | int | float)]
-LocalPath = Annotated[Line, WrittenAs(str | os.PathLike[str])]
+Text = Annotated[str, WrittenAs(str, SCALAR, parse=_text)]
+Line = Annotated[str, WrittenAs(str, SCALAR, parse=_line)]
+TextOrNumber = Annotated[str, WrittenAs(str | int | float, SCALAR, parse=_text)]
+LocalPath = Annotated[str, WrittenAs(str | os.PathLike[str], SCALAR, parse=_line)]
 Whole = Annotated[int, BeforeValidator(_number)]
 Number = Annotated[float, BeforeValidator(_number)]
 Lines = Annotated[tuple[Line, ...], OneOrMore]

@@ -3,7 +3,8 @@
 A size is an `int` in the model, but is written "90GB". The JSON Schema and the Python API's types are made from these.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, get_args, get_type_hints
 
 from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
@@ -29,8 +30,16 @@ def text_like(pattern: str, *examples: object, types: object = "string") -> Sche
     return {"type": types, "pattern": rf"^\s*({pattern})\s*$", "examples": list(examples), "patternErrorMessage": hint}
 
 
+@dataclass(frozen=True, eq=False)
 class Form:
-    """Pydantic asks a form for its JSON Schema, and the Python API asks it for its type."""
+    """Pydantic asks a form for its validator and its JSON Schema, and the Python API asks it for its type."""
+
+    parse: Callable[[Any], Any] | None = field(default=None, kw_only=True)
+    """This turns the written value into one that the annotated type accepts."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        parsed = handler(source)
+        return core_schema.no_info_before_validator_function(self.parse, parsed) if self.parse else parsed
 
     def python_type(self, parsed: Any) -> Any:
         """`parsed` is the type that the annotations before this one give."""
@@ -39,16 +48,16 @@ class Form:
 
 @dataclass(frozen=True, eq=False)
 class WrittenAs(Form):
-    """The value is written only this way. Without a `schema`, only Python programs write it differently."""
+    """The value is written only this way: as `type` in a Python program, and as `schema` says in a file."""
 
     type: Any
-    schema: Schema | None = None
+    schema: Schema
 
     def python_type(self, parsed: Any) -> Any:
         return self.type
 
     def __get_pydantic_json_schema__(self, parsed: CoreSchema, handler: GetJsonSchemaHandler) -> Schema:
-        return dict(self.schema or handler(parsed))
+        return dict(self.schema)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,20 +80,15 @@ class _OneOrMore(Form):
     def python_type(self, parsed: Any) -> Any:
         return get_args(parsed)[0] | parsed
 
-    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        return core_schema.no_info_before_validator_function(
-            lambda value: value if isinstance(value, list | tuple) else [value], handler(source)
-        )
-
     def __get_pydantic_json_schema__(self, parsed: CoreSchema, handler: GetJsonSchemaHandler) -> Schema:
         many = handler(parsed)
         return either(many["items"], many)
 
 
-OneOrMore = _OneOrMore()
+OneOrMore = _OneOrMore(parse=lambda value: value if isinstance(value, list | tuple) else [value])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ShortFor(Form):
     """Lets `name: value` stand for `name: {key: value}`."""
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from gpuyard.spec.base import BadValueError, ClusterPath, Line, Lines, LocalPaths, Matching, Model, Text, Whole
 from gpuyard.spec.forms import OneOrMore, ShortFor, WrittenAs, any_case, either, text_like
@@ -38,7 +38,7 @@ def _signal_name(name: object) -> str:
 _SignalName = Literal["USR1", "USR2", "TERM"]
 _SIGNALS = list(get_args(_SignalName))
 _SIGNAL_SCHEMA = either({"enum": _SIGNALS}, text_like(any_case(f"(sig)?({'|'.join(_SIGNALS).lower()})"), "USR2"))
-Signal = Annotated[_SignalName, BeforeValidator(_signal_name), WrittenAs(_SignalName, _SIGNAL_SCHEMA)]
+Signal = Annotated[_SignalName, WrittenAs(_SignalName, _SIGNAL_SCHEMA, parse=_signal_name)]
 
 
 class Requeue(Model):

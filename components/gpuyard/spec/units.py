@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Annotated
 
-from pydantic import BeforeValidator, PlainValidator
+from pydantic import PlainValidator
 
 from gpuyard.spec.base import BadValueError
 from gpuyard.spec.forms import WrittenAs, any_case, text_like
@@ -112,7 +112,7 @@ _TIME_SCHEMA = text_like(rf"(\d+-)?\d+:[0-5]?\d:[0-5]?\d|{_AMOUNTS_OF_TIME}", "4
 _CPUS_SCHEMA = text_like(f"{_AMOUNT}m?", 4, "500m", types=["string", "number"]) | {"exclusiveMinimum": 0}
 _GPUS_SCHEMA = text_like(r"([A-Za-z0-9][\w. -]*: *)?\d+", 1, "V100:8", types=["string", "integer"]) | {"minimum": 0}
 
-Memory = Annotated[int, BeforeValidator(parse_memory), WrittenAs(str, SIZE_SCHEMA)]
-Duration = Annotated[int, BeforeValidator(parse_duration), WrittenAs(str, _TIME_SCHEMA)]
+Memory = Annotated[int, WrittenAs(str, SIZE_SCHEMA, parse=parse_memory)]
+Duration = Annotated[int, WrittenAs(str, _TIME_SCHEMA, parse=parse_duration)]
 Cpus = Annotated[float, PlainValidator(parse_cpus), WrittenAs(float | str, _CPUS_SCHEMA)]
 Gpus = Annotated[GpuRequest, PlainValidator(parse_gpus), WrittenAs(int | str, _GPUS_SCHEMA)]

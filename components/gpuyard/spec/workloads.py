@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import Field, PlainValidator, model_validator
 
 from gpuyard.spec import ceilings
 from gpuyard.spec.base import (
@@ -63,7 +63,7 @@ def _storage(value: object) -> object:
 
 
 _SIZE_OR_NONE = either(SIZE_SCHEMA, {"enum": ["none", "None", "NONE", False]})
-OwnStorage = Annotated[Storage | None, BeforeValidator(_storage), AlsoWrittenAs(str, _SIZE_OR_NONE)]
+OwnStorage = Annotated[Storage | None, AlsoWrittenAs(str, _SIZE_OR_NONE, parse=_storage)]
 
 
 class Workload(Model):

@@ -42,9 +42,11 @@ _BOUNDS = {"ge": "minimum", "le": "maximum", "minLength": "minItems"}
 
 class _AsWritten(GenerateJsonSchema):
     def model_schema(self, schema: core_schema.ModelSchema) -> Schema:
-        """No key is required, since a profile or an included file can supply any. One with no value is left out."""
-        keys = super().model_schema(schema)["properties"].items()
-        return _mapping({key: {"description": value.pop("description")} | either(value, NULL) for key, value in keys})
+        """No key is required, since a profile or an included file can supply any. Null counts as a key left out."""
+        keys = super().model_schema(schema)["properties"]
+        for key, value in keys.items():
+            keys[key] = {"description": value.pop("description", "")} | either(value, NULL)
+        return _mapping(keys)
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> Schema:
         return self.generate_inner(schema["schema"])

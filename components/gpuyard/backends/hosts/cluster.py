@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Annotated, ClassVar
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from gpuyard.spec import ceilings
 from gpuyard.spec.base import BadValueError, ClusterPath, Env, Line, LocalPath, Matching, Model, Port, SshAddress, Whole
@@ -31,9 +31,7 @@ def _gpu_numbers(value: object) -> object:
     return value
 
 
-GpuNumbers = Annotated[
-    tuple[Whole, ...], BeforeValidator(_gpu_numbers), AlsoWrittenAs(int, {"type": "integer", "minimum": 0})
-]
+GpuNumbers = Annotated[tuple[Whole, ...], AlsoWrittenAs(int, {"type": "integer", "minimum": 0}, parse=_gpu_numbers)]
 
 
 class HostKeys(Model):
