@@ -15,21 +15,25 @@ from gpuyard.version import OLDEST_PULUMI
 
 _GET_PULUMI = "Run `curl -fsSL https://get.pulumi.com | sh`, and add ~/.pulumi/bin to PATH."
 _OR_ELSEWHERE = "or give the image a `build_on` host."
-_ALTERNATIVES = {"apptainer": "singularity"}
-_TOOLS = {
-    "kubectl": ("A Kubernetes cluster", "Install it: https://kubernetes.io/docs/tasks/tools/"),
-    "ssh": ("A cluster that is not `local`", "Install OpenSSH's client."),
-    "podman": ("An image that is built here", f"Install it (https://podman.io/docs/installation), {_OR_ELSEWHERE}"),
-    "apptainer": ("A SIF that is made here", f"Install it or Singularity, set the cluster's `sif`, {_OR_ELSEWHERE}"),
-}
+# Each has its programs, of which the first names it, then what needs it, and the fix.
+_TOOLS = [
+    (["kubectl"], "A Kubernetes cluster", "Install it: https://kubernetes.io/docs/tasks/tools/"),
+    (["ssh"], "A cluster that is not `local`", "Install OpenSSH's client."),
+    (["podman"], "An image that is built here", f"Install it (https://podman.io/docs/installation), {_OR_ELSEWHERE}"),
+    (
+        ["apptainer", "singularity"],
+        "A SIF that is made here",
+        f"Install it or Singularity, set the cluster's `sif`, {_OR_ELSEWHERE}",
+    ),
+]
 
 
 def check(plan: Plan, pulumi: Pulumi) -> Iterator[Check]:
     yield _pulumi(pulumi)
     needed = set(_needed(plan))
-    for name, (user, fix) in _TOOLS.items():
-        if name in needed:
-            path = shutil.which(name) or shutil.which(_ALTERNATIVES.get(name, name))
+    for programs, user, fix in _TOOLS:
+        if (name := programs[0]) in needed:
+            path = next(filter(None, map(shutil.which, programs)), None)
             yield ok(name, path) if path else failed(name, f"{user} needs it, and it is not on PATH.", fix)
 
 
