@@ -1,10 +1,12 @@
-"""One job on every kind of cluster, with only `cluster:` changed. Each back end passes the same tests, in order."""
+"""One job on every kind of cluster, with only `cluster:` changed. Each back end passes the same tests."""
 
 import json
 import os
 import re
 import secrets
 import shutil
+from contextlib import contextmanager
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,6 +22,7 @@ from tests.support.processes import argument_lists
 from tests.support.project import Project
 from tests.support.relay import Relay, ssh_config
 from tests.support.repository import Repository
+from tests.support.restoring import restoring_stack_file
 
 KINDS = ["kubernetes", "slurm", "pbs", "podman"]
 ALL_REDUCE = """
@@ -67,8 +70,8 @@ JOBS = {
 }
 
 
-@pytest.fixture(scope="module")
-def stack(tmp_path_factory):
+@contextmanager
+def deployed(tmp_path_factory):
     with own_corner() as (owner, folder):
         project, namespace = Project(tmp_path_factory.mktemp("contract") / "project"), Namespace(owner, gpus=4)
         image, login = f"localhost:5000/{owner}/python:1", f"lab:{os.environ['LAB_REGISTRY_PASSWORD']}"
@@ -104,14 +107,31 @@ def stack(tmp_path_factory):
             ssh(f"rm -rf {folder}", check=False)
 
 
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    """It stays as it was deployed, and no two tests submit the same job."""
+    with deployed(tmp_path_factory) as project:
+        yield project
+
+
+@pytest.fixture(scope="module")
+def summed(stack):
+    """Gives the id and the log of the one run of `sum` on a kind, which starts when a test first asks for it."""
+
+    @cache
+    def on_kind(kind):
+        return stack.submit("sum", "--cluster", kind), stack.gpuyard("logs", "-f", "sum", "--cluster", kind)
+
+    return on_kind
+
+
 @pytest.fixture(params=KINDS)
 def on(request):
     return ("--cluster", request.param)
 
 
-def test_ranks_on_two_nodes_meet_and_compute_the_same_sum(stack, on):
-    run_id = stack.submit("sum", *on)
-    followed = stack.gpuyard("logs", "-f", "sum", *on)
+def test_ranks_on_two_nodes_meet_and_compute_the_same_sum(stack, summed, on):
+    run_id, followed = summed(on[1])
     reports = sorted(
         map(json.loads, re.findall(r"report (\{.*\})", followed.stdout)), key=lambda report: report["RANK"]
     )
@@ -149,13 +169,16 @@ def test_cancel_ends_a_run_its_log_and_the_job_that_waits_for_it(stack, on):
     assert "asleep" in stack.gpuyard("logs", "sleeps", *on).stdout
 
 
-def test_one_table_has_every_cluster_and_one_that_is_down_hides_no_other(stack, tmp_path, monkeypatch):
+def test_one_table_has_every_cluster_and_one_that_is_down_hides_no_other(stack, summed, tmp_path, monkeypatch):
+    for kind in KINDS:
+        summed(kind)
     assert "Add `--cluster kubernetes` or" in stack.gpuyard("submit", "sum", check=False).said
     (relay := Relay()).close()
     monkeypatch.setitem(stack.env, "GPUYARD_SSH_CONFIG", ssh_config(tmp_path, relay.port))
-    monkeypatch.setitem(stack.config["clusters"]["slurm"], "ssh", "relayed")
-    stack.save()
-    done = stack.gpuyard("status", "sum", check=False)
+    with restoring_stack_file(stack):
+        stack.config["clusters"]["slurm"]["ssh"] = "relayed"
+        stack.save()
+        done = stack.gpuyard("status", "sum", check=False)
     rows = [row.split() for row in done.stdout.splitlines()[1:]]
     assert [(row[1], row[3]) for row in rows] == [
         (kind, "unknown" if kind == "slurm" else "succeeded") for kind in KINDS
@@ -164,9 +187,22 @@ def test_one_table_has_every_cluster_and_one_that_is_down_hides_no_other(stack, 
 
 
 @pytest.fixture(scope="module")
-def changed(stack, tmp_path_factory):
+def used(tmp_path_factory):
+    """A stack for `changed` and its sequels alone. Its runs have ended in every way, so any of them could leave a trace."""
+    with deployed(tmp_path_factory) as stack:
+        for kind in KINDS:
+            stack.submit(*JOBS, "--cluster", kind)
+        for kind in KINDS:
+            stack.gpuyard("cancel", "sleeps", "--cluster", kind)
+        ends = {("sum", "succeeded"), ("fails", "failed"), ("sleeps", "cancelled"), ("later", "cancelled")}
+        eventually(lambda: {(found["name"], found["state"]) for found in stack.runs()} == ends, 240)
+        yield stack
+
+
+@pytest.fixture(scope="module")
+def changed(used, tmp_path_factory):
     """All that can change does so in one `up`, while `later` waits on every kind. Then `later` is let go."""
-    stack.save()
+    stack = used
     before, clusters, seen = stack.stack_file.read_text(), stack.config["clusters"], {"first_up": stack.said}
     stack.write(".gitignore", ".state\n.venv\n.env\n__pycache__\n")
     (repository := Repository(stack.folder)).commit()
@@ -205,27 +241,17 @@ def changed(stack, tmp_path_factory):
     repository.commit()
     # Other tests, which may run meanwhile, hand Podman the lab's password themselves.
     seen["processes"] = "\n".join(line for line in processes if "--creds" not in line)
-    return SimpleNamespace(ids=ids, logs=logs, seen=seen)
-
-
-def test_a_run_that_waits_outlasts_new_names_addresses_folders_images_code_and_secrets(stack, changed):
-    for kind, log in changed.logs.items():
-        assert (log.count('"sum": 30'), log.count('"wrong": []'), "succeeded" in log) == (4, 4, True), (kind, log)
-    for way_to_end_it in (
-        f"delete job {stack.owner}-later-run{changed.ids['kubernetes']}",
-        f"scancel {changed.ids['slurm']}",
-        f"qdel {changed.ids['pbs']}",
-        f"touch {stack.dir}/.gpuyard/runs/later/{changed.ids['podman']}@cancelled",
-    ):
-        assert way_to_end_it in changed.seen["up"]
     stack.gpuyard("submit", "--wait", "sum", "--cluster", "podman")
-    assert re.match("built with .*\n.*another version", stack.gpuyard("logs", "sum", "--cluster", "podman").stdout)
+    new_log = stack.gpuyard("logs", "sum", "--cluster", "podman").stdout
+    return SimpleNamespace(owner=stack.owner, dir=stack.dir, ids=ids, logs=logs, seen=seen, new_log=new_log)
 
 
-def test_no_secret_is_anywhere_but_in_its_own_place(stack, changed, tmp_path):
-    markers, kubectl, folder = list(MARKERS.values()), stack.namespace.kubectl, stack.dir
-    everything = [*markers, os.environ["LAB_REGISTRY_PASSWORD"]]
-    stack.gpuyard("render", "--out", tmp_path)
+@pytest.fixture(scope="module")
+def searched(used, changed, tmp_path_factory):
+    """Every place that a secret could have reached, as it is before `clean`."""
+    stack, rendered = used, tmp_path_factory.mktemp("rendered")
+    kubectl, folder = stack.namespace.kubectl, stack.dir
+    stack.gpuyard("render", "--out", rendered)
     in_the_sif = f"singularity exec {folder}/slurm/images/{stack.owner}-*.sif grep -r . /built /.singularity.d"
     places = changed.seen | {
         "state": stack.stored_text(),
@@ -239,25 +265,64 @@ def test_no_secret_is_anywhere_but_in_its_own_place(stack, changed, tmp_path):
         "status": stack.gpuyard("status", "--all").said,
         "doctor": stack.gpuyard("doctor", check=False).said,
     }
-    for name, top in {"rendered": tmp_path, "temporary": Path(stack.env["TMPDIR"])}.items():
+    for name, top in {"rendered": rendered, "temporary": Path(stack.env["TMPDIR"])}.items():
         places[name] = "".join(path.read_text("latin-1") for path in top.rglob("*") if path.is_file())
+    return SimpleNamespace(
+        places=places,
+        own_files={host: leaks.files_holding(every_secret(), folder, host) for host in ("gpuyard-lab", *HOSTS)},
+        temporary_files={
+            host: leaks.files_holding(MARKERS.values(), "/tmp /var/tmp /dev/shm", host)
+            for host in ("gpuyard-lab", "gn1", "gn2", *HOSTS)
+        },
+    )
+
+
+@pytest.fixture(scope="module")
+def cleaned(used, searched):
+    """It comes after the search, since `clean` would remove what a run has leaked."""
+    return SimpleNamespace(
+        owner=used.owner,
+        removed=used.gpuyard("clean").stdout,
+        objects=used.namespace.names("services,secrets"),
+        secret=used.namespace.get("secret", f"{used.owner}-sum.job"),
+        review=used.gpuyard("review", "--base", "HEAD~").said,
+        results=ssh(f"cd {used.dir}; ls */results/sleeps/go"),
+    )
+
+
+def every_secret():
+    return [*MARKERS.values(), os.environ["LAB_REGISTRY_PASSWORD"]]
+
+
+def test_a_run_that_waits_outlasts_new_names_addresses_folders_images_code_and_secrets(changed):
+    for kind, log in changed.logs.items():
+        assert (log.count('"sum": 30'), log.count('"wrong": []'), "succeeded" in log) == (4, 4, True), (kind, log)
+    for way_to_end_it in (
+        f"delete job {changed.owner}-later-run{changed.ids['kubernetes']}",
+        f"scancel {changed.ids['slurm']}",
+        f"qdel {changed.ids['pbs']}",
+        f"touch {changed.dir}/.gpuyard/runs/later/{changed.ids['podman']}@cancelled",
+    ):
+        assert way_to_end_it in changed.seen["up"]
+    assert re.match("built with .*\n.*another version", changed.new_log)
+
+
+def test_no_secret_is_anywhere_but_in_its_own_place(searched):
+    places, everything = searched.places, every_secret()
     assert all("built with" in places[name] for name in ("image", "sif"))
     assert "sum.py" in places["processes"]
     assert leaks.holding(everything, **places) == ["secrets"]
     assert all(leaks.holding([one], secrets=places["secrets"]) for one in everything if one != MARKERS["drifted"])
-    for host in ("gpuyard-lab", *HOSTS):
-        found = leaks.files_holding(everything, folder, host)
-        assert {re.sub(r" .*/(secrets)/(sum|later)\.env.*", r" \1", line) for line in found} == {"600 secrets"}
-    for host in ("gpuyard-lab", "gn1", "gn2", *HOSTS):
-        assert leaks.files_holding(markers, "/tmp /var/tmp /dev/shm", host) == []
+    for host, found in searched.own_files.items():
+        assert {re.sub(r" .*/(secrets)/(sum|later)\.env.*", r" \1", line) for line in found} == {"600 secrets"}, host
+    for host, found in searched.temporary_files.items():
+        assert found == [], host
 
 
-def test_once_it_has_ended_what_it_held_goes_and_a_review_finds_nothing_to_do(stack, changed):
-    removed = stack.gpuyard("clean").stdout
-    assert all(f"Removed {path}" in removed for path in ("slurm:secrets/later.env", "slurm:images/python-1"))
-    assert stack.namespace.names("services,secrets") == [f"Secret/{stack.owner}-sum.job{end}" for end in ("", ".pull")]
-    assert list(stack.namespace.get("secret", f"{stack.owner}-sum.job")["data"]) == ["HF_TOKEN"]
-    review = stack.gpuyard("review", "--base", "HEAD~").said
-    assert "against what is deployed: no changes" in review
-    assert leaks.holding([*MARKERS.values(), os.environ["LAB_REGISTRY_PASSWORD"]], review=review) == []
-    assert ssh(f"cd {stack.dir}; ls */results/sleeps/go") == "pbs/results/sleeps/go\nslurm/results/sleeps/go\n"
+def test_once_it_has_ended_what_it_held_goes_and_a_review_finds_nothing_to_do(cleaned):
+    assert all(f"Removed {path}" in cleaned.removed for path in ("slurm:secrets/later.env", "slurm:images/python-1"))
+    assert cleaned.objects == [f"Secret/{cleaned.owner}-sum.job{end}" for end in ("", ".pull")]
+    assert list(cleaned.secret["data"]) == ["HF_TOKEN"]
+    assert "against what is deployed: no changes" in cleaned.review
+    assert leaks.holding(every_secret(), review=cleaned.review) == []
+    assert cleaned.results == "pbs/results/sleeps/go\nslurm/results/sleeps/go\n"

@@ -1,8 +1,9 @@
-"""The shipped gpu-dev stack, from its first `up` to a `destroy` and back. The tests follow each other."""
+"""The shipped gpu-dev stack, from its first `up` to a `destroy` and back."""
 
 import json
 import re
 import shutil
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -12,15 +13,22 @@ from tests.support import browser, leaks
 from tests.support.lab import REPOSITORY, Namespace, eventually, registry, run, ssh, tags, through_ingress
 from tests.support.podman_hosts import own_corner
 from tests.support.project import Project
+from tests.support.restoring import restoring_stack_file
 
 
-def deployed(folder, older_cli):
+@contextmanager
+def declared(folder, older_cli=False):
     """Only the places differ from the shipped file, so that this can run beside a user's own demo."""
     with own_corner() as (name, on_hosts):
-        yield from _deployed(folder, older_cli, name, on_hosts)
+        stack = _declare(folder, older_cli, name, on_hosts)
+        try:
+            yield stack
+        finally:
+            stack.namespace.remove()
+            ssh(f"rm -rf ~/{name}")
 
 
-def _deployed(folder, older_cli, name, on_hosts):
+def _declare(folder, older_cli, name, on_hosts):
     project, namespace = Project(folder, "gpu-dev", older_cli, as_the_checkout=True), Namespace(name)
     shutil.copytree(REPOSITORY / "examples/notebook", folder / "examples/notebook")
     shipped = yaml.safe_load((REPOSITORY / "stacks/Pulumi.gpu-dev.yaml").read_text())["config"]
@@ -30,19 +38,71 @@ def _deployed(folder, older_cli, name, on_hosts):
     config["clusters"]["office"]["dir"] = on_hosts
     config["registries"]["lab"]["url"] = f"localhost:5000/{name}"
     project.declare(**config)
-    yield SimpleNamespace(project=project, namespace=namespace, dir=f"/home/alice/{name}", image=f"{name}/workbench")
-    namespace.remove()
-    ssh(f"rm -rf ~/{name}")
+    return SimpleNamespace(project=project, namespace=namespace, dir=f"/home/alice/{name}", image=f"{name}/workbench")
 
 
-@pytest.fixture(scope="module")
-def dev(tmp_path_factory):
-    yield from deployed(tmp_path_factory.mktemp("dev") / "project", older_cli=False)
+@pytest.fixture
+def undeployed(tmp_path):
+    with declared(tmp_path / "project") as stack:
+        yield stack
 
 
 @pytest.fixture
 def older(tmp_path):
-    yield from deployed(tmp_path / "project", older_cli=True)
+    with declared(tmp_path / "project", older_cli=True) as stack:
+        yield stack
+
+
+@pytest.fixture(scope="module")
+def dev(tmp_path_factory):
+    """Deployed as the README does it. Tests use it, and change nothing that is deployed."""
+    with declared(tmp_path_factory.mktemp("dev") / "project") as stack:
+        stack.project.pulumi("up", "--yes", "-s", "gpu-dev")
+        yield stack
+
+
+@pytest.fixture(scope="module")
+def ranks_log(dev):
+    return run_ranks(dev)
+
+
+@pytest.fixture(scope="module")
+def nodes_log(dev):
+    return run_nodes(dev)
+
+
+@pytest.fixture(scope="module")
+def second_up(dev, ranks_log, nodes_log):
+    """It comes after both jobs have run, since what a run leaves must not count as a change."""
+
+    def look():
+        return url(dev), dev.namespace.pod("explore")["metadata"]["uid"], ssh(f"stat -c %y {dev.dir}/jobs/*")
+
+    return SimpleNamespace(before=look(), steps=dev.project.up("--expect-no-changes").steps, after=look())
+
+
+@pytest.fixture(scope="module")
+def edited(tmp_path_factory):
+    """A stack whose image was edited once, with what was seen then. A test that damages it ends with an `up`."""
+    with declared(tmp_path_factory.mktemp("edited") / "project") as stack:
+        stack.project.up()
+        in_notebook(stack, "echo precious >/workspace/notes")
+        stack.url_before = url(stack)
+        stack.project.write("examples/notebook/welcome.py", 'MESSAGE = "Edited"\n')
+        stack.steps = stack.project.up().steps
+        stack.message_and_notes = in_notebook(stack, "python -c 'import welcome; print(welcome.MESSAGE)'; cat notes")
+        stack.url_after = url(stack)
+        yield stack
+
+
+def run_ranks(dev):
+    job = ssh(f"sbatch --wait --parsable {dev.dir}/jobs/ranks.sh").strip()
+    return ssh(f"cat {dev.dir}/logs/ranks-{job}.out")
+
+
+def run_nodes(dev):
+    dev.project.submit("nodes")
+    return dev.project.gpuyard("logs", "-f", "nodes").stdout
 
 
 def url(dev):
@@ -80,18 +140,17 @@ def drift_is_shown_and_repaired(dev):
     assert in_notebook(dev, "echo back") == "back\n"
 
 
-def test_preview_changes_nothing_and_shows_the_script_and_the_cost(dev):
-    said = dev.project.preview("--diff", "--show-full-output", "--policy-pack", "policies").said
-    assert f"--output={dev.dir}/logs/ranks-%j.out" in said
+def test_preview_changes_nothing_and_shows_the_script_and_the_cost(undeployed):
+    said = undeployed.project.preview("--diff", "--show-full-output", "--policy-pack", "policies").said
+    assert f"--output={undeployed.dir}/logs/ranks-%j.out" in said
     assert "at most 154.67 NTD" in said
-    assert dev.namespace.names() == []
-    assert tags(dev.image) == []
-    assert run("podman", "images", "--quiet", f"localhost:5000/{dev.image}").stdout == ""
-    assert ssh(f"ls -d {dev.dir} 2>/dev/null || true") == ""
+    assert undeployed.namespace.names() == []
+    assert tags(undeployed.image) == []
+    assert run("podman", "images", "--quiet", f"localhost:5000/{undeployed.image}").stdout == ""
+    assert ssh(f"ls -d {undeployed.dir} 2>/dev/null || true") == ""
 
 
 def test_up_gives_a_pod_that_holds_a_gpu_and_names_its_image_by_digest(dev):
-    dev.project.pulumi("up", "--yes", "-s", "gpu-dev")
     (container,) = dev.namespace.pod("explore")["spec"]["containers"]
     assert container["resources"]["limits"]["nvidia.com/gpu"] == "1"
     (tag,) = tags(dev.image)
@@ -114,6 +173,9 @@ def test_jupyterlab_runs_a_cell_with_the_token_and_refuses_without(dev):
 
 
 def test_logs_shell_and_exec_reach_the_notebook(dev):
+    # The log must stay free of the token even after a request that carries it.
+    host, query = f"explore.{dev.namespace.name}.localhost", url(dev).partition("?")[2]
+    eventually(lambda: through_ingress(host, f"/lab?{query}").ok)
     log = dev.project.gpuyard("logs", "explore").stdout
     assert "Jupyter Server" in log
     assert url(dev).partition("token=")[2] not in log
@@ -124,26 +186,21 @@ def test_logs_shell_and_exec_reach_the_notebook(dev):
     assert int(in_notebook(dev, "df -m --output=size /dev/shm | tail -1")) > 64
 
 
-def test_the_script_runs_16_ranks_in_a_container_when_handed_to_sbatch(dev):
-    job = ssh(f"sbatch --wait --parsable {dev.dir}/jobs/ranks.sh").strip()
-    lines = [line for line in ssh(f"cat {dev.dir}/logs/ranks-{job}.out").splitlines() if line.startswith("rank")]
+def test_the_script_runs_16_ranks_in_a_container_when_handed_to_sbatch(ranks_log):
+    lines = [line for line in ranks_log.splitlines() if line.startswith("rank")]
     assert sorted(lines) == sorted(f"rank {n} of 16 on gn{n // 8 + 1}, in python.sif" for n in range(16))
 
 
-def test_the_podman_hosts_run_their_job(dev):
-    dev.project.submit("nodes")
-    assert re.findall(r"node (\d) of 2 has /dev/nvidia\d /dev", dev.project.gpuyard("logs", "-f", "nodes").stdout) in (
-        ["0", "1"],
-        ["1", "0"],
-    )
+def test_the_podman_hosts_run_their_job(nodes_log):
+    assert re.findall(r"node (\d) of 2 has /dev/nvidia\d /dev", nodes_log) in (["0", "1"], ["1", "0"])
 
 
-def test_a_second_up_changes_nothing(dev):
-    before = (url(dev), dev.namespace.pod("explore")["metadata"]["uid"], ssh(f"stat -c %y {dev.dir}/jobs/*"))
-    assert dev.project.up("--expect-no-changes").steps == []
-    assert before == (url(dev), dev.namespace.pod("explore")["metadata"]["uid"], ssh(f"stat -c %y {dev.dir}/jobs/*"))
+def test_a_second_up_changes_nothing(second_up):
+    assert second_up.steps == []
+    assert second_up.before == second_up.after
 
 
+@pytest.mark.usefixtures("second_up")
 def test_the_state_holds_no_secret_and_no_path_of_this_machine(dev):
     env, state = dev.project.env, dev.project.stored_text()
     kinds = {"secrets": "secrets", "objects": "deployments,pods,services,ingresses,configmaps,events"}
@@ -157,44 +214,45 @@ def test_the_state_holds_no_secret_and_no_path_of_this_machine(dev):
     assert {f"gpuyard:index:{name}" for name in ("Image", "Notebook", "Job")} <= {r["type"] for r in resources}
 
 
-def test_editing_the_context_rebuilds_and_rolls_and_nothing_else(dev):
-    in_notebook(dev, "echo precious >/workspace/notes")
-    before = url(dev)
-    dev.project.write("examples/notebook/welcome.py", 'MESSAGE = "Edited"\n')
-    assert dev.project.up().steps == [
+def test_editing_the_context_rebuilds_and_rolls_and_nothing_else(edited):
+    assert edited.steps == [
         ("update", "Deployment", "explore@kube"),
         ("update", "Image", "workbench@lab"),
         ("update", "Rollout", "explore@kube"),
     ]
-    assert in_notebook(dev, "python -c 'import welcome; print(welcome.MESSAGE)'; cat notes") == "Edited\nprecious\n"
-    assert url(dev) == before
+    assert edited.message_and_notes == "Edited\nprecious\n"
+    assert edited.url_after == edited.url_before
 
 
-def test_drift_is_shown_and_repaired(dev):
-    drift_is_shown_and_repaired(dev)
+def test_drift_is_shown_and_repaired(edited):
+    drift_is_shown_and_repaired(edited)
 
 
 def test_a_broken_ratio_stops_preview_and_up_before_any_change(dev):
     jobs = dev.project.config["jobs"]
-    dev.project.declare(jobs={"new": jobs["ranks"], "greedy": jobs["ranks"] | {"nodes": 1, "gpus": 1, "cpus": 5}})
-    for outcome in (dev.project.preview(fails=True), dev.project.up(fails=True)):
-        assert f"stacks/Pulumi.gpu-dev.yaml:{dev.project.line_of('cpus: 5')}: error [cpus-per-gpu]" in outcome.said
-        assert "fix: Set `cpus: 4`" in outcome.said
-        assert outcome.steps == []
+    with restoring_stack_file(dev.project):
+        dev.project.declare(jobs={"new": jobs["ranks"], "greedy": jobs["ranks"] | {"nodes": 1, "gpus": 1, "cpus": 5}})
+        for outcome in (dev.project.preview(fails=True), dev.project.up(fails=True)):
+            assert f"stacks/Pulumi.gpu-dev.yaml:{dev.project.line_of('cpus: 5')}: error [cpus-per-gpu]" in outcome.said
+            assert "fix: Set `cpus: 4`" in outcome.said
+            assert outcome.steps == []
     assert ssh(f"cd {dev.dir}/jobs; ls *.sh") == "ranks.sh\n"
-    dev.project.declare(jobs=jobs)
 
 
-def test_destroy_leaves_logs_and_the_volume_and_a_later_up_finds_it(dev):
-    logs = ssh(f"ls {dev.dir}/logs")
-    dev.project.destroy()
-    assert dev.namespace.names() == ["PersistentVolumeClaim/explore"]
-    assert any("/stack." in name for name in dev.namespace.names("configmaps"))
-    assert tags(dev.image) == []
-    assert ssh(f"ls {dev.dir}/logs") == logs != ""
-    assert ssh(f"cd {dev.dir}; find . -name '*.sh' -o -name owners") == ""
-    dev.project.up()
-    assert in_notebook(dev, "cat notes") == "precious\n"
+def test_destroy_leaves_logs_and_the_volume_and_a_later_up_finds_it(edited):
+    run_ranks(edited)
+    run_nodes(edited)
+    logs = ssh(f"ls {edited.dir}/logs")
+    try:
+        edited.project.destroy()
+        assert edited.namespace.names() == ["PersistentVolumeClaim/explore"]
+        assert any("/stack." in name for name in edited.namespace.names("configmaps"))
+        assert tags(edited.image) == []
+        assert ssh(f"ls {edited.dir}/logs") == logs != ""
+        assert ssh(f"cd {edited.dir}; find . -name '*.sh' -o -name owners") == ""
+    finally:
+        edited.project.up()
+    assert in_notebook(edited, "cat notes") == "precious\n"
 
 
 def test_up_drift_and_destroy_with_the_older_cli(older):

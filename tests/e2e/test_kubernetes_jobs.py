@@ -1,4 +1,8 @@
-"""Jobs on Kubernetes, for a student who is admin of one namespace. The tests share one stack, and run in order."""
+"""Jobs on Kubernetes, for a student who is admin of one namespace.
+
+One stack lives through four stages: `finished`, `renamed`, `stopped` and `destroyed`. Each is a fixture that needs the
+one before it and records what it sees. Tests read only those records, since the stack may have moved on.
+"""
 
 import json
 import os
@@ -9,7 +13,6 @@ from types import SimpleNamespace
 import pytest
 import requests
 
-from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, failure_on
 from tests.support.awkward import VALUES
 from tests.support.lab import BASE_IMAGE, REPOSITORY, Namespace, eventually, registry, run
 from tests.support.project import Project
@@ -72,7 +75,7 @@ def lab(tmp_path_factory):
     )
     try:
         first_up = stack.up("--diff")
-        # Side by side, since most of each test is waiting.
+        # Side by side, since most of each run is waiting.
         stack.submit("facts", "greedy", "broken", "slow", "orphan", "parent", "child")
         yield SimpleNamespace(stack=stack, namespace=namespace, first_up=first_up)
     finally:
@@ -93,13 +96,106 @@ def code_versions(namespace):
     return [name for name in namespace.names("configmaps") if "/code." in name]
 
 
-def test_every_task_of_every_point_gets_what_a_job_can_rely_on(lab):
-    stack = lab.stack
-    # The quota holds one point, and the two must not take half each.
-    assert ended(stack, "facts") == {"facts": ("succeeded", 0, "2 of 2 points succeeded")}
+@pytest.fixture(scope="module")
+def finished(lab):
+    """All runs end but those of `parent` and `child`."""
+    stack, seen = lab.stack, SimpleNamespace(results=lab.stack.folder / "results/facts")
+    seen.facts = ended(stack, "facts")
     stack.gpuyard("fetch", "facts")
-    results = stack.folder / "results/facts"
-    plain, awkward = sorted(results.iterdir())
+    seen.kept = lab.first_up.said + stack.stored_text()
+    seen.archive = lab.namespace.get(code_versions(lab.namespace)[0])["binaryData"]["code.tar.gz"]
+
+    seen.failures = ended(stack, "broken", "slow", "orphan")
+    seen.logs = {name: stack.gpuyard("logs", name).stdout for name in ("broken", "slow")}
+    seen.greedy = stack.runs("greedy")
+    stack.gpuyard("cancel", "greedy")
+    seen.cancelled = ended(stack, "greedy")
+    return seen
+
+
+@pytest.fixture(scope="module")
+def renamed(lab, finished):
+    """An `up` renames the cluster and brings new code while `child` waits. Then `child` is let go."""
+    stack, namespace, seen = lab.stack, lab.namespace, SimpleNamespace()
+
+    def uids():
+        lasting = ("secret/explore", "deployment/explore", "cronjob/child", "secret/facts.job")
+        return [item["metadata"]["uid"] for item in namespace.get(*lasting)["items"]]
+
+    waiting = {"running", "waiting for parent@1"}
+    eventually(lambda: {run["reason"] or run["state"] for run in stack.runs("parent", "child")} == waiting)
+    seen.quota_used = namespace.get("quota", "gpus")["status"]["used"]
+    eventually(lambda: stack.runs("explore")[0]["reason"] == "it was idle")
+    seen.uids_before = uids()
+
+    namespace.kubectl("patch", "cronjob", "slow", "-p", '{"spec": {"suspend": false}}')
+    stack.write("src/version.txt", "two\n")
+    seen.refusals = [stack.gpuyard("submit", name, check=False).stderr for name in ("slow", "child")]
+    stack.config["notebooks"]["explore"]["idle_timeout"] = "1h"
+    stack.declare(clusters={"renamed": stack.config["clusters"]["kube"]})
+    seen.steps = stack.up().steps
+    seen.uids_after = uids()
+    seen.slow = namespace.get("cronjob", "slow")
+    seen.held = json.loads(stack.gpuyard("clean", "--json").stdout)["held"]
+
+    with stack.in_background("open", "parent") as opened:
+        seen.page = requests.get(opened.stdout.readline().strip()).text
+    with stack.in_background("logs", "-f", "child") as following:
+        stack.gpuyard("exec", "parent", "--", "sh", "-c", "echo handed over >go", check=False)
+        seen.followed = (following.stdout.read(), following.wait())
+    seen.child = namespace.get("job", "child-run1")
+    seen.removed = json.loads(stack.gpuyard("clean", "--json").stdout)["removed"]
+    seen.code_versions = code_versions(namespace)
+
+    seen.grid = stack.runs("--all", "grid")
+    script = "cat version.txt /results/grid/*/seen; exit 5"
+    seen.command = stack.gpuyard("exec", "child", "--", "sh", "-c", script, check=False)
+    return seen
+
+
+@pytest.fixture(scope="module")
+def stopped(lab, renamed):
+    """The notebook, which was idle during that `up`, is started, stopped, and left as if it were scaled by hand."""
+    stack, namespace, seen = lab.stack, lab.namespace, SimpleNamespace()
+    seen.refusal = stack.gpuyard("open", "explore", check=False).stderr
+    account = f"system:serviceaccount:{namespace.name}:explore.power"
+    seen.may_patch = namespace.kubectl("auth", "can-i", "patch", "deployment/explore", "--as", account, check=False)
+    seen.replicas = namespace.get("deployment", "explore")["spec"]["replicas"]
+
+    stack.gpuyard("start", "explore")
+    stack.gpuyard("exec", "explore", "--", "sh", "-c", 'cp "$CODE_DIR/version.txt" notes')
+    stack.gpuyard("stop", "explore")
+    seen.pods = namespace.get("pods", "-l", "gpuyard/app=explore")["items"]
+    seen.runs = stack.runs("explore")
+    seen.steps = stack.up("--expect-no-changes").steps
+    notes = f"/var/lib/volumes/{namespace.get('pvc', 'explore')['spec']['volumeName']}/notes"
+    seen.notes = run(REPOSITORY / "tests/lab/lab", "enter", "lab-node", "cat", notes).stdout
+
+    # Without the marker, it is what `kubectl scale` leaves.
+    namespace.kubectl("annotate", "configmap/explore.power", "gpuyard/stopped-")
+    seen.drift = stack.preview().steps
+    return seen
+
+
+@pytest.fixture(scope="module")
+def destroyed(lab, stopped):
+    """One CronJob loses its owner's label before the `destroy`."""
+    stack, namespace = lab.stack, lab.namespace
+    namespace.kubectl("label", "cronjob", "slow", "gpuyard/stack-")
+    return SimpleNamespace(
+        preview=stack.preview("--refresh=false", fails=True).said,
+        said=stack.destroy("--refresh=false", "--continue-on-error", fails=True).said,
+        objects=namespace.names("cronjobs,secrets,services"),
+        claims=namespace.names("pvc"),
+        code_versions=code_versions(namespace),
+        log=stack.gpuyard("logs", "child").stdout,
+    )
+
+
+def test_every_task_of_every_point_gets_what_a_job_can_rely_on(finished):
+    # The quota holds one point, and the two must not take half each.
+    assert finished.facts == {"facts": ("succeeded", 0, "2 of 2 points succeeded")}
+    plain, awkward = sorted(finished.results.iterdir())
     assert (plain.name, sorted(path.name for path in awkward.iterdir())) == (
         "LR=0.1",
         [f"rank{n}.json" for n in range(4)],
@@ -114,98 +210,56 @@ def test_every_task_of_every_point_gets_what_a_job_can_rely_on(lab):
     }
     assert {name: seen[name] for name in wanted} == wanted
     assert seen["PATH"].startswith("/extra:/usr/local/sbin")
-    kept = lab.first_up.said + stack.stored_text()
-    archive = lab.namespace.get(code_versions(lab.namespace)[0])["binaryData"]["code.tar.gz"]
-    assert [text for text in ("secret) one", CODE_MARK, archive[40:100]) if text in kept] == []
+    assert [text for text in ("secret) one", CODE_MARK, finished.archive[40:100]) if text in finished.kept] == []
 
 
-def test_failures_name_their_cause_and_keep_their_logs(lab):
-    stack = lab.stack
-    assert ended(stack, "broken", "slow", "orphan") == {
-        "broken": ("failed", 7, failure_on(1, "lab-node", 7)),
-        "slow": ("failed", None, TIME_LIMIT),
-        "orphan": ("cancelled", None, PARENT_FAILED),
+def test_failures_name_their_cause_and_keep_their_logs(finished):
+    assert finished.failures == {
+        "broken": ("failed", 7, "node 1 (lab-node) failed with status 7"),
+        "slow": ("failed", None, "it reached its time limit"),
+        "orphan": ("cancelled", None, "it never ran: the job that it comes after did not succeed"),
     }
-    assert (
-        stack.gpuyard("logs", "broken").stdout == "==> node 1 <==\nnode 1 was here\n==> node 0 <==\nnode 0 was here\n"
-    )
-    assert stack.gpuyard("logs", "slow").stdout == "started\n"
+    assert finished.logs["broken"] == "==> node 1 <==\nnode 1 was here\n==> node 0 <==\nnode 0 was here\n"
+    assert finished.logs["slow"] == "started\n"
     # It has waited for longer than its `time`.
-    (greedy,) = stack.runs("greedy")
+    (greedy,) = finished.greedy
     assert (greedy["state"], greedy["reason"].partition(",")[0]) == ("queued", "exceeded quota: gpus")
-    stack.gpuyard("cancel", "greedy")
-    assert ended(stack, "greedy") == {"greedy": ("cancelled", None, None)}
+    assert finished.cancelled == {"greedy": ("cancelled", None, None)}
 
 
-def test_a_run_that_waits_holds_no_gpu_and_keeps_its_code_through_an_up_that_renames_the_cluster(lab):
-    stack, namespace = lab.stack, lab.namespace
-    waiting = {"running", "waiting for parent@1"}
-    eventually(lambda: {run["reason"] or run["state"] for run in stack.runs("parent", "child")} == waiting)
-    assert namespace.get("quota", "gpus")["status"]["used"] == {"requests.nvidia.com/gpu": "0"}
-    eventually(lambda: stack.runs("explore")[0]["reason"] == "it was idle")
-    lasting = ("secret/explore", "deployment/explore", "cronjob/child", "secret/facts.job")
-    before = [item["metadata"]["uid"] for item in namespace.get(*lasting)["items"]]
-
-    namespace.kubectl("patch", "cronjob", "slow", "-p", '{"spec": {"suspend": false}}')
-    stack.write("src/version.txt", "two\n")
-    for name in ("slow", "child"):
-        assert "is behind the stack file, or was edited" in stack.gpuyard("submit", name, check=False).stderr
-    stack.config["notebooks"]["explore"]["idle_timeout"] = "1h"
-    stack.declare(clusters={"renamed": stack.config["clusters"]["kube"]})
-    assert {op for op, _, _ in stack.up().steps} == {"update"}
-    assert [item["metadata"]["uid"] for item in namespace.get(*lasting)["items"]] == before
-    assert namespace.get("cronjob", "slow")["spec"]["suspend"]
-    assert len(json.loads(stack.gpuyard("clean", "--json").stdout)["held"]) == 1
-
-    with stack.in_background("open", "parent") as opened:
-        assert "Directory listing" in requests.get(opened.stdout.readline().strip()).text
-    with stack.in_background("logs", "-f", "child") as following:
-        stack.gpuyard("exec", "parent", "--", "sh", "-c", "echo handed over >go", check=False)
-        assert (following.stdout.read(), following.wait()) == ("one\nhanded over\n", 0)
-    assert namespace.get("job", "child-run1")["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] == "lab"
-    assert len(json.loads(stack.gpuyard("clean", "--json").stdout)["removed"]) == len(code_versions(namespace)) == 1
+def test_a_run_that_waits_holds_no_gpu_and_keeps_its_code_through_an_up_that_renames_the_cluster(renamed):
+    assert renamed.quota_used == {"requests.nvidia.com/gpu": "0"}
+    for refusal in renamed.refusals:
+        assert "is behind the stack file, or was edited" in refusal
+    assert {op for op, _, _ in renamed.steps} == {"update"}
+    assert renamed.uids_after == renamed.uids_before
+    assert renamed.slow["spec"]["suspend"]
+    assert len(renamed.held) == 1
+    assert "Directory listing" in renamed.page
+    assert renamed.followed == ("one\nhanded over\n", 0)
+    assert renamed.child["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] == "lab"
+    assert len(renamed.removed) == len(renamed.code_versions) == 1
 
 
-def test_up_submitted_once_and_a_command_gets_a_pod_of_its_own(lab):
-    assert [(run["id"], run["state"]) for run in lab.stack.runs("--all", "grid")] == [("1", "succeeded")]
-    done = lab.stack.gpuyard(
-        "exec", "child", "--", "sh", "-c", "cat version.txt /results/grid/*/seen; exit 5", check=False
-    )
-    assert (done.returncode, done.stdout) == (5, "two\n0 1\n1 1\n")
+def test_up_submitted_once_and_a_command_gets_a_pod_of_its_own(renamed):
+    assert [(run["id"], run["state"]) for run in renamed.grid] == [("1", "succeeded")]
+    assert (renamed.command.returncode, renamed.command.stdout) == (5, "two\n0 1\n1 1\n")
 
 
-def test_a_notebook_that_was_idle_or_stopped_stays_so_and_scaling_by_hand_is_drift(lab):
-    stack, namespace = lab.stack, lab.namespace
-    assert "Run `gpuyard start explore`" in stack.gpuyard("open", "explore", check=False).stderr
-    account = f"system:serviceaccount:{namespace.name}:explore.power"
-    assert namespace.kubectl("auth", "can-i", "patch", "deployment/explore", "--as", account, check=False) == "no\n"
-    assert namespace.get("deployment", "explore")["spec"]["replicas"] == 0
-
-    stack.gpuyard("start", "explore")
-    stack.gpuyard("exec", "explore", "--", "sh", "-c", 'cp "$CODE_DIR/version.txt" notes')
-    stack.gpuyard("stop", "explore")
-    assert namespace.get("pods", "-l", "gpuyard/app=explore")["items"] == []
-    assert [(run["state"], run["reason"]) for run in stack.runs("explore")] == [("stopped", None)]
-    assert stack.up("--expect-no-changes").steps == []
-
-    volume = namespace.get("pvc", "explore")["spec"]["volumeName"]
-    assert (
-        run(REPOSITORY / "tests/lab/lab", "enter", "lab-node", "cat", f"/var/lib/volumes/{volume}/notes").stdout
-        == "two\n"
-    )
-
-    # Without the marker, it is what `kubectl scale` leaves.
-    namespace.kubectl("annotate", "configmap/explore.power", "gpuyard/stopped-")
-    assert ("update", "Deployment", "explore@renamed") in stack.preview().steps
+def test_a_notebook_that_was_idle_or_stopped_stays_so_and_scaling_by_hand_is_drift(stopped):
+    assert "Run `gpuyard start explore`" in stopped.refusal
+    assert stopped.may_patch == "no\n"
+    assert stopped.replicas == 0
+    assert stopped.pods == []
+    assert [(run["state"], run["reason"]) for run in stopped.runs] == [("stopped", None)]
+    assert stopped.steps == []
+    assert stopped.notes == "two\n"
+    assert ("update", "Deployment", "explore@renamed") in stopped.drift
 
 
-def test_destroy_spares_someone_elses_cron_job_and_leaves_results_and_logs(lab):
-    stack, namespace = lab.stack, lab.namespace
-    namespace.kubectl("label", "cronjob", "slow", "gpuyard/stack-")
-    assert (
-        "job `slow`: the CronJob `slow` was not made by this stack" in stack.preview("--refresh=false", fails=True).said
-    )
-    assert "the CronJob `slow` was not made" in stack.destroy("--refresh=false", "--continue-on-error", fails=True).said
-    assert namespace.names("cronjobs,secrets,services") == ["CronJob/slow", "Secret/lab"]
-    assert (len(namespace.names("pvc")), code_versions(namespace)) == (2, [])
-    assert stack.gpuyard("logs", "child").stdout == "one\nhanded over\n"
+def test_destroy_spares_someone_elses_cron_job_and_leaves_results_and_logs(destroyed):
+    assert "job `slow`: the CronJob `slow` was not made by this stack" in destroyed.preview
+    assert "the CronJob `slow` was not made" in destroyed.said
+    assert destroyed.objects == ["CronJob/slow", "Secret/lab"]
+    assert (len(destroyed.claims), destroyed.code_versions) == (2, [])
+    assert destroyed.log == "one\nhanded over\n"

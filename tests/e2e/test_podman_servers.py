@@ -1,9 +1,11 @@
-"""The shipped `onprem` stack on the lab's Podman hosts, with a service beside it. The tests follow each other."""
+"""The shipped `onprem` stack on the lab's Podman hosts, with a service beside it."""
 
 import json
 import os
 import random
 import shutil
+from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 import requests
@@ -14,9 +16,9 @@ from tests.support.lab import BASE_IMAGE, REPOSITORY, run, ssh
 from tests.support.logins import own_login
 from tests.support.podman_hosts import HOSTS, IMAGE, containers, own_corner
 from tests.support.project import Project
+from tests.support.restoring import restoring_stack_file
 
 PORT = random.randrange(10000, 19000)
-WEB = {"image": IMAGE, "gpus": 2, "port": PORT + 1, "ready": "/", "run": f"exec python3 -m http.server {PORT + 1}"}
 CELL = {
     "cell_type": "code",
     "id": "a",
@@ -29,15 +31,21 @@ NOTEBOOK = {"nbformat": 4, "nbformat_minor": 5, "metadata": {}, "cells": [CELL]}
 CODE = "examples/onprem/my_project"
 
 
-@pytest.fixture(scope="module")
-def stack(tmp_path_factory):
+def web(port, gpus):
+    return {"image": IMAGE, "gpus": gpus, "port": port, "ready": "/", "run": f"exec python3 -m http.server {port}"}
+
+
+@contextmanager
+def deployed(folder_here, port, web_gpus):
+    """It listens on three ports from this one, and the volume of `my-project` has a file that must never be lost."""
     with own_corner() as (owner, folder):
-        project = Project(tmp_path_factory.mktemp("onprem") / "project")
+        project = Project(folder_here)
         project.owner, project.dir = owner, folder
         shutil.copytree(REPOSITORY / "examples/onprem", project.folder / "examples/onprem")
         project.write(f"{CODE}/answer.ipynb", json.dumps(NOTEBOOK))
+        project.write(f"{CODE}/settings.txt", "ours\n")
         shipped = yaml.safe_load((REPOSITORY / "stacks/Pulumi.onprem.yaml").read_text())["config"]
-        notebook = shipped["gpuyard:notebooks"]["my-project"] | {"image": BASE_IMAGE, "port": PORT}
+        notebook = shipped["gpuyard:notebooks"]["my-project"] | {"image": BASE_IMAGE, "port": port}
         hosts = [{"ssh": host, "gpus": 6} for host in HOSTS]
         project.declare(
             owner=owner,
@@ -47,12 +55,42 @@ def stack(tmp_path_factory):
             clusters={"office": shipped["gpuyard:clusters"]["office"] | {"hosts": hosts, "dir": folder}},
             notebooks={
                 "my-project": notebook,
-                "forgotten": {"image": BASE_IMAGE, "port": PORT + 2, "idle_timeout": "10s"},
+                "forgotten": {"image": BASE_IMAGE, "port": port + 2, "idle_timeout": "10s"},
             },
-            services={"web": WEB},
+            services={"web": web(port + 1, web_gpus)},
         )
         project.said = project.up().said
+        inside(project, "my-project", "echo mine >/workspace/notes")
         yield project
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    """Tests share it, so one that stops or breaks a container brings it back."""
+    with deployed(tmp_path_factory.mktemp("onprem") / "project", PORT, web_gpus=2) as project:
+        yield project
+
+
+@pytest.fixture
+def own_stack(tmp_path):
+    """It runs beside the shared one, so it takes other ports and fewer GPUs."""
+    with deployed(tmp_path / "project", PORT + 3, web_gpus=1) as project:
+        yield project
+
+
+@pytest.fixture(scope="module")
+def synced(stack):
+    """Two files are edited in the container, and then one of them is saved here. No other test reads what they hold."""
+    inside(stack, "my-project", "echo theirs >>train.py; echo theirs >>settings.txt")
+    with stack.in_background("sync", "--watch") as watching:
+        at_first = watching.stdout.readline()
+        stack.write(f"{CODE}/train.py", "print('saved')\n")
+        on_saving = watching.stdout.readline()
+    return SimpleNamespace(
+        said=[at_first, on_saving],
+        ran=stack.gpuyard("exec", "my-project", "--all", "--", "train.py").stdout,
+        kept=inside(stack, "my-project", "tail -qc7 train.py.edited-* settings.txt"),
+    )
 
 
 def inside(stack, name, script, *options):
@@ -101,27 +139,29 @@ def test_a_notebook_file_can_be_the_thing_to_run(stack):
     assert ran["cells"][0]["outputs"][0]["text"] == ["42\n"]
 
 
-def test_sync_watch_reaches_every_running_container_and_keeps_what_was_edited_there(stack):
-    inside(stack, "my-project", "echo theirs >>train.py; echo theirs >>answer.ipynb; echo mine >/workspace/notes")
-    with stack.in_background("sync", "--watch") as watching:
-        assert watching.stdout.readline() == "my-project: up to date.\n"
-        stack.write(f"{CODE}/train.py", "print('saved')\n")
-        assert watching.stdout.readline() == "my-project: sent 1 file.\n"
-    assert stack.gpuyard("exec", "my-project", "--all", "--", "train.py").stdout.count("] saved") == 2
-    assert inside(stack, "my-project", "tail -qc7 train.py.edited-* answer.ipynb") == "theirs\ntheirs\n"
+def test_sync_watch_reaches_every_running_container_and_keeps_what_was_edited_there(synced):
+    assert synced.said == ["my-project: up to date.\n", "my-project: sent 1 file.\n"]
+    assert synced.ran.count("] saved") == 2
+    assert synced.kept == "theirs\ntheirs\n"
 
 
+# Code that was synced is no drift either.
+@pytest.mark.usefixtures("synced")
 def test_what_is_stopped_or_idle_frees_its_gpus_and_is_no_drift(stack):
     stack.gpuyard("stop", "my-project")
-    assert stack.run_once("forgotten", "stopped")["reason"] == "it was idle"
-    assert [containers(stack.owner, host) for host in HOSTS] == [["web-0"], []]
-    assert stack.up().steps == []
-    assert "Run `gpuyard start my-project`" in stack.gpuyard("open", "my-project", check=False).said
-    stack.gpuyard("start", "my-project")
+    try:
+        assert stack.run_once("forgotten", "stopped")["reason"] == "it was idle"
+        assert [containers(stack.owner, host) for host in HOSTS] == [["web-0"], []]
+        assert stack.up().steps == []
+        assert "Run `gpuyard start my-project`" in stack.gpuyard("open", "my-project", check=False).said
+    finally:
+        stack.gpuyard("start", "my-project")
     assert inside(stack, "my-project", "cat /workspace/notes") == "mine\n"
 
 
 def test_a_crashed_removed_or_changed_container_is_drift(stack):
+    # Otherwise it could stop in the middle of the `up`.
+    stack.run_once("forgotten", "stopped")
     ssh(f"podman kill {stack.owner}-web-0", "node1")
     name = f"{stack.owner}-my-project-1"
     label = f"gpuyard.stack={stack.owner}/gpuyard/dev"
@@ -130,8 +170,10 @@ def test_a_crashed_removed_or_changed_container_is_drift(stack):
         "node2",
     )
     ssh(f"podman rm -ft0 {stack.owner}-my-project-0", "node1")
-    assert [(found["state"], found["exit_code"]) for found in stack.runs("web")] == [("failed", 137)]
-    outcome = stack.up("--diff")
+    try:
+        assert [(found["state"], found["exit_code"]) for found in stack.runs("web")] == [("failed", 137)]
+    finally:
+        outcome = stack.up("--diff")
     assert {kind for _, kind, _ in outcome.steps} == {"Container"}
     assert all(f'"{was}" => "running"' in outcome.said for was in ("crashed", "removed", "changed"))
     assert inside(stack, "my-project", "cat /workspace/notes") == "mine\n"
@@ -151,22 +193,22 @@ def test_a_start_clears_away_what_was_never_started_and_not_what_has_just_crashe
         "node1",
     )
     left = ssh(f"podman ps -a --filter name={crashing} --filter name={abandoned} --format {{{{.Status}}}}", "node1")
+    ssh(f"podman rm -ift0 {crashing} {abandoned}", "node1")
     assert [line.split()[:2] for line in left.splitlines()] == [["Exited", "(137)"]]
 
 
 def test_too_many_gpus_and_someone_elses_container_are_refused_in_preview(stack):
     ssh(f"podman create --name {stack.owner}-theirs-0 {IMAGE} true", "node2")
-    stack.declare(services={"web": WEB, "theirs": {"image": IMAGE, "hosts": "node2", "run": "sleep 500"}})
-    assert "this stack didn't make it. It was left alone." in stack.preview(fails=True).said
-    hosts = stack.config["clusters"]["office"]["hosts"]
-    stack.config["clusters"]["office"]["hosts"] = HOSTS
-    stack.declare(services={"web": WEB | {"gpus": 8}})
-    said = stack.preview(fails=True).said
-    stack.config["clusters"]["office"]["hosts"] = hosts
-    assert (
-        f"yaml:{stack.line_of('gpus: 8')}: error [host-gpus] service `web` asks for 8 GPUs on node1, which has 8"
-        in said
-    ), said
+    ours = stack.config["services"]["web"]
+    with restoring_stack_file(stack):
+        stack.declare(services={"web": ours, "theirs": {"image": IMAGE, "hosts": "node2", "run": "sleep 500"}})
+        assert "this stack didn't make it. It was left alone." in stack.preview(fails=True).said
+        stack.config["clusters"]["office"]["hosts"] = HOSTS
+        stack.declare(services={"web": ours | {"gpus": 8}})
+        refusal = (
+            f"yaml:{stack.line_of('gpus: 8')}: error [host-gpus] service `web` asks for 8 GPUs on node1, which has 8"
+        )
+        assert refusal in stack.preview(fails=True).said
 
 
 def test_a_host_without_such_gpus_and_one_with_anothers_folder_are_refused(project, stack):
@@ -183,18 +225,24 @@ def test_a_host_without_such_gpus_and_one_with_anothers_folder_are_refused(proje
     assert ssh(f"cd {stack.dir}/shared; find . -type f", "node2") == "./.gpuyard/host\n"
 
 
-def test_renames_lose_nothing_and_a_service_that_cannot_start_fails_up(stack):
+def test_renames_lose_nothing_and_a_service_that_cannot_start_fails_up(own_stack):
+    stack, service = own_stack, own_stack.config["services"]["web"]
+    port = service["port"]
+    # The next `up` then removes a notebook that has stopped.
+    stack.run_once("forgotten", "stopped")
     stack.env["API_KEY"] = "marker-of-a-secret"
     broken = {"image": IMAGE, "secrets": "API_KEY", "run": 'echo "no such key $API_KEY"; exit 3'}
     notebooks = {"my-project": stack.config["notebooks"]["my-project"]}
-    stack.declare(notebooks=notebooks, services={"web": WEB, "broken": broken})
+    stack.declare(notebooks=notebooks, services={"web": service, "broken": broken})
     said = stack.up(fails=True).said
     assert ("exited with status 3" in said, "no such key [secret]" in said) == (True, True)
-    stack.declare(clusters={"renamed": stack.config["clusters"]["office"]}, services={"site": WEB | {"public": True}})
+    stack.declare(
+        clusters={"renamed": stack.config["clusters"]["office"]}, services={"site": service | {"public": True}}
+    )
     stack.up()
     assert containers(stack.owner) == ["my-project-0", "site-0"]
     assert ssh(f"cat {stack.dir}/.gpuyard/host", "node1") == "node1\n"
-    assert (stack.outputs()["urls"], answers_from("node2", PORT + 1)) == ({"site": f"http://node1:{PORT + 1}/"}, True)
+    assert (stack.outputs()["urls"], answers_from("node2", port)) == ({"site": f"http://node1:{port}/"}, True)
     assert inside(stack, "my-project", "cat /workspace/notes") == "mine\n"
     stack.destroy()
     assert [containers(stack.owner, host) for host in HOSTS] == [[], []]
