@@ -1,5 +1,6 @@
-"""What each release stored still opens, and an upgrade changes nothing. See tests/releases."""
+"""What each release stored still opens, and an upgrade changes only scripts. See tests/releases."""
 
+import copy
 import json
 import shutil
 import tarfile
@@ -13,6 +14,7 @@ from tests.releases.record import HERE, THERE
 from tests.support.hosts import copy_to
 from tests.support.lab import ssh
 from tests.support.project import Project
+from tests.support.versions import beyond_scripts
 
 RELEASES = sorted(HERE.glob("format-*"))
 
@@ -33,22 +35,35 @@ def kept(request, tmp_path_factory):
     ssh(f"rm -rf {THERE}")
 
 
-def test_its_stack_files_and_state_preview_with_no_change(kept):
-    assert kept.preview("--refresh=false", "--expect-no-changes").steps == []
+def test_its_stack_files_and_state_preview_with_no_change_but_to_scripts(kept):
+    assert beyond_scripts(kept.preview("--refresh=false").steps) == []
 
 
 def test_its_files_on_a_cluster_are_whole_and_its_own(kept):
     targets = [f"--target={pattern}" for pattern in targets_for(["hpc", "pbs"]) if "Image" not in pattern]
-    ssh(f"echo '# edited' >>{THERE}/pbs/jobs/chunks.sh")
-    assert kept.preview(*targets).steps == [("update", "File", "jobs/chunks.sh@pbs")]
+    script = f"{THERE}/pbs/jobs/chunks.sh"
+    ssh(f"cp -p {script} {THERE}/unedited; echo '# edited by hand' >>{script}")
+    try:
+        outcome = kept.preview("--diff", *targets)
+    finally:
+        ssh(f"mv {THERE}/unedited {script}")
+    assert beyond_scripts(outcome.steps) == []
+    # Any script may be updated, so only the diff shows that this one was read from the cluster.
+    assert ("update", "File", "jobs/chunks.sh@pbs") in outcome.steps
+    assert "# edited by hand" in outcome.said
+
+
+def test_its_runs_have_a_status_and_a_log(kept):
     assert [(run["name"], run["state"]) for run in kept.runs("--cluster", "hpc")] == [("hello", "succeeded")]
     assert kept.gpuyard("logs", "hello").stdout == "hello\n"
 
 
-def test_its_state_is_found_through_todays_pulumi_yaml_too(kept):
-    kept.write("Pulumi.yaml", render("Pulumi.yaml", name="gpuyard"))
-    kept.pulumi("stack", "select", "kept")
-    assert kept.preview("--refresh=false", "--expect-no-changes").steps == []
+def test_its_state_is_found_through_todays_pulumi_yaml_too(kept, tmp_path):
+    project = copy.copy(kept)
+    project.folder = shutil.copytree(kept.folder, tmp_path / "project")
+    project.write("Pulumi.yaml", render("Pulumi.yaml", name="gpuyard"))
+    project.pulumi("stack", "select", "kept")
+    assert beyond_scripts(project.preview("--refresh=false").steps) == []
 
 
 def test_the_latest_has_every_type_of_resource():
