@@ -14,6 +14,12 @@ def test_the_shipped_stacks_scripts_pass_shellcheck(tmp_path):
     run("shellcheck", *scripts)
 
 
+def test_the_scripts_of_every_kind_and_runtime_pass_shellcheck():
+    scripts = list((REPOSITORY / "tests/snapshots/expected/rendered").rglob("*.sh.txt"))
+    assert {script.parent.name for script in scripts} >= {"slurm", "pbs", "podman", "podman-hpc"}
+    run("shellcheck", *scripts)
+
+
 @pytest.mark.parametrize("login", [False, True])
 def test_a_script_gets_past_tcsh(login):
     class Tcsh(LocalTransport):

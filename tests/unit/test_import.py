@@ -206,7 +206,8 @@ def test_the_round_trip_asks_for_the_same_and_runs_the_same(imported, tmp_path):
     for name, text in STUBS.items():
         (tmp_path / name).write_text(f"#!/bin/bash\n{text}\n")
         (tmp_path / name).chmod(0o755)
-    env = {"PATH": f"{tmp_path}:{os.defpath}", "HOME": str(tmp_path), "SLURM_JOB_ID": "1", "SLURM_LOCALID": "0"}
+    env = {"PATH": f"{tmp_path}:{os.defpath}", "HOME": str(tmp_path)}
+    env |= {"SLURM_JOB_ID": "1", "SLURM_NODEID": "0", "SLURM_LOCALID": "0"}
 
     def output(script):
         return subprocess.run(["bash", "-c", script], env=env, cwd=tmp_path, capture_output=True, text=True).stdout

@@ -257,7 +257,7 @@ def test_the_names_of_logs(ask, tmp_path, job_id, point, found):
 def rendered(plan, folder="/d"):
     assert [finding for finding in plan.findings if finding.severity == "error"] == []
     (job,) = plan.jobs
-    return script.render(job, Artifacts().of(job), folder)
+    return script.render(job, Artifacts().of(job), folder).text
 
 
 def directives(plan):

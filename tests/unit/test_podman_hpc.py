@@ -43,7 +43,7 @@ def test_a_definition_file_is_refused(plan_of):
 @pytest.mark.parametrize("gpus", [0, 1])
 def test_a_script_asks_for_gpus_only_if_the_job_has_some(one_job, gpus):
     text = render_offline(one_job(f"{PULLED}, gpus: {gpus}", f"{CLUSTER}, runtime_options: [--nccl]"))["c/train.sh"]
-    assert (text.count(" --gpu "), '"--nccl"' in text, "apptainer" in text.lower()) == (gpus, True, False)
+    assert (text.count(" gpuyard_gpu_flag="), '"--nccl"' in text, "apptainer" in text.lower()) == (gpus, True, False)
 
 
 @pytest.mark.parametrize(
@@ -74,5 +74,5 @@ def test_jobs_share_one_image_that_is_pulled_or_built_there(tmp_path, monkeypatc
     assert (made.get("reference"), "recipe" in made) == (reference, reference is None)
     assert declared["Tidy", "c"]["keep"] == [made["artifact"]]
     text = declared["File", "jobs/one.sh@c"]["content"]
-    assert f":{made['artifact']}\n" in text
+    assert f':{made["artifact"]}"\n' in text
     assert json.loads(declared["gpuyard", "c"]["batch"])["runtime"] == "podman-hpc"

@@ -21,6 +21,9 @@ class Thing(pulumi.CustomResource):
         super().__init__("test:index:Thing", f"thing-{number}", {"number": number})
 
 
+SDK_DEBUG = pulumi.log.debug
+
+
 def declare(count=1):
     for number in range(count):
         Thing(number)
@@ -48,7 +51,8 @@ def test_no_debug_line_reaches_the_engine(monkeypatch):
             Resources().run(declare)
         return log.call_count
 
-    monkeypatch.setattr(pulumi.log, "debug", pulumi.log.debug)  # Puts it back afterwards.
+    # Another test's program may have replaced it already.
+    monkeypatch.setattr(pulumi.log, "debug", SDK_DEBUG)
     assert lines_sent() > 0
     pulumi_internals.drop_debug_lines()
     assert lines_sent() == 0

@@ -14,6 +14,7 @@ import pytest
 
 import gpuyard
 from gpuyard.api import keys
+from gpuyard.execution.script import own_part_at
 from gpuyard.offline import checked_plan, render_offline
 from gpuyard.resources import declare_stack
 from gpuyard.spec import cluster, images, workloads
@@ -256,7 +257,8 @@ def test_the_commands_know_the_last_up_and_a_preview_leaves_no_record(run):
     text = "gpuyard.Job('a', cluster=hpc, code=pathlib.Path.cwd(), **small)"
     run(text, preview=True)
     assert not Path(".gpuyard").exists()
-    script = run(text).inputs["File", "jobs/a.sh@hpc"]["content"]
+    file = run(text).inputs["File", "jobs/a.sh@hpc"]
+    script = file["content"] + own_part_at(file["own_part"])
     plan = checked_plan(find_stack("dev"))
     assert [(finding.rule, finding.severity) for finding in plan.findings] == [("recorded-program", "warning")]
     assert plan.jobs[0].spec.code == "."

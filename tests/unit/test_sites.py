@@ -95,7 +95,7 @@ def test_cost(one_job, cluster, keys, amount, unit):
         ("gadi", "nodes: 2, gpus: 4, scratch: 10GB", ["-P project_1", "-q gpuvolta", "-l ncpus=96", "-l ngpus=8", "-l mem=764gb", "-l jobfs=20gb"], ["select="]),
         ("perlmutter", "gpus: 2, launch: per-gpu", ["--qos=shared", "--cpus-per-task=32", "--gpus-per-node=2", "--constraint=gpu\n"], ["--partition", "--mem=", "--gres"]),
         ("perlmutter", "gpus: 4, gpu_memory: 80GB", ["--qos=regular\n", '--constraint="gpu&hbm80g"'], []),
-        ("lumi", "gpus: 8", ["--partition=small-g", "--cpus-per-task=56", "--mem=0", " --rocm "], ["--nv"]),
+        ("lumi", "gpus: 8", ["--partition=small-g", "--cpus-per-task=56", "--mem=0", "gpu_flag=rocm "], ["gpu_flag=nv"]),
         ("lumi", "nodes: 5, gpus: 8", ["--partition=standard-g"], []),
         ("jean-zay", "gpus: 2", ["--account=project_1@v100", "--qos=qos_gpu-t3", "--cpus-per-task=20", "--hint=nomultithread"], ["--mem="]),
         ("jean-zay", "gpus: 'H100:1'", ["--account=project_1@h100", "--constraint=h100", "--gres=gpu:1", "load arch/h100 singularity"], ["--partition"]),
