@@ -7,9 +7,9 @@ from gpuyard import shell
 LOGS = "logs"
 CACHE = ".gpuyard/cache"
 RUNS = ".gpuyard/runs"
-"""A folder for each job, with a file for each thing that happened to a run."""
+"""This has a folder for each job, with a file for each thing that happened to a run."""
 LIVE = ".gpuyard/live"
-"""What the nodes of a running job share. It holds a notebook's token, so it is private."""
+"""The nodes of a running job share files here. It holds a notebook's token, so it is private."""
 VOLUMES = "volumes"
 BUILDS = ".gpuyard/builds"
 
@@ -23,7 +23,7 @@ def results(name: str) -> str:
 
 
 def stand_in(folder: str) -> str:
-    """The folder as offline rendering shows it: only the cluster knows what `~` and variables hold."""
+    """Returns the folder as `render` shows it, since only the cluster knows what `~` and variables hold."""
     parts = shell.path_parts(folder)
     text = "".join(f"/STAND-IN-FOR-{part.name}" if isinstance(part, shell.Variable) else part for part in parts)
     return re.sub("/+", "/", text).rstrip("/")

@@ -23,9 +23,9 @@ class Run:
     reason: str | None = None
     exit_code: int | None = None
     node: str | None = None
-    """The first one, once it has started."""
+    """This is the run's first node, once it has started."""
     scheduler_ids: tuple[str, ...] = ()
-    """On PBS each restart has another."""
+    """A run can have several, since on PBS each restart is a new job."""
 
     @property
     def is_live(self) -> bool:
@@ -50,17 +50,17 @@ class Verdict(NamedTuple):
 
 
 def failure_on(rank: int, node: str, status: int) -> str:
-    """The reason of a run in which one of several nodes failed."""
+    """Words the reason of a run in which one of several nodes failed."""
     return f"node {rank} ({node}) failed with status {status}"
 
 
 def progress_of(succeeded: int, points: int) -> str | None:
-    """The reason of an array or a sweep that has no other."""
+    """Words the reason of an array or a sweep that has no other."""
     return f"{succeeded} of {points} points succeeded" if points > 1 else None
 
 
 def watch(run: Run, refresh: Callable[[Run], Run | None], each_second: Callable[[Run], bool | None]) -> Run:
-    """Until the run has ended, or `each_second` is satisfied. The cluster is asked less and less often.
+    """Waits until the run has ended, or `each_second` returns True. The cluster is asked less and less often.
 
     `refresh` gives None while the cluster is silent, which says nothing about the run.
     """
@@ -74,7 +74,7 @@ def watch(run: Run, refresh: Callable[[Run], Run | None], each_second: Callable[
 
 
 def parents_to_wait_for(name: str, parents: Iterable[str], runs: Iterable[Run]) -> list[Run]:
-    """Ended ones are judged here: a scheduler that has forgotten a failed parent would start the child."""
+    """Returns the parents' live runs, and raises if one failed: a scheduler that has forgotten it would not wait."""
     latest = {run.name: run for run in runs}
     for parent in parents:
         run = latest.get(parent)

@@ -10,6 +10,6 @@ FIX_CRASH = "Mend its command or its image. A notebook's image needs JupyterLab.
 
 
 def secret_names(workload: AnyWorkload) -> list[str]:
-    """A notebook that is a server also has its token. One that is a job makes a new token for each run."""
+    """A notebook's token is a secret where the notebook is a server. Under a scheduler, each run makes its own."""
     token = [TOKEN_VARIABLE] if isinstance(workload.spec, Notebook) else []
     return sorted({*workload.spec.secrets, *token})

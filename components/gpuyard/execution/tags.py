@@ -9,12 +9,12 @@ TAG = re.compile(r"gpuyard(?:-[0-9a-f]{12})+")
 
 
 def make_tag(key: str, uses: Iterable[str] = ()) -> str:
-    """A script gives this to the scheduler, which so knows whose run it is and what must stay for it."""
+    """A script gives the tag to the scheduler, so the queue shows whose run it is and which artifacts it needs."""
     return "-".join(["gpuyard", key, *uses])
 
 
 def tag_parts(text: str) -> list[str]:
-    """The key, then the ids of what it uses."""
+    """Returns the run key, and then the ids of the artifacts that the run uses."""
     return found[0].split("-")[1:] if (found := TAG.search(text)) else []
 
 

@@ -105,7 +105,7 @@ class HostSteps:
 
     def place_variables(self, needed: set[str], used_by_script: set[str]) -> list[Step]:
         """Fills in `env` and returns the steps that must stay. `needed` has the variables that other keys use."""
-        wanted = {name for name in self.assigned if name in self.exported or name in needed}
+        wanted = [name for name in self.assigned if name in self.exported or name in needed]
         keyed = {name: key for name in sorted(wanted, key=self.assigned.__getitem__) if (key := self.key_for(name))}
         inherited = {other for _, value in keyed.values() for other in words.variables(value)}
         unexported = (needed | inherited) & self.assigned.keys() - keyed.keys() - self.exported.keys()

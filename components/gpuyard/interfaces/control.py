@@ -27,10 +27,10 @@ class Visit:
     """A command in a workload's container."""
 
     words: Sequence[str]
-    """With none, a shell."""
+    """With no words, the command is a shell."""
     terminal: bool = False
     node: int | None = 0
-    """A rank, or None for every node."""
+    """This is a node's rank, or None for every node."""
 
 
 class LogReader(ABC):
@@ -50,14 +50,14 @@ class JobControl(ABC):
         self.cluster, self.identity = cluster, identity
         self.run_up = f"Run `pulumi up -s {identity.stack}`."
         self.outage: GpuyardError | None = None
-        """Set when the last listing was incomplete, since a part of the cluster didn't answer."""
+        """This is set when the last listing was incomplete, since a part of the cluster didn't answer."""
 
     @abstractmethod
     def runs_of(self, *names: str) -> list[Run]:
-        """Oldest first. The cluster is asked once, however many jobs there are."""
+        """Returns the oldest first. The cluster is asked once, however many jobs there are."""
 
     def refreshed(self, run: Run) -> Run | None:
-        """None while the cluster is silent about it."""
+        """Returns the run as it is now, or None if the cluster doesn't answer."""
         found = next((now for now in self.runs_of(run.name) if now.id == run.id), None)
         return None if self.outage and (found is None or found.state == "unknown") else found
 
@@ -71,7 +71,7 @@ class JobControl(ABC):
 
     @abstractmethod
     def submit(self, job: Job) -> str:
-        """The run's id."""
+        """Submits a run, and returns its id."""
 
     @abstractmethod
     def cancel(self, run: Run) -> None: ...
@@ -81,15 +81,15 @@ class JobControl(ABC):
 
     @abstractmethod
     def visit(self, job: Job, visit: Visit, within: Run | None) -> int:
-        """In that run if it can be joined, and else in a container of its own. Returns the exit status."""
+        """Runs the command within that run if it can, and else in a new container. Returns the exit status."""
 
     @abstractmethod
     def forwarded(self, run: Run, port: int, local_port: int) -> AbstractContextManager[int]:
-        """A port on loopback that leads to the run's first node. Port 0 takes a free one."""
+        """Gives a port on loopback that leads to the run's first node. Port 0 takes a free one."""
 
     @abstractmethod
     def fetch(self, job: Job, target: Path) -> Fetched:
-        """Copies its OUTPUT_DIR."""
+        """Copies the job's OUTPUT_DIR to the target."""
 
     @abstractmethod
     def clean(self, plan: Plan, cache: bool, dry_run: bool) -> tuple[list[str], list[str]]:
@@ -100,7 +100,7 @@ class JobControl(ABC):
         self.cancel(run)
 
     def notebook_address(self, run: Run) -> tuple[int, str] | None:
-        """The port and token of a notebook that is a job, once it answers."""
+        """Returns the port and token of a notebook that is a job, once it answers."""
         return None
 
     def server(self, server: Server) -> ServerControl:
@@ -108,23 +108,23 @@ class JobControl(ABC):
         raise NotImplementedError
 
     def scripts(self, workload: AnyWorkload) -> list[tuple[Place, list[str]]]:
-        """Each folder that holds the workload's script, with the texts that count as current there."""
+        """Lists each folder that holds the workload's script, with the texts that count as current there."""
         title = self.cluster.spec.capabilities.title
         raise GpuyardError(f"On {title}, the code of {workload.subject} goes with `pulumi up`.", self.run_up)
 
 
 class ServerControl(ABC):
-    """A service or a notebook that `up` starts. Making one asks the cluster nothing."""
+    """A service or a notebook that `up` starts. The constructor asks the cluster nothing."""
 
     @abstractmethod
     def state(self) -> Run | None:
-        """None if it is not on the cluster."""
+        """Returns None if the server is not on the cluster."""
 
     @abstractmethod
     def reached(
         self, forward: bool, local_port: int
     ) -> AbstractContextManager[tuple[str, Callable[[], object] | None]]:
-        """Its URL and, if that needs a tunnel, a function that returns once the tunnel is lost."""
+        """Gives its URL and, if that needs a tunnel, a function that returns once the tunnel is lost."""
 
     @abstractmethod
     def show_log(self, follow: bool, tail: int | None) -> int: ...

@@ -17,7 +17,7 @@ Out = TypeVar("Out", bound="State")
 class Call:
     connection: "Connection"
     name: str
-    """The resource's name in the stack."""
+    """This is the resource's name in the stack."""
     progress: Callable[[str], None]
     """Shows a line beside the resource until the next one. It raises once Pulumi has been interrupted."""
     warn: Callable[[str], None]
@@ -35,19 +35,19 @@ class Lifecycle(ABC, Generic[In, Out]):
     def create(self, inputs: In) -> Out: ...
 
     def preview(self, inputs: In, state: Out | None) -> Out | None:
-        """The state that a create or an update would give, if it can be known. Changes nothing."""
+        """Returns the state that a create or an update would give, if that can be known. It changes nothing."""
         return None
 
     def announce(self, values: Mapping[str, Any]) -> None:
-        """In a preview of a create or an update, whose inputs may be unknown yet: says what it would spend."""
+        """Warns in a preview of what a create or an update would spend. Some inputs may be unknown yet."""
         return
 
     def read(self, inputs: In, state: Out) -> tuple[In, Out] | None:
-        """The inputs that describe what is really there, or None if it is gone."""
+        """Returns the inputs that describe what is really there, or None if it is gone."""
         return inputs, state
 
     def confirm(self, state: Out) -> None:
-        """Called on every preview and up, with or without a refresh. Raises to stop them."""
+        """Every preview and `up` calls this, with or without a refresh. It raises to stop them."""
         return
 
     def update(self, inputs: In, old: In, state: Out) -> Out:

@@ -10,7 +10,7 @@ STATE_FORMAT = 1
 
 
 class Stored(BaseModel):
-    # Lenient, unlike the stack file's models: a field that was dropped may still be in old state.
+    # Unknown fields are ignored here, since a field that was dropped may still be in old state.
     model_config = ConfigDict(extra="ignore", frozen=True, defer_build=True)
 
 
@@ -23,7 +23,7 @@ class Inputs(Stored):
     token: ClassVar[str]
     state: ClassVar[type[State]] = State
     replaced_by: ClassVar[tuple[str, ...]] = ()
-    """Inputs whose change makes it another thing."""
+    """A change to one of these inputs replaces the resource."""
     not_compared: ClassVar[tuple[str, ...]] = ()
 
     @classmethod
@@ -59,7 +59,7 @@ class RegistryAccess(Stored):
         return self.url.partition("/")[0]
 
     def login(self, repository: str) -> Login | None:
-        """The stack's own, or else the user's."""
+        """Returns the login that the stack declares, or else the one that the user has stored."""
         if self.username is not None and self.password is not None:
             return Login(self.username, self.password)
         return stored_login(repository)
@@ -70,11 +70,11 @@ class Settings(Stored):
 
     kind: str | None = None
     batch: dict[str, Any] = {}
-    """The keys of the cluster that say how to log in and how to find its container runtime."""
+    """These keys of the cluster say how to log in and how to find its container runtime."""
     login: dict[str, Any] = {}
-    """Of one Podman host."""
+    """This says how to log in to one Podman host."""
     podman: dict[str, Any] = {}
-    """The keys of a Podman cluster that say how to reach all its hosts."""
+    """These keys of a Podman cluster say how to reach all its hosts."""
     context: str | None = None
     registries: dict[str, RegistryAccess] = {}
 
@@ -87,7 +87,7 @@ class Settings(Stored):
 class FolderState(State):
     path: str
     claimed_as: str = ""
-    """The fingerprint in the folder's claim."""
+    """The folder's claim holds this fingerprint."""
 
 
 class FolderInputs(Inputs):
@@ -102,7 +102,7 @@ class FolderInputs(Inputs):
 
 class FileState(State):
     instance: str
-    """Tells this resource's owner record from that of a successor, after a rename."""
+    """This tells the resource's owner record from that of a successor, after a rename."""
 
 
 class FileInputs(Inputs):
@@ -119,7 +119,7 @@ class FileInputs(Inputs):
     stack: str
     cluster: str | None = None
     request: dict[str, Any] | None = None
-    """What a job script asks for, so that a policy needn't parse it."""
+    """This is what a job script asks for, so that a policy needn't parse it."""
 
 
 class ArtifactInputs(Inputs):
@@ -132,23 +132,28 @@ class ArtifactInputs(Inputs):
     intact: bool = True
 
 
-class SifState(State):
-    size: int
-
-
-class SifInputs(ArtifactInputs):
-    token = "gpuyard:storage:Sif"
-    state = SifState
-    # Its path is a hash of what it is. How it is made doesn't matter once it is there.
+class ImageArtifactInputs(ArtifactInputs):
+    # Its path is a hash of what it is, so the way that it is made doesn't matter once it is there.
     not_compared = ("way", "reference", "registry", "recipe", "build_on", "job")
-    way: str
+
     platform: str
     reference: str | None = None
     registry: str | None = None
     recipe: dict[str, Any] | None = None
+
+
+class SifState(State):
+    size: int
+
+
+class SifInputs(ImageArtifactInputs):
+    token = "gpuyard:storage:Sif"
+    state = SifState
+
+    way: str
     build_on: str | None = None
     job: dict[str, str] | None = None
-    """The `directives` and `scratch` of a build job."""
+    """This has the `directives` and `scratch` of a build job."""
 
 
 class VenvInputs(ArtifactInputs):
@@ -184,19 +189,14 @@ class MachineInputs(FolderInputs):
     gpu_kind: str
     asks: list[dict[str, Any]] = []
     lines: list[dict[str, Any]] = []
-    """Where each of the asks is written."""
+    """This has the file and line of each of the asks."""
     has_peers: bool = False
     limits: list[str] = []
-    """The cgroup controllers that its workloads' keys call for."""
+    """The workloads' keys need these cgroup controllers."""
 
 
-class HostImageInputs(ArtifactInputs):
+class HostImageInputs(ImageArtifactInputs):
     token = "gpuyard:podman:Image"
-    not_compared = ("reference", "registry", "recipe")
-    platform: str
-    reference: str | None = None
-    registry: str | None = None
-    recipe: dict[str, Any] | None = None
 
 
 class MigratedImageInputs(HostImageInputs):
@@ -218,7 +218,7 @@ class ContainerInputs(Versioned):
     probe: dict[str, Any]
     condition: str = "running"
     declared: list[str] = []
-    """The stack's other servers on the host. Pulumi deletes last, so the rest are stopped to make room."""
+    """The stack declares these servers on the host. Pulumi deletes last, so its others are stopped to make room."""
     timeout_s: int
 
 
@@ -240,7 +240,7 @@ class RunInputs(Versioned):
     folder: str
     job: str
     after: dict[str, str] = {}
-    """The names and run keys of the jobs that it waits for."""
+    """This has the name and the run key of each job that it waits for."""
     key: str = ""
     hosts: list[str] = []
 
@@ -261,7 +261,7 @@ class ImageState(State):
     digest: str
     reference: str
     earlier: list[PushedImage] = []
-    """Builds that it replaced. They stay until it is deleted, so going back to one builds nothing."""
+    """These builds were replaced. They stay until it is deleted, so going back to one builds nothing."""
 
 
 class ImageInputs(Inputs):
@@ -276,7 +276,7 @@ class ImageInputs(Inputs):
     recipe: dict[str, Any]
     stack: str
     pulled_in: list[JobNamespace] = []
-    """Where a run may still need it from the registry. Other kinds of cluster get their copy during `up`."""
+    """A run in these namespaces may still pull it. Other kinds of cluster get their copy during `up`."""
 
 
 class DigestState(State):
@@ -300,68 +300,61 @@ class TokenInputs(Inputs):
     state = TokenState
 
 
+class NamespaceInputs(Inputs):
+    namespace: str
+    stack_label: str
+
+
 class ApiServerState(State):
     address: str
     claimed_as: str = ""
 
 
-class ApiServerInputs(Inputs):
+class ApiServerInputs(NamespaceInputs):
     token = "gpuyard:kubernetes:ApiServer"
     state = ApiServerState
     replaced_by = ("namespace", "stack_label")
-    namespace: str
-    stack_label: str
     fingerprint: str = ""
     claimed: bool = True
 
 
-class CodeMapInputs(Inputs):
+class CodeMapInputs(NamespaceInputs):
     token = "gpuyard:kubernetes:Code"
     replaced_by = ("namespace",)
     not_compared = ("source",)
-    namespace: str
-    stack_label: str
     name: str
     source: str
     version: str
     present: bool = True
 
 
-class CodeTidyInputs(Inputs):
+class CodeTidyInputs(NamespaceInputs):
     token = "gpuyard:kubernetes:Tidy"
-    namespace: str
-    stack_label: str
     keep: list[str] = []
     tidy: bool = True
 
 
-class GuardInputs(Inputs):
+class GuardInputs(NamespaceInputs):
     token = "gpuyard:kubernetes:Guard"
-    namespace: str
-    stack_label: str
     instance: str
     objects: list[str]
 
 
-class KubernetesRunInputs(Versioned):
+class KubernetesRunInputs(NamespaceInputs, Versioned):
     token = "gpuyard:kubernetes:Run"
     state = RunState
-    namespace: str
-    stack_label: str
     job: str
     cron_job: str
 
 
-class RolloutInputs(Inputs):
+class RolloutInputs(NamespaceInputs):
     token = "gpuyard:kubernetes:Rollout"
     not_compared = ("retired", "timeout_s")
-    namespace: str
     deployment: str
     generation: int
     uid: str
     ready: bool = True
     objects: list[str]
-    stack_label: str
     retired: list[str] = []
     timeout_s: int
 

@@ -25,35 +25,35 @@ class Shared:
     registries: Registries
     secrets: Mapping[str, str]
     images: dict[str, PushedImage]
-    """By name, once they are declared."""
+    """Each image is added under its name when it is declared."""
     artifacts: Artifacts = field(default_factory=Artifacts)
     taken_names: set[str] = field(default_factory=set)
-    """Former names of clusters. Each can be the alias of one cluster only."""
+    """These former names of clusters are in use as aliases. Each can be the alias of one cluster only."""
 
 
 @dataclass(frozen=True)
 class DeclaredJob:
     script: pulumi.Output[str] | None
-    """Its path on the cluster."""
+    """This is the script's path on the cluster."""
     run_id: pulumi.Output[str] | None
 
 
 class ClusterResources(ABC):
-    """Making one declares nothing, so that every cluster can be surveyed first."""
+    """The constructor declares no resource, so that every cluster can be surveyed first."""
 
     def __init__(self, cluster: Entry[Cluster], shared: Shared) -> None:
         self.name, self.spec, self.shared = cluster.name, cluster.spec, shared
 
     def survey(self) -> list[Finding]:
-        """What the cluster itself has against the plan."""
+        """Looks at the live cluster for anything that conflicts with the plan."""
         return []
 
     def aliases(self, workload: AnyWorkload) -> list[pulumi.Alias]:
-        """The names that its component had before."""
+        """Returns the names that the workload's component had before."""
         return []
 
     def where_runs_pull(self) -> JobNamespace | None:
-        """If they take their image from a registry as they start."""
+        """Returns the namespace, if runs pull their image from a registry when they start."""
         return None
 
     @abstractmethod
@@ -61,11 +61,11 @@ class ClusterResources(ABC):
         """`parent_runs` are the runs that `up` submits of the jobs that it comes after."""
 
     def server(self, server: Server, parent: pulumi.Resource) -> pulumi.Input[str] | None:
-        """Its URL, without the token. None if it is reached only through `gpuyard open`."""
+        """Declares the server, and returns its URL without the token, or None if only `gpuyard open` reaches it."""
         raise NotImplementedError
 
     def finish(self) -> None:
-        """Once all its workloads are declared."""
+        """This is called once all the cluster's workloads are declared."""
         return
 
 

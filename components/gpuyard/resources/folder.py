@@ -43,7 +43,7 @@ class Folder:
     def artifact(
         self, artifact: Artifact | None, workload: AnyWorkload, after: Sequence[pulumi.Resource] = ()
     ) -> list[pulumi.Resource]:
-        """Each is declared once, whichever workloads use it."""
+        """An artifact is declared once, however many workloads use it."""
         if artifact is None:
             return []
         if artifact.id not in self._made:

@@ -13,7 +13,7 @@ from gpuyard.resources.registries import Registries
 
 
 class PushedImage:
-    """It is built and pushed whenever its inputs change."""
+    """The image is built and pushed whenever its inputs change."""
 
     def __init__(
         self,
@@ -38,4 +38,4 @@ class PushedImage:
         pushed = PluginResource(image.name, ImageInputs, inputs, options)
         self.digest: pulumi.Output[str] = pushed.output("digest")
         self.reference: pulumi.Output[str] = pushed.output("reference")
-        """The repository with the digest."""
+        """The reference is the repository with the digest."""

@@ -9,7 +9,7 @@ from gpuyard.provider.schema import Inputs
 
 
 class Provider(pulumi.ProviderResource):
-    """Always explicit: a default provider would be handed the stack's `gpuyard:` keys."""
+    """Providers are always explicit, since a default provider would be handed the stack's `gpuyard:` keys."""
 
     def __init__(
         self, name: str, opts: pulumi.ResourceOptions | None = None, /, **settings: pulumi.Input[str] | None

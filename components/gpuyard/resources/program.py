@@ -1,4 +1,4 @@
-"""From the selected stack's file, and what a Python program adds to it, to its resources."""
+"""Declares the resources of the selected stack's file, and of what a Python program adds to it."""
 
 import json
 import sys
@@ -52,12 +52,12 @@ class Declared:
     urls: dict[str, pulumi.Input[str] | None] = field(default_factory=dict)
 
     def pushed(self, image: str) -> PushedImage | None:
-        """Of one that goes to several registries or platforms, the first by name."""
+        """If the image goes to several registries or platforms, this returns the first by name."""
         return next((self.images[name] for name in sorted(self.images) if name.startswith(f"{image}@")), None)
 
 
 def declare_stack() -> None:
-    """The whole of a project's program."""
+    """A project's __main__.py calls only this."""
     process.take_over()
     try:
         declare(find_stack(pulumi.get_stack()), Program())

@@ -28,7 +28,7 @@ class Registries:
         }
 
     def setting(self) -> pulumi.Output[str]:
-        """The logins in the form that a provider takes."""
+        """Returns the logins in the form that a provider takes."""
 
         def text(known: Mapping[str, RegistryAccess]) -> str:
             values = {name: access.model_dump(exclude_defaults=True) for name, access in known.items()}
@@ -51,7 +51,7 @@ class Registries:
         return Provider("gpuyard:registries", registries=self.setting())
 
     def pull_config(self, image: ImageSource) -> pulumi.Output[str] | None:
-        """The login of that one registry, if the stack declares it. No other login leaves this machine."""
+        """Returns the login of the image's registry, if the stack declares it. No other login leaves this machine."""
         if not isinstance(image, BuiltImage | PulledImage) or image.registry is None or image.registry.spec.pull_secret:
             return None
         repository = image.repository if isinstance(image, BuiltImage) else image.reference.repository

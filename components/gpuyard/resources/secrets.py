@@ -25,7 +25,7 @@ def _needed(plan: Plan, have_passwords: Collection[str]) -> Iterator[tuple[str, 
 
 
 def read_secrets(plan: Plan, have_passwords: Collection[str]) -> dict[str, str]:
-    """Plain values. Whoever hands one to a resource wraps it with `Output.secret`."""
+    """The values are plain text. Whoever hands one to a resource wraps it with `Output.secret`."""
     stored = json.loads(pulumi.runtime.get_config(f"{PREFIX}secrets") or "{}") or {}
     values, missing = {}, []
     for name, origin in _needed(plan, have_passwords):
@@ -44,5 +44,5 @@ def resolved(values: Mapping[str, pulumi.Input[str]]) -> pulumi.Output[dict[str,
 
 
 def as_secret_file(values: Mapping[str, pulumi.Input[str]]) -> pulumi.Output[str]:
-    """The text of a workload's file of secrets."""
+    """Returns the text of a workload's file of secrets."""
     return pulumi.Output.secret(resolved(values).apply(secrets_file))

@@ -145,10 +145,8 @@ def _this_machine() -> str:
 def _is_running(pid: str) -> bool:
     try:
         os.kill(int(pid), 0)
-    except ProcessLookupError:
-        return False
-    except (PermissionError, ValueError):
-        return True
+    except (OSError, ValueError) as error:
+        return not isinstance(error, ProcessLookupError)
     return True
 
 

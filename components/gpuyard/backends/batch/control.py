@@ -57,7 +57,7 @@ class BatchControl(FolderControl):
         return found
 
     def read(self, path: str) -> str | None:
-        """A file of the stack's folder."""
+        """Returns the text of a file in the stack's folder, or None if it can't be read."""
         result = self.transport.run(f"cat {shell.quote(f'{self.queue.folder}/{path}')}")
         return None if result.status else result.text
 
@@ -86,7 +86,7 @@ class BatchControl(FolderControl):
         for missing in self.queue.ask("\n".join(lines)).text.splitlines():
             if missing.startswith(f"{self.queue.folder}/"):
                 raise GpuyardError(f"{job.subject} needs {missing}, which is not on the cluster.", self.run_up)
-            # On the wrong host the image is missing too, and that is the lesser news.
+            # On the wrong host the image is missing too, and the wrong host is the cause to report.
             self.queue.confirm_present()
             # Some sites mount their images only on compute nodes, so a missing folder proves nothing.
             if self.transport.run(f"[ -d {shell.quote(missing.rpartition('/')[0] or '/')} ]").status == 0:

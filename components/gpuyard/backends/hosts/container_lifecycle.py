@@ -29,7 +29,7 @@ class ContainerLifecycle(Lifecycle[ContainerInputs, FileState]):
         return found.condition(self.connection.storage.once(question, lambda: read_status(found.place, names)))[0]
 
     def announce(self, values: Mapping[str, Any]) -> None:
-        """Its version may be unknown yet, but its name isn't."""
+        """Refuses someone else's container already in a preview, which knows the name but maybe not the version."""
         place = HostFolder(self.connection.transport, str(values["folder"]))
         found = container.Container(place, *(str(values[key]) for key in ("workload", "name", "stack", "fingerprint")))
         if self._as_first_seen(found, values.get("declared", ())) == "foreign":
@@ -77,7 +77,7 @@ class ContainerLifecycle(Lifecycle[ContainerInputs, FileState]):
             place.ask(shell.join(["podman", "stop", *retired]))
 
     def delete(self, inputs: ContainerInputs, state: FileState) -> None:
-        """After a rename of the cluster or the host, the container has a new owner."""
+        """Leaves the container if another resource has taken it over, as after a rename of its cluster or host."""
         found = self._on_host(inputs)
         if found.place.ask(f"cat {found.live}/owner").text.strip() not in ("", state.instance):
             return

@@ -73,7 +73,7 @@ class HostsResources(ClusterResources):
         has_one_builder = isinstance(workload.image, Recipe) and workload.image.spec.build_on
         for rank, host in enumerate(placement.hosts_of(workload)):
             folder = self._folders[host.name]
-            # One builder makes it for the first host, and has it for the others.
+            # The builder builds it once, for the first host, so the other hosts wait for that.
             image = folder.artifact(needs.image, workload, image if has_one_builder else [])
             text = facts.apply(partial(script.render, workload, needs, rank=rank))
             made.append((folder, folder.script(workload, text, secrets, parent)))

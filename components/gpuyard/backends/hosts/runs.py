@@ -92,7 +92,7 @@ read -r _ pid birth _ <{notes}@launched
 
 
 def _submitted(name: str, machines: Sequence[Machine], versions: Sequence[str]) -> str | None:
-    """The id of that version's run. One whose submission didn't end counts if every host has it, or has done it."""
+    """Returns the id of that version's run. A submission that was cut short counts if it reached every host."""
     run_id, _, stage = _in_folder(machines[0], marked(name, versions)).strip().partition(" ")
     if not run_id:
         return None

@@ -4,23 +4,13 @@ import base64
 from pathlib import Path
 
 from gpuyard.backends.kubernetes import code, names, ownership
-from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError, Kubectl
-from gpuyard.backends.kubernetes.leftovers import Leftovers
-from gpuyard.interfaces.lifecycle import Lifecycle
+from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError
+from gpuyard.backends.kubernetes.namespace_lifecycle import NamespaceLifecycle
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.provider.schema import CodeMapInputs, CodeTidyInputs, State
-from gpuyard.storage.connection import Connection
 
 
-def _kubectl(connection: Connection, inputs: CodeMapInputs | CodeTidyInputs) -> Kubectl:
-    return Kubectl(connection.settings.context, inputs.namespace)
-
-
-def _leftovers(connection: Connection, inputs: CodeMapInputs | CodeTidyInputs) -> Leftovers:
-    return Leftovers(_kubectl(connection, inputs), inputs.stack_label)
-
-
-class Code(Lifecycle[CodeMapInputs, State]):
+class Code(NamespaceLifecycle[CodeMapInputs, State]):
     """A new version is made beside the old one. The ConfigMap is immutable, so only its absence is drift."""
 
     inputs = CodeMapInputs
@@ -31,7 +21,7 @@ class Code(Lifecycle[CodeMapInputs, State]):
         metadata = {"name": inputs.name, "labels": names.stack_labels(inputs.stack_label) | {names.ROLE_LABEL: "code"}}
         body = {"metadata": metadata, "immutable": True, "binaryData": {code.KEY: base64.b64encode(archive).decode()}}
         try:
-            _kubectl(self.connection, inputs).create({"apiVersion": "v1", "kind": "ConfigMap", **body})
+            self.kubectl(inputs).create({"apiVersion": "v1", "kind": "ConfigMap", **body})
         except AlreadyExistsError:
             self._confirm(inputs)
         return State()
@@ -41,25 +31,25 @@ class Code(Lifecycle[CodeMapInputs, State]):
 
     def _confirm(self, inputs: CodeMapInputs) -> bool:
         """Returns whether the ConfigMap exists, and raises if it isn't this stack's."""
-        found = _kubectl(self.connection, inputs).get(f"configmap/{inputs.name}")
+        found = self.kubectl(inputs).get(f"configmap/{inputs.name}")
         ownership.refuse_foreign(found, inputs.stack_label, "The code can't be stored", "Have it removed.")
         return bool(found)
 
     def delete(self, inputs: CodeMapInputs, state: State) -> None:
-        leftovers = _leftovers(self.connection, inputs)
+        leftovers = self.leftovers(inputs)
         leftovers.remove([address for address in leftovers.unused().free if address.startswith("configmap/")])
 
 
-class Tidy(Lifecycle[CodeTidyInputs, State]):
-    """Comes after a cluster's workloads, and removes what none of them and no live run uses."""
+class Tidy(NamespaceLifecycle[CodeTidyInputs, State]):
+    """This comes after a cluster's workloads, and removes what none of them and no live run uses."""
 
     inputs = CodeTidyInputs
 
     def create(self, inputs: CodeTidyInputs) -> State:
-        leftovers = _leftovers(self.connection, inputs)
+        leftovers = self.leftovers(inputs)
         leftovers.remove(leftovers.unused(inputs.keep).free)
         return State()
 
     def read(self, inputs: CodeTidyInputs, state: State) -> tuple[CodeTidyInputs, State]:
-        unused = _leftovers(self.connection, inputs).unused(inputs.keep)
+        unused = self.leftovers(inputs).unused(inputs.keep)
         return inputs.model_copy(update={"tidy": not unused.free}), state

@@ -65,8 +65,7 @@ class KubernetesJobs(JobControl):
         found = self._kubectl.get(f"cronjob/{names.object_name(job)}")
         if not found:
             raise GpuyardError(f"{job.subject} is not on the cluster.", self.run_up)
-        if strangers := ownership.foreign(found, self._runs.stack_label):
-            raise GpuyardError(f"{job.subject}: {ownership.describe(strangers)}.", "Check the stack's name.")
+        ownership.refuse_foreign(found, self._runs.stack_label, job.subject, "Check the stack's name.")
         return found[0]
 
     def confirm_current(self, job: Job) -> None:
@@ -94,7 +93,7 @@ class KubernetesJobs(JobControl):
         return PodLogReader(self._runs, self._spec.helper_image, write, point, tail)
 
     def _pods(self, run: Run) -> dict[int, str]:
-        """The pods of the first point that is running, by rank."""
+        """Returns the pods of the first point that is running, by rank."""
         seen = self._runs.observe_one(run)
         pods = next((point.running for point in seen.points if point.running), []) if seen else []
         if not pods:
@@ -145,7 +144,7 @@ def _pod_of(cron_job: KubernetesObject) -> KubernetesObject:
 
 
 def _alone(job: Job, pod: KubernetesObject) -> KubernetesObject:
-    """The job's pod as a run of one node, which waits for a visitor."""
+    """Returns the job's pod for one node, changed so that it waits for the command of `gpuyard exec` or `shell`."""
     single = replace(job, request=replace(job.request, nodes=1))
     script = job_container.preparation(single, f": >{_PREPARED}\n{temporary_pods.STAY}")
     env = [
@@ -159,7 +158,7 @@ def _alone(job: Job, pod: KubernetesObject) -> KubernetesObject:
 
 
 def _holds(live: object, wanted: object) -> bool:
-    """Whether all that was declared is there. The API server and its webhooks add more."""
+    """Says whether all that was declared is there. The API server and its webhooks add more."""
     if isinstance(wanted, dict):
         return isinstance(live, dict) and all(_holds(live.get(key), value) for key, value in wanted.items())
     if isinstance(wanted, list) and isinstance(wanted[0], dict):

@@ -5,10 +5,9 @@ import os
 from gpuyard.backends.kubernetes import names, ownership, rollout
 from gpuyard.backends.kubernetes.claim import Claim
 from gpuyard.backends.kubernetes.kubectl import Kubectl
-from gpuyard.backends.kubernetes.leftovers import Leftovers
+from gpuyard.backends.kubernetes.namespace_lifecycle import NamespaceLifecycle
 from gpuyard.backends.kubernetes.runs import Runs
 from gpuyard.findings import GpuyardError
-from gpuyard.interfaces.lifecycle import Lifecycle
 from gpuyard.lifecycles.submission import Submission
 from gpuyard.provider.schema import (
     ApiServerInputs,
@@ -19,13 +18,12 @@ from gpuyard.provider.schema import (
     RunState,
     State,
 )
-from gpuyard.storage.connection import Connection
 
 MOVED_VARIABLE = "GPUYARD_NEW_API_SERVER"
 
 
-class ApiServer(Lifecycle[ApiServerInputs, ApiServerState]):
-    """Remembers the API server, since the same context can lead elsewhere in another kubeconfig.
+class ApiServer(NamespaceLifecycle[ApiServerInputs, ApiServerState]):
+    """This remembers the API server, since the same context can lead elsewhere in another kubeconfig.
 
     It comes before all objects and goes after them, so it also holds the stack's claim to its label.
     """
@@ -48,14 +46,12 @@ class ApiServer(Lifecycle[ApiServerInputs, ApiServerState]):
         return inputs.model_copy(update={"claimed": self._claim(inputs).confirm(state.claimed_as)}), self._state(inputs)
 
     def delete(self, inputs: ApiServerInputs, state: ApiServerState) -> None:
-        leftovers = Leftovers(Kubectl(self.connection.settings.context, inputs.namespace), inputs.stack_label)
+        leftovers = self.leftovers(inputs)
         leftovers.remove(leftovers.unused().free)
         self._claim(inputs).release()
 
     def _claim(self, inputs: ApiServerInputs) -> Claim:
-        return Claim(
-            Kubectl(self.connection.settings.context, inputs.namespace), inputs.stack_label, inputs.fingerprint
-        )
+        return Claim(self.kubectl(inputs), inputs.stack_label, inputs.fingerprint)
 
     def _state(self, inputs: ApiServerInputs) -> ApiServerState:
         return ApiServerState(address=Kubectl(self.connection.settings.context).server(), claimed_as=inputs.fingerprint)
@@ -68,31 +64,30 @@ class ApiServer(Lifecycle[ApiServerInputs, ApiServerState]):
             raise GpuyardError(cause, fix)
 
 
-class Rollout(Lifecycle[RolloutInputs, State]):
-    """Made after a workload's objects, it waits for the pod. Deleted before them, it guards them."""
+class Rollout(NamespaceLifecycle[RolloutInputs, State]):
+    """This is made after a workload's objects, and waits for the pod. It is deleted first, and checks their owner."""
 
     inputs = RolloutInputs
 
     def create(self, inputs: RolloutInputs) -> State:
-        kubectl = Kubectl(self.connection.settings.context, inputs.namespace)
-        rollout.wait(kubectl, inputs.deployment, inputs.timeout_s, inputs.retired, self.call.progress)
+        rollout.wait(self.kubectl(inputs), inputs.deployment, inputs.timeout_s, inputs.retired, self.call.progress)
         return State()
 
     def update(self, inputs: RolloutInputs, old: RolloutInputs, state: State) -> State:
-        _refuse_foreign(self.connection, old, old.deployment, staying=inputs.objects)
+        _refuse_foreign(self.kubectl(old), old, old.deployment, staying=inputs.objects)
         return self.create(inputs)
 
     def read(self, inputs: RolloutInputs, state: State) -> tuple[RolloutInputs, State]:
-        seen = rollout.observe(Kubectl(self.connection.settings.context, inputs.namespace), inputs.deployment)
+        seen = rollout.observe(self.kubectl(inputs), inputs.deployment)
         actual = {"ready": seen.is_ready, "generation": seen.generation} if seen else {"ready": False}
         return inputs.model_copy(update=actual), state
 
     def delete(self, inputs: RolloutInputs, state: State) -> None:
-        _refuse_foreign(self.connection, inputs, inputs.deployment, staying=[])
+        _refuse_foreign(self.kubectl(inputs), inputs, inputs.deployment, staying=[])
 
 
-class Guard(Lifecycle[GuardInputs, State]):
-    """Deleted before a job's objects, it checks that they are the stack's, and removes those that no run needs."""
+class Guard(NamespaceLifecycle[GuardInputs, State]):
+    """This is deleted before a job's objects. It checks their owner, and removes those that no run needs."""
 
     inputs = GuardInputs
 
@@ -100,34 +95,32 @@ class Guard(Lifecycle[GuardInputs, State]):
         return State()
 
     def update(self, inputs: GuardInputs, old: GuardInputs, state: State) -> State:
-        _refuse_foreign(self.connection, old, old.instance, staying=inputs.objects)
+        _refuse_foreign(self.kubectl(old), old, old.instance, staying=inputs.objects)
         return state
 
     def delete(self, inputs: GuardInputs, state: State) -> None:
-        _refuse_foreign(self.connection, inputs, inputs.instance, staying=[])
+        _refuse_foreign(self.kubectl(inputs), inputs, inputs.instance, staying=[])
         if all(address.startswith("cronjob") for address in inputs.objects):
             return
-        leftovers = Leftovers(Kubectl(self.connection.settings.context, inputs.namespace), inputs.stack_label)
+        leftovers = self.leftovers(inputs)
         unused = leftovers.unused(going=inputs.instance)
         leftovers.remove([address for address in unused.free if address in inputs.objects])
         if held := [address for address in unused.held if address in inputs.objects]:
             self.call.warn(f"A live run keeps {', '.join(held)}. A later `up` or `gpuyard clean` removes what is left.")
 
 
-class Run(Submission[KubernetesRunInputs]):
+class Run(Submission[KubernetesRunInputs], NamespaceLifecycle[KubernetesRunInputs, RunState]):
     inputs = KubernetesRunInputs
 
     def create(self, inputs: KubernetesRunInputs) -> RunState:
-        kubectl = Kubectl(self.connection.settings.context, inputs.namespace)
-        for cron_job in kubectl.get(f"cronjob/{inputs.cron_job}"):
-            return RunState(run=Runs(kubectl, inputs.stack_label).submit(cron_job, inputs.versions))
+        for cron_job in self.kubectl(inputs).get(f"cronjob/{inputs.cron_job}"):
+            return RunState(run=Runs(self.kubectl(inputs), inputs.stack_label).submit(cron_job, inputs.versions))
         raise GpuyardError(f"The CronJob `{inputs.cron_job}` is gone.", "Run `pulumi up` again, with its refresh.")
 
 
-def _refuse_foreign(connection: Connection, inputs: RolloutInputs | GuardInputs, name: str, staying: list[str]) -> None:
+def _refuse_foreign(kubectl: Kubectl, inputs: RolloutInputs | GuardInputs, name: str, staying: list[str]) -> None:
     going = [address for address in inputs.objects if address not in staying]
-    found = ownership.existing(Kubectl(connection.settings.context, inputs.namespace), going)
-    if strangers := ownership.foreign(found, inputs.stack_label):
+    if strangers := ownership.foreign(ownership.existing(kubectl, going), inputs.stack_label):
         kinds = ",".join(sorted({address.partition("/")[0] for address in inputs.objects}))
         ours = f"{names.STACK_LABEL}={inputs.stack_label},{names.INSTANCE_LABEL}={name}"
         fix = (

@@ -41,7 +41,7 @@ class Position:
 
 
 def _lines(text: bytes, with_unfinished: bool = True) -> list[bytes]:
-    # Not splitlines: a progress bar's carriage returns end no line.
+    # A progress bar's carriage returns end no line, so splitlines would be wrong.
     *whole, rest = text.split(b"\n")
     return [line + b"\n" for line in whole] + ([rest] if rest and with_unfinished else [])
 
@@ -75,7 +75,7 @@ class PodLogReader(LogReader):
         for point in points:
             for pod in filter(has_log, point.pods):
                 grew |= show(point, rank_of(pod), self._of_pod(point, pod))
-        # Last, since reading these takes a pod, which may have to wait.
+        # Saved logs come last, since reading them takes a pod, which may have to wait.
         for point in () if run.is_live else points:
             for rank, lines in self._saved(point).items():
                 grew |= show(point, rank, lines)
@@ -110,13 +110,13 @@ class PodLogReader(LogReader):
         return position.news(_lines(done.stdout, position.is_at_end))
 
     def _saved(self, point: Point) -> dict[int, list[bytes]]:
-        """The rest of each log that can't be had from a pod. Only `run` on several nodes keeps a copy."""
+        """Returns the rest of each log that can't be had from a pod. Only `run` on several nodes keeps a copy."""
         pod, status = point.job["spec"]["template"]["spec"], point.job["status"]
         main = pod["containers"][0]
         notes = next((variable["value"] for variable in main["env"] if variable["name"] == "GPUYARD_NOTES"), None)
         positions = {rank: self._positions.get((point.number, rank), Position()) for rank in range(point.nodes)}
         missing = [rank for rank, position in positions.items() if not position.is_at_end]
-        # One that was cancelled while it waited has no log, and may have no volume or image to read one with.
+        # A run that was cancelled while it waited has no log, and may have no volume or image to read one with.
         ran = (status.get("failed") or status.get("succeeded")) and point.job["spec"]["parallelism"]
         if not (missing and notes and ran and main.get("command")):
             return {}

@@ -8,7 +8,7 @@ from gpuyard.plan.model import Server
 
 
 def supports(server: Server, known: Known) -> dict[str, Manifest]:
-    """What the pod needs to exist, by role."""
+    """Returns the objects that must exist before the pod, by their roles."""
     made = objects.secrets(server, known)
     if server.spec.storage:
         claim = objects.claim(server.spec.storage.size, server.on(KubernetesCluster).storage_class, "ReadWriteOnce")

@@ -16,13 +16,13 @@ from gpuyard.plan.model import AnyWorkload, Plan
 class Survey:
     findings: list[Finding] = field(default_factory=list)
     retired: list[str] = field(default_factory=list)
-    """The stack's Deployments that it no longer declares."""
+    """The stack owns these Deployments, but no longer declares them."""
     stopped: set[str] = field(default_factory=set)
     """These workloads were stopped on purpose."""
     commands: dict[str, list[str]] = field(default_factory=dict)
-    """The command that each server's Deployment has now."""
+    """This has the command that each server's Deployment has now."""
     clusters: dict[str, set[str]] = field(default_factory=dict)
-    """What the stack called each workload's cluster when it last wrote that workload's objects."""
+    """This has the names that each workload's cluster had when its objects were last written."""
 
 
 def survey(kubectl: Kubectl, plan: Plan, declared: Sequence[tuple[AnyWorkload, Manifest]]) -> Survey:

@@ -34,7 +34,7 @@ class Runs:
         return next((each for each in found if each.id == run.id), None)
 
     def warnings(self) -> Warnings:
-        """A full quota is told nowhere else."""
+        """Reads the namespace's warning events, which are the only sign of a full quota."""
         events = []
         with suppress(GpuyardError):
             events = self.kubectl.get("events", "--field-selector=type=Warning")

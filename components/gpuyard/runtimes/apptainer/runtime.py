@@ -1,4 +1,4 @@
-"""The two take the same arguments, so a cluster that names neither gets whichever its nodes have."""
+"""Apptainer and Singularity take the same arguments, so a cluster that names neither gets whichever it has."""
 
 from collections.abc import Iterator, Sequence
 

@@ -30,7 +30,7 @@ _DELETED_SUBSTATE = "91"
 
 
 def _read(text: str) -> list[QueueEntry]:
-    """Line by line: one job's variables can make the whole answer invalid as JSON."""
+    """Reads the answer line by line, since one job's variables can make all of it invalid as JSON."""
     _, *pieces = re.split(r'(?m)^[ \t]*"(\d+(?:\[\d*\])?(?:\.[^"\n]*)?)":\s*\{[ \t\r]*$', text)
     return [_entry(job_id, block) for job_id, block in zip(pieces[::2], pieces[1::2], strict=True)]
 
@@ -67,7 +67,7 @@ def _entry(job_id: str, block: str) -> QueueEntry:
 
 
 def _with_history(ids: str) -> str:
-    """Where the server keeps none, -x shows no job at all, not even a live one, and exits with 0."""
+    """Where the server keeps no history, -x shows no job at all, not even a live one, and exits with 0."""
     return f"""{{ said=$({_QSTAT} -x -E {ids} 2>&1 >&3); status=$?; }} 3>&1
 case $said in *'{_NO_HISTORY}'*) {_QSTAT} -E {ids} ;; *) exit $status ;; esac"""
 

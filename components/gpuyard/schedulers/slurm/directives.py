@@ -13,7 +13,7 @@ from gpuyard.spec.units import format_clock
 
 
 def cpu_option(job: Job) -> Directives:
-    """Exactly one of the two: Slurm refuses them together."""
+    """Gives --cpus-per-gpu or --cpus-per-task, since Slurm refuses the two together."""
     cpus, gpus = int(job.request.cpus or 0), job.request.gpus
     if not cpus:
         return {}
@@ -23,7 +23,7 @@ def cpu_option(job: Job) -> Directives:
 
 
 def _gpus(job: Job) -> str | None:
-    """As [type:]count."""
+    """Returns the GPUs in the form [type:]count."""
     request = job.request
     # Where all of a queue's GPUs are that model, there is no need to guess the site's word for it.
     is_known = job.on(SlurmCluster).queue_or_cluster(request.queue).node.gpu_model

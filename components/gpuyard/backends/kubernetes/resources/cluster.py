@@ -101,13 +101,12 @@ class KubernetesResources(ClusterResources):
         return list(checks.twice_in_a_namespace(twins, lambda cluster: place(cluster.context, cluster.namespace)))
 
     def aliases(self, workload: AnyWorkload) -> list[pulumi.Alias]:
-        """Under a new name, Pulumi would take over its objects, and then delete them as the old name's."""
-        former = self.seen.clusters.get(workload.name, set()) - self._clusters_of[workload.name]
+        """Without an alias, Pulumi would adopt a renamed cluster's objects and then delete them as the old name's."""
+        former = self.seen.clusters.get(workload.name, set()) - self._clusters_by_workload[workload.name]
         return [pulumi.Alias(name=f"{workload.name}@{name}") for name in sorted(former)]
 
     @cached_property
-    def _clusters_of(self) -> dict[str, set[str]]:
-        """By a workload's name."""
+    def _clusters_by_workload(self) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
         for workload in self.shared.plan.workloads:
             found.setdefault(workload.name, set()).add(workload.cluster.name)
@@ -115,14 +114,14 @@ class KubernetesResources(ClusterResources):
 
     @cached_property
     def _former_names(self) -> list[str]:
-        """If a cluster was split in two, the first takes its name."""
+        """If a cluster was split in two, only the first of them gets the former name as an alias."""
         labelled = {name for each in self.seen.clusters.values() for name in each}
         former = labelled - self.shared.plan.stack.clusters.keys() - self.shared.taken_names
         self.shared.taken_names.update(former)
         return sorted(former)
 
     def _renamed(self, **options: Any) -> pulumi.ResourceOptions:
-        """For what is named after the cluster. With another provider, each object would be replaced."""
+        """Gives a resource the cluster's former names as aliases, or a rename would replace every object."""
         aliases = [pulumi.Alias(name=name) for name in self._former_names]
         return pulumi.ResourceOptions(aliases=aliases, **options)
 

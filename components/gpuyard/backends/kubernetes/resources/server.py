@@ -35,7 +35,7 @@ def declare_server(server: Server, cluster: "KubernetesResources", parent: pulum
 
 
 def _can_go_on(server: Server, live: list[str] | None) -> bool:
-    """Whether its live command differs from today's only in our own programs, which is no reason to restart it."""
+    """Says whether the live command differs from today's only in our own programs, which must restart nothing."""
     if not live or not container.idle_timeout(server):
         return False
     return live[-1] == container.stamp(server, live[:-1]) or live == format_1.idle_command(server)

@@ -58,7 +58,7 @@ class WorkloadObjects:
         return PluginResource(self._workload.full_name, kind, {}, options).output("value")
 
     def declare(self, manifests: Mapping[str, Manifest], after: Sequence[pulumi.Resource] = ()) -> dict[str, Any]:
-        """By role. The `main` one comes after all that was declared before."""
+        """Declares the manifests, which are keyed by role. The `main` one depends on all that was declared before."""
         made = {}
         for role, manifest in manifests.items():
             name = self._workload.full_name + ".pull" * (role == "pull")
@@ -73,7 +73,7 @@ class WorkloadObjects:
         return made
 
     def own(self, kind: type[Inputs], inputs: Mapping[str, Any]) -> PluginResource:
-        """A resource of our plugin, after all that was declared before."""
+        """Declares a resource of our plugin, which depends on all that was declared before."""
         place, after = self._cluster.place, list(self._made) or [self._cluster.api_server]
         guarded = {"objects": list(self._deletable)} if "objects" in kind.model_fields else {}
         options = pulumi.ResourceOptions(parent=self._parent, depends_on=after, provider=self._cluster.provider)
