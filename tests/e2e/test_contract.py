@@ -4,6 +4,7 @@ import json
 import os
 import re
 import secrets
+import shlex
 import shutil
 from contextlib import contextmanager
 from functools import cache
@@ -62,10 +63,17 @@ COPY . /bin
 RUN ["/bin/busybox", "sh", "-c", "busybox --install -s /bin; mkdir -p /tmp /etc; touch /etc/passwd /etc/group"]
 RUN echo "built with $(env)" >/built
 """
+SLEEP = """
+import os, signal, sys, time
+signal.signal(signal.SIGTERM, lambda *_: (time.sleep(0.5), print("saved"), sys.exit(1)))
+print("asleep")
+while not os.path.exists("go"):
+    time.sleep(1)
+"""
 JOBS = {
     "sum": SUM,
     "fails": {"run": '[ "$NODE_RANK" = 0 ] || { sleep 2; exit 5; }\nsleep 500'},
-    "sleeps": {"run": "echo asleep; until [ -e go ]; do sleep 1; done"},
+    "sleeps": {"run": "exec python3 -uc " + shlex.quote(SLEEP)},
     "later": SUM | {"after": "sleeps"},
 }
 
@@ -148,6 +156,14 @@ def test_ranks_on_two_nodes_meet_and_compute_the_same_sum(stack, summed, on):
     ]
 
 
+def test_the_log_opens_with_a_line_about_the_run_that_stays_off_standard_output(stack, summed, on):
+    run_id, followed = summed(on[1])
+    image = re.escape(stack.config["jobs"]["sum"]["image"])
+    line = rf"(?m)^gpuyard: run sum@{re.escape(run_id)} \| nodes: \S.* \| GPUs on each: 2 \| image: {image}$"
+    assert re.search(line, followed.stderr), followed.said
+    assert "gpuyard: run" not in followed.stdout
+
+
 def test_one_failing_node_stops_the_other_and_is_named(stack, on):
     done = stack.gpuyard("submit", "--wait", "--json", "fails", *on, check=False, timeout=200)
     (found,) = json.loads(done.stdout)["runs"]
@@ -166,7 +182,8 @@ def test_cancel_ends_a_run_its_log_and_the_job_that_waits_for_it(stack, on):
         stack.gpuyard("cancel", "sleeps", *on)
         assert log.wait(100) == 0
     eventually(lambda: [found["state"] for found in stack.runs("sleeps", "later", *on)] == ["cancelled"] * 2, 100)
-    assert "asleep" in stack.gpuyard("logs", "sleeps", *on).stdout
+    printed = stack.gpuyard("logs", "sleeps", *on).stdout.splitlines()
+    assert {"asleep", "saved"} <= set(printed), "Its handler of TERM gets the time to finish."
 
 
 def test_one_table_has_every_cluster_and_one_that_is_down_hides_no_other(stack, summed, tmp_path, monkeypatch):
