@@ -15,6 +15,8 @@ class KindEntry(NamedTuple):
     scheduler: str | None = None
     runtime: str | None = None
     """The runtime of a cluster that names none."""
+    without_image: str | None = None
+    """The runtime of a workload that has no image, where that is another."""
 
 
 class RuntimeEntry(NamedTuple):
@@ -24,7 +26,12 @@ class RuntimeEntry(NamedTuple):
 
 
 def _batch(cluster: str, scheduler: str) -> KindEntry:
-    return KindEntry(cluster, "backends.batch.backend.Batch", scheduler, "runtimes.apptainer.runtime.SifRuntime")
+    runtimes = ("runtimes.apptainer.runtime.SifRuntime", "runtimes.node.runtime.Node")
+    return KindEntry(cluster, "backends.batch.backend.Batch", scheduler, *runtimes)
+
+
+def _hosts(cluster: str, runtime: str = "runtimes.processes.runtime.Processes") -> KindEntry:
+    return KindEntry(f"backends.hosts.cluster.{cluster}", "backends.hosts.backend.Hosts", runtime=runtime)
 
 
 # `init` and `discover` take the first that fits: Slurm can come with PBS's commands, and a login node with Podman.
@@ -32,10 +39,11 @@ KINDS = {
     "slurm": _batch("schedulers.slurm.cluster.SlurmCluster", "schedulers.slurm.scheduler.Slurm"),
     "pbs": _batch("schedulers.pbs.cluster.PbsCluster", "schedulers.pbs.scheduler.Pbs"),
     "kubernetes": KindEntry("backends.kubernetes.cluster.KubernetesCluster", "backends.kubernetes.backend.Kubernetes"),
-    "podman": KindEntry(
-        "backends.hosts.cluster.HostsCluster", "backends.hosts.backend.Hosts", runtime="runtimes.podman.runtime.Podman"
-    ),
+    "podman": _hosts("PodmanCluster", "runtimes.podman.runtime.Podman"),
+    "ssh": _hosts("WorkstationsCluster"),
+    "local": _hosts("LocalCluster"),
 }
+THIS_MACHINE = "local"
 # A batch cluster's `runtime` names one of these.
 RUNTIMES = {
     "apptainer": RuntimeEntry("runtimes.apptainer.runtime.Apptainer"),
@@ -47,6 +55,7 @@ ARTIFACTS = {
     "secrets": "artifacts.secrets.artifact.SecretsFile",
     "sif": "artifacts.sif.artifact.Sif",
     "venv": "artifacts.venv.artifact.Venv",
+    "environment": "artifacts.environment.artifact.EnvironmentArtifact",
     "host_image": "artifacts.host_image.artifact.HostImage",
     "migrated_image": "artifacts.migrated_image.artifact.MigratedImage",
 }
@@ -55,6 +64,7 @@ LIFECYCLES = {
     "gpuyard:storage:File": "lifecycles.file.File",
     "gpuyard:storage:Sif": "artifacts.sif.lifecycle.SifLifecycle",
     "gpuyard:storage:Venv": "artifacts.venv.lifecycle.VenvLifecycle",
+    "gpuyard:storage:Environment": "artifacts.environment.lifecycle.EnvironmentLifecycle",
     "gpuyard:storage:Code": "artifacts.code.snapshot.Snapshot",
     "gpuyard:storage:LiveCode": "artifacts.code.live.LiveCode",
     "gpuyard:storage:Tidy": "lifecycles.artifact.Tidy",

@@ -7,6 +7,7 @@ from graphlib import TopologicalSorter
 from typing import NamedTuple
 
 NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+PLACEHOLDER = re.compile(r"<[A-Za-z][\w./@ -]{0,200}\w>")
 FULL_PATH_STARTS = ("/", "~", "$")
 _IN_VALUE = re.compile(rf"\$(?P<escaped>\$\{{{NAME}\}})|\$\{{(?P<braced>{NAME})\}}")
 _IN_PATH = re.compile(rf"\$\{{(?P<braced>{NAME})\}}|\$(?P<bare>{NAME})")

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from gpuyard import kinds
 
+# These are also an address and a key, so they count only where the other side of the comparison is a kind.
+_EVERYDAY_WORDS = {"local", "ssh"}
 _MATCHING_METHODS = {"startswith", "endswith", "get", "pop", "__eq__", "match", "fullmatch", "search"}
 
 
@@ -19,7 +21,7 @@ def own_folders():
         folders[name] = {kinds.folder_of(path) for path in each if users[path] == 1}
     for name, entry in kinds.RUNTIMES.items():
         folders[name].add(kinds.folder_of(entry.runtime))
-    return folders
+    return {name: own for name, own in folders.items() if name not in _EVERYDAY_WORDS}
 
 
 def _compared(tree):
@@ -67,11 +69,19 @@ def comparisons_in(source, names):
     return sorted((line, value) for line, value in found if value in names)
 
 
+def kind_comparisons_in(source):
+    for node in ast.walk(ast.parse(source)):
+        sides = (node.left, *node.comparators) if isinstance(node, ast.Compare) else ()
+        if any(ast.unparse(side).endswith("kind") for side in sides):
+            words = (value for side in sides for value in _constants(side, {}))
+            yield from ((node.lineno, value) for value in words if value in _EVERYDAY_WORDS)
+
+
 def faults():
     folders, registry = own_folders(), Path(kinds.__file__)
     for file in sorted(set(registry.parent.rglob("*.py")) - {registry}):
         foreign = {name for name, own in folders.items() if not any(map(file.is_relative_to, own))}
-        for line, name in comparisons_in(file.read_text(), foreign):
+        for line, name in (*comparisons_in(file.read_text(), foreign), *kind_comparisons_in(file.read_text())):
             yield f"{file}:{line}: `{name}` is compared outside its own folder. Ask the cluster's model or an interface."
 
 

@@ -6,6 +6,7 @@ from unittest import mock
 
 import pulumi
 
+from gpuyard.backends.hosts.resources import HostsResources
 from gpuyard.backends.kubernetes.resources.cluster import KubernetesResources
 
 _OUTPUTS = {
@@ -46,7 +47,11 @@ class Resources(pulumi.runtime.Mocks):
         def export(name, value):
             pulumi.Output.from_input(value).apply(lambda known: self.exports.update({name: known}))
 
-        with mock.patch.object(KubernetesResources, "survey", return_value=[]), mock.patch("pulumi.export", export):
+        with (
+            mock.patch.object(KubernetesResources, "survey", return_value=[]),
+            mock.patch.object(HostsResources, "survey", return_value=[]),
+            mock.patch("pulumi.export", export),
+        ):
             try:
                 contextvars.Context().run(asyncio.run, in_a_stack())
             finally:

@@ -26,7 +26,7 @@ class ImageArtifact(Artifact):
     @classmethod
     def of(cls, workload: AnyWorkload, artifacts: Artifacts) -> Self | None:
         image, cluster = workload.image, workload.on(SshCluster)
-        if isinstance(image, ImageFile):
+        if image is None or isinstance(image, ImageFile):
             return None
         if isinstance(image, PulledImage):
             name, content = str(image.reference), cluster.platform
@@ -46,7 +46,7 @@ class ImageArtifact(Artifact):
         image = workload.image
         if isinstance(image, Recipe):
             return self.token, {"platform": image.platform, "recipe": image.stored()}
-        assert not isinstance(image, ImageFile)
+        assert isinstance(image, BuiltImage | PulledImage)
         pushed = folder.shared.images[image.name].reference if isinstance(image, BuiltImage) else str(image.reference)
         source = {"reference": pushed, "registry": image.registry and image.registry.name}
         return self.token, {"platform": workload.cluster.spec.platform, **source}

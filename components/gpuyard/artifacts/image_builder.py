@@ -1,20 +1,23 @@
-"""Building an image with Podman, here or on another host."""
+"""Building an image with Podman, or with Docker where there is no Podman, here or on another host."""
 
 import json
 import re
+import secrets
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from gpuyard import shell
+from gpuyard.artifacts.environment.layer import layer
 from gpuyard.findings import GpuyardError
 from gpuyard.plan import build_inputs
 from gpuyard.plan.containerfile import containerfile
 from gpuyard.provider.schema import RegistryAccess
 from gpuyard.remote import logins
 from gpuyard.remote.registry import is_loopback
-from gpuyard.spec.images import ImageSpec
+from gpuyard.spec.images import ImageSpec, ImageWithEnvironment
 from gpuyard.storage.build_folder import BuildFolder, ToolError, explaining_failure
 
 _AUTH = "--authfile=auth.json"
@@ -43,6 +46,9 @@ PODMAN = Engine()
 
 
 class Podman:
+    _never_pull = "--pull=never"
+    _save_options: tuple[str, ...] = ("--format=docker-archive",)
+
     def __init__(
         self,
         build: BuildFolder,
@@ -60,23 +66,43 @@ class Podman:
             if login := access.login(access.url):
                 config["auths"] |= {access.url: login.entry(), access.host: login.entry()}
                 config["credHelpers"].pop(access.host, None)
-        build.put({"auth.json": json.dumps(config)})
+        self._keep_logins(config)
 
-    def build(self, image: ImageSpec, root: Path, platform: str, name: str, labels: Mapping[str, str]) -> None:
-        options = [_AUTH, *self._engine.unpack_options, "--layers", f"--platform={platform}", f"--tag={name}"]
-        # The OCI format would drop a Dockerfile's SHELL and HEALTHCHECK.
-        options += ["--format=docker", *(f"--label={key}={value}" for key, value in labels.items())]
+    def _keep_logins(self, config: dict[str, Any]) -> None:
+        self._folder.put({"auth.json": json.dumps(config)})
+
+    def build(
+        self, image: ImageWithEnvironment, root: Path, platform: str, name: str, labels: Mapping[str, str]
+    ) -> None:
+        options = [*self._build_options(), f"--platform={platform}"]
+        named = [f"--tag={name}", *(f"--label={key}={value}" for key, value in labels.items())]
         try:
-            options += self._from_base(image, root, platform) if image.base else self._from_dockerfile(image, root)
-            self._run("build", *options)
+            source = self._from_base(image, root, platform) if image.base else self._from_dockerfile(image, root)
+            if not image.environment:
+                self._run("build", *options, *named, *source)
+                return
+            self._run("build", *options, f"--tag={(base := f'localhost/gpuyard-base:{secrets.token_hex(6)}')}", *source)
+            try:
+                files = layer(image, root, base, self._user_of(base), platform)
+                self._folder.put({f"layer/{path}": content for path, content in files.items()})
+                self._run("build", *options, *named, "--file=layer/Containerfile", "layer")
+            finally:
+                self.untag(base)
         except ToolError as error:
             if error.status == _NOT_FOUND and not self._step.startswith(("STEP", "[")):
-                cause = f"Building this image needs Podman, which {self._folder.machine} lacks."
-                raise GpuyardError(cause, "Install it, or give the image a `build_on` host that has it.") from None
+                cause = f"Building this image needs Podman or Docker, which {self._folder.machine} lacks."
+                raise GpuyardError(cause, "Install one, or give the image a `build_on` host that has it.") from None
             fix = "Mend the step that failed."
             if "exec format error" in error.cause.lower():
                 fix = f"To run {platform} programs, install qemu-user-static, or give the image a `build_on` host."
             raise GpuyardError(f"The build failed. The end of its log:\n{error.cause}", fix) from None
+
+    def _build_options(self) -> list[str]:
+        # The OCI format would drop a Dockerfile's SHELL and HEALTHCHECK.
+        return [_AUTH, *self._engine.unpack_options, "--layers", "--format=docker"]
+
+    def _user_of(self, image: str) -> str:
+        return self._run("image", "inspect", "--format=user={{.Config.User}}", image)[-1].removeprefix("user=")
 
     def push(self, name: str) -> str:
         """Returns the registry's digest, which differs from the local one."""
@@ -102,7 +128,7 @@ else {pull} && {podman} tag {reference} {name} && {{ {podman} untag {name} {refe
         """Writes the file whole or not at all."""
         self._step, path = "saving", shell.quote(file)
         # The build folder may be on another disk, where a move is a copy.
-        save = f'{self._engine.command("save", "--format=docker-archive", name)} --output="$part"'
+        save = f'{self._engine.command("save", *self._save_options, name)} --output="$part"'
         script = f"""{self._engine.preamble}\npart={path}.$$.part\nrm -f {path}.*part
 {save} && mv "$part" {path} || {{ rm -f "$part"; exit 1; }}"""
         fix = "Check the room in its /var/tmp, or set TMPDIR there."
@@ -134,11 +160,11 @@ else {pull} && {podman} tag {reference} {name} && {{ {podman} untag {name} {refe
         # Podman gives this prefix to the user's own builds, which are in no registry.
         if not image.base.startswith("localhost/"):
             self._run(*self._pull(image.base, f"--platform={platform}"))
-        user = self._run("image", "inspect", "--format=user={{.Config.User}}", image.base)[-1].removeprefix("user=")
+        user = self._user_of(image.base)
         requirements = build_inputs.requirements_of(image.requirements, root)
         files = {f"context/requirements/{name}": text for name, text in requirements.texts.items()}
         self._folder.put(files | {"context/Containerfile": containerfile(image, requirements, user)})
-        return ["--pull=never", "context"]
+        return [self._never_pull, "--file=context/Containerfile", "context"]
 
     def _pull(self, reference: str, *options: str) -> list[str]:
         # podman-hpc's own `pull` would also migrate the image, under a name that isn't ours to remove.

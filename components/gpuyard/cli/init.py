@@ -13,7 +13,9 @@ import typer
 from gpuyard import kinds
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.cli import completion, options
+from gpuyard.cli.output import write_file
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.artifact import slug
 from gpuyard.interfaces.scheduler import schedulers
 from gpuyard.spec.cluster import kinds_with
 from gpuyard.spec.text_file import shown
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     KindChoice = StrEnum
 else:
     KindChoice = StrEnum("KindChoice", {kind: kind for kind in kinds.KINDS})
+
+_INSTALL = "The Pulumi CLI is missing. Install it in ~/.pulumi/bin?"
 
 
 def init(
@@ -42,6 +46,8 @@ def init(
         str | None, typer.Option("--stack", "-s", help="By default, `dev`.", autocompletion=completion.stack_names)
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing, as without a terminal.")] = False,
+    discover: Annotated[bool, typer.Option("--discover", help="Log in to --ssh, and write its profile.")] = False,
+    install_pulumi: Annotated[bool, typer.Option("--install-pulumi", help="If it is missing, into ~/.pulumi.")] = False,
 ) -> None:
     """Make a project with a first stack. In a project, add or select a stack."""
     from gpuyard.start import next_steps, project
@@ -50,11 +56,21 @@ def init(
 
     target = project.find_target(folder, name, stack)
     project.refuse_clashes(target)
+    may_ask = not yes and bool(sys.stdin) and sys.stdin.isatty() and sys.stdout.isatty()
+    if not PulumiCli.path_here() and (install_pulumi or (may_ask and typer.confirm(_INSTALL, True))):
+        print("Installing the Pulumi CLI.", flush=True)
+        PulumiCli.install()
     pulumi = PulumiCli.find()
     answers, first = Answers(site, kind and kind.value, ssh, account, cluster_dir, namespace, image, module), None
     if not is_taken(target.stack.path):
-        if not yes and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
+        if may_ask:
             answers = _ask(answers)
+            is_unknown = answers.ssh not in (None, "local") and not answers.site
+            discover = discover or (
+                is_unknown and typer.confirm(f"Log in to {answers.ssh} to learn what it has?", True)
+            )
+        if discover:
+            answers = _discovered(answers, target.stack.root)
         if not answers.site and not answers.kind:
             answers = replace(answers, kind=_likely_kind(answers))
         first = first_stack(answers, target.stack)
@@ -64,11 +80,27 @@ def init(
     print(next_steps.report(target, first, project.make(target, first, pulumi), pulumi))
 
 
+def _discovered(answers: "Answers", root: Path) -> "Answers":
+    from gpuyard.discovery import survey
+
+    if not answers.ssh or answers.site:
+        raise typer.BadParameter("--discover goes with --ssh, and without --site.")
+    draft = survey.of_addresses([answers.ssh], None, answers.kind)
+    profile = root / "sites" / f"{slug(answers.ssh.rpartition('@')[2])}.yaml"
+    write_file(profile, draft.text(), mode="x", fix=f"Use the one that is there, with `--site {profile}`.")
+    print(f"Wrote {shown(profile)}. Its end lists what was guessed or not learnt.")
+    return replace(answers, site=str(profile), kind=None)
+
+
 def _likely_kind(answers: "Answers") -> str:
     if answers.namespace:
         return kinds_with("namespace")[0]
     here = [kind for kind, scheduler in schedulers().items() if shutil.which(scheduler.submit_program)]
-    return here[0] if here and answers.ssh in (None, "local") else next(iter(kinds.KINDS))
+    if here and answers.ssh in (None, "local"):
+        return here[0]
+    # These options are for a scheduler or a container, which this machine then is not meant to stand in for.
+    is_for_a_cluster = answers.ssh or answers.account or answers.module or answers.image
+    return next(iter(kinds.KINDS)) if is_for_a_cluster else kinds.THIS_MACHINE
 
 
 def _ask(answers: "Answers") -> "Answers":
@@ -85,10 +117,10 @@ def _ask(answers: "Answers") -> "Answers":
         answers = _ask_if_unset(answers, "ssh", "Login, as USER@HOST", keys.get("ssh") or "local")
     if isinstance(profile, BatchCluster):
         answers = _ask_if_unset(answers, "account", "Account that pays", "later" if profile.needs_account else "none")
-        if not profile.modules and not profile.runtime:
-            answers = _ask_if_unset(answers, "module", "Module that has Apptainer or Singularity", "none")
         if not profile.images:
-            answers = _ask_if_unset(answers, "image", "Image, as a SIF's path or a reference", "later")
+            answers = _ask_if_unset(answers, "image", "Image, as a SIF's path or a reference", "none")
+        if answers.image and not profile.modules and not profile.runtime:
+            answers = _ask_if_unset(answers, "module", "Module that has Apptainer or Singularity", "none")
     return answers
 
 

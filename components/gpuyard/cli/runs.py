@@ -22,15 +22,18 @@ def submit(
     cluster: options.Cluster = None,
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the end, and fail if a run does.")] = False,
     as_json: options.Json = False,
+    arguments: Annotated[list[str] | None, typer.Option("--arg", help="An argument for a `script`; repeat it.")] = None,
 ) -> None:
     """Start a run of a job, and print its id."""
     session = Session(stack, cluster, must_be_valid=True)
     jobs = [(job, session.control(job.cluster)) for job in parents_first(map(session.job, names))]
     for job, control in jobs:
+        if arguments and not job.script:
+            raise GpuyardError(f"{job.subject} has no `script` to take arguments.", "Leave out --arg.")
         control.confirm_current(job)
     runs = []
     for job, control in jobs:
-        runs.append((Run(job.name, control.submit(job), "queued"), control))
+        runs.append((Run(job.name, control.submit(replace(job, arguments=arguments or ())), "queued"), control))
         if not as_json:
             print(runs[-1][0].id, flush=True)
     for index, (run, control) in enumerate(runs if wait else ()):

@@ -8,7 +8,7 @@ from gpuyard import kinds
 from gpuyard.doctor.check import Check, failed, ok
 from gpuyard.doctor.pulumi import Pulumi
 from gpuyard.interfaces.backend import backend_of
-from gpuyard.interfaces.runtime import runtime_of
+from gpuyard.interfaces.runtime import runtime_for
 from gpuyard.plan.model import Plan
 from gpuyard.sites.gpu_tables import dotted, version
 from gpuyard.version import OLDEST_PULUMI
@@ -19,7 +19,11 @@ _OR_ELSEWHERE = "or give the image a `build_on` host."
 _TOOLS = [
     (["kubectl"], "A Kubernetes cluster", "Install it: https://kubernetes.io/docs/tasks/tools/"),
     (["ssh"], "A cluster that is not `local`", "Install OpenSSH's client."),
-    (["podman"], "An image that is built here", f"Install it (https://podman.io/docs/installation), {_OR_ELSEWHERE}"),
+    (
+        ["podman", "docker"],
+        "An image that is built here",
+        f"Install Docker or Podman (https://podman.io/docs/installation), {_OR_ELSEWHERE}",
+    ),
     (
         ["apptainer", "singularity"],
         "A SIF that is made here",
@@ -60,4 +64,4 @@ def _needed(plan: Plan) -> Iterator[str]:
         yield "podman" if built.recipe.spec.build_on in (None, "local") else "ssh"
     for workload in plan.workloads:
         if kinds.KINDS[workload.cluster.spec.kind].runtime:
-            yield from runtime_of(workload.cluster.spec).local_programs(workload)
+            yield from runtime_for(workload).local_programs(workload)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpuyard import shell
 from gpuyard.execution.script import own_part
+from gpuyard.plan.model import AnyWorkload
 
 JUPYTER_LAUNCHER = Path(__file__).with_name("jupyter_launcher.py")
 _FIRST_WORD = re.compile(r"\s*([\w./-]+\.(py|sh|ipynb))(?=\s|$)")
@@ -35,10 +36,26 @@ def visiting(words: Iterable[str]) -> str:
     return f"exec {runnable(line)}" if (line := shell.join(words)) else SHELL
 
 
+def without_rendezvous(workload: AnyWorkload) -> list[str]:
+    """For `launch: plain` where the container is made with those variables. The user's own stay."""
+    shared = ("MASTER_ADDR", "MASTER_PORT", "NNODES", "NODE_RANK")
+    names = [*shared, "WORLD_SIZE", "GPUS_PER_NODE", *(f"PET_{name}" for name in (*shared, "NPROC_PER_NODE"))]
+    is_plain = getattr(workload.spec, "launch", "") == "plain"
+    return [f"unset {' '.join(name for name in names if name not in workload.env)}"] * is_plain
+
+
 def python_path(folders: Iterable[str]) -> list[str]:
     """A relative folder is taken to be in the code."""
     paths = [shell.path(path if path.startswith(shell.FULL_PATH_STARTS) else f"$CODE_DIR/{path}") for path in folders]
     return [f'export PYTHONPATH={":".join(paths)}"${{PYTHONPATH:+:$PYTHONPATH}}"'] if paths else []
+
+
+def surroundings(job: AnyWorkload, more_folders: Iterable[str] = ()) -> list[str]:
+    """Lines that set a job's PYTHONPATH, and enter the folder that it starts in."""
+    spec = job.spec
+    folders = [*getattr(spec, "pythonpath", ()), *["$CODE_DIR"] * bool(spec.code and job.notebook), *more_folders]
+    starts_in = spec.workdir or ("$CODE_DIR" if spec.code and not job.notebook else "$OUTPUT_DIR")
+    return [*python_path(folders), f"cd {shell.path(starts_in)}"]
 
 
 def jupyter(idle_timeout: int | None, address: str = "0.0.0.0", port: int = 0) -> str:

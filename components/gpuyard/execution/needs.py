@@ -6,9 +6,10 @@ from pathlib import Path
 from gpuyard import kinds
 from gpuyard.execution.tags import make_tag
 from gpuyard.interfaces.artifact import Artifact
-from gpuyard.interfaces.runtime import runtime_of
+from gpuyard.interfaces.runtime import runtime_for
 from gpuyard.plan import build_inputs
 from gpuyard.plan.model import AnyWorkload, ImageFile, Recipe
+from gpuyard.spec.cluster import SshCluster
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,12 @@ class Needs:
     venv: Artifact | None
     code: Artifact | None
     secrets: Artifact | None
+    environment: Artifact | None = None
+    """This is what `venv`, `conda` and `modules` come to, unless the image's own pip makes them a `venv`."""
 
     @property
     def all(self) -> list[Artifact]:
-        return [artifact for artifact in (self.image, self.venv, self.code, self.secrets) if artifact]
+        return [artifact for artifact in (self.image, self.venv, self.environment, self.code, self.secrets) if artifact]
 
     def tag(self, key: str) -> str:
         return make_tag(key, (artifact.id for artifact in self.all))
@@ -29,8 +32,7 @@ class Needs:
     def image_location(self, workload: AnyWorkload) -> str:
         if self.image:
             return self.image.location
-        assert isinstance(workload.image, ImageFile)
-        return workload.image.path
+        return workload.image.path if isinstance(workload.image, ImageFile) else ""
 
 
 class Artifacts:
@@ -41,10 +43,13 @@ class Artifacts:
         self._code_hashes: dict[Path, str] = {}
 
     def of(self, workload: AnyWorkload) -> Needs:
-        return Needs(self.image(workload), *(self._one(kind, workload) for kind in ("venv", "code", "secrets")))
+        return Needs(
+            self.image(workload), *(self._one(kind, workload) for kind in ("venv", "code", "secrets", "environment"))
+        )
 
     def image(self, workload: AnyWorkload) -> Artifact | None:
-        return self._one(runtime_of(workload.cluster.spec).image_artifact, workload)
+        form = runtime_for(workload).image_artifact
+        return self._one(form, workload) if form and workload.image else None
 
     def _one(self, kind: str, workload: AnyWorkload) -> Artifact | None:
         model: type[Artifact] = kinds.load(kinds.ARTIFACTS[kind])
@@ -52,7 +57,7 @@ class Artifacts:
 
     def image_version(self, recipe: Recipe) -> str:
         if recipe.name not in self._image_hashes:
-            self._image_hashes[recipe.name] = build_inputs.inputs_hash(recipe.spec, recipe.root)
+            self._image_hashes[recipe.name] = recipe.version()
         return self._image_hashes[recipe.name]
 
     def code_version(self, workload: AnyWorkload) -> str:
@@ -62,3 +67,11 @@ class Artifacts:
         if folder not in self._code_hashes:
             self._code_hashes[folder] = read_tree(folder, workload.root).hash
         return self._code_hashes[folder]
+
+
+def modules_of(workload: AnyWorkload) -> list[str]:
+    """Returns the lines that load the modules of a workload with no image. A script gets none that it doesn't name."""
+    own = getattr(workload.spec, "modules", ())
+    if workload.spec.image or (getattr(workload.spec, "script", None) and not own):
+        return []
+    return workload.on(SshCluster).modules_without_image(own, workload.request.queue)

@@ -20,10 +20,11 @@ _PACKAGE = Path(__file__).parents[1]
 # These findings are about files on the cluster, functions that traps call, and values that a script doesn't need.
 _SHELLCHECK = "# shellcheck disable=SC1090,SC1091,SC2016,SC2034,SC2119,SC2120,SC2317,SC2329"
 _TITLES = {
-    "run": "This runs in the container.",
-    "environment": "This comes before it there.",
-    "setup": "This runs first, outside the container.",
-    "teardown": "This runs last, outside the container.",
+    "run": "This is the command.",
+    "job_script": "This is the script.",
+    "environment": "This comes right before it.",
+    "setup": "This runs first, outside any container.",
+    "teardown": "This runs last, outside any container.",
 }
 _checksum = cache(short_hash)
 
@@ -107,7 +108,7 @@ def function(name: str, lines: Iterable[str]) -> str:
 
 def request_values(workload: "AnyWorkload", nodes: int) -> Values:
     """The shared shell reads these on every kind of cluster."""
-    return {"job": workload.name, "image": workload.spec.image, "nodes": nodes, "gpus": workload.request.gpus}
+    return {"job": workload.name, "image": workload.spec.image or "none", "nodes": nodes, "gpus": workload.request.gpus}
 
 
 def call(piece: str, *words: str) -> str:

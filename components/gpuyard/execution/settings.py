@@ -23,6 +23,8 @@ def folders(folder: str, needs: Needs) -> Iterator[str]:
     if needs.code:
         yield f'export CODE_DIR="{needs.code.location}"'
         yield "gpuyard_code=$CODE_DIR"
+    if needs.environment:
+        yield f'gpuyard_env="{needs.environment.location}"'
 
 
 def output_folder(workload: AnyWorkload) -> str:

@@ -12,7 +12,7 @@ from gpuyard import kinds, sites
 from gpuyard.execution.needs import Artifacts
 from gpuyard.findings import Origin
 from gpuyard.plan.gpu_types import site_word
-from gpuyard.plan.model import AnyWorkload, BuiltImage, ImageFile, PulledImage
+from gpuyard.plan.model import AnyWorkload, BuiltImage, Recipe
 from gpuyard.plan.requests import complete
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec.cluster import Cluster
@@ -27,10 +27,11 @@ def declared_version(workload: AnyWorkload, artifacts: Artifacts, *placement: ob
     keys = sorted({*cluster.capabilities.honoured[workload.request.kind].split()} - {*_NOT_THE_WORK.split()})
     source = image.recipe if isinstance(image, BuiltImage) else image
     contents = {
-        "image": None if isinstance(source, ImageFile | PulledImage) else artifacts.image_version(source),
+        "image": artifacts.image_version(source) if isinstance(source, Recipe) else None,
         "code": spec.code and workload.request.kind == "job" and artifacts.code_version(workload),
         "artifacts": kinds.KINDS[cluster.kind].runtime and [made.id for made in artifacts.of(workload).all],
     }
+    contents |= {"script": workload.script.text} if workload.script else {}
     site = _built_in(cluster.kind, str(cluster.site).lower())
     own = _beyond(_given_by(cluster, workload, workload.env), _given_by(site, workload, site.env))
     mounts = [(m.volume.claim, m.volume.path, m.subfolder, m.target, m.read_only) for m in workload.mounts]
@@ -59,7 +60,7 @@ def _given_by(cluster: Cluster, workload: AnyWorkload, env: dict[str, str]) -> d
         "request": {key: value for key, value in asdict(request).items() if key in written},
         "queue": cluster.queue_or_cluster(request.queue).changed_keys("name", "directives", "modules"),
         "gpu_type": site_word(replace(workload, cluster=replace(workload.cluster, spec=cluster), request=request)),
-        "image": cluster.images.get(spec.image),
+        "image": cluster.images.get(spec.image or ""),
         "assigns_memory": cluster.assigns_memory,
         "env": env,
     }

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from gpuyard import shell
 from gpuyard.execution import layout
+from gpuyard.plan.model import AnyWorkload
 
 if TYPE_CHECKING:
     import jinja2
@@ -20,6 +21,12 @@ _FOLDER = Path(__file__).with_name("templates")
 def filled(template: str, **values: object) -> str:
     """The text is empty for a kind that the first release didn't have."""
     return _templates().get_template(template).render(values, layout=layout) if (_FOLDER / template).exists() else ""
+
+
+def could_declare(workload: AnyWorkload) -> bool:
+    """Whether the first release had all of the workload's keys."""
+    spec = workload.spec
+    return bool(spec.image and not getattr(spec, "conda", None) and getattr(spec, "launch", "") != "plain")
 
 
 def supervisor() -> str:

@@ -1,115 +1,132 @@
-"""Converts the image and the options of a container command to keys."""
+"""Turns a script that sets variables and then starts one container into keys."""
 
 import re
 
+from gpuyard import shell
+from gpuyard.backends.kubernetes.objects import Known
+from gpuyard.discovery.draft import Draft
 from gpuyard.importer import words
-from gpuyard.importer.draft import STAND_IN, Draft
-from gpuyard.importer.launch import Launch
-from gpuyard.importer.syntax import PLACEHOLDER
-from gpuyard.importer.words import Part, Word
+from gpuyard.importer.draft import DiffersError
+from gpuyard.importer.syntax import Statement
+from gpuyard.runtimes.apptainer.runtime import SifRuntime
 from gpuyard.spec.images import Reference
+from gpuyard.spec.limits import Word
 
-ENV_PREFIX = "APPTAINERENV_"
-_NOT_PASSED_ON = ("PATH", "LD_LIBRARY_PATH", "HOME")
-_TAKE_A_PATH = ("--overlay", "--env-file", "--workdir", "--home")
+# Variables that repeat each other would grow without end.
+_MOST_PARTS = 200
+# The runtime keeps these out of the container, or they are meant for it.
+_HOST_ONLY = re.compile(r"PATH|LD_\w+|HOME|PWD|IFS|(SINGULARITY|APPTAINER|SLURM|PBS)\w+")
+_FOR_THE_CONTAINER = re.compile(
+    rf"(?:SINGULARITY|APPTAINER)ENV_(?!(?:PRE|AP)PEND_PATH|(?:LD_\w+|PATH|HOME)$)({shell.NAME})"
+)
 
 
-class Container:
-    def __init__(self, draft: Draft, line: int, folder: Word, set_by_script: set[str]) -> None:
-        self.draft, self.line, self.folder, self.set_by_script = draft, line, folder, set_by_script
-        self.setup: list[str] = []
-        """These lines compute on the host the values that a key can't express."""
+def place(script: list[Statement], draft: Draft, known: dict[str, Word]) -> None:
+    """`known` has the folders that it starts with."""
+    exported: dict[str, int] = {}
+    unknown: set[str] = set()
+    *before, last = script
+    for statement in before:
+        unknown |= _learn(statement, known, exported, unknown)
+    for name, line in exported.items():
+        if (value := words.as_value(known[name])) is None:
+            raise DiffersError(line, f"`env` can't hold the value of {name}.")
+        draft.put("env", inside[1] if (inside := _FOR_THE_CONTAINER.fullmatch(name)) else name, value, line)
+    _launch(last, draft, known)
+    # gpuyard would otherwise hide the packages in ~/.local, which the script has.
+    draft.keys.setdefault("env", {}).setdefault("PYTHONNOUSERSITE", "")
 
-    def computed(self, word: Word, purpose: str) -> Part:
-        taken = sum(line.startswith(f"export {purpose}_") for line in self.setup)
-        name = f"{purpose}_{taken + 1}"
-        self.setup.append(words.as_export(name, word))
-        self.draft.note(self.line, f"`{words.as_shell(word)}` needs the node's shell, so `setup` puts it in {name}.")
-        return Part("variable", name, True)
 
-    def path(self, word: Word) -> str:
-        """A path that starts with a command's output is taken to be a full one."""
-        word = words.below(self.folder, word)
-        return words.as_path(word) or f"${self.computed(word, 'SCRIPT_PATH').text}"
+def _plain_words(statement: Statement, known: Known) -> list[Word]:
+    """Refuses what only the node's own shell could work out."""
+    found = statement.words
+    parts = [part for word in found or () for part in words.substituted(word, known)]
+    has_pattern = any(
+        not p.quoted and re.search(r"[*?{[~]", p.text) for word in found or () for p in word if p.kind == "text"
+    )
+    names = {part.text for part in parts if part.kind == "variable"} - {"HOME"}
+    if (
+        not found
+        or has_pattern
+        or any(part.kind == "code" for part in parts)
+        or any(re.fullmatch(r"PATH|LD_\w+", n) for n in names)
+    ):
+        raise DiffersError(statement.line, "This needs the node's own shell, beside a container.")
+    return found
 
-    def image(self, word: Word, instead: str | None) -> None:
-        draft, line, text = self.draft, self.line, words.literal(word) or ""
-        full = words.below(self.folder, word)
-        path = words.as_path(full)
-        if not word or PLACEHOLDER.search(words.outline(word)):
-            stand_in = instead or draft.stand_in_image
-            draft.set("image", stand_in, line)
-            why = "The image is a placeholder" if word else "The script names no image, and a job needs one"
-            draft.note(line, f"{why}: {stand_in} stands in." + " Set `image`, or give --image." * (not instead))
-        elif text.startswith("docker://") and Reference.parse(text):
-            draft.set("image", text, line)
-        elif path and "://" not in path and not words.variables(full) & self.set_by_script:
-            listed = [name for name, known in draft.site.images.items() if known == path]
-            draft.set("image", listed[0] if listed else path, line)
-            for name in sorted(words.variables(full) - {"HOME", "USER"}):
-                draft.note(line, f"The image's path needs {name}, which the script never sets. The node must have it.")
+
+def _learn(statement: Statement, known: dict[str, Word], exported: dict[str, int], unknown: set[str]) -> set[str]:
+    """Returns the variables that it takes from the node."""
+    found = _plain_words(statement, known)
+    first = words.literal(found[0])
+    if statement.text == "set -e":
+        return set()
+    if first == "cd" and len(found) == 2 and len(target := words.fields(found[1], known)) == 1:
+        known["PWD"] = words.below(known["PWD"], target[0])
+        return words.variables(target[0])
+    taken = set()
+    for word in found[first == "export" :] or found:
+        name, value = words.assignment(word) or ("", ())
+        value = words.substituted(value, known)
+        is_for_the_host = _HOST_ONLY.fullmatch(name) and not _FOR_THE_CONTAINER.fullmatch(name)
+        if not name or is_for_the_host or name in unknown | taken or len(value) > _MOST_PARTS:
+            raise DiffersError(statement.line, "This runs on the node, beside a container.")
+        known[name], taken = value, taken | words.variables(value) - {name}
+        exported |= (
+            {name: statement.line} if first == "export" or name in exported or name in words.variables(value) else {}
+        )
+    return taken
+
+
+def _launch(statement: Statement, draft: Draft, known: Known) -> None:
+    line, folder = statement.line, known["PWD"]
+    rest = [field for word in _plain_words(statement, known) for field in words.fields(word, known)]
+    program, action, *_ = [*map(words.literal, rest[:2]), None, None]
+    if program not in SifRuntime.programs or action not in ("exec", "run") or not draft.site.runs_sifs:
+        raise DiffersError(line, "Its last command is not `exec` or `run` of the cluster's container runtime.")
+    image, *command = _after_options(rest[2:], draft, folder, line)
+    reference = words.literal(image) or ""
+    path = reference if reference.startswith("docker://") else path_of(words.below(folder, image), line)
+    if "://" in words.outline(image) and not Reference.parse(reference):
+        raise DiffersError(line, "Only the runtime can pull this image.")
+    run_in(next((name for name, listed in draft.site.images.items() if listed == path), path), folder, draft, line)
+    if any(not part.quoted and re.search(r"[*?]", part.text) for word in command for part in word):
+        raise DiffersError(line, "The node's shell would expand this pattern.")
+    if action == "exec" and command:
+        draft.set("run", " ".join(map(words.as_shell, command)), line)
+    elif action == "run" and None not in (texts := list(map(words.literal, command))):
+        draft.set("args", texts, line)
+    else:
+        raise DiffersError(line, "`args` can't hold these arguments.")
+
+
+def _after_options(rest: list[Word], draft: Draft, folder: Word, line: int) -> list[Word]:
+    has_gpus = False
+    while rest and words.outline(rest[0]).startswith("-"):
+        name, *value = words.split(rest.pop(0), "=", 1)
+        if (option := words.outline(name)) == f"--{draft.site.gpu_flag}":
+            has_gpus = True
+        elif option in ("-B", "--bind") and (value or rest):
+            for bind in words.split((value or rest).pop(0), ","):
+                source, target, mode = (*words.split(bind, ":", 2), (), ())[:3]
+                ends = (path_of(words.below(folder, path), line) for path in (source, target or source))
+                draft.add("mounts", ":".join([*ends, *filter(None, [words.outline(mode)])]), line)
         else:
-            draft.set("image", f"/{STAND_IN}/chosen-in-setup.sif", line)
-            self.setup.append(f"GPUYARD_IMAGE={words.as_shell(word if '://' in words.outline(word) else full)}")
-            draft.note(
-                line, "Only the running script knows this image, so `setup` chooses it, and `image` is a stand-in."
-            )
-
-    def binds(self, listed: Word) -> None:
-        for bind in filter(None, words.split(listed, ",")):
-            source, target, mode = (*words.split(bind, ":", 2), (), ())[:3]
-            start = self.path(source)
-            end = self.path(target) if target else start
-            self.draft.add("mounts", f"{start}:{end}{':ro' * (words.outline(mode) == 'ro')}", self.line)
-            if words.outline(mode) not in ("", "ro", "rw"):
-                self.draft.note(self.line, f"A mount has no option `{words.as_source(mode)}`, so that is left out.")
-
-    def start_in(self, folder: Word) -> None:
-        """Also mounts the folder, since the runtime would have mounted the one that it was called in."""
-        path = self.path(folder)
-        self.draft.keys.setdefault("workdir", path)
-        targets = [mount.split(":")[1] for mount in self.draft.keys.get("mounts", ())]
-        if not re.match(r"~|/$", path) and path not in targets:
-            self.draft.add("mounts", f"{path}:{path}", self.line)
-
-    def options(self, launch: Launch) -> None:
-        draft = self.draft
-        for name, value in launch.runtime_options:
-            if name == "--bind" and value:
-                self.binds(value)
-            elif name in ("--pwd", "--cwd") and value:
-                draft.set("workdir", self.path(value), self.line)
-            elif name == "--env" and (pairs := _pairs(value or ())):
-                launch.variables += [(ENV_PREFIX * (key in _NOT_PASSED_ON) + key, text) for key, text in pairs]
-            elif name == "--rocm":
-                draft.cluster["gpu_flag"] = "rocm"
-            elif name in ("--cleanenv", "--containall"):
-                draft.note(self.line, f"`{name}` can't clear the variables here: the job needs those of gpuyard.")
-                if name == "--containall":
-                    draft.cluster.setdefault("runtime_options", []).extend(["--contain", "--pid", "--ipc"])
-            elif name != "--nv" or not draft.gpus:
-                self.other_option(name, value)
-        if launch.action and draft.gpus and not launch.priority[1]:
-            draft.note(self.line, "Without `--nv` the container may not see its GPUs, so gpuyard adds that.")
-
-    def other_option(self, name: str, value: Word | None) -> None:
-        if value and name in _TAKE_A_PATH:
-            name += f"={self.path(value).replace('~', '${HOME}', 1)}"
-        elif value:
-            path = words.as_path(value) or f"${self.computed(value, 'SCRIPT_OPTION').text}"
-            name += f"={re.sub('^~', '${HOME}', path)}"
-        if name not in self.draft.site.runtime_options:
-            self.draft.cluster.setdefault("runtime_options", []).append(name)
-            self.draft.note(
-                self.line, f"`{name}` has no key of its own, so it goes to the cluster's `runtime_options`."
-            )
+            raise DiffersError(line, f"`{option}` has no key.")
+    if not rest or has_gpus != bool(draft.gpus):
+        raise DiffersError(line, "gpuyard gives a container the GPUs of its job, and no others.")
+    return rest
 
 
-def _pairs(listed: Word) -> list[tuple[str, Word]]:
-    pairs: list[tuple[str, Word]] = []
-    for item in words.split(listed, ","):
-        if pair := words.assignment(item):
-            pairs.append(pair)
-        elif pairs:
-            pairs[-1] = (pairs[-1][0], (*pairs[-1][1], *words.plain(","), *item))
-    return pairs
+def run_in(image: str, folder: Word, draft: Draft, line: int) -> None:
+    """Also mounts the folder, since the runtime would have mounted the one that it was called in."""
+    draft.set("image", image, line)
+    draft.set("workdir", path := path_of(folder, line), line)
+    if not re.match(r"~|/$", path) and path not in (mount.split(":")[1] for mount in draft.keys.get("mounts", ())):
+        draft.add("mounts", f"{path}:{path}", line)
+
+
+def path_of(word: Word, line: int) -> str:
+    if (path := words.as_path(word)) is None:
+        raise DiffersError(line, "A key can't hold this path.")
+    return path

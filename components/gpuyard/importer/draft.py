@@ -7,10 +7,8 @@ from itertools import count
 from typing import Any
 
 from gpuyard.backends.batch.cluster import BatchCluster
-from gpuyard.importer.words import Word
+from gpuyard.findings import Finding, Severity
 from gpuyard.spec.limits import Queue
-
-STAND_IN = "STAND-IN"
 
 
 @dataclass(frozen=True)
@@ -21,6 +19,13 @@ class Note:
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}: note: {self.text}"
+
+
+class DiffersError(Exception):
+    """Keys would not do what this line of the script does."""
+
+    def __init__(self, line: int, why: str) -> None:
+        self.line, self.why = line, why
 
 
 @dataclass(frozen=True)
@@ -46,10 +51,10 @@ class Dialect:
     unquoted: Callable[[str, str], str]
     """This gives the value of text between quotes, from that text and the part of the word before it."""
     submit_variable: str
+    kept_variables: str
+    """This pattern matches the scheduler's variables that are the same, however a request is worded."""
     sign: str | None = None
     """A script without directives that holds this text is taken to be for this scheduler."""
-    launcher: str | None = None
-    """The scheduler starts tasks on the nodes with this program, which passes on the script's variables."""
     starts_at_home: bool = False
     has_loose_lines: bool = False
     """If true, directives may be indented or continued, and have a `#` within a word."""
@@ -68,18 +73,18 @@ class Draft:
     """The job needs these keys on its cluster."""
     lines: dict[str, int] = field(default_factory=dict)
     """This has the script's line number for each key. Nested keys are dotted."""
+    directives: list[str] = field(default_factory=list)
+    options: dict[str, str] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
-    tasks_per_node: int = 1
+    faults: list[Finding] = field(default_factory=list)
+    """These are the script's own, whatever is made of it."""
+    differences: list[Note] = field(default_factory=list)
+    """Each is a way in which keys would not do what the script does."""
     gpus: int = 0
-    starts_in: Word | None = None
+    starts_in: str | None = None
     """A directive starts the script in this folder, which may be relative to where it was submitted."""
-    first_in_setup: list[str] = field(default_factory=list)
-    variables: list[tuple[int, str, Word]] = field(default_factory=list)
-    """Directives set these variables. Each is a line number, a name and a value."""
-
-    @property
-    def stand_in_image(self) -> str:
-        return f"/{STAND_IN}/image.sif" if self.site.runs_sifs else f"localhost/image:{STAND_IN}"
+    as_script: dict[str, Any] = field(default_factory=dict)
+    """These keys run the script as it is."""
 
     @property
     def nodes(self) -> int:
@@ -92,6 +97,18 @@ class Draft:
 
     def note(self, line: int, text: str) -> None:
         self.notes.append(Note(self.file, line, text))
+
+    def fault(self, line: int, cause: str, fix: str, severity: Severity = "warning") -> None:
+        self.faults.append(Finding("script", severity, self.file, line, cause, fix))
+
+    def differs(self, line: int, why: str) -> None:
+        self.differences.append(Note(self.file, line, why))
+
+    def fall_back(self, line: int, why: str) -> None:
+        """Makes it a job with `script`."""
+        self.note(line, f"{why} So the job runs the script as it is, with `script`.")
+        kept = {key: self.keys[key] for key in ("secrets", "cluster") if key in self.keys}
+        self.keys, self.cluster = kept | self.as_script, {}
 
     def set(self, key: str, value: object, line: int) -> None:
         self.keys[key], self.lines[key] = value, line

@@ -4,8 +4,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
+from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.importer.draft import Dialect, Draft
 from gpuyard.interfaces.scheduler import scheduler_of, schedulers
+from gpuyard.plan.job_script import other_scheduler
+from gpuyard.spec.base import STAND_IN
+from gpuyard.spec.job_script import ScriptRequest
 
 _MARKS = {kind: scheduler.directive_mark for kind, scheduler in schedulers().items()}
 _ANY_MARK = "|".join(mark.lstrip("#") for mark in _MARKS.values())
@@ -36,14 +40,19 @@ def options_in(text: str, draft: Draft, parse: Callable[[str, list[str], int], O
     for line, words in _directive_lines(text, draft):
         while words:
             if option := parse(word := words.pop(0), words, line):
+                draft.options[option.name] = option.text
                 yield option
+            elif word in ("hetjob", "packjob"):
+                draft.fault(line, "gpuyard can't follow a job of several parts.", "Make a job of each.", "error")
             else:
-                draft.note(line, f"`{word}` is left out: it is no option, and {program} would refuse the script.")
+                draft.fault(line, f"`{word}` is no option, and {program} may refuse the script.", "Remove it.")
+                draft.differs(line, f"`{word}` is no option.")
 
 
 def keep_last(option: Option, options: dict[str, Option], draft: Draft, dash: str = "") -> None:
-    if earlier := options.get(option.name):
-        draft.note(earlier.line, f"`{dash}{option.name}` is left out here: line {option.line} sets it again, and wins.")
+    if (earlier := options.get(option.name)) and earlier.value != option.value:
+        cause = f"`{dash}{option.name}` has no effect here: line {option.line} sets it again, and wins."
+        draft.fault(earlier.line, cause, "Keep one of the two.")
     options[option.name] = option
 
 
@@ -58,23 +67,42 @@ def _directive_lines(text: str, draft: Draft) -> Iterator[tuple[int, list[str]]]
         indent, mark, rest = found.groups()
         if mark not in _MARKS.values():
             if rest.lstrip().startswith("-"):
-                draft.note(number, f"`{mark}` is a comment to the scheduler, so this line is left out.")
+                draft.fault(
+                    number, f"`{mark}` is a comment to the scheduler.", f"Write {_MARKS[kind]}, if you mean it."
+                )
         elif mark != _MARKS[kind]:
-            draft.note(number, f"The script is read for {kind}, so this {mark} line is left out.")
+            draft.fault(number, f"The script is read for {kind}, so the rules don't see this line.", "Remove it.")
+            draft.differs(number, "It has directives for two schedulers.")
         elif after_a_command or (indent and not is_loose):
             why = "follows a command" if after_a_command else "is indented"
-            draft.note(number, f"The scheduler ignores a directive that {why}, so this one is left out.")
+            draft.fault(
+                number, f"The scheduler ignores a directive that {why}.", "Move it to the others, or remove it."
+            )
         else:
             while is_loose and rest.endswith("\\"):
                 rest = rest[:-1] + next(lines, (0, ""))[1].removeprefix(mark)
+            draft.directives.append(rest.strip())
             yield number, _words(rest, draft.dialect)
 
 
-def without_continuations(text: str, draft: Draft) -> str:
-    """Turns continued directives into comments, so that they are not read as commands too."""
-    if not draft.dialect.has_loose_lines:
-        return text
-    return re.sub(rf"(?m)^[ \t]*{_MARKS[draft.site.kind]}(.*\\\n)+", lambda found: found[0].replace("\n", "\n#"), text)
+def request_of(text: str, file: str, dialect: Dialect, cluster: BatchCluster) -> ScriptRequest:
+    """Reads the directives of a job's `script`."""
+    dialect.read(text, draft := Draft(file, dialect, cluster))
+    if not draft.directives:
+        for kind, mark in _MARKS.items():
+            if kind != cluster.kind and (found := re.search(rf"(?m)^{mark}\s", text)):
+                cause, fix = (
+                    f"This is a {kind} script, and its cluster has {cluster.kind}.",
+                    "Choose another `cluster`.",
+                )
+                draft.fault(text.count("\n", 0, found.start()) + 1, cause, fix, "error")
+        draft.faults += filter(None, [other_scheduler(text, file)])
+    if draft.keys.get("account") == STAND_IN:
+        del draft.keys["account"]
+    start = draft.starts_in or ("~" if dialect.starts_at_home else None)
+    return ScriptRequest(
+        draft.directives, draft.options, draft.keys, draft.lines, dialect.submit_variable, start, draft.faults
+    )
 
 
 def _words(text: str, dialect: Dialect) -> list[str]:

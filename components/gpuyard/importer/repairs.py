@@ -20,7 +20,7 @@ _OPTION_FOR_KEY = {"ssh": "--ssh", "account": "--account", "dir": "--dir"}
 
 
 def passing_text(clusters: dict[str, dict[str, Any]], drafts: Mapping[str, Draft], root: Path) -> str:
-    """Each round waives a rule or removes a value, so the loop ends."""
+    """Each round waives a rule or falls back to a `script`, so the loop ends."""
     with tempfile.TemporaryDirectory() as folder:
         file = StackFile(Path(folder) / "imported.yaml", root, "gpuyard", "imported")
         text = stack_text(clusters, drafts)
@@ -49,45 +49,30 @@ def _repair(finding: Finding, path: KeyPath, clusters: dict[str, dict[str, Any]]
     if finding.rule == pulumi_config.RULE:
         next(iter(drafts.values())).note(1, f"{finding.message} Save this as a file of `gpuyard:include`.")
     elif section == "gpuyard:jobs":
-        _repair_job(finding, drafts[name], key, inner)
+        _repair_job(finding, drafts[name], drafts[name].lines.get(f"{key}.{inner}") or drafts[name].lines.get(key))
     elif section and is_error and key in _OPTION_FOR_KEY:
         raise GpuyardError(f"{_OPTION_FOR_KEY[key]}: {finding.message}", finding.fix)
     elif section and is_error and key in clusters[name] and key not in ("site", "kind"):
-        users = [draft for draft in drafts.values() if key in draft.cluster]
-        for draft in users:
-            draft.note(1, f"The cluster's `{key}: {clusters[name][key]}` is left out. {finding.message} {finding.fix}")
+        for draft in [draft for draft in drafts.values() if key in draft.cluster]:
+            draft.fall_back(1, finding.message)
         del clusters[name][key]
-    elif finding.rule in RULES:
-        # The fault is in what the job inherits, and the message starts with the job's name.
-        for draft in (draft for job, draft in drafts.items() if finding.message.startswith(f"job `{job}`")):
-            _repair_job(finding, draft, "", "")
+    else:
+        # The fault is in the job's script or in what it inherits, and the message starts with the job's name.
+        for job, draft in drafts.items():
+            in_its_script = finding.file == draft.file
+            if finding.message.startswith(f"job `{job}`") or (in_its_script and finding.rule == "placeholder"):
+                _repair_job(finding, draft, finding.line if in_its_script else None)
 
 
-def _repair_job(finding: Finding, draft: Draft, key: str, inner: str) -> None:
-    keys = draft.keys
-    line = draft.lines.get(f"{key}.{inner}") or draft.lines.get(key) or 1
-    said = f"{finding.message} {finding.fix}"
+def _repair_job(finding: Finding, draft: Draft, line: int | None) -> None:
+    said, line = f"{finding.message} {finding.fix}", line or 1
     if finding.severity == "warning":
-        if finding.rule not in keys.get("waive", {}):
+        if finding.rule not in (*draft.keys.get("waive", {}), "script"):
             draft.note(line, f"`check` will warn [{finding.rule}]: {said}")
     elif finding.rule in RULES:
         draft.put("waive", finding.rule, "The imported script asks for this.", line)
         draft.note(
             line, f"The script breaks the rule `{finding.rule}`, which is waived. The site may refuse it: {said}"
         )
-    elif finding.rule == "uneven-cpus" and "cpus" in keys:
-        keys["cpus"] += -keys["cpus"] % draft.gpus
-        draft.note(line, f"The site asks for CPUs by the GPU, so they are rounded up to {keys['cpus']}.")
-    elif key in ("directives", "env") and inner in keys.get(key, {}):
-        draft.note(line, f"`{inner}={keys[key].pop(inner)}` is left out. {said}")
-        if not keys[key]:
-            del keys[key]
-    elif key == "gpus" and ":" in str(keys.get(key)):
-        draft.note(line, f"The model of `gpus: {keys[key]}` is left out. {said}")
-        keys[key] = draft.gpus
-    elif key in keys:
-        draft.note(line, f"`{key}: {keys.pop(key)}` is left out. {said}")
-        if key == "image":
-            keys["image"] = draft.stand_in_image
-        elif key in ("run", "args"):
-            keys["run"] = "true"
+    elif "script" not in draft.keys:
+        draft.fall_back(line, finding.message)

@@ -8,18 +8,20 @@ from typing import Any
 
 from gpuyard import sites
 from gpuyard.backends.batch.cluster import BatchCluster
-from gpuyard.findings import Finding, GpuyardError, InputError, Origin
+from gpuyard.findings import Finding, GpuyardError, InputError, Origin, errors_in
 from gpuyard.importer import body, header, words
-from gpuyard.importer.draft import STAND_IN, Choices, Draft, Note, unused_name
+from gpuyard.importer.draft import Choices, DiffersError, Draft, Note, unused_name
 from gpuyard.importer.repairs import passing_text
 from gpuyard.importer.secrets import without_secrets
 from gpuyard.interfaces.scheduler import schedulers
+from gpuyard.plan.job_script import other_scheduler
 from gpuyard.spec import ceilings
+from gpuyard.spec.base import STAND_IN
 from gpuyard.spec.cluster import model_of
-from gpuyard.spec.text_file import read_text, shown
+from gpuyard.spec.text_file import is_file, read_text, shown
 
 # Scripts that differ in these can't share a cluster.
-_EXCLUSIVE = ("runtime_options", "gpu_flag", "pbs")
+_EXCLUSIVE = ("purge_modules", "pbs")
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def import_scripts(paths: Sequence[Path], choices: Choices, root: Path) -> Impor
     secret_names: dict[str, str] = {}
     drafts: dict[str, Draft] = {}
     for path, text in zip(paths, _texts(paths), strict=True):
-        draft = _draft(path, text, site, choices, secret_names)
+        draft = _draft(path, text, site, choices, secret_names, root)
         drafts[_name(draft, path, drafts)] = draft
     text = passing_text(_clusters(list(drafts.values()), choices), drafts, root)
     notes = (note for draft in drafts.values() for note in sorted(draft.notes, key=lambda note: note.line))
@@ -66,15 +68,25 @@ def _texts(paths: Sequence[Path]) -> list[str]:
     return texts
 
 
-def _draft(path: Path, text: str, site: BatchCluster | None, choices: Choices, secret_names: dict[str, str]) -> Draft:
+def _draft(
+    path: Path, text: str, site: BatchCluster | None, choices: Choices, secret_names: dict[str, str], root: Path
+) -> Draft:
     dialects = {kind: dialect for kind, scheduler in schedulers().items() if (dialect := scheduler.dialect())}
     dialect = dialects[kind := header.kind_of(text, site.kind if site else None, dialects)]
     cluster = site if site and site.kind == kind else model_of(kind)(kind=kind).as_a(BatchCluster)
     draft = Draft(shown(path), dialect, cluster)
     if site and site.kind != kind:
         draft.note(1, f"This is a {kind} script and `{choices.site}` has {site.kind}, so it gets a cluster of its own.")
-    text = without_secrets(text, draft, secret_names)
+    original, text = text, without_secrets(text, draft, secret_names)
     dialect.read(text, draft)
+    if errors := errors_in(
+        filter(None, [*draft.faults, None if draft.directives else other_scheduler(text, draft.file)])
+    ):
+        raise InputError(*errors)
+    for fault in draft.faults:
+        draft.note(fault.line or 1, f"{fault.message} {fault.fix}")
+    # A file that holds a secret is not to be sent, and a pipe can't be read again.
+    draft.as_script = {"script": _from_the_project(path, root) if text == original and is_file(path) else f"{text}\n"}
     _account(draft, choices)
     is_here = (choices.ssh or draft.site.ssh) == "local"
     folder = words.plain(str(path.resolve().parent)) if is_here else (words.HOME,)
@@ -82,12 +94,25 @@ def _draft(path: Path, text: str, site: BatchCluster | None, choices: Choices, s
         folder = words.from_path(choices.workdir)
     elif not is_here and (not dialect.starts_at_home or draft.starts_in or dialect.submit_variable in text):
         draft.note(1, "The script is taken to be submitted from `~`. If it is not, give --workdir.")
-    body.place(header.without_continuations(text, draft), draft, folder, choices.image)
+    draft.as_script["workdir"] = words.as_path(folder)
+    try:
+        if draft.differences:
+            raise DiffersError(draft.differences[0].line, draft.differences[0].text)
+        body.place(text, draft, folder, choices.image)
+    except DiffersError as error:
+        draft.fall_back(error.line, error.why + " --image is not used." * bool(choices.image))
     return draft
+
+
+def _from_the_project(path: Path, root: Path) -> str:
+    full = path.resolve()
+    return str(full.relative_to(root.resolve()) if full.is_relative_to(root.resolve()) else full)
 
 
 def _account(draft: Draft, choices: Choices) -> None:
     own, line = draft.keys.get("account"), draft.lines.get("account", 1)
+    if own and (choices.account or own == STAND_IN):
+        draft.as_script["account"] = choices.account or draft.site.account or STAND_IN
     if own and (choices.account or (own == STAND_IN and draft.site.account)):
         del draft.keys["account"]
         if own not in (choices.account, STAND_IN):
@@ -113,7 +138,8 @@ def _name(draft: Draft, path: Path, taken: dict[str, Draft]) -> str:
 def _clusters(drafts: list[Draft], choices: Choices) -> dict[str, dict[str, Any]]:
     groups: dict[str, list[Draft]] = {}
     for draft in drafts:
-        groups.setdefault(repr([draft.site.kind, *map(draft.cluster.get, _EXCLUSIVE)]), []).append(draft)
+        needs = (draft.cluster.get(key, getattr(draft.site, key, None)) for key in _EXCLUSIVE)
+        groups.setdefault(repr([draft.site.kind, *needs]), []).append(draft)
     clusters: dict[str, dict[str, Any]] = {}
     for members in groups.values():
         site = members[0].site
@@ -137,13 +163,8 @@ def _cluster(members: list[Draft], choices: Choices) -> dict[str, Any]:
     given = {"ssh": choices.ssh, "account": choices.account, "dir": choices.folder}
     keys |= {key: value for key, value in given.items() if value}
     for key, value in (item for draft in members for item in draft.cluster.items()):
-        if isinstance(value, list):
-            keys[key] = list(dict.fromkeys([*keys.get(key, getattr(site, key)), *value]))
-        elif isinstance(value, dict):
+        if isinstance(value, dict):
             keys[key] = keys.get(key, {}) | value
         elif value != getattr(site, key):
             keys[key] = value
-    for draft in members:
-        if keys.get("purge_modules") and "purge_modules" not in draft.cluster:
-            draft.note(1, "Another script has `module purge`, which is a key of the cluster, so it holds here too.")
     return keys

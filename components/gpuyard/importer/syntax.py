@@ -7,8 +7,8 @@ from typing import Literal
 
 from gpuyard import shell
 from gpuyard.importer.words import HOME, Part, Word
+from gpuyard.shell import PLACEHOLDER
 
-PLACEHOLDER = re.compile(r"<[A-Za-z][\w./@ -]*\w>")
 _BLANK = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
 _REDIRECT = re.compile(r"&>>?|\d*(?:<<<|<<-?|>>|[<>]&|>\||<>|[<>](?!\())")
 _OPERATOR = re.compile(r"&&|\|\||;;&?|;&|\|&|[;&|()\n]")

@@ -110,15 +110,6 @@ def as_shell(word: Word) -> str:
     return "".join(pieces) or "''"
 
 
-def as_export(name: str, value: Word) -> str:
-    return f"export {name}={as_shell(value)}"
-
-
-def as_source(word: Word) -> str:
-    """Returns the script that `bash -c` or `eval` would be given."""
-    return _spelled(word, False)
-
-
 def as_value(word: Word) -> str | None:
     """Returns the word as an `env` value, or None if no such value means the same."""
     runs = [(kind, [part.text for part in parts]) for kind, parts in groupby(word, lambda part: part.kind)]

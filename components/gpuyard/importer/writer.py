@@ -10,7 +10,7 @@ from gpuyard.importer.draft import Draft
 from gpuyard.spec.scalars import changed_by_pulumi, plain_value
 
 _ORDER = """cluster image queue account nodes gpus cpus memory gpu_memory scratch time launch array mail directives
-    modules secrets env mounts workdir setup run args teardown waive""".split()  # noqa: SIM905
+    modules secrets env mounts workdir script run args waive""".split()  # noqa: SIM905
 
 
 class _Dumper(yaml.SafeDumper):

@@ -1,4 +1,4 @@
-"""A runtime starts a workload's command in its image, on a machine that a back end has chosen."""
+"""A runtime starts a workload's command, in its image if it has one, on a machine that a back end has chosen."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ class Runtime(ABC):
 
     programs: tuple[str, ...]
     """The first of these that is on a machine's PATH is used."""
-    image_artifact: str
-    """The registry's name for the form in which it needs an image."""
+    image_artifact: str | None = None
+    """The registry's name for the form in which it needs an image, if it starts containers."""
     runs_sifs = False
 
     def check_cluster(self, cluster: Entry[Cluster]) -> Iterator[Finding]:
@@ -45,4 +45,10 @@ class Runtime(ABC):
 def runtime_of(cluster: Cluster) -> Runtime:
     name = getattr(cluster, "runtime", None)
     runtime: Runtime = kinds.load(kinds.RUNTIMES[name].runtime if name else kinds.KINDS[cluster.kind].runtime)()
+    return runtime
+
+
+def runtime_for(workload: AnyWorkload) -> Runtime:
+    other = kinds.KINDS[workload.cluster.spec.kind].without_image
+    runtime: Runtime = kinds.load(other)() if other and workload.image is None else runtime_of(workload.cluster.spec)
     return runtime

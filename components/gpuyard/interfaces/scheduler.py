@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from gpuyard.importer.draft import Dialect
     from gpuyard.plan.model import Job, Plan
     from gpuyard.spec.cluster import Cluster
+    from gpuyard.spec.job_script import ScriptRequest
 
 
 class Scheduler(ABC):
@@ -27,6 +28,8 @@ class Scheduler(ABC):
     cancel_program: str
     most_points: int
     """An array can have no more points than this."""
+    takes_arguments = False
+    """Whether a script can be given arguments when it is submitted."""
     unconfigured: tuple[str, ...] = ()
     """Its commands say one of these on a machine that belongs to no cluster."""
     silent: tuple[str, ...] = ()
@@ -41,6 +44,10 @@ class Scheduler(ABC):
     @abstractmethod
     def directives(self, job: Job, folder: str, tag: str) -> list[str]:
         """The job's request as options, each for a line after `directive_mark`."""
+
+    def read_script(self, text: str, file: str, cluster: Cluster) -> ScriptRequest | None:
+        """Reads the directives of a job's `script`, if it can. `directives` must then repeat them."""
+        return None
 
     def script_values(self, job: Job) -> dict[str, str | int]:
         """Its own shell reads each of these as `gpuyard_NAME`."""

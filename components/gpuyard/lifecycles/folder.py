@@ -43,7 +43,7 @@ class Folder(Lifecycle[FolderInputs, FolderState]):
         inner = [
             f".gpuyard/{name}" for name in ("owners/jobs", "owners/secrets", "owners", "made", "builds", "live", "")
         ]
-        ours = (CLAIMS, *inner, "jobs", "secrets", "images", "venvs", "code", "podman")
+        ours = (CLAIMS, *inner, "jobs", "secrets", "images", "venvs", "envs", "code", "podman")
         empty = shell.join(posixpath.join(state.path, name) for name in ours)
         self.connection.transport.run_short(f"{self._claim(inputs, state.path).release()}\nrmdir {empty}")
 

@@ -7,19 +7,22 @@ from graphlib import CycleError
 from gpuyard import shell
 from gpuyard.execution.servers import TOKEN_VARIABLE
 from gpuyard.findings import Finding, suggest
-from gpuyard.offline import keys
+from gpuyard.offline import environments, keys, placeholders
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.plan.faults import Fault, as_errors
 from gpuyard.plan.model import AnyWorkload, Job, Plan
 from gpuyard.plan.order import parents_first, parents_of
+from gpuyard.spec.limits import SchedulerKeys
 from gpuyard.spec.text_file import shown
 
 
 def check(plan: Plan) -> Iterator[Finding]:
+    yield from placeholders.check(plan)
     for workload in plan.workloads:
         yield from keys.check(workload)
         yield from _unexpanded_values(workload)
-        yield from as_errors(workload, *_any_workload(workload))
+        yield from as_errors(workload, *_any_workload(workload), *_without_an_image(workload))
+        yield from environments.check(workload)
     jobs = {job.full_name: job for job in plan.jobs}
     planned = {job.name for job in plan.jobs}
     for job in plan.jobs:
@@ -56,10 +59,23 @@ def _any_workload(workload: AnyWorkload) -> Iterator[Fault]:
         yield "env", "invalid-value", "the token can't be plain text.", fix
 
 
+def _without_an_image(workload: AnyWorkload) -> Iterator[Fault]:
+    spec = workload.spec
+    if workload.image is None and spec.mounts:
+        fix = "Remove them, and use the folders where they are. Or add an `image`."
+        yield "mounts", "unsupported", "it has no container to mount them in.", fix
+    if workload.image is None and spec.args is not None and not getattr(spec, "script", None):
+        yield "args", "unsupported", "it has no image whose entry point would take them.", "Use `run`."
+
+
 def _job(job: Job) -> Iterator[Fault]:
     spec = job.spec
     if spec.launch == "per-gpu" and not job.request.gpus:
         yield "launch", "invalid-value", "it starts one task for each GPU, and has none.", "Add `gpus:`."
+    if spec.launch == "plain" and not isinstance(job.cluster.spec, SchedulerKeys):
+        if spec.nodes > 1 or spec.run is None:
+            cause = "without a scheduler, `launch: plain` needs `run` and one node."
+            yield "launch", "unsupported", cause, "Remove `launch`."
     for name, values in spec.sweep.items():
         if len(set(values)) < len(values) or name in spec.env or name in spec.secrets:
             cause = f"{name} has a value twice, or is also in `env` or `secrets`."

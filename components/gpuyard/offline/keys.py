@@ -18,7 +18,8 @@ def check(workload: AnyWorkload) -> Iterator[Finding]:
         fix = "Make it a job with `ports`, and reach it with `gpuyard open`."
         yield workload.origin.at("cluster").error("unsupported", cause, fix)
         return
-    for key in sorted((workload.notebook or workload.spec).model_fields_set - {*capabilities.honoured[kind].split()}):
+    written = workload.script.overridden if workload.script else (workload.notebook or workload.spec).model_fields_set
+    for key in sorted(written - {*capabilities.honoured[kind].split()}):
         origin, subject = workload.origin.at(key), f"{workload.subject}: `{key}`"
         if fix_if_ignored := fix_among(capabilities.ignored, kind, key):
             yield origin.warning("unsupported", f"{subject} has no effect on a {cluster.kind} cluster.", fix_if_ignored)

@@ -109,6 +109,15 @@ def requirements_of(files: Iterable[str], root: Path) -> Requirements:
     return Requirements(tuple(str(path.relative_to(top)) for path in named), by_name)
 
 
+def requirement_paths(files: Iterable[str], root: Path) -> list[Path]:
+    """Lists the files that `requirements_of` reads, in the order of its texts."""
+    if not (files := list(files)):
+        return []
+    found = requirements_of(files, root)
+    top = local_path(root, files[0]).parents[len(Path(found.named[0]).parts) - 1]
+    return [top / name for name in found.texts]
+
+
 @dataclass(frozen=True)
 class Definition:
     """A definition file with the local files that it copies, named from the folder that holds them all."""
@@ -155,7 +164,7 @@ def definition_of(image: ImageSpec, root: Path) -> Definition:
 def inputs_hash(image: ImageSpec, root: Path) -> str:
     # Defaults are left out, so that a key added by a later release rebuilds nothing.
     places = {"dockerfile", "context", "requirements", "definition", "registry", "platform", "build_on", "cuda"}
-    keys = image.model_dump(mode="json", exclude_defaults=True, exclude=places)
+    keys = image.model_dump(mode="json", exclude_defaults=True, exclude=places | {"environment"})
     try:
         if image.definition:
             definition = definition_of(image, root)

@@ -1,13 +1,20 @@
 """Deciding what a workload's `image` is, and where a declared image goes."""
 
+import re
+from dataclasses import replace
+
 from gpuyard import shell
 from gpuyard.findings import Finding, GpuyardError, InputError, Origin, few_of, nearest
 from gpuyard.plan import build_inputs
-from gpuyard.plan.model import BuiltImage, ImageFile, ImageSource, PulledImage, Recipe
+from gpuyard.plan.base_images import full_reference
+from gpuyard.plan.environment import Environment, keys_of
+from gpuyard.plan.model import BuiltImage, ImageFile, ImageSource, PulledImage, Recipe, recipe_of
 from gpuyard.plan.references import look_up
+from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec.cluster import Cluster
-from gpuyard.spec.images import ImageSpec, Reference, Registry
+from gpuyard.spec.images import ImageSpec, ImageWithEnvironment, Reference, Registry
 from gpuyard.spec.stack import Entry, Stack
+from gpuyard.spec.workloads import Workload
 
 DEFAULT_PLATFORM = "linux/amd64"
 
@@ -48,6 +55,26 @@ def _declared(stack: Stack, image: Entry[ImageSpec], cluster: Entry[Cluster]) ->
     if cluster.spec.pulls_declared_images and (spec.registry or cluster.spec.registry):
         return built_image(stack, image, cluster)
     return recipe(stack, image, cluster)
+
+
+def with_environment(
+    stack: Stack, cluster: Entry[Cluster], image: ImageSource, spec: Workload, environment: Environment, origin: Origin
+) -> ImageSource:
+    """Where no folder can be mounted over an image, the environment becomes a layer of a new one."""
+    if own := recipe_of(image):
+        name, keys = own.name, own.stored()
+    elif isinstance(image, PulledImage):
+        name = re.sub(r"[\W_]+", "-", image.reference.path.rpartition("/")[2])
+        keys = {"from": full_reference(image.reference), "build_on": image.build_on, "cuda": image.cuda}
+    else:
+        return image
+    added = {"environment": keys_of(spec), "has_gpus": bool(environment.conda and spec.gpus.count)}
+    name = f"{name}-env-{short_hash(spec.image, added)[:6]}"
+    derived = Entry(name, ImageWithEnvironment.model_validate(keys | added), origin)
+    made = replace(recipe(stack, derived, cluster), environment=environment)
+    if not (cluster.spec.capabilities.needs_registry or isinstance(image, BuiltImage)):
+        return made
+    return BuiltImage(made, built_image(stack, derived, cluster).registry)
 
 
 def registry_holding(stack: Stack, reference: Reference, preferred: str | None = None) -> Entry[Registry] | None:

@@ -6,10 +6,14 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 from gpuyard.findings import Finding, InputError, Origin, errors_in
+from gpuyard.plan.build_inputs import inputs_hash
+from gpuyard.plan.environment import Environment
+from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec import workloads
 from gpuyard.spec.capabilities import WorkloadKind
 from gpuyard.spec.cluster import C, Cluster, Volume
 from gpuyard.spec.images import ImageSpec, Reference, Registry
+from gpuyard.spec.job_script import ScriptRequest
 from gpuyard.spec.stack import Entry, Stack
 
 T = TypeVar("T")
@@ -67,6 +71,12 @@ class Recipe:
     spec: ImageSpec
     platform: str
     root: Path
+    environment: Environment | None = None
+    """This is installed on top of the image."""
+
+    def version(self) -> str:
+        own = inputs_hash(self.spec, self.root)
+        return short_hash(own, self.environment.hash) if self.environment else own
 
     def stored(self) -> dict[str, object]:
         """Returns the image's keys as plain data, which reads back as the same image."""
@@ -110,7 +120,7 @@ class ImageFile:
 ImageSource = BuiltImage | PulledImage | ImageFile | Recipe
 
 
-def recipe_of(image: ImageSource) -> Recipe | None:
+def recipe_of(image: ImageSource | None) -> Recipe | None:
     """Returns None for an image that the stack doesn't build."""
     source = image.recipe if isinstance(image, BuiltImage) else image
     return source if isinstance(source, Recipe) else None
@@ -129,6 +139,16 @@ class Mount:
 
 
 @dataclass(frozen=True)
+class JobScript:
+    text: str
+    request: ScriptRequest
+    overridden: frozenset[str]
+    """The stack file gives these keys, which win over the script's directives."""
+    origin: Origin
+    """Each line of the text has its place here, under its number."""
+
+
+@dataclass(frozen=True)
 class Workload(Generic[W]):
     name: str
     spec: W
@@ -136,7 +156,7 @@ class Workload(Generic[W]):
     identity: Identity
     cluster: Entry[Cluster]
     request: Request
-    image: ImageSource
+    image: ImageSource | None
     env: dict[str, str]
     mounts: tuple[Mount, ...]
     root: Path
@@ -145,6 +165,12 @@ class Workload(Generic[W]):
     """What the user wrote, for a job that runs a notebook."""
     own_secrets: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The values of those `secrets` that its .env files hold, or that a program gave it as Pulumi Outputs."""
+    environment: Environment | None = None
+    script: JobScript | None = None
+    has_followers: bool = False
+    """Whether another job comes `after` it."""
+    arguments: Sequence[str] = ()
+    """One submission gives its script these, in the place of `args`."""
 
     @property
     def subject(self) -> str:

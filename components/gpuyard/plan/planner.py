@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar, cast
 
 from gpuyard import shell, sites
 from gpuyard.findings import Finding, InputError, Origin, suggest
 from gpuyard.plan import images, requests
+from gpuyard.plan.environment import Environment, environment_of, keys_of, project_folders
 from gpuyard.plan.fingerprint import fingerprint_of
+from gpuyard.plan.job_script import with_script
 from gpuyard.plan.model import BuiltImage, Identity, ImageFile, ImageSource, Mount, Plan, Workload
+from gpuyard.plan.order import parents_of
 from gpuyard.plan.references import look_up
 from gpuyard.plan.variables import variables_of
 from gpuyard.plan.written_request import request_of
@@ -17,6 +21,7 @@ from gpuyard.spec.capabilities import WorkloadKind
 from gpuyard.spec.cluster import Cluster, Volume
 from gpuyard.spec.limits import SchedulerKeys
 from gpuyard.spec.project import StackFile
+from gpuyard.spec.scheduled import Scheduled
 from gpuyard.spec.stack import Entry, Stack, read_stack
 from gpuyard.spec.written_in_python import Call
 
@@ -42,6 +47,8 @@ def make_plan(file: StackFile, calls: Sequence[Call] | None = None) -> Plan:
         _add(plan, service, "service", plan.servers.append)
     for job in stack.jobs.values():
         _add(plan, job, "job", plan.jobs.append)
+    followed = {name for job in plan.jobs for name in parents_of(job)}
+    plan.jobs = [replace(job, has_followers=True) if job.full_name in followed else job for job in plan.jobs]
     _add_images(plan)
     return plan
 
@@ -66,7 +73,7 @@ def _collecting_findings(plan: Plan) -> Iterator[None]:
 
 
 def _add(plan: Plan, entry: Entry[W], kind: WorkloadKind, keep: Callable[[Workload[W]], None]) -> None:
-    names: Sequence[str | None] = entry.spec.cluster or [None]
+    names: Sequence[str | None] = entry.spec.cluster or [plan.stack.default_cluster]
     places: dict[str | None, int] = {}
     for index, name in enumerate(names):
         places.setdefault(name, index)
@@ -81,9 +88,15 @@ def planned(plan: Plan, entry: Entry[W], kind: WorkloadKind, cluster: Entry[Clus
     """Builds the workload, and adds its faults to the plan's findings."""
     spec, origin, root = entry.spec, entry.origin, plan.stack.file.root
     subject = f"{kind} `{entry.name}`" + (f" on `{cluster.name}`" if spec.cluster[1:] else "")
-    image: ImageSource = ImageFile("")
-    with _collecting_findings(plan):
-        image = images.resolve(plan.stack, cluster, spec.image, origin.at("image"), subject)
+    script = None
+    if isinstance(spec, workloads.JobSpec) and spec.script is not None:
+        with_keys, origin, script = with_script(spec, origin, cluster.spec, root, subject)
+        spec = cast(W, with_keys)
+    environment = _environment(plan, spec, origin)
+    image = _image(plan, spec, cluster, environment, origin, subject)
+    if cluster.spec.capabilities.honours(kind, "pythonpath") and isinstance(spec, Scheduled):
+        own = project_folders(spec.venv, spec.code, root)
+        spec = spec.model_copy(update={"pythonpath": (*spec.pythonpath, *own)} if own else {})
     mounts = []
     for index, mount in enumerate(spec.mounts):
         with _collecting_findings(plan):
@@ -92,19 +105,54 @@ def planned(plan: Plan, entry: Entry[W], kind: WorkloadKind, cluster: Entry[Clus
     plan.findings += variables.findings
     if variables.secret:
         spec = spec.model_copy(update={"secrets": tuple(dict.fromkeys([*spec.secrets, *variables.secret]))})
+    request = request_of(plan, spec, kind, cluster.spec, image, mounts)
+    if script:
+        written = script.request.keys.get("directives", {})
+        own_directives = {name: value if value is True else str(value) for name, value in written.items()}
+        request = replace(request, directives={**own_directives, **request.directives})
     return Workload(
         name=entry.name,
         spec=spec,
         origin=origin,
         identity=plan.identity,
         cluster=cluster,
-        request=requests.complete(request_of(plan, spec, kind, cluster.spec, image, mounts), cluster.spec),
+        request=requests.complete(request, cluster.spec),
         image=image,
         env=variables.plain,
         mounts=tuple(mounts),
         root=root,
         own_secrets=variables.secret,
+        environment=environment,
+        script=script,
     )
+
+
+def _environment(plan: Plan, spec: workloads.Workload, origin: Origin) -> Environment | None:
+    with _collecting_findings(plan):
+        if keys := keys_of(spec):
+            return plan.once(str(keys), lambda: environment_of(keys, plan.stack.file.root, origin.at(*keys)))
+    return None
+
+
+def _image(
+    plan: Plan,
+    spec: workloads.Workload,
+    cluster: Entry[Cluster],
+    environment: Environment | None,
+    origin: Origin,
+    subject: str,
+) -> ImageSource | None:
+    if spec.image is None and not cluster.spec.capabilities.needs_image:
+        return None
+    with _collecting_findings(plan):
+        if spec.image is None:
+            cause = f"{subject}, `image`: this key is required on a {cluster.spec.kind} cluster."
+            raise InputError(origin.error("missing-key", cause, "Add `image:`, such as python:3.12-slim."))
+        image = images.resolve(plan.stack, cluster, spec.image, origin.at("image"), subject)
+        if environment and environment != Environment() and not cluster.spec.runs_sifs:
+            return images.with_environment(plan.stack, cluster, image, spec, environment, origin.at("image"))
+        return image
+    return ImageFile("")
 
 
 def _keep_notebook(plan: Plan, notebook: Workload[workloads.Notebook]) -> None:

@@ -21,7 +21,8 @@ def look_up(section: Section[T], noun: str, name: str | None, origin: Origin, su
     declare = f"Declare it under `{PREFIX}{_SECTION[noun]}`."
     if name is None:
         choices = " or ".join(section.written)
-        fix = f"Add `{noun}:` with {choices}." if choices else declare
+        for_all = f" Or set `{PREFIX}default_cluster` for all." * (noun == "cluster")
+        fix = f"Add `{noun}:` with {choices}.{for_all}" if choices else declare
         raise InputError(origin.error(f"missing-{noun}", f"{subject} needs a {noun}.", fix))
     fix = suggest(name, section.written, declare)
     raise InputError(origin.error(f"unknown-{noun}", f"{subject}: there is no {noun} `{name}`.", fix))

@@ -59,9 +59,13 @@ def _is_settled(status: os.stat_result, now_ns: int) -> bool:
     return status.st_ctime_ns < now_ns - tick
 
 
-def _cache_file(folder: Path) -> Path:
+def cache_folder() -> Path:
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 - Path's can raise
-    return Path(cache, "gpuyard/sums", hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:24])
+    return Path(cache, "gpuyard")
+
+
+def _cache_file(folder: Path) -> Path:
+    return cache_folder() / "sums" / hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:24]
 
 
 def _read_cache(cache_file: Path) -> dict[str, str]:

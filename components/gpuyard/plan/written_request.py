@@ -23,7 +23,7 @@ def request_of(
     spec: workloads.Workload,
     kind: WorkloadKind,
     cluster: Cluster,
-    image: ImageSource,
+    image: ImageSource | None,
     mounts: Sequence[Mount],
 ) -> Request:
     capabilities = cluster.capabilities
@@ -35,8 +35,8 @@ def request_of(
         "arrays": job and job.points > 1,
         "notebooks": kind == "notebook",
         "ports": job and job.ports,
-        "venvs": scheduled.venv,
-        "own_images": not isinstance(image, ImageFile),
+        "venvs": image and scheduled.venv,
+        "own_images": image and not isinstance(image, ImageFile),
         "gpu_servers": not job and spec.gpus.count,
         "sleeping_jobs": job and ends_in_sleep(spec.run or " ".join(spec.args or ())),
     }
@@ -62,11 +62,10 @@ def request_of(
     )
 
 
-def _base_and_cuda(plan: Plan, image: ImageSource) -> tuple[str | None, str | None]:
+def _base_and_cuda(plan: Plan, image: ImageSource | None) -> tuple[str | None, str | None]:
     """Returns the image's base, and the CUDA version that the image declares."""
     if recipe := recipe_of(image):
         return plan.once(("base", recipe.name), lambda: base_of(recipe)), recipe.spec.cuda
     if isinstance(image, PulledImage):
         return full_reference(image.reference), image.cuda
-    assert isinstance(image, ImageFile)
-    return image.path or None, None
+    return image.path or None if isinstance(image, ImageFile) else None, None

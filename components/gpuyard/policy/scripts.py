@@ -72,8 +72,9 @@ class Script(Subject):
         return Demand(f"{self.job}@{self._cluster}", self._request_for(site), is_server, after, self._context.is_sweep)
 
     def repeats(self, other: Subject) -> bool:
-        """Each Podman host has a script, which carries the request of them all."""
-        if not isinstance(other, Script) or not self._is_for_hosts or self._request.nodes == 1:
+        """Each host has a script, which carries the request of them all."""
+        is_on_one_host = self._request.nodes == 1 and self._request.kind != "job"
+        if not isinstance(other, Script) or not self._is_for_hosts or is_on_one_host:
             return False
         return (self.job, self._cluster, self._request) == (other.job, other._cluster, other._request)
 

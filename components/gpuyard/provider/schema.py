@@ -158,11 +158,29 @@ class SifInputs(ImageArtifactInputs):
 
 class VenvInputs(ArtifactInputs):
     token = "gpuyard:storage:Venv"
-    not_compared = ("requirements", "modules")
+    not_compared = ("requirements", "modules", "project")
     image: str
+    project: str | None = None
     pip: list[str] = []
     requirements: list[str] = []
     modules: list[str] = []
+
+
+class EnvironmentInputs(ArtifactInputs):
+    token = "gpuyard:storage:Environment"
+    # Its path is a hash of what it holds.
+    not_compared = ("keys", "lines", "cuda", "driver", "file_quota", "needs_jupyter")
+    keys: dict[str, Any] = {}
+    """This has the workload's `venv` or `conda`."""
+    modules: list[str] = []
+    """These lines of shell load the modules."""
+    lines: dict[str, dict[str, Any]] = {}
+    """This has the file and line of `environment` and of `modules`."""
+    cuda: str | None = None
+    """A solver that sees no GPU is told that the nodes have this version."""
+    driver: str | None = None
+    file_quota: int | None = None
+    needs_jupyter: bool = False
 
 
 class CodeInputs(ArtifactInputs):

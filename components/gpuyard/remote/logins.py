@@ -57,6 +57,10 @@ def stored_config() -> dict[str, Any]:
     return merged
 
 
+def credential_store() -> str | None:
+    return next((config["credsStore"] for config in _configs() if config.get("credsStore")), None)
+
+
 def stored_login(repository: str) -> Login | None:
     """Finds the most specific login, since Podman can store one for a path as well as for a host."""
     parts = repository.split("/")

@@ -60,6 +60,7 @@ class Folder:
         needs = self.shared.artifacts.of(workload)
         image = self.artifact(needs.image, workload)
         first = [*image, *self.artifact(needs.code, workload), *self.artifact(needs.venv, workload, image)]
+        first += self.artifact(needs.environment, workload)
         if needs.secrets:
             token, own = needs.secrets.resource(workload, self)
             inputs = self.place | {"path": needs.secrets.path, "content": secrets} | own

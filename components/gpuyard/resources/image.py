@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import pulumi
 
-from gpuyard.plan.build_inputs import inputs_hash
 from gpuyard.plan.model import BuiltImage, Identity
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.provider.schema import ImageInputs, JobNamespace
@@ -24,7 +23,7 @@ class PushedImage:
         parent: pulumi.Resource,
     ) -> None:
         recipe = image.recipe
-        content = inputs_hash(recipe.spec, recipe.root) + identity.fingerprint
+        content = recipe.version() + identity.fingerprint
         inputs = {
             "registry": image.registry.name,
             "repository": image.repository,

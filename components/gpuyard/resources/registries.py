@@ -50,7 +50,7 @@ class Registries:
         # No cluster's name has a colon, so this is no cluster's provider.
         return Provider("gpuyard:registries", registries=self.setting())
 
-    def pull_config(self, image: ImageSource) -> pulumi.Output[str] | None:
+    def pull_config(self, image: ImageSource | None) -> pulumi.Output[str] | None:
         """Returns the login of the image's registry, if the stack declares it. No other login leaves this machine."""
         if not isinstance(image, BuiltImage | PulledImage) or image.registry is None or image.registry.spec.pull_secret:
             return None

@@ -2,13 +2,13 @@
 
 import ast
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from gpuyard.findings import GpuyardError
-from gpuyard.plan.build_inputs import context_of, definition_of, local_path, requirements_of
+from gpuyard.plan.build_inputs import context_of, definition_of, local_path, requirement_paths
 from gpuyard.plan.code import read_tree
 from gpuyard.plan.model import Plan
 from gpuyard.spec.images import ImageSpec
@@ -34,15 +34,16 @@ def inputs_of(plan: Plan) -> Inputs:
     for entry in entries:
         spec: Workload = entry.spec
         found += [(local_path(root, name), f"a .env file of `{entry.name}`") for name in spec.env_file]
-        with suppress(GpuyardError):
-            if isinstance(spec, JobSpec) and spec.venv:
-                files = _requirements(spec.venv.requirements, root)
-                found += [(path, f"the virtualenv of `{entry.name}`") for path in files]
+        if isinstance(spec, JobSpec) and spec.script and "\n" not in spec.script:
+            found.append((local_path(root, spec.script), f"the script of `{entry.name}`"))
         with suppress(GpuyardError):
             if spec.code and spec.code not in code:
                 code.add(spec.code)
                 tree = read_tree(local_path(root, spec.code), root)
                 found += [(tree.folder / name, f"the code of `{entry.name}`") for name in tree.files]
+    for workload in plan.workloads:
+        files = workload.environment.files if workload.environment else ()
+        found += [(path, f"the environment of `{workload.name}`") for path in files]
     found += [(root / finding.file, "a file with a finding") for finding in plan.findings if finding.file]
     inputs: Inputs = {}
     for path, role in found:
@@ -55,18 +56,10 @@ def _of_image(image: ImageSpec, root: Path) -> list[Path]:
     if image.definition:
         return list(definition_of(image, root).files.values())
     if image.base:
-        return _requirements(image.requirements, root)
+        return requirement_paths(image.requirements, root)
     context = context_of(image, root)
     entries = (context.folder / name for name in context.entries())
     return [context.dockerfile, *(path for path in entries if path.is_symlink() or not path.is_dir())]
-
-
-def _requirements(names: Iterable[str], root: Path) -> list[Path]:
-    if not (names := list(names)):
-        return []
-    found = requirements_of(names, root)
-    top = local_path(root, names[0]).parents[len(Path(found.named[0]).parts) - 1]
-    return [top / name for name in found.texts]
 
 
 def program_modules(root: Path) -> set[Path]:

@@ -49,6 +49,10 @@ def _origin(workload: AnyWorkload, found: Violation) -> Origin:
     key, _, name = found.key.partition(".")
     if key == "array" and getattr(workload.spec, "sweep", None):
         key = "sweep"
+    if workload.script and key == "script":
+        return workload.script.origin.at(int(name))
+    if workload.script and found.key in workload.script.request.lines:
+        return workload.origin.at(*found.key.split(".", 1))
     for owner in (workload, workload.cluster) if name and key != "image" else ():
         for written in getattr(owner.spec, key):
             if written.lstrip("-") == name.lstrip("-"):
@@ -58,7 +62,7 @@ def _origin(workload: AnyWorkload, found: Violation) -> Origin:
 
 def _missing_time(workload: AnyWorkload) -> Iterator[Violation]:
     spec, request = workload.spec, workload.request
-    if isinstance(spec, JobSpec) and spec.time is None and spec.queue is None and request.time_s:
+    if isinstance(spec, JobSpec) and not spec.script and spec.time is None and spec.queue is None and request.time_s:
         message = (
             f"gives no time, so it goes to `{request.queue}` and is stopped after {format_duration(request.time_s)}."
         )

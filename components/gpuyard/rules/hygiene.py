@@ -31,6 +31,10 @@ def check(workload: AnyWorkload) -> Iterator[Violation]:
     yield from typed_tokens(workload.env, "env")
     if recipe := recipe_of(workload.image):
         yield from typed_tokens(recipe.spec.build_env | recipe.spec.build_args, "image")
+    for number, line in enumerate(workload.script.text.split("\n") if workload.script else (), 1):
+        if _TOKEN.search(line):
+            message = "has a token in its script, for all to see in scripts, diffs and the state."
+            yield Violation("token-in-env", f"script.{number}", message, "Use a variable, and list it under `secrets`.")
     yield from moving_tag(workload.request.image or "")
     yield from _plain_http(workload)
 

@@ -129,6 +129,16 @@ def toolkit(cuda: Version) -> Toolkit | None:
     return next((row for row in alike if row.cuda == cuda), alike[0] if alike else None)
 
 
+def cuda_of_driver(driver: str | None) -> str:
+    """Returns the newest CUDA that the driver runs. With an unknown one it is CUDA 12, whose builds suit most GPUs."""
+    fitting = [
+        row.cuda
+        for row in toolkits()
+        if (not is_below(version(driver), row.min_driver) if driver else row.cuda < (13,))
+    ]
+    return dotted(max(fitting, default=toolkits()[0].cuda)[:2])
+
+
 def _rows(table: str) -> list[dict[str, str]]:
     return list(csv.DictReader((_FOLDER / f"{table}.csv").read_text(encoding="utf-8").splitlines()))
 

@@ -22,6 +22,8 @@ from pydantic_core import CoreSchema, core_schema
 from gpuyard import shell
 from gpuyard.spec.forms import SCALAR, OneOrMore, Schema, WrittenAs
 
+STAND_IN = "STAND-IN"
+"""This marks a value that the user has yet to supply."""
 TOO_LARGE = 10**15
 """Pulumi changes a number of this size or more, and the product of a few of them may overflow."""
 
@@ -68,7 +70,7 @@ class Model(BaseModel):
         return list(cls.written_fields())
 
 
-def _text(value: object) -> str:
+def as_text(value: object) -> str:
     if isinstance(value, SpelledBool):
         raise BadValueError(f"Pulumi would change {value} to {value.lower()}.", f'Quote it: "{value}".')
     if isinstance(value, bool):
@@ -83,7 +85,7 @@ def _text(value: object) -> str:
 
 
 def _line(value: object) -> str:
-    text = _text(value)
+    text = as_text(value)
     if not text.strip() or re.search(r"[\x00-\x1f\x7f]", text):
         raise BadValueError("this should be one line of text.", "Write it on one line, or remove the key.")
     return text
@@ -134,9 +136,9 @@ def _without_cycles(env: dict[str, str]) -> dict[str, str]:
     return env
 
 
-Text = Annotated[str, WrittenAs(str, SCALAR, parse=_text)]
+Text = Annotated[str, WrittenAs(str, SCALAR, parse=as_text)]
 Line = Annotated[str, WrittenAs(str, SCALAR, parse=_line)]
-TextOrNumber = Annotated[str, WrittenAs(str | int | float, SCALAR, parse=_text)]
+TextOrNumber = Annotated[str, WrittenAs(str | int | float, SCALAR, parse=as_text)]
 LocalPath = Annotated[str, WrittenAs(str | os.PathLike[str], SCALAR, parse=_line)]
 Whole = Annotated[int, BeforeValidator(_number)]
 Number = Annotated[float, BeforeValidator(_number)]

@@ -7,7 +7,9 @@ from typing import Literal
 WorkloadKind = Literal["job", "service", "notebook"]
 
 BASIC_KEYS = "cluster image gpus cpus memory workdir env env_file code cuda waive secrets mounts"
-JOB_KEYS = f"{BASIC_KEYS} run args time scratch pythonpath output nodes launch ports array sweep after submit"
+JOB_KEYS = (
+    f"{BASIC_KEYS} run args time scratch pythonpath output nodes launch ports array sweep after submit venv conda"
+)
 SERVER_KEYS = f"{BASIC_KEYS} run args shm_size port storage start_timeout public"
 IF_UNUSED = "Remove it, unless another cluster needs it."
 
@@ -35,6 +37,7 @@ class Capabilities:
     """A change to these of the cluster's own keys resubmits and restarts nothing. Any other is a new version."""
     notebooks_are_jobs: bool = False
     needs_registry: bool = False
+    needs_image: bool = False
 
     def honours(self, workload: WorkloadKind, key: str) -> bool:
         return key in self.honoured.get(workload, "").split()
@@ -51,6 +54,6 @@ IGNORED_WITHOUT_A_SCHEDULER = (
     KeyAdvice("time", "Use `idle_timeout`."),
 )
 REFUSED_WITHOUT_A_SCHEDULER = (
-    KeyAdvice("venv", "Declare an image with `from` and `pip`."),
+    KeyAdvice("script", "Put its commands in `run`, and what its directives ask for in keys."),
     KeyAdvice("requeue", "Remove it, and give a `time` that is long enough, or none."),
 )

@@ -1,6 +1,6 @@
 """A cluster. A site profile has the same keys, and supplies their defaults."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeVar
 
@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 from gpuyard import kinds
 from gpuyard.spec.base import BadValueError, ClusterPath, Env, Line, Lines, LocalPath, Model, Platform, SshAddress, Text
 from gpuyard.spec.capabilities import Capabilities
+from gpuyard.spec.job_script import ScriptRequest
 from gpuyard.spec.limits import Limits, SchedulerKeys, Waivers, Word
 from gpuyard.spec.workloads import Notebook
 
@@ -75,6 +76,10 @@ class Cluster(Limits):
         """Whether an image that the stack builds gets there through a registry, if the cluster has one."""
         return True
 
+    def read_script(self, text: str, file: str) -> ScriptRequest | None:
+        """Reads a job script's directives. Returns None if the cluster has no scheduler that can."""
+        return None
+
     def directive_means(self, written: str, name: str) -> bool:
         """Whether a directive, as a user wrote it, is the scheduler's option of that name."""
         return written.lstrip("-") == name
@@ -120,6 +125,10 @@ class SshCluster(Cluster):
     @property
     def folders(self) -> list[str]:
         return [self.dir]
+
+    def modules_without_image(self, own: Sequence[str], queue: str | None) -> list[str]:
+        """Returns the lines that load the modules of a workload that has no container."""
+        return []
 
 
 @cache

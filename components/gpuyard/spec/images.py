@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -140,3 +140,11 @@ class ImageSpec(Model):
                 cause = "an image is built with `from`, a Dockerfile or a definition file, and this mixes them."
                 raise BadValueError(cause, fix, key="from" if key == "base" else key)
         return self
+
+
+class ImageWithEnvironment(ImageSpec):
+    """gpuyard declares one of these for a workload that has both an image and an environment."""
+
+    environment: dict[str, Any] = {}
+    """This has the workload's `venv` or `conda`."""
+    has_gpus: bool = False

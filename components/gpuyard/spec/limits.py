@@ -164,6 +164,9 @@ class Limits(Model):
         {}, description="Of arrays, notebooks, ports, venvs, own_images, gpu_servers and sleeping_jobs."
     )
     unmountable: Lines = Field((), description="Folders that can't be mounted, though those below them can.")
+    file_quota: Whole | None = Field(
+        None, ge=1, description="How many files `dir` may hold. An environment near it warns."
+    )
     bare_pod: Amounts | None = Field(None, description="The most that a Pod without a controller may have.")
     limit_margin: Price | None = Field(None, description="How far a pod's limits may exceed its requests, as 0.2.")
     quota: Amounts | None = Field(None, description="The most that the stack may hold at once, as in a namespace.")

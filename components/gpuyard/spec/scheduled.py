@@ -4,22 +4,11 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from gpuyard.spec.base import BadValueError, ClusterPath, Line, Lines, LocalPaths, Matching, Model, Text, Whole
+from gpuyard.spec.base import BadValueError, ClusterPath, Line, Lines, Matching, Model, Text, Whole
+from gpuyard.spec.environments import Conda, Venv
 from gpuyard.spec.forms import OneOrMore, ShortFor, WrittenAs, any_case, either, text_like
 from gpuyard.spec.limits import Directives, Word
 from gpuyard.spec.units import Duration, Memory
-
-
-class Venv(Model):
-    pip: Lines = Field((), description="Package names, Git or archive URLs, and options for pip.")
-    requirements: LocalPaths = Field((), description="pip requirements files, on this machine.")
-
-    @model_validator(mode="after")
-    def _has_something(self) -> Self:
-        if not self.pip and not self.requirements:
-            raise BadValueError("it has nothing to install.", "Add `pip:` or `requirements:`.")
-        return self
-
 
 MailAddress = Annotated[Line, Matching(r"\w[\w.+-]*(@[\w.-]+)?", "a mail address", "Write it out in full.")]
 
@@ -53,7 +42,10 @@ class Scheduled(Model):
     account: Word | None = Field(None, description="Who pays; by default, the cluster's account.")
     gpu_memory: Memory | None = Field(None, description="The least memory of each GPU.")
     scratch: Memory | None = Field(None, description="Disk on each node, at SCRATCHDIR. It is copied to OUTPUT_DIR.")
-    venv: Annotated[Venv, ShortFor("pip")] | None = Field(None, description="Packages on top of the image's.")
+    venv: Annotated[Venv, ShortFor("pip")] | None = Field(
+        None, description="A virtualenv; with an image, on top of its packages."
+    )
+    conda: Annotated[Conda, ShortFor("file")] | None = Field(None, description="A conda environment.")
     pythonpath: Lines = Field((), description="Folders before the image's PYTHONPATH: on the cluster, or in `code`.")
     modules: Lines = Field((), description="Environment modules, loaded after the cluster's.")
     setup: Text | None = Field(None, description="Shell on the first node, outside the image, before.")
@@ -61,3 +53,10 @@ class Scheduled(Model):
     output: ClusterPath | None = Field(None, description="OUTPUT_DIR; by default, <dir>/results/<name>.")
     mail: Annotated[Mail, ShortFor("to")] | None = Field(None, description="An address. A notebook mails its URL.")
     directives: Directives = Field({}, description="Scheduler options that have no key of their own.")
+
+    @model_validator(mode="after")
+    def _one_environment(self) -> Self:
+        if self.venv and self.conda:
+            fix = "Keep one of the two. An environment.yml can list packages under `pip:`."
+            raise BadValueError("it has both `venv` and `conda`.", fix, key="conda")
+        return self

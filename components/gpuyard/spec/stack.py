@@ -19,7 +19,7 @@ from gpuyard.spec.written_in_python import Call, read_record
 from gpuyard.spec.yaml_file import Document, read_yaml
 
 T = TypeVar("T", covariant=True)
-_SECTIONS = (*SHARED_SECTIONS, "secrets", "owner", "include")
+_SECTIONS = (*SHARED_SECTIONS, "secrets", "owner", "default_cluster", "include")
 OWNER = r"[a-z]([a-z0-9-]{0,28}[a-z0-9])?"
 _PLAIN_NAME = (r"[A-Za-z0-9][\w.-]{0,62}", "Use at most 63 letters, digits, `_`, `.` and `-`.")
 _IMAGE_NAME = (REPOSITORY_PART, "Use lower-case letters and digits, with `-`, `_` or `.` between them.")
@@ -48,6 +48,7 @@ ClusterReader = Callable[[str, object, Origin, Path], Entry[Cluster]]
 class Stack:
     file: StackFile
     owner: str | None = None
+    default_cluster: str | None = None
     clusters: Section[Cluster] = field(default_factory=Section)
     registries: Section[Registry] = field(default_factory=Section)
     images: Section[ImageSpec] = field(default_factory=Section)
@@ -81,6 +82,7 @@ def read_stack(file: StackFile, read_cluster: ClusterReader, calls: Sequence[Cal
     reader = _Reader(stack, document.data, document.origin, calls or ())
     stack.owner = reader.owner()
     stack.clusters = reader.section("clusters", lambda name, data, origin: read_cluster(name, data, origin, file.root))
+    stack.default_cluster = reader.default_cluster(stack.clusters.written)
     stack.registries = reader.section("registries", _reads(Registry, "registry"))
     stack.images = reader.section("images", _reads(ImageSpec, "image"), _IMAGE_NAME)
     stack.notebooks = reader.section("notebooks", _reads(Notebook, "notebook"))
@@ -144,6 +146,16 @@ class _Reader:
             fix = "Use at most 30 lower-case letters, digits and inner hyphens, starting with a letter."
             self.findings.append(self.origin.at(f"{PREFIX}owner").error("invalid-name", cause, fix))
         return None
+
+    def default_cluster(self, clusters: Collection[str]) -> str | None:
+        name = self.config.get(key := f"{PREFIX}default_cluster")
+        if name in (None, ""):
+            return None
+        if str(name) not in clusters:
+            fix = suggest(str(name), clusters, f"Declare it under `{PREFIX}clusters`.")
+            self.findings.append(self.origin.at(key).error("unknown-cluster", f"There is no cluster `{name}`.", fix))
+            return None
+        return str(name)
 
     def section(
         self,

@@ -19,6 +19,7 @@ _SYNONYMS = {
     "cpus": ["ncpus", "cores", "cpus_per_task", "cpus_per_gpu"],
     "memory": ["mem", "ram"],
     "run": ["command", "cmd", "script"],
+    "venv": ["pip", "requirements", "virtualenv"],
     "env": ["environment"],
     "mounts": ["binds", "bind", "volumes"],
     "waive": ["waiver", "waivers"],

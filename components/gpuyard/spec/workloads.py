@@ -1,6 +1,7 @@
 """Jobs, services and notebooks."""
 
 import math
+import os
 import re
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
@@ -25,8 +26,9 @@ from gpuyard.spec.base import (
     TextOrNumber,
     VariableName,
     Whole,
+    as_text,
 )
-from gpuyard.spec.forms import AlsoWrittenAs, OneOrMore, ShortFor, WrittenAs, either, text_like
+from gpuyard.spec.forms import SCALAR, AlsoWrittenAs, OneOrMore, ShortFor, WrittenAs, either, text_like
 from gpuyard.spec.limits import Version, Waivers
 from gpuyard.spec.scheduled import Requeue, Scheduled
 from gpuyard.spec.units import SIZE_SCHEMA, Cpus, Duration, GpuRequest, Gpus, Memory
@@ -68,13 +70,17 @@ OwnStorage = Annotated[Storage | None, AlsoWrittenAs(str, _SIZE_OR_NONE, parse=_
 
 class Workload(Model):
     cluster: Lines = Field((), description="Where it runs; a list declares it on each. Optional if there is one.")
-    hosts: Lines = Field((), description="Which hosts of a Podman cluster; by default, the first ones.")
-    image: Line = Field(description="A declared image, a catalogue name, a reference or a SIF's path.")
+    hosts: Lines = Field((), description="Which of the cluster's hosts it may have; by default, any.")
+    image: Line | None = Field(
+        None, description="A declared image, a catalogue name, a reference or a SIF's path; by default, no container."
+    )
     gpus: Gpus = Field(GpuRequest(), description="GPUs on each node; `V100:8` names a model.")
     cpus: Cpus | None = Field(None, description="CPUs on each node; by default, the site's ratio.")
     memory: Memory | None = Field(None, description="Memory on each node; by default, the site's ratio.")
     run: Text | None = Field(None, description="Shell that stops at its first failure, or a script or an .ipynb.")
-    args: tuple[TextOrNumber, ...] | None = Field(None, description="Start the image's entry point with these.")
+    args: tuple[TextOrNumber, ...] | None = Field(
+        None, description="Start the image's entry point, or `script`, with these."
+    )
     workdir: ClusterPath | None = Field(None, description="The folder it starts in.")
     env: Env = Field({}, description="Variables. `${NAME}` expands on the cluster, and nothing else does.")
     env_file: LocalPaths = Field((), description=".env files on this machine. `env` wins over them.")
@@ -99,9 +105,17 @@ class Workload(Model):
         return self
 
 
+_SAID_BY_A_SCRIPT = "run image mounts nodes gpus cpus memory gpu_memory scratch launch array sweep requeue"
+
+
 class JobSpec(Workload, Scheduled):
     nodes: Whole = Field(1, ge=1, le=ceilings.NODES, description="How many nodes.")
-    launch: Literal["per-node", "per-gpu"] = Field("per-node", description="How often `run` is started.")
+    launch: Literal["per-node", "per-gpu", "plain"] = Field(
+        "per-node", description="How often `run` is started. `plain` is once, with no rendezvous variables."
+    )
+    script: Annotated[str, WrittenAs(str | os.PathLike[str], SCALAR, parse=as_text)] | None = Field(
+        None, description="A Slurm or PBS script on this machine, or its text, to run as it is."
+    )
     ports: Annotated[tuple[Port, ...], OneOrMore] = Field((), description="Ports that `gpuyard open` tunnels to.")
     array: Whole | None = Field(None, ge=1, description="Run it this many times, each with its ARRAY_INDEX.")
     sweep: dict[VariableName, Annotated[tuple[TextOrNumber, ...], OneOrMore, Field(min_length=1)]] = Field(
@@ -120,8 +134,12 @@ class JobSpec(Workload, Scheduled):
 
     @model_validator(mode="after")
     def _has_a_command(self) -> Self:
-        if self.run is None and self.args is None:
-            raise BadValueError("it has nothing to run.", "Add `run:`, or `args:` for the image's entry point.")
+        if self.run is None and self.args is None and self.script is None:
+            fix = "Add `run:`, `script:`, or `args:` for the image's entry point."
+            raise BadValueError("it has nothing to run.", fix)
+        for key in _SAID_BY_A_SCRIPT.split() if self.script is not None else ():
+            if key in self.model_fields_set:
+                raise BadValueError("a `script` runs as it is.", f"Remove `{key}`, and say it in the script.", key=key)
         return self
 
     @model_validator(mode="after")

@@ -2,13 +2,16 @@
 
 import os
 import re
+import shutil
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpuyard import kinds, sites
 from gpuyard.findings import Finding, GpuyardError, InputError, Origin, errors_in
 from gpuyard.offline import checked_plan
+from gpuyard.plan.environment import environment_of, local_packages
 from gpuyard.plan.model import Plan
 from gpuyard.spec.cluster import Cluster, SshCluster
 from gpuyard.spec.project import StackFile
@@ -52,6 +55,7 @@ class FirstStack:
     cluster: Cluster
     placeholders: list[Setting]
     errors: list[Finding]
+    has_image: bool
 
 
 def profile_of(answers: Answers) -> Cluster:
@@ -71,21 +75,28 @@ def first_stack(answers: Answers, file: StackFile) -> FirstStack:
     # The draft is checked from the current folder, since the project's folder may not exist yet.
     draft, size = replace(file, root=Path.cwd()), _size(profile)
 
-    def text(file: StackFile, image: Setting) -> str:
+    def text(file: StackFile, image: Setting | None, *found: str) -> str:
         name, settings = scalar(_cluster_name(answers, profile)), _cluster_settings(answers, profile, file)
-        return render("stack.yaml", cluster=name, cluster_settings=settings, image=image, **size)
+        return render(
+            "stack.yaml", cluster=name, cluster_settings=settings, software=[*filter(None, [image]), *found], **size
+        )
 
     images = _images(answers, profile)
     plans = ((image, _plan(text(draft, image), draft)) for image in images)
     clean = next(((image, plan) for image, plan in plans if not plan.findings), None)
     image, plan = clean or (images[0], _plan(text(draft, images[0]), draft))
-    placeholders = [setting for setting in (*_cluster_settings(answers, profile, file), image) if setting.to_replace]
-    return FirstStack(text(file, image), plan.jobs[0].cluster.spec, placeholders, errors_in(plan.findings))
+    placeholders = [setting for setting in _cluster_settings(answers, profile, file) if setting.to_replace]
+    found = environment_in(file.root) if image is None else []
+    return FirstStack(
+        text(file, image, *found), plan.jobs[0].cluster.spec, placeholders, errors_in(plan.findings), bool(image)
+    )
 
 
 def _refuse_stray_answers(answers: Answers, profile: Cluster) -> None:
     if answers.kind not in (None, profile.kind):
         raise GpuyardError(f"The site `{answers.site}` runs {profile.kind}.", "Leave out --kind.")
+    if answers.ssh not in (None, "local") and isinstance(profile, SshCluster) and not profile.capabilities.login_key:
+        raise GpuyardError(f"A {profile.kind} cluster takes no ssh.", "Leave out --ssh, or choose another --kind.")
     for option, key in _KEY_OF_OPTION.items():
         if getattr(answers, option) and key not in profile.written_keys():
             fix = f"Leave out --{option}, or choose a --kind."
@@ -125,7 +136,9 @@ def _site(site: str, root: Path) -> str:
 
 
 def _login(answers: Answers, profile: Cluster) -> list[Setting]:
-    key, ssh = str(profile.capabilities.login_key), dict(profile).get("ssh")
+    key, ssh = profile.capabilities.login_key, dict(profile).get("ssh")
+    if key is None:
+        return []
     if answers.ssh or not answers.site:
         return [Setting(key, answers.ssh or "local")]
     if dict(profile).get("hosts") or ssh == "local":
@@ -140,22 +153,39 @@ def _size(profile: Cluster) -> dict[str, object]:
     queues = [queue for queue in profile.queues.values() if queue.automatic]
     with_gpus = [queue for queue in queues if queue.node.gpus != 0]
     gpus = 0 if queues and not with_gpus else max(1, profile.min_gpus)
+    if profile.addresses == ["local"] and not profile.capabilities.login_key and not shutil.which("nvidia-smi"):
+        gpus = 0
     if with_gpus and all(queue.whole_nodes_from == 1 for queue in with_gpus):
         gpus = with_gpus[0].node.gpus or gpus
     has_ratio = profile.per_gpu or any(queue.per_gpu for queue in queues)
     return {"gpus": gpus, "memory": "4GB" if profile.default_memory and not has_ratio else None}
 
 
-def _images(answers: Answers, profile: Cluster) -> list[Setting]:
-    """Returns images to try, best first. Where a SIF will do, none needs pulling, which takes a container runtime."""
+def _images(answers: Answers, profile: Cluster) -> list[Setting | None]:
+    """Returns images to try, best first. Where a job can do without one, the first needs no container runtime."""
     if answers.image:
         return [Setting("image", answers.image)]
     if profile.images:
         names = sorted(profile.images, key=lambda name: (name.startswith("pytorch"), name), reverse=True)
         return [Setting("image", name) for name in names[:_MOST_IMAGES_TRIED]]
-    if profile.runs_sifs:
-        return [Setting("image", "~/image.sif", "a SIF, or a reference to pull")]
-    return [Setting("image", _SMALL_IMAGE)]
+    return [Setting("image", _SMALL_IMAGE) if profile.capabilities.needs_image else None]
+
+
+def environment_in(folder: Path) -> list[str]:
+    """Returns the keys for the environment that an existing project describes, if gpuyard can make it as it is."""
+    candidates = [
+        ("conda", "environment.yml", "conda: environment.yml"),
+        ("conda", "environment.yaml", "conda: environment.yaml"),
+        ("venv", {"project": "."}, "venv: {project: .}"),
+        ("venv", {"requirements": "requirements.txt"}, "venv: {requirements: requirements.txt}"),
+    ]
+    for key, value, line in candidates:
+        with suppress(GpuyardError):
+            found = environment_of({key: value}, folder, Origin())
+            # A pyproject.toml often has only the settings of tools, beside a requirements.txt.
+            if not any(local_packages(found)) and (found.dependencies or not found.project):
+                return [line, "code: ."]
+    return []
 
 
 def _plan(text: str, file: StackFile) -> Plan:

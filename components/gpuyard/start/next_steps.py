@@ -31,13 +31,16 @@ def report(target: Target, first: FirstStack | None, outcome: Outcome, pulumi: P
         parts.append(_commands("Run this now, and add it to your shell's profile:", exports))
     if outcome.passphrase_file:
         parts.append("Keep a copy of that passphrase file: it unlocks your stacks' secrets.")
-    if first and (keys := [f"`{setting.key}`" for setting in first.placeholders if setting.key != "image"]):
+    if first and (keys := [f"`{setting.key}`" for setting in first.placeholders]):
         parts.append(_wrapped(f"Set {' and '.join(keys)} in the stack's file, marked `{YOURS}`."))
     if first:
         parts += [_wrapped(f"To mend in that file: {error.message} {error.fix}") for error in first.errors]
     programs = backend_of(first.cluster.kind).local_programs(first.cluster) if first else []
     missing = (name for name in programs if not shutil.which(name))
     parts += [f"Install `{name}`: this cluster needs it, and it is not on PATH." for name in missing]
+    if first and not first.cluster.site and (host := next(iter(set(first.cluster.addresses) - {"local"}), None)):
+        lead = "To have jobs checked against its queues and nodes, write a profile, and name it under `site`:"
+        parts.append(_wrapped(f"{lead} `gpuyard discover {host} --out sites/cluster.yaml`."))
     steps = [] if stack.root == Path.cwd() else [f"cd {_word(Path(shown(stack.root)))}"]
     steps.append("gpuyard check")
     if first and isinstance(first.cluster, BatchCluster) and first.cluster.ssh != "local":
@@ -83,9 +86,7 @@ def _needs(first: FirstStack) -> list[str]:
     if isinstance(cluster, BatchCluster) and cluster.ssh == "local":
         name, command = cluster.capabilities.title, scheduler_of(cluster.kind).submit_program
         lacking = "" if shutil.which(command) else f", which has no `{command}`"
-        needs.append(f"Set `ssh` to a login node, or have {name} and Apptainer on this machine{lacking}.")
-    if isinstance(cluster, BatchCluster) and not cluster.modules and not cluster.runtime:
+        needs.append(f"Set `ssh` to a login node, or have {name} on this machine{lacking}.")
+    if first.has_image and isinstance(cluster, BatchCluster) and not cluster.modules and not cluster.runtime:
         needs.append("If Apptainer comes as a module, name it in the cluster's `modules`.")
-    if any(setting.key == "image" for setting in first.placeholders):
-        needs.append(f"Set `image`, marked `{YOURS}`.")
     return needs

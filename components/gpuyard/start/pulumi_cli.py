@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from gpuyard.findings import GpuyardError
 from gpuyard.sites.gpu_tables import dotted
 from gpuyard.version import OLDEST_PULUMI
 
-_HOW_TO_GET_IT = """Install it in your home folder, which needs no root:
+_HOW_TO_GET_IT = """Add --install-pulumi to `gpuyard init`, or install it in your home folder, which needs no root:
     curl -fsSL https://get.pulumi.com | sh
     export PATH="$HOME/.pulumi/bin:$PATH"
   Or, with conda:
@@ -29,13 +30,33 @@ class PulumiCli:
     path: Path
     is_on_path: bool
 
+    @staticmethod
+    def path_here() -> str | None:
+        # Pulumi's installer puts it in the home folder, and only later shells have that on PATH.
+        return shutil.which("pulumi") or shutil.which("pulumi", path=Path.home() / ".pulumi/bin")
+
+    @staticmethod
+    def install() -> None:
+        """Takes its makers' build of the version that the SDK has, or else conda-forge's."""
+        from pulumi.automation import PulumiCommand
+
+        from gpuyard.remote import conda_packages
+
+        home = Path.home() / ".pulumi"
+        with suppress(Exception):
+            PulumiCommand.install(root=str(home))
+            return
+        (home / "bin").mkdir(parents=True, exist_ok=True)
+        # The CLI comes last, since it marks the installation as whole.
+        for package in ("pulumi-sdk-python", "pulumi-core"):
+            for program in (conda_packages.unpacked(package, conda_packages.this_platform()) / "bin").iterdir():
+                shutil.copy2(program, home / "bin")
+
     @classmethod
     def find(cls) -> "PulumiCli":
-        on_path = shutil.which("pulumi")
-        # Pulumi's installer puts it there, and only later shells have that on PATH.
-        if not (found := on_path or shutil.which("pulumi", path=Path.home() / ".pulumi/bin")):
+        if not (found := cls.path_here()):
             raise GpuyardError("The Pulumi CLI is not installed, or not on PATH.", _HOW_TO_GET_IT)
-        cli = cls(Path(found).absolute(), bool(on_path))
+        cli = cls(Path(found).absolute(), bool(shutil.which("pulumi")))
         version = re.match(r"v?(\d+)\.(\d+)", cli.run("version"))
         if version and (int(version[1]), int(version[2])) < OLDEST_PULUMI:
             needed = dotted(OLDEST_PULUMI)

@@ -117,8 +117,9 @@ def _stack() -> Schema:
     secrets["propertyNames"] = {"pattern": f"^({shell.NAME})$"}
     owner = {"description": "Prefixes names, so that colleagues can share a namespace.", "type": ["string", "null"]}
     owner["pattern"] = f"^({OWNER})?$"
+    default = {"description": "The cluster of each workload that names none.", "type": ["string", "null"]}
     shared, definitions = _shared_sections()
-    sections = shared | {"secrets": secrets, "owner": owner}
+    sections = shared | {"secrets": secrets, "owner": owner, "default_cluster": default}
     bare = "|".join(sections)
     config = _mapping(_prefixed(sections)) | {"type": ["object", "null"]}
     # Other programs' keys are theirs, unless they look like a slip for one of ours.

@@ -10,7 +10,7 @@ from gpuyard.lifecycles.artifact import ArtifactLifecycle
 from gpuyard.provider.schema import HostImageInputs, State
 from gpuyard.remote.process import Result
 from gpuyard.remote.transport import Transport
-from gpuyard.spec.images import ImageSpec
+from gpuyard.spec.images import ImageWithEnvironment
 from gpuyard.storage.build_folder import archive_of, build_and_upload, new_build_folder
 from gpuyard.storage.unpacking import then_remove
 
@@ -41,7 +41,7 @@ def put_in_store(call: Call, inputs: HostImageInputs, name: str, engine: Engine)
             own = {key: access for key, access in registries.items() if key == inputs.registry}
             Podman(build, own, engine=engine).fetch(str(inputs.reference), name)
         return
-    recipe = ImageSpec.model_validate(inputs.recipe)
+    recipe = ImageWithEnvironment.model_validate(inputs.recipe)
     builder = call.connection.builder(recipe.build_on) if recipe.build_on else host
     builders_engine = engine if builder is host else PODMAN
     if not _has(builder, name, builders_engine):

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from gpuyard.artifacts.image_builder import Podman
+from gpuyard.artifacts.docker_builder import builder_in
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Lifecycle
 from gpuyard.kinds import importing
 from gpuyard.provider.schema import DigestInputs, DigestState, ImageInputs, ImageState, JobNamespace, PushedImage
 from gpuyard.remote.registry import AccessDeniedError, RegistryClient
 from gpuyard.remote.transport import UnreachableError
-from gpuyard.spec.images import ImageSpec, Reference
+from gpuyard.spec.images import ImageWithEnvironment, Reference
 from gpuyard.storage.build_folder import new_build_folder
 from gpuyard.storage.connection import Connection
 
@@ -85,9 +85,9 @@ class RegistryImage(Lifecycle[ImageInputs, ImageState]):
         name = f"{inputs.repository}:{inputs.tag}"
         # A registry deletes by digest. These labels give each tag a digest of its own.
         labels = {"gpuyard.stack": inputs.stack, "gpuyard.tag": inputs.tag}
-        recipe = ImageSpec.model_validate(inputs.recipe)
+        recipe = ImageWithEnvironment.model_validate(inputs.recipe)
         with new_build_folder(self.connection.builder(recipe.build_on), self.call) as build:
-            podman = Podman(build, self.connection.settings.registries, preferred=inputs.registry)
+            podman = builder_in(build, self.connection.settings.registries, preferred=inputs.registry)
             podman.build(recipe, Path.cwd(), inputs.platform, name, labels)
             return podman.push(name)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuyard import shell
-from gpuyard.artifacts.image_builder import Podman
+from gpuyard.artifacts.docker_builder import builder_in
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.execution import layout
@@ -24,7 +24,7 @@ from gpuyard.plan.sums import checksum_of
 from gpuyard.provider.schema import SifInputs, SifState
 from gpuyard.remote.registry import is_loopback
 from gpuyard.remote.transport import UnreachableError
-from gpuyard.spec.images import ImageSpec, Reference
+from gpuyard.spec.images import ImageSpec, ImageWithEnvironment, Reference
 from gpuyard.storage.build_folder import (
     LOG_LINES_SHOWN,
     BuildFolder,
@@ -121,7 +121,7 @@ class SifLifecycle(ArtifactLifecycle[SifInputs, SifState]):
             reference = Reference.parse(str(inputs.reference))
             self._stage_credentials(inputs, build, reference)
             return ".", f"docker://{reference}"
-        image = ImageSpec.model_validate(inputs.recipe)
+        image = ImageWithEnvironment.model_validate(inputs.recipe)
         if image.definition:
             definition = definition_of(image, Path.cwd())
             files: dict[str, Path | str] = {f"files/{name}": path for name, path in definition.files.items()}
@@ -137,8 +137,8 @@ class SifLifecycle(ArtifactLifecycle[SifInputs, SifState]):
             self._save_image(inputs, image, build, "image.tar")
         return ".", "docker-archive:image.tar"
 
-    def _save_image(self, inputs: SifInputs, image: ImageSpec, build: BuildFolder, file: str) -> None:
-        podman = Podman(build, self.connection.settings.registries)
+    def _save_image(self, inputs: SifInputs, image: ImageWithEnvironment, build: BuildFolder, file: str) -> None:
+        podman = builder_in(build, self.connection.settings.registries)
         # Two clusters may be building the same image.
         name = f"localhost/gpuyard-sif:{inputs.artifact}-{secrets.token_hex(4)}"
         podman.build(image, Path.cwd(), inputs.platform, name, {})

@@ -19,11 +19,12 @@ if TYPE_CHECKING:
 class Venv(Artifact):
     @classmethod
     def of(cls, workload: AnyWorkload, artifacts: Artifacts) -> Self | None:
-        if not isinstance(workload.spec, Scheduled) or (venv := workload.spec.venv) is None:
+        venv, held = getattr(workload.spec, "venv", None), workload.environment
+        if not (venv and held and workload.image and workload.cluster.spec.runs_sifs):
             return None
-        requirements, image = requirements_of(venv.requirements, workload.root), artifacts.image(workload)
+        image, listed = artifacts.image(workload), (venv.pip, held.requirements.named, held.requirements.texts)
         base = workload.image.path if isinstance(workload.image, ImageFile) else image and image.id
-        made = short_hash(str(workload.identity), "venv", base, venv.pip, requirements.named, requirements.texts)
+        made = short_hash(str(workload.identity), "venv", base, *listed, *[held.hash] * bool(held.project))
         return cls(made, made, f"venvs/{made}")
 
     def resource(self, workload: AnyWorkload, folder: Folder) -> tuple[str, dict[str, Any]]:
@@ -31,4 +32,4 @@ class Venv(Artifact):
         assert isinstance(spec, Scheduled)
         assert spec.venv
         lists = {"pip": spec.venv.pip, "requirements": spec.venv.requirements, "modules": spec.modules}
-        return "gpuyard:storage:Venv", {"image": image} | {key: list(values) for key, values in lists.items()}
+        return "gpuyard:storage:Venv", {"image": image, "project": spec.venv.project} | {key: list(values) for key, values in lists.items()}

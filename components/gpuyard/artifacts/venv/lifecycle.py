@@ -54,12 +54,10 @@ class VenvLifecycle(ArtifactLifecycle[VenvInputs, State]):
         if self.is_intact(inputs, State()):
             return State()
         self.claim(inputs)
-        requirements = requirements_of(inputs.requirements, Path.cwd())
-        packages = [*(f"--requirement=requirements/{name}" for name in requirements.named), *inputs.pip]
+        keys = {"venv": inputs.model_dump(include={"pip", "requirements", "project"})}
+        files, packages = for_pip(environment_of(keys, Path.cwd(), Origin()))
         with new_build_folder(self.connection.transport, self.call, build_path(inputs)) as build:
-            build.put(
-                {f"requirements/{name}": text for name, text in requirements.texts.items()} | {"make.sh": _IN_THE_IMAGE}
-            )
+            build.put({**files, "make.sh": _IN_THE_IMAGE})
             fix = "Check the packages' names and your quota. The image needs python3 and pip, and git for a Git URL."
             with explaining_failure("The virtualenv can't be made. The end of its log:", fix):
                 build.run(self._script(inputs, build.path, packages))

@@ -1,15 +1,12 @@
 """What no batch scheduler or container runtime could do as written."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator
 
 from gpuyard import kinds
 from gpuyard.backends.batch.cluster import BatchCluster
-from gpuyard.findings import Finding, InputError
-from gpuyard.interfaces.runtime import runtime_of
+from gpuyard.findings import Finding
+from gpuyard.interfaces.runtime import runtime_for, runtime_of
 from gpuyard.interfaces.scheduler import scheduler_of
-from gpuyard.plan import build_inputs
 from gpuyard.plan.faults import Fault, as_errors
 from gpuyard.plan.model import Job, Plan
 from gpuyard.spec.cluster import model_of
@@ -25,13 +22,8 @@ def check(plan: Plan) -> Iterator[Finding]:
         yield from _cluster(cluster)
     for job in plan.jobs_on(BatchCluster):
         yield from _paths(job)
-        files = job.spec.venv.requirements if job.spec.venv else ()
-        try:
-            yield from as_errors(
-                job, *_faults(job), *plan.once(("venv", files), partial(_requirements, files, job.root))
-            )
-        except InputError as error:
-            yield from error.findings
+        yield from as_errors(job, *_faults(job))
+        yield from job.script.request.findings if job.script else ()
     for kind in dict.fromkeys(cluster.spec.kind for cluster in clusters):
         yield from scheduler_of(kind).check(plan)
 
@@ -59,23 +51,17 @@ def _cluster(cluster: Entry[BatchCluster]) -> Iterator[Finding]:
 
 def _faults(job: Job) -> Iterator[Fault]:
     spec, request = job.spec, job.request
-    yield from runtime_of(job.cluster.spec).check_workload(job)
+    yield from runtime_for(job).check_workload(job)
+    if spec.script and not job.script:
+        yield "script", "unsupported", "gpuyard can't read this scheduler's scripts.", "Use `run`."
     if request.cpus and request.cpus % 1:
         yield "cpus", "invalid-value", "a scheduler hands out whole CPUs.", f"Set `cpus: {int(request.cpus) + 1}`."
-    if spec.points > (most := scheduler_of(job.cluster.spec.kind).most_points):
+    if not spec.script and spec.points > (most := scheduler_of(job.cluster.spec.kind).most_points):
         cause = f"it has {spec.points:,} points, and the scheduler takes at most {most:,} in an array."
         yield "sweep" if spec.sweep else "array", "array-size", cause, "Split it, or do several points in each."
     if spec.requeue and (request.time_s is None or spec.requeue.warn_before >= request.time_s):
         cause = f"the warning comes {format_duration(spec.requeue.warn_before)} before the time limit."
         yield "requeue", "invalid-value", cause, "Give a `time` that is longer, or a shorter `warn_before`."
-
-
-def _requirements(files: Sequence[str], root: Path) -> list[Fault]:
-    try:
-        build_inputs.requirements_of(files, root)
-    except build_inputs.MissingInputError as error:
-        return [("venv", "missing-file", error.cause, error.fix)]
-    return []
 
 
 def _paths(job: Job) -> Iterator[Finding]:

@@ -7,9 +7,11 @@ from pydantic import Field
 
 from gpuyard import kinds, shell
 from gpuyard.interfaces.runtime import runtime_of
+from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.spec.base import ClusterPath, Line, Lines, Model, SshAddress, VariableName
 from gpuyard.spec.capabilities import BASIC_KEYS, IF_UNUSED, Capabilities, KeyAdvice
 from gpuyard.spec.cluster import SshCluster
+from gpuyard.spec.job_script import ScriptRequest
 from gpuyard.spec.limits import SchedulerKeys, Word
 from gpuyard.spec.units import Cpus, Duration, Memory
 
@@ -50,11 +52,14 @@ SCHEDULER_KEYS = "nodes launch array sweep after requeue queue account gpu_memor
 
 def batch_capabilities(title: str, scheduler_keys: str) -> Capabilities:
     """`scheduler_keys` are those of SCHEDULER_KEYS that it honours."""
-    keys = f"{BASIC_KEYS} time scratch venv pythonpath modules setup teardown output {scheduler_keys}".split()
+    keys = f"{BASIC_KEYS} time scratch venv conda pythonpath modules setup teardown output {scheduler_keys}".split()
     notebook = (key for key in keys if key != "nodes")
     return Capabilities(
         title=title,
-        honoured={"job": " ".join([*keys, "run args ports submit"]), "notebook": " ".join([*notebook, "idle_timeout"])},
+        honoured={
+            "job": " ".join([*keys, "run args script ports submit"]),
+            "notebook": " ".join([*notebook, "idle_timeout"]),
+        },
         ignored=(
             KeyAdvice("hosts", IF_UNUSED),
             KeyAdvice("shm_size", f"The job has the node's /dev/shm. {IF_UNUSED}"),
@@ -62,7 +67,7 @@ def batch_capabilities(title: str, scheduler_keys: str) -> Capabilities:
             KeyAdvice("storage", f"Its files stay in `workdir` or `output`. {IF_UNUSED}"),
         ),
         refused=(
-            KeyAdvice("run args", "Remove it: the job starts the image's JupyterLab."),
+            KeyAdvice("run args", "Remove it: the job starts JupyterLab."),
             KeyAdvice("nodes", "Remove it, or make it a job.", ("notebook",)),
         ),
         login_key="ssh",
@@ -100,17 +105,28 @@ class BatchCluster(SchedulerKeys, SshCluster):
     def key_that_says_amd(self, gpu_model: str | None) -> str | None:
         return "gpu_flag" if self.gpu_flag == "rocm" else None
 
-    def runtime_preamble(self, more_modules: Sequence[str] = (), first: Sequence[str] = ()) -> list[str]:
-        """Returns lines that set GPUYARD_RUNTIME. They go before `set -e`, under which module scripts fail."""
-        modules = [*first, *self.modules, *more_modules]
-        search = " || ".join(f"command -v {name}" for name in runtime_of(self).programs)
+    def read_script(self, text: str, file: str) -> ScriptRequest | None:
+        return scheduler_of(self.kind).read_script(text, file, self)
+
+    def module_lines(self, modules: Sequence[str]) -> list[str]:
+        """They go before `set -e`, under which module scripts fail."""
         return [
             *(["module purge"] if self.purge_modules else []),
             *([f"module use {shell.join(self.module_paths)}"] if self.module_paths else []),
             *([f"module load {shell.join(modules)} || exit"] if modules else []),
+        ]
+
+    def runtime_preamble(self, more_modules: Sequence[str] = (), first: Sequence[str] = ()) -> list[str]:
+        """Returns lines that load the modules and set GPUYARD_RUNTIME."""
+        search = " || ".join(f"command -v {name}" for name in runtime_of(self).programs)
+        return [
+            *self.module_lines([*first, *self.modules, *more_modules]),
             f"GPUYARD_RUNTIME=$({search}) ||",
             """    { echo "gpuyard: no container runtime on PATH. Check the cluster's 'modules'." >&2; exit 127; }""",
         ]
+
+    def modules_without_image(self, own: Sequence[str], queue: str | None) -> list[str]:
+        return self.module_lines([*self.queue_or_cluster(queue).modules, *self.modules, *own])
 
     def automount_lines(self) -> list[str]:
         return [f"ls {shell.path(path)} >/dev/null" for path in self.automount]

@@ -21,7 +21,7 @@ from gpuyard.execution.tags import run_key
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.control import LogReader, Visit, Write
 from gpuyard.interfaces.scheduler import scheduler_of
-from gpuyard.plan.model import AnyWorkload, Identity, Job
+from gpuyard.plan.model import AnyWorkload, Identity, ImageFile, Job
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
 from gpuyard.remote.tunnel import tunnel
@@ -81,7 +81,7 @@ class BatchControl(FolderControl):
         needs = self.artifacts.of(job)
         lines = [f"GPUYARD_DIR={shell.quote(self.queue.folder)}", *self.spec.automount_lines()]
         lines += [f'{need.presence_test(job)} || echo "$GPUYARD_DIR/{need.path}"' for need in reversed(needs.all)]
-        if not needs.image:
+        if isinstance(job.image, ImageFile):
             lines.append(f'image={shell.path(needs.image_location(job))}; [ -e "$image" ] || echo "$image"')
         for missing in self.queue.ask("\n".join(lines)).text.splitlines():
             if missing.startswith(f"{self.queue.folder}/"):
@@ -95,7 +95,9 @@ class BatchControl(FolderControl):
                 )
 
     def submit(self, job: Job) -> str:
-        return self.runs.submit(job.name, self.keys(job.spec.after))
+        if job.arguments and not self.queue.scheduler.takes_arguments:
+            raise GpuyardError("This scheduler takes no arguments for a script.", "List them under the job's `args`.")
+        return self.runs.submit(job.name, self.keys(job.spec.after), arguments=job.arguments)
 
     def cancel(self, run: Run) -> None:
         self.runs.cancel(run)

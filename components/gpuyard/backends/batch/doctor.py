@@ -25,7 +25,9 @@ def check(examiner: Examiner, name: str, cluster: BatchCluster) -> Iterator[Chec
 
 def _login_node(transport: Transport, cluster: BatchCluster, jobs: Sequence[Job]) -> Iterator[Check]:
     scheduler = scheduler_of(cluster.kind)
-    modules = {(job.spec.modules, cluster.queue_or_cluster(job.request.queue).modules) for job in jobs} or {((), ())}
+    with_images = (job for job in jobs if job.image)
+    modules = {(job.spec.modules, cluster.queue_or_cluster(job.request.queue).modules) for job in with_images}
+    modules = modules if jobs else {((), ())}
     runtimes = ["\n".join([*cluster.runtime_preamble(*own), '"$GPUYARD_RUNTIME" --version']) for own in modules]
     used = sorted({job.image.path for job in jobs if isinstance(job.image, ImageFile)})
     listed = {name: path for name, path in cluster.images.items() if path.startswith(shell.FULL_PATH_STARTS)}

@@ -7,7 +7,7 @@ from gpuyard.backends.batch import command, script
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.execution.in_container import JUPYTER_LAUNCHER
 from gpuyard.execution.needs import Needs
-from gpuyard.format_1 import filled, with_first_programs
+from gpuyard.format_1 import could_declare, filled, with_first_programs
 from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.plan.model import Job
 from gpuyard.plan.requests import tasks_per_node
@@ -15,6 +15,8 @@ from gpuyard.plan.sweeps import axes
 
 
 def render(job: Job, needs: Needs, folder: str) -> str:
+    if not could_declare(job):
+        return ""
     cluster, tag = job.on(BatchCluster), script.tag_of(job, needs)
     location = needs.image_location(job)
     return filled(
@@ -46,5 +48,5 @@ def _command(job: Job, needs: Needs) -> str:
         point += [f"case $((GPUYARD_POINT / {axis.stride} % {len(axis.values)})) in", *choices, "esac"]
     first = 1 if needs.secrets else 0
     return "\n".join(
-        [*lines[:first], *point, *lines[first:], with_first_programs(command.start(job), JUPYTER_LAUNCHER)]
+        [*lines[:first], *point, *lines[first:], with_first_programs(str(command.start(job)), JUPYTER_LAUNCHER)]
     )

@@ -31,7 +31,7 @@ class Queue(Place):
         host = "this machine" if self.transport.address == "local" else self.transport.address
         cause = f"There is no scheduler on {host}:\n  {result.tail(1)}"
         fix = "Set the cluster's `ssh` to a login node and its `kind` to what runs\n  there, then run `pulumi up`."
-        return UnreachableError(cause, f"{fix} Without a scheduler, use `kind: podman`.")
+        return UnreachableError(cause, f"{fix} Without a scheduler, use `kind: local` or `kind: ssh`.")
 
     def confirm_present(self) -> None:
         if self._is_absent(result := self.ask(self.scheduler.live_query())):
@@ -52,7 +52,15 @@ class Queue(Place):
             raise self.silence(result)
         return self.scheduler.read_live(result.text)
 
-    def submit(self, path: str, after: Sequence[str] = (), before: str = "", then: str = "", noted_in: str = "") -> str:
+    def submit(
+        self,
+        path: str,
+        after: Sequence[str] = (),
+        before: str = "",
+        then: str = "",
+        noted_in: str = "",
+        arguments: Sequence[str] = (),
+    ) -> str:
         """Returns the id. The shell in `before` and `then` runs in the same round trip, and `then` has `$id`.
 
         While it lasts, the folder `noted_in` says so to `await_submission`.
@@ -60,7 +68,7 @@ class Queue(Place):
         lines = [f"cd {shell.quote(self.folder)} || exit"]
         if noted_in:
             lines.append(call("submit_once", "gpuyard_begin_submission", shell.quote(noted_in)))
-        lines += [before, self.scheduler.submit(shell.quote(path), after), then, 'echo "$id"']
+        lines += [before, self.scheduler.submit(shell.join([path, *arguments]), after), then, 'echo "$id"']
         result = self.ask("\n".join(lines))
         if self._is_absent(result) or (result.status and any(word in result.errors for word in self.scheduler.silent)):
             raise self.silence(result)

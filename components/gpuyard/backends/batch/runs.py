@@ -65,12 +65,18 @@ class Runs:
         return by_id
 
     def submit(
-        self, name: str, parents: Mapping[str, str], before: str = "", then: str = "", noted_in: str = ""
+        self,
+        name: str,
+        parents: Mapping[str, str],
+        before: str = "",
+        then: str = "",
+        noted_in: str = "",
+        arguments: Sequence[str] = (),
     ) -> str:
         """`parents` has the names and run keys of its `after`."""
         before, then = f"mkdir -p {layout.LOGS}\n{before}", "\n".join([note(name, '"$id"', "submitted"), then])
         script = f"{self.queue.folder}/{layout.script(name)}"
-        return self.queue.submit(script, self._to_wait_for(name, parents), before, then, noted_in)
+        return self.queue.submit(script, self._to_wait_for(name, parents), before, then, noted_in, arguments)
 
     def submit_once(self, name: str, key: str, parents: Mapping[str, str], versions: Sequence[str]) -> str:
         """Returns the run of the first of `versions`, which all mean one job, even if no earlier attempt learnt its id.

@@ -7,10 +7,10 @@ from gpuyard import shell
 from gpuyard.backends.batch import command
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.execution import settings
-from gpuyard.execution.needs import Needs
+from gpuyard.execution.needs import Needs, modules_of
 from gpuyard.execution.script import Script, assignments, function, pieces_of, request_values, script
 from gpuyard.execution.tags import run_key
-from gpuyard.interfaces.runtime import runtime_of
+from gpuyard.interfaces.runtime import runtime_for
 from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.plan.model import Job
 from gpuyard.plan.requests import tasks_per_node
@@ -34,19 +34,23 @@ def render(job: Job, needs: Needs, folder: str, interactive: bool = False) -> Sc
     if not interactive:
         header += directive_lines(job, folder, tag_of(job, needs))
     environment = "\n".join(command.environment(job, needs))
-    texts = {"run": command.start(job), "environment": environment, "setup": spec.setup, "teardown": spec.teardown}
+    texts = {"run": command.start(job), "job_script": job.script and job.script.text}
+    texts |= {"environment": environment, "setup": spec.setup, "teardown": spec.teardown}
     lines = [*settings.folders(folder, needs), *_values(job, needs, interactive), *_functions(job, needs)]
-    owners = (BatchCluster, type(scheduler_of(cluster.kind)), type(runtime_of(cluster)))
-    return script(header, texts, lines, pieces_of(_piece_names(job, interactive), *owners))
+    owners = (BatchCluster, type(scheduler_of(cluster.kind)), type(runtime_for(job)))
+    return script(header, texts, lines, pieces_of(_piece_names(job, needs, interactive), *owners))
 
 
-def _piece_names(job: Job, interactive: bool) -> tuple[str, ...]:
+def _piece_names(job: Job, needs: Needs, interactive: bool) -> tuple[str, ...]:
     optional = {
-        "tasks": job.request.nodes * tasks_per_node(job) > 1,
+        "activate": needs.environment and not job.image,
+        "tasks": _tasks(job) > 1,
         "point": settings.has_points(job),
         "scratch": job.spec.scratch,
         "requeue": job.spec.requeue,
         "mail": job.notebook and job.spec.mail,
+        "plain": job.spec.launch == "plain",
+        "script": job.script,
     }
     needed = (name for name, is_needed in optional.items() if is_needed)
     return (
@@ -61,12 +65,16 @@ def _piece_names(job: Job, interactive: bool) -> tuple[str, ...]:
     )
 
 
+def _tasks(job: Job) -> int:
+    return 1 if job.spec.launch == "plain" else job.request.nodes * tasks_per_node(job)
+
+
 def _values(job: Job, needs: Needs, interactive: bool) -> Iterator[str]:
     spec, request, cluster = job.spec, job.request, job.on(BatchCluster)
     yield assignments(request_values(job, request.nodes))
     yield assignments(
         {
-            "tasks": request.nodes * tasks_per_node(job),
+            "tasks": _tasks(job),
             "per_gpu": spec.launch == "per-gpu",
             "gpu_flag": cluster.gpu_flag if request.gpus else None,
             "mail_to": spec.mail.to if job.notebook and spec.mail else None,
@@ -75,6 +83,8 @@ def _values(job: Job, needs: Needs, interactive: bool) -> Iterator[str]:
         }
     )
     yield from settings.points(spec)
+    if job.script:
+        yield assignments({"interpreter": command.interpreter(job.script), "args": spec.args or ()})
     if spec.scratch:
         whose = "sites" if cluster.scratch.variable else "ours"
         yield assignments({"scratch": whose, "clean_scratch": cluster.scratch.clean})
@@ -87,18 +97,21 @@ def _functions(job: Job, needs: Needs) -> Iterator[str]:
     """These settings may refer to variables that only a node has, so they are read when their turn comes."""
     spec, cluster = job.spec, job.on(BatchCluster)
     queue_modules = cluster.queue_or_cluster(job.request.queue).modules
-    yield function("load_modules", cluster.runtime_preamble(spec.modules, queue_modules))
+    modules = cluster.runtime_preamble(spec.modules, queue_modules) if job.image else modules_of(job)
+    yield function("load_modules", modules)
     scratch = [f"export SCRATCHDIR={cluster.scratch.folder('${GPUYARD_LIVE##*/}')}"] if spec.scratch else []
-    image = f"GPUYARD_IMAGE={shell.path(needs.image_location(job))}"
-    yield function("set_paths", [image, *scratch, f"OUTPUT_DIR={settings.output_folder(job)}"])
+    image = [f"GPUYARD_IMAGE={shell.path(needs.image_location(job))}"] if job.image else []
+    yield function("set_paths", [*image, *scratch, f"OUTPUT_DIR={settings.output_folder(job)}"])
     yield settings.mounts(job, ["GPUYARD_DIR", *["OUTPUT_DIR"] * bool(spec.output), *["SCRATCHDIR"] * bool(scratch)])
-    start = " ".join(["gpuyard_in_container", *map(shell.path, cluster.runtime_options)])
+    start = " ".join(["gpuyard_in_container", *map(shell.path, cluster.runtime_options if job.image else ())])
     yield function("start_container", [*cluster.automount_lines(), start])
 
 
 def one_task(job: Job, run: str, within_a_run: bool) -> Job:
     """The job's image, variables and mounts around another command, on one node."""
-    alone = {"launch": "per-node", "array": None, "sweep": dict[str, str](), "requeue": None, "mail": None, "after": ()}
-    shared = {"scratch": None, "setup": None, "teardown": None} if within_a_run else {}
+    launch = "plain" if job.spec.launch == "plain" else "per-node"
+    alone = {"launch": launch, "array": None, "sweep": dict[str, str](), "requeue": None, "mail": None, "after": ()}
+    # Without an image, it is `setup` that makes the job's surroundings.
+    shared = {"scratch": None, "setup": None if job.image else job.spec.setup, "teardown": None} if within_a_run else {}
     spec = job.spec.model_copy(update={**alone, **shared, "run": run, "args": None})
-    return replace(job, spec=spec, request=replace(job.request, nodes=1))
+    return replace(job, spec=spec, request=replace(job.request, nodes=1), script=None)

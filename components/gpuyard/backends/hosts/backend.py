@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from gpuyard.backends.hosts import checks, script
 from gpuyard.backends.hosts.cluster import HostsCluster
+from gpuyard.backends.hosts.runtime import host_runtime
 from gpuyard.execution.needs import Artifacts
 from gpuyard.findings import Finding
 from gpuyard.interfaces.backend import Backend
@@ -15,7 +16,7 @@ from gpuyard.interfaces.control import JobControl
 from gpuyard.interfaces.runtime import runtime_of
 from gpuyard.kinds import importing
 from gpuyard.plan.model import AnyWorkload, Identity, Plan
-from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.cluster import Cluster, model_of
 from gpuyard.spec.stack import Entry
 
 if TYPE_CHECKING:
@@ -63,8 +64,8 @@ class Hosts(Backend):
 
         return discover(cluster.as_a(HostsCluster), connect)
 
-    def discovery_sign(self, kind: str) -> str:
-        return "command -v podman"
+    def discovery_sign(self, kind: str) -> str | None:
+        return host_runtime(kind).sign if model_of(kind).capabilities.login_key else None
 
     def logins(self, cluster: Entry[Cluster]) -> dict[str, Host]:
         from gpuyard.backends.hosts.host import login_of
@@ -85,4 +86,4 @@ class Hosts(Backend):
     def place(self, kind: str, transport: Transport, folder: str) -> Place:
         from gpuyard.backends.hosts.host import HostFolder
 
-        return HostFolder(transport, folder)
+        return HostFolder(transport, folder, host_runtime(kind))

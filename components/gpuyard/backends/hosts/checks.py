@@ -1,4 +1,4 @@
-"""What Podman hosts could not do as written."""
+"""What hosts could not do as written."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -91,17 +91,17 @@ def _any_workload(workload: AnyWorkload) -> Iterator[Fault]:
         yield key, "queue-nodes", cause, f"Set `{key}: {have}`, or list more `hosts`."
     if workload.request.gpu_model:
         fix = f"Set `gpus: {workload.request.gpus}`, and name the `hosts` that have that model."
-        yield "gpus", "gpu-model", "Podman can't choose GPUs by their model.", fix
+        yield "gpus", "gpu-model", "on hosts, GPUs can't be chosen by their model.", fix
     yield from runtime_of(workload.cluster.spec).check_workload(workload)
 
 
 def _job(job: Job, jobs: dict[str, Job]) -> Iterator[Fault]:
     if job.spec.points > ceilings.PODMAN_POINTS:
-        cause = f"it has {job.spec.points:,} points, and a Podman host takes at most {ceilings.PODMAN_POINTS:,}."
+        cause = f"it has {job.spec.points:,} points, and a host takes at most {ceilings.PODMAN_POINTS:,}."
         yield "sweep" if job.spec.sweep else "array", "array-size", cause, "Split it, or do several points in each."
     if job.spec.points > 1 and job.request.nodes > 1:
         fix = "Use one node, or declare a job for each point."
-        yield "nodes", "unsupported", "on Podman hosts, an array or a sweep can't span nodes.", fix
+        yield "nodes", "unsupported", "on hosts, an array or a sweep can't span nodes.", fix
     for parent in (jobs[name] for name in parents_of(job) if name in jobs):
         if (own := placement.hosts_of(job)) and not any(host in own for host in placement.hosts_of(parent)):
             cause = f"it shares no host with `{parent.name}`, so it can't learn of its end."

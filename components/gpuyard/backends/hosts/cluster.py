@@ -1,4 +1,4 @@
-"""The keys and capabilities of a cluster that is a few machines with Podman."""
+"""The keys and capabilities of a cluster that is a few machines with no scheduler."""
 
 from collections import Counter
 from typing import Annotated, ClassVar
@@ -8,6 +8,8 @@ from pydantic import AfterValidator, Field
 from gpuyard.spec import ceilings
 from gpuyard.spec.base import BadValueError, ClusterPath, Env, Line, LocalPath, Matching, Model, Port, SshAddress, Whole
 from gpuyard.spec.capabilities import (
+    BASIC_KEYS,
+    IF_UNUSED,
     IGNORED_WITHOUT_A_SCHEDULER,
     JOB_KEYS,
     REFUSED_WITHOUT_A_SCHEDULER,
@@ -45,10 +47,10 @@ class HostKeys(Model):
         Field(None, description="How the other hosts reach it, where that is not how SSH does.")
     )
     gpus: GpuNumbers | None = Field(
-        None, description="How many GPUs to use, or their numbers; by default, all in its CDI specification."
+        None, description="How many GPUs to use, or their numbers; by default, all that it has."
     )
     dir: ClusterPath | None = Field(None, description="The stack's folder there; by default, the cluster's `dir`.")
-    env: Env = Field({}, description="Variables for its containers, such as NCCL_SOCKET_IFNAME.")
+    env: Env = Field({}, description="Variables for its workloads, such as NCCL_SOCKET_IFNAME.")
     devices: Annotated[tuple[ClusterPath, ...], OneOrMore] = Field((), description="Such as /dev/infiniband.")
 
     @property
@@ -72,21 +74,6 @@ def _each_once(hosts: tuple[HostKeys, ...]) -> tuple[HostKeys, ...]:
 
 
 class HostsCluster(SshCluster):
-    capabilities = Capabilities(
-        title="Podman",
-        honoured={
-            "job": f"{JOB_KEYS} hosts shm_size setup teardown",
-            "service": f"{SERVER_KEYS} hosts nodes ready replicas",
-            "notebook": f"{SERVER_KEYS} hosts nodes idle_timeout pythonpath output",
-        },
-        ignored=IGNORED_WITHOUT_A_SCHEDULER,
-        refused=(
-            KeyAdvice("setup teardown scratch", "Put it in the image, or make it a job."),
-            *REFUSED_WITHOUT_A_SCHEDULER,
-        ),
-        login_key="hosts",
-        keys_beside_the_work="hosts jump transport kerberos dir",
-    )
     # Hosts have no queues, so `queues` is not a key of this kind, but the rules still read it.
     queues: ClassVar[dict[str, Queue]] = {}  # type: ignore[misc]
 
@@ -108,3 +95,65 @@ class HostsCluster(SshCluster):
 
     def fix_for_plain_http(self, notebook: Notebook) -> str | None:
         return "Set `public: false`, and use `gpuyard open`." if "public" in notebook.model_fields_set else None
+
+
+class PodmanCluster(HostsCluster):
+    capabilities = Capabilities(
+        title="Podman",
+        honoured={
+            "job": f"{JOB_KEYS} hosts shm_size setup teardown",
+            "service": f"{SERVER_KEYS} hosts nodes ready replicas",
+            "notebook": f"{SERVER_KEYS} hosts nodes idle_timeout pythonpath output venv conda",
+        },
+        ignored=IGNORED_WITHOUT_A_SCHEDULER,
+        refused=(
+            KeyAdvice("setup teardown scratch", "Put it in the image, or make it a job."),
+            *REFUSED_WITHOUT_A_SCHEDULER,
+        ),
+        login_key="hosts",
+        keys_beside_the_work="hosts jump transport kerberos dir",
+        needs_image=True,
+    )
+
+
+def _without_containers(title: str, login_key: str | None) -> Capabilities:
+    job = [key for key in f"{JOB_KEYS} hosts setup teardown".split() if key != "image"]
+    notebook = f"{BASIC_KEYS.replace(' image', '')} hosts time venv conda pythonpath setup teardown output idle_timeout"
+    return Capabilities(
+        title=title,
+        honoured={"job": " ".join(job), "notebook": notebook},
+        ignored=(
+            KeyAdvice("shm_size", f"The job has the machine's /dev/shm. {IF_UNUSED}"),
+            KeyAdvice("port public start_timeout", "It gets a free port, behind `gpuyard open`."),
+            KeyAdvice("storage", f"Its files stay in `workdir` or `output`. {IF_UNUSED}"),
+            *IGNORED_WITHOUT_A_SCHEDULER,
+        ),
+        refused=(
+            KeyAdvice("image", "Remove it, and declare the packages with `venv` or `conda`. Or use `kind: podman`."),
+            *REFUSED_WITHOUT_A_SCHEDULER,
+        ),
+        login_key=login_key,
+        keys_beside_the_work="hosts jump transport kerberos dir",
+        notebooks_are_jobs=True,
+    )
+
+
+class WorkstationsCluster(HostsCluster):
+    capabilities = _without_containers("SSH hosts", "hosts")
+
+
+def _only_this_machine(hosts: tuple[HostKeys, ...]) -> tuple[HostKeys, ...]:
+    if [host.ssh for host in hosts] != ["local"]:
+        raise BadValueError("a local cluster is this machine.", "Use `kind: ssh`, or write `{ssh: local, gpus: 2}`.")
+    return hosts
+
+
+class LocalCluster(HostsCluster):
+    capabilities = _without_containers("this machine", None)
+
+    hosts: Annotated[
+        tuple[Annotated[HostKeys, ShortFor("ssh")], ...], OneOrMore, AfterValidator(_only_this_machine)
+    ] = Field(
+        default_factory=lambda: (HostKeys(ssh="local"),),
+        description="The machines: SSH addresses, or mappings of these keys.",
+    )

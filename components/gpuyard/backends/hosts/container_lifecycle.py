@@ -7,7 +7,6 @@ from typing import Any
 from gpuyard import shell
 from gpuyard.backends.hosts import container, persistence
 from gpuyard.backends.hosts.container_status import read_status
-from gpuyard.backends.hosts.host import HostFolder
 from gpuyard.execution import layout
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Lifecycle
@@ -19,7 +18,7 @@ class ContainerLifecycle(Lifecycle[ContainerInputs, FileState]):
     inputs = ContainerInputs
 
     def _on_host(self, inputs: ContainerInputs) -> container.Container:
-        place = HostFolder(self.connection.transport, inputs.folder)
+        place = self.connection.place(inputs.folder)
         return container.Container(place, inputs.workload, inputs.name, inputs.stack, inputs.fingerprint)
 
     def _as_first_seen(self, found: container.Container, declared: Sequence[str]) -> container.Condition:
@@ -30,7 +29,7 @@ class ContainerLifecycle(Lifecycle[ContainerInputs, FileState]):
 
     def announce(self, values: Mapping[str, Any]) -> None:
         """Refuses someone else's container already in a preview, which knows the name but maybe not the version."""
-        place = HostFolder(self.connection.transport, str(values["folder"]))
+        place = self.connection.place(str(values["folder"]))
         found = container.Container(place, *(str(values[key]) for key in ("workload", "name", "stack", "fingerprint")))
         if self._as_first_seen(found, values.get("declared", ())) == "foreign":
             raise found.foreign()

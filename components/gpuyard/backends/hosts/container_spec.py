@@ -28,6 +28,8 @@ def late_variables(workload: AnyWorkload, env: dict[str, str]) -> list[str]:
 def start(workload: AnyWorkload, rank: int) -> str | None:
     """The shell that it runs, or None where the image's own entry point is started."""
     spec = workload.spec
+    if workload.notebook:
+        return f"exec {in_container.jupyter(workload.notebook.idle_timeout, '127.0.0.1')}"
     if isinstance(spec, workloads.Notebook) and rank:
         return "while :; do sleep 3600; done"
     if spec.run or spec.args is not None or not isinstance(spec, workloads.Notebook):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from gpuyard.backends.hosts import cdi
 from gpuyard.backends.hosts.cluster import HostsCluster
 from gpuyard.backends.hosts.host import login_of
+from gpuyard.backends.hosts.runtime import host_runtime
 from gpuyard.discovery.answers import Answers, ask
 from gpuyard.discovery.draft import NVIDIA, Draft, new_draft
 from gpuyard.discovery.nodes import Shape, largest, mixed_note, number, several_models, unanimous
@@ -51,7 +52,7 @@ def read(hosts: Mapping[str, Answers], draft: Draft) -> None:
         loaded = [card[2] for card in cards] or re.findall(rf"(?m)^NVRM.*? ({_VERSION}) ", answers["driver"].text)
         drivers += (loaded[:1] or [""]) if count else []
         remarks.append(f"{name} has {counted(count, 'GPU')}.")
-        if cards and not devices:
+        if cards and not devices and host_runtime(draft.values["kind"]).image_artifact:
             remarks.append(f"Containers can't have them before {cdi.GENERATE}.")
         if count and not cards:
             silent.append(name)

@@ -1,4 +1,4 @@
-"""The checks of one Podman host."""
+"""The checks of one host."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,11 +9,13 @@ from gpuyard.backends.hosts.checks import workloads_on
 from gpuyard.backends.hosts.cluster import HostKeys, HostsCluster
 from gpuyard.backends.hosts.host import Machine, login_of
 from gpuyard.backends.hosts.persistence import LINGERS
+from gpuyard.backends.hosts.runtime import host_runtime
 from gpuyard.discovery.answers import Answer, ask
 from gpuyard.doctor.check import Check, catching_failure, failed, ok, warning
 from gpuyard.doctor.examiner import Examiner
 from gpuyard.doctor.machine import check_machine
 from gpuyard.doctor.registries import Registries, pulled_by
+from gpuyard.findings import counted
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.sites.gpu_tables import dotted, version
 
@@ -25,9 +27,22 @@ def check(examiner: Examiner, cluster_name: str, cluster: HostsCluster, host: Ho
     transport = examiner.log_in(login)
     yield from check_machine(transport, host.dir or cluster.dir)
     # It works in the home folder, so that a faulty `dir` hides no other check.
-    machine = Machine(host.name, login, transport, "~", host.address, host.gpus, cluster.gpu_resource)
+    machine = Machine(
+        host.name, login, transport, "~", host.address, host.gpus, cluster.gpu_resource, host_runtime(cluster.kind)
+    )
     here = workloads_on(examiner.plan, cluster_name, host)
-    yield from catching_failure("runtime", lambda: _podman(machine, here, examiner.registries))
+    if machine.runtime.image_artifact:
+        yield from catching_failure("runtime", lambda: _podman(machine, here, examiner.registries))
+    else:
+        yield from catching_failure("runtime", lambda: _gpus(machine, here))
+
+
+def _gpus(machine: Machine, workloads: Sequence[AnyWorkload]) -> Iterator[Check]:
+    count, needed = len(machine.survey().facts.gpus), max((each.request.gpus for each in workloads), default=0)
+    cause = f"A workload asks for {counted(needed, 'GPU')}, and the host has {count}."
+    yield (
+        failed("gpus", cause, "Lower its `gpus`, or check `nvidia-smi`.") if needed > count else ok("gpus", str(count))
+    )
 
 
 def _podman(machine: Machine, workloads: Sequence[AnyWorkload], registries: Registries) -> Iterator[Check]:
@@ -43,7 +58,7 @@ def _podman(machine: Machine, workloads: Sequence[AnyWorkload], registries: Regi
     else:
         yield ok("runtime", answers["podman"].text)
     needed = max((workload.request.gpus for workload in workloads), default=0)
-    if not survey.has_cdi:
+    if not survey.has_gpus:
         fix = f"Ask its administrator to run {cdi.GENERATE}."
         yield failed("cdi", f"No CDI specification lists {machine.gpu_kind}.", fix, is_fatal=bool(needed))
     elif needed > (count := len(survey.facts.gpus)):

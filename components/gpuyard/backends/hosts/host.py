@@ -1,4 +1,4 @@
-"""One host of a Podman cluster: what it has, and which runs are live on it."""
+"""One host of a cluster: what it has, and which runs are live on it."""
 
 import ipaddress
 import re
@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gpuyard import shell
-from gpuyard.backends.hosts import cdi
 from gpuyard.backends.hosts.cluster import HostKeys, HostsCluster
 from gpuyard.backends.hosts.placement import Facts
+from gpuyard.backends.hosts.runtime import HostRuntime, host_runtime
 from gpuyard.execution import layout
 from gpuyard.execution.run import QueueEntry
 from gpuyard.findings import GpuyardError
@@ -21,13 +21,6 @@ from gpuyard.remote.transport import Transport
 from gpuyard.storage import folder
 from gpuyard.storage.place import Place
 
-_CGROUPS = "{{.Host.CgroupsVersion}} {{.Host.Security.Rootless}} {{.Host.CgroupControllers}}"
-_SURVEY = f"""
-command -v podman >/dev/null || exit 127
-podman info --format '{_CGROUPS}' || exit
-uname -n
-command -v python3 || echo
-{cdi.PRINT}"""
 # Prints a line for each run that has a `launched` note and whose script is still running.
 LIVE_SCRIPTS = """for note in */*@launched; do
     [ -f "$note" ] && [ ! -e "${note%@*}@ended" ] && read -r _ pid birth tag <"$note" || continue
@@ -44,19 +37,20 @@ class Survey:
     facts: Facts
     hostname: str
     has_python: bool
-    has_cdi: bool
+    has_gpus: bool
 
 
 @dataclass(frozen=True)
 class HostFolder(Place):
+    runtime: HostRuntime
+
     def cancel_command(self, ids: Sequence[str]) -> str:
         return shell.join(["touch", *(f"{self.folder}/{layout.RUNS}/{run}@cancelled" for run in ids)])
 
     def queue_entries(self) -> list[QueueEntry] | None:
         """Lists live runs and all containers, whose tags say which artifacts must stay. A run's id is `job/number`."""
-        containers = """podman ps --all --filter label=gpuyard.uses --format '{{index .Labels "gpuyard.uses"}}'"""
         result = self.ask(
-            f"{containers} || exit\ncd {shell.quote(self.folder)}/{layout.RUNS} || exit 0\n{LIVE_SCRIPTS}"
+            f"{self.runtime.list_tags} || exit\ncd {shell.quote(self.folder)}/{layout.RUNS} || exit 0\n{LIVE_SCRIPTS}"
         )
         seen = [(line.split()[1] if line.startswith("live ") else "", line) for line in result.text.splitlines()]
         return None if result.status else [QueueEntry(run, "running", tag=line) for run, line in seen]
@@ -71,39 +65,56 @@ class Machine:
     address: str | None
     gpus: Sequence[int] | None
     gpu_kind: str
+    runtime: HostRuntime
 
     @classmethod
     def of(cls, cluster: HostsCluster, spec: HostKeys) -> "Machine":
         host = login_of(cluster, spec)
         return cls(
-            spec.name, host, connect(host), spec.dir or cluster.dir, spec.address, spec.gpus, cluster.gpu_resource
+            spec.name,
+            host,
+            connect(host),
+            spec.dir or cluster.dir,
+            spec.address,
+            spec.gpus,
+            cluster.gpu_resource,
+            host_runtime(cluster.kind),
         )
 
     @cached_property
     def place(self) -> Place:
-        return HostFolder(self.transport, folder.find(self.transport, self.dir).path)
+        return HostFolder(self.transport, folder.find(self.transport, self.dir).path, self.runtime)
 
     def survey(self) -> Survey:
-        result = self.place.ask(_SURVEY)
+        result = self.place.ask(f'echo "$(uname -n) $(command -v python3)"\n{self.runtime.survey}')
         if result.status:
-            said = "is missing" if result.status == 127 else f"doesn't work: {result.tail(3)}"
-            raise GpuyardError(
-                f"Podman on {self.name} {said}.", "Ask its administrator for rootless Podman 4.1 or later."
-            )
-        head, _, specifications = result.text.partition(cdi.BREAK)
-        info, hostname, python = head.splitlines()[-3:]
-        cgroups, rootless, *controllers = re.findall(r"\w+", info)
-        present = sorted({number for kind, number in cdi.devices_in(specifications) if kind == self.gpu_kind})
-        if present and (absent := set(self.gpus or ()) - set(present)):
-            cause = f"{self.name} has no GPU {min(absent)}: its CDI specification lists {len(present)}."
+            raise self.runtime.unusable(self.name, result.status, result.tail(3))
+        first, _, rest = result.text.partition("\n")
+        hostname, _, python = first.partition(" ")
+        offer = self.runtime.read_survey(rest, self.gpu_kind)
+        if offer.gpus and (absent := set(self.gpus or ()) - set(offer.gpus)):
+            cause = f"{self.name} has no GPU {min(absent)}: it has {len(offer.gpus)}."
             raise GpuyardError(cause, "Correct the host's `gpus`, or remove that key.")
-        facts = Facts(
-            folder=self.place.folder,
-            address=self.address or self._address(hostname),
-            gpus=tuple(present) if self.gpus is None else tuple(self.gpus),
-            limits=tuple(controllers) if cgroups == "v2" or rootless == "false" else (),
+        gpus = offer.gpus if self.gpus is None else tuple(self.gpus)
+        facts = Facts(self.place.folder, self.address or self._address(hostname), gpus, offer.limits)
+        return Survey(facts, hostname, bool(python), bool(offer.gpus))
+
+    def mark_of_host(self) -> str:
+        """Returns the quoted path of the file that says whose the folder is, since workstations often share homes."""
+        return shell.quote(f"{self.place.folder}/.gpuyard/host")
+
+    def is_free_for(self, job: str, gpus: int, present: Sequence[int]) -> bool:
+        """Whether a run would start at once. A run that has yet to reserve its GPUs counts as holding them."""
+        enter = f"cd {shell.quote(self.place.folder)}/{layout.RUNS} 2>/dev/null || exit 0"
+        each = (
+            """while read -r _ run _; do echo "live $run"; ls "$run"@reserved* || sed 's/^/asks /' "$run@asks"; done"""
         )
-        return Survey(facts, hostname, bool(python), bool(present))
+        text = self.place.ask(f"{self.runtime.list_held_gpus}\necho ==\n{enter}\n{{ {LIVE_SCRIPTS}; }} | {each}").text
+        held, _, runs = text.partition("==\n")
+        free = set(present) - set(map(int, re.findall(r"\d+", held)))
+        return (
+            len(free) - sum(map(int, re.findall(r"(?m)^asks \d+ (\d+)", runs))) >= gpus and f"live {job}/" not in runs
+        )
 
     def _address(self, own_name: str) -> str:
         """Returns the address that SSH connects to, or the host's own name if that is the near end of a tunnel."""

@@ -1,4 +1,4 @@
-"""Running commands on several hosts of a Podman cluster at once."""
+"""Running commands on several hosts of a cluster at once."""
 
 import sys
 import threading
@@ -7,11 +7,12 @@ from subprocess import call
 from typing import TypeVar
 
 from gpuyard import shell
-from gpuyard.backends.hosts import container_spec, placement
+from gpuyard.backends.hosts import placement
 from gpuyard.backends.hosts.cluster import HostsCluster
 from gpuyard.backends.hosts.host import Machine
 from gpuyard.backends.hosts.placement import Facts
 from gpuyard.execution import in_container
+from gpuyard.execution.needs import Needs
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.control import Visit
 from gpuyard.plan.model import AnyWorkload
@@ -52,15 +53,14 @@ class Machines(dict[str, Machine]):
         self._facts |= side_by_side(new, lambda machine: (machine.name, machine.survey().facts))
         return [self._facts[machine.name] for machine in self.of(workload)]
 
-    def visit(self, workload: AnyWorkload, visit: Visit, container: Callable[[int], str]) -> int:
-        """Runs the command in running containers. `container` gives the name of a rank's, quoted for the shell."""
+    def visit(self, workload: AnyWorkload, visit: Visit, needs: Needs, enter: Callable[[int, str, str], str]) -> int:
+        """Runs the command where the workload runs. `enter` makes the shell for a rank, a script and Podman's options."""
         machines = self.of(workload)
 
         def command(machine: Machine) -> str:
-            late = container_spec.late_variables(workload, container_spec.variables(workload, machines.index(machine)))
-            inside = shell.join([*shell.RUN_SCRIPT, "\n".join([*late, in_container.visiting(visit.words)])])
+            before = machine.runtime.environment(workload, needs, rank := machines.index(machine))
             options = "--interactive " * (visit.node is not None) + "--tty " * visit.terminal
-            return f"podman exec {options}{container(machines.index(machine))} {inside}"
+            return enter(rank, "\n".join([*before, in_container.visiting(visit.words)]), options)
 
         if visit.node is None:
             return show_each(machines, command)

@@ -1,10 +1,11 @@
-"""A Podman host: the stack's folder there, and whether it has what the stack asks of it."""
+"""A host: the stack's folder there, and whether it has what the stack asks of it."""
 
 from dataclasses import asdict
 
 from gpuyard import shell
-from gpuyard.backends.hosts import cdi, checks, host, persistence
-from gpuyard.findings import GpuyardError, InputError, errors_in
+from gpuyard.backends.hosts import checks, host, persistence
+from gpuyard.backends.hosts.runtime import HostRuntime, host_runtime
+from gpuyard.findings import Finding, GpuyardError, InputError, Location, errors_in
 from gpuyard.interfaces.lifecycle import Lifecycle
 from gpuyard.lifecycles.folder import Folder
 from gpuyard.provider.schema import FolderState, MachineInputs, MachineState
@@ -38,23 +39,30 @@ class MachineLifecycle(Lifecycle[MachineInputs, MachineState]):
         enter = f"cd {shell.quote(state.path)} && [ ! -d {CLAIMS} ]"
         self.connection.transport.run(f"{enter} && rm -f .gpuyard/host && rmdir .gpuyard")
 
+    @property
+    def _runtime(self) -> HostRuntime:
+        return host_runtime(str(self.connection.settings.kind))
+
     def _machine(self, inputs: MachineInputs) -> host.Machine:
         reached = (inputs.name, self.connection.host, self.connection.transport)
-        return host.Machine(*reached, inputs.dir, inputs.address, inputs.gpus, inputs.gpu_kind)
+        return host.Machine(*reached, inputs.dir, inputs.address, inputs.gpus, inputs.gpu_kind, self._runtime)
 
     def _survey_and_check(self, inputs: MachineInputs, may_change: bool) -> host.Survey:
         machine = self._machine(inputs)
         survey = machine.survey()
         self._check(inputs, survey)
         self._confirm_own_folder(machine, survey.hostname, may_change)
-        if warning := persistence.linger_warning(machine.place, inputs.name, may_change):
+        if self._runtime.has_servers and (
+            warning := persistence.linger_warning(machine.place, inputs.name, may_change)
+        ):
             self.call.warn(warning)
         return survey
 
     def _check(self, inputs: MachineInputs, survey: host.Survey) -> None:
-        if inputs.asks and not survey.has_cdi:
-            cause = f"{inputs.name} has no CDI specification of {inputs.gpu_kind}, so no container can have a GPU."
-            raise GpuyardError(cause, f"Ask its administrator to run {cdi.GENERATE}.")
+        lack = self._runtime.without_gpus(inputs.name, inputs.gpu_kind, inputs.gpus is not None)
+        if inputs.asks and not survey.has_gpus and lack:
+            place = Location(**inputs.lines[0])
+            raise InputError(Finding("host-gpus", "error", place.file, place.line, lack.cause, lack.fix))
         if inputs.has_peers and not survey.has_python:
             raise GpuyardError(f"A job of several nodes needs python3 on {inputs.name}.", "Install it there.")
         needs = [checks.GpuNeed(**need, **line) for need, line in zip(inputs.asks, inputs.lines, strict=True)]
@@ -63,15 +71,17 @@ class MachineLifecycle(Lifecycle[MachineInputs, MachineState]):
             raise InputError(*errors)
         for finding in findings if inputs.gpus is None else ():
             self.call.warn(str(finding))
-        if unenforced := [name for name in inputs.limits if name not in survey.facts.limits]:
+        if self._runtime.image_artifact and (
+            unenforced := [name for name in inputs.limits if name not in survey.facts.limits]
+        ):
             cause = (
                 f"Rootless Podman on {inputs.name} can't limit {' or '.join(unenforced)}, so those keys have no effect."
             )
             self.call.warn(f"{cause}\n  fix: Ask its administrator to delegate those cgroup v2 controllers to users.")
 
     def _confirm_own_folder(self, machine: host.Machine, hostname: str, may_change: bool) -> None:
-        """Workstations often share their home folders, and each needs scripts and notes of its own."""
-        mark = shell.quote(f"{machine.place.folder}/.gpuyard/host")
+        """Each host needs scripts and notes of its own."""
+        mark = machine.mark_of_host()
         claim = f'mkdir -p "$(dirname {mark})" && (set -C; uname -n >{mark}) 2>/dev/null' if may_change else ""
         if (owner := machine.transport.run(f"{claim}\ncat {mark}").text.strip()) not in ("", hostname):
             cause = f"{machine.place.folder} on {machine.name} is also the folder of the host {owner}."

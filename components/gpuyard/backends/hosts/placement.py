@@ -1,12 +1,12 @@
 """Which hosts a workload is on, and what its containers are called there."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 from gpuyard.backends.hosts.cluster import HostKeys, HostsCluster
-from gpuyard.plan.model import AnyWorkload
-from gpuyard.spec.workloads import Notebook, Server, Service
+from gpuyard.plan.model import AnyWorkload, Job
+from gpuyard.spec.workloads import JobSpec, Notebook, Server, Service
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,26 @@ def hosts_of(workload: AnyWorkload) -> list[HostKeys]:
     named = workload.spec.hosts
     allowed = [host for host in workload.on(HostsCluster).hosts if not named or host.name in named]
     return allowed[: workload.request.nodes]
+
+
+def on_other_hosts(workload: AnyWorkload) -> list[Job]:
+    """Returns the job as it would be on each further host that a run of it may take, when its first has no GPUs free.
+
+    A job stays on its first host if another waits for it there, or it for another, or if `up` submits it.
+    """
+    spec, gpus = workload.spec, workload.request.gpus
+    if (
+        not isinstance(spec, JobSpec)
+        or spec.nodes > 1
+        or not gpus
+        or spec.after
+        or workload.has_followers
+        or spec.submit != "manual"
+    ):
+        return []
+    allowed = [host for host in workload.on(HostsCluster).hosts if not spec.hosts or host.name in spec.hosts]
+    others = (host.name for host in allowed[1:] if host.gpus is None or len(host.gpus) >= gpus)
+    return [replace(cast(Job, workload), spec=spec.model_copy(update={"hosts": (name,)})) for name in others]
 
 
 def container_name(workload: AnyWorkload, rank: int) -> str:

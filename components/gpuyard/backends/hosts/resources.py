@@ -1,4 +1,4 @@
-"""A cluster of Podman hosts. Each has a provider of its own, so one that leaves the list can still be cleaned."""
+"""A cluster of hosts. Each has a provider of its own, so one that leaves the list can still be cleaned."""
 
 import json
 from collections.abc import Sequence
@@ -9,15 +9,17 @@ import pulumi
 
 from gpuyard.backends.hosts import checks, format_1, placement, script
 from gpuyard.backends.hosts.cluster import HostKeys, HostsCluster
-from gpuyard.backends.hosts.host import login_of
+from gpuyard.backends.hosts.host import Machine, login_of
 from gpuyard.backends.hosts.server_control import probe_of
 from gpuyard.execution import layout
 from gpuyard.execution.in_container import secrets_file
 from gpuyard.execution.servers import TOKEN_VARIABLE, secret_names
 from gpuyard.execution.tags import run_key
 from gpuyard.execution.version import declared_version
+from gpuyard.findings import Finding, GpuyardError
 from gpuyard.plan.model import AnyWorkload, Job, Recipe, Server
 from gpuyard.provider import schema
+from gpuyard.remote.threads import side_by_side
 from gpuyard.resources.cluster import ClusterResources, DeclaredJob, version_of, versions
 from gpuyard.resources.folder import Folder
 from gpuyard.resources.plugin import PluginResource, Provider
@@ -28,11 +30,44 @@ from gpuyard.spec import workloads
 class HostsResources(ClusterResources):
     spec: HostsCluster
 
+    _unfit: frozenset[str] = frozenset()
+
+    def survey(self) -> list[Finding]:
+        """A host that is only a second choice is left out with a warning if it can't serve."""
+        plan = self.shared.plan
+        spare = {each.spec.hosts[0] for job in plan.workloads_of(self.name) for each in placement.on_other_hosts(job)}
+        hosts = [
+            host for host in self.spec.hosts if host.name in spare and not checks.workloads_on(plan, self.name, host)
+        ]
+        reasons = dict(zip((host.name for host in hosts), side_by_side(hosts, self._why_unfit), strict=True))
+        self._unfit = frozenset(name for name, error in reasons.items() if error)
+        origin = plan.stack.clusters[self.name].origin.at("hosts")
+        return [origin.warning("spare-host", f"No run goes to {n}. {e.cause}", e.fix) for n, e in reasons.items() if e]
+
+    def _why_unfit(self, host: HostKeys) -> GpuyardError | None:
+        try:
+            survey = (machine := Machine.of(self.spec, host)).survey()
+            owner = machine.transport.run_short(f"cat {machine.mark_of_host()}").text.strip()
+        except GpuyardError as error:
+            return error
+        if owner not in ("", survey.hostname):
+            return GpuyardError(f"It shares its folder with {owner}.", "Give each host a `dir` of its own.")
+        return (
+            None
+            if survey.has_gpus
+            else machine.runtime.without_gpus(host.name, machine.gpu_kind, host.gpus is not None)
+        )
+
+    def _elsewhere(self, workload: AnyWorkload) -> list[Job]:
+        return [each for each in placement.on_other_hosts(workload) if each.spec.hosts[0] not in self._unfit]
+
     @cached_property
     def _folders(self) -> dict[str, Folder]:
         """Only a host that has a workload gets a folder."""
         here = {host.name: checks.workloads_on(self.shared.plan, self.name, host) for host in self.spec.hosts}
-        return {host.name: self._folder(host, here[host.name]) for host in self.spec.hosts if here[host.name]}
+        used = {each.spec.hosts[0] for job in self.shared.plan.workloads_of(self.name) for each in self._elsewhere(job)}
+        hosts = (host for host in self.spec.hosts if here[host.name] or host.name in used)
+        return {host.name: self._folder(host, here[host.name]) for host in hosts}
 
     def _folder(self, host: HostKeys, here: Sequence[AnyWorkload]) -> Folder:
         name, registries = f"{self.name}/{host.name}", self.shared.registries
@@ -65,11 +100,11 @@ class HostsResources(ClusterResources):
         return pulumi.Output.all(*outputs).apply(lambda found: list(map(placement.Facts.from_state, found)))
 
     def _scripts(
-        self, workload: AnyWorkload, parent: pulumi.Resource, secrets: pulumi.Output[str]
+        self, workload: AnyWorkload, parent: pulumi.Resource, secrets: pulumi.Output[str], *after: pulumi.Resource
     ) -> list[tuple[Folder, PluginResource]]:
         """Declares its script on each of its hosts, and returns each with its folder."""
         needs, facts, made = self.shared.artifacts.of(workload), self._facts(workload), []
-        image: list[pulumi.Resource] = []
+        image = list(after)
         has_one_builder = isinstance(workload.image, Recipe) and workload.image.spec.build_on
         for rank, host in enumerate(placement.hosts_of(workload)):
             folder = self._folders[host.name]
@@ -100,7 +135,10 @@ class HostsResources(ClusterResources):
         return versions(self._facts(workload).apply(declared), former, *parent_runs)
 
     def job(self, job: Job, parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]) -> DeclaredJob:
-        made = self._scripts(job, parent, as_secret_file(job.secret_values(self.shared.secrets)))
+        secrets = as_secret_file(job.secret_values(self.shared.secrets))
+        made = self._scripts(job, parent, secrets)
+        for elsewhere in self._elsewhere(job):
+            self._scripts(elsewhere, parent, secrets, made[0][1])
         first, run = made[0][0], None
         if job.spec.submit == "on-change":
             inputs = {

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from gpuyard.execution.notes import Notes
 from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, Run, Verdict, failure_on
 
+PAUSED = "paused"
+"""This is the word in the `cancelled` note of a notebook that was stopped."""
+
 
 @dataclass(frozen=True)
 class NodeNotes:
@@ -22,7 +25,7 @@ def decide(name: str, nodes: Sequence[NodeNotes], all_answered: bool) -> Run:
     """`nodes` are the hosts that have notes of the run, in the cluster's order."""
     expected = next((words for node in nodes if (words := node.words("submitted"))), [node.host for node in nodes])
     missing = [host for host in expected if host not in (node.host for node in nodes)]
-    state, reason, code = _live(nodes) or _ended(nodes, expected, missing, all_answered)
+    state, reason, code = _live(nodes) or _stopped(nodes) or _ended(nodes, expected, missing, all_answered)
     started = any(node.notes.of("started") for node in nodes)
     return Run(name, nodes[0].notes.id, state, reason, code, expected[0] if started else None)
 
@@ -34,6 +37,14 @@ def _live(nodes: Sequence[NodeNotes]) -> Verdict | None:
         return Verdict("running", nodes[0].notes.progress)
     waits = [" ".join(node.words("waiting")) for node in nodes if not node.notes.of("reserved")]
     return Verdict("queued", next(filter(None, waits), None))
+
+
+def _stopped(nodes: Sequence[NodeNotes]) -> Verdict | None:
+    if any(node.words("cancelled") == [PAUSED] for node in nodes):
+        return Verdict("stopped")
+    if any(node.notes.of("stopped") for node in nodes):
+        return Verdict("stopped", "it was idle", 0)
+    return None
 
 
 def _ended(nodes: Sequence[NodeNotes], expected: list[str], missing: list[str], all_answered: bool) -> Verdict:

@@ -29,10 +29,9 @@ class Runs:
         """Lists the runs of the jobs with these names and run keys, oldest first."""
 
         def ask(machine: Machine) -> str:
-            containers = """podman ps --filter label=gpuyard.run --format 'running {{index .Labels "gpuyard.run"}}'"""
             # What is live comes first: a run that ends in between has then left its note.
             enter = f"cd {shell.quote(machine.place.folder)}/{layout.RUNS} 2>/dev/null || exit 0"
-            return machine.place.ask(f"{enter}\n{containers}\n{LIVE_SCRIPTS}\n{PRINT_NOTES}").text
+            return machine.place.ask(f"{enter}\n{machine.runtime.list_running}\n{LIVE_SCRIPTS}\n{PRINT_NOTES}").text
 
         answers, self.outage = on_those_that_answer(self._hosts.values(), ask)
         nodes: dict[tuple[str, str], list[NodeNotes]] = {}
@@ -45,9 +44,17 @@ class Runs:
         return [decide(name, found, self.outage is None) for (name, _), found in ordered]
 
     def submit(
-        self, name: str, machines: Sequence[Machine], keys: Mapping[str, str], versions: Sequence[str] = ()
+        self,
+        name: str,
+        machines: Sequence[Machine],
+        keys: Mapping[str, str],
+        versions: Sequence[str] = (),
+        counter: Machine | None = None,
     ) -> str:
-        """`keys` has the run keys of the job and of its `after`. A job with `versions` is submitted only once."""
+        """`keys` has the run keys of the job and of its `after`. A job with `versions` is submitted only once.
+
+        `counter` is the host that hands out the job's ids, if that is not the first of `machines`.
+        """
         if versions and (earlier := _submitted(name, machines, versions)):
             return earlier
         runs = self.find(keys)
@@ -57,7 +64,7 @@ class Runs:
         claim = f"""runs={layout.RUNS}/{name} id={first}; mkdir -p $runs || exit
 until mkdir $runs/$id 2>/dev/null; do [ -d $runs/$id ] || exit; id=$((id + 1)); done; echo $id
 {mark(name, versions[0], '"$id starting"') if versions else ""}"""
-        run_id = _in_folder(machines[0], claim).strip()
+        run_id = _in_folder(counter or machines[0], claim).strip()
         arguments = shell.join([layout.script(name), run_id, str(min(ports)), *(f"{p.name}@{p.id}" for p in parents)])
         start = f"""{_DETACHED} bash {arguments} >>{layout.LOGS}/{name}-{run_id}.out 2>&1 &
 for _ in $(seq 100); do [ -e {layout.RUNS}/{name}/{run_id}@launched ] || sleep 0.1; done
@@ -86,9 +93,13 @@ for _ in $(seq 100); do [ -e {layout.RUNS}/{name}/{run_id}@launched ] || sleep 0
         script = f"""[ -e {notes}@launched ] || exit 0
 {note(run.name, run.id, "cancelled", why)} || exit
 read -r _ pid birth _ <{notes}@launched
-[ "$(cut -d ' ' -f 22 "/proc/$pid/stat" 2>/dev/null)" = "$birth" ] ||
-    podman ps --all --quiet --filter label=gpuyard.run={key}.{run.id} | xargs -r podman rm --force"""
-        on_those_that_answer(self._hosts.values(), lambda machine: _in_folder(machine, script, may_be_absent=True))
+[ "$(cut -d ' ' -f 22 "/proc/$pid/stat" 2>/dev/null)" = "$birth" ] && exit 0
+"""
+
+        def cancel(machine: Machine) -> str:
+            return _in_folder(machine, script + machine.runtime.remove_run(f"{key}.{run.id}"), may_be_absent=True)
+
+        on_those_that_answer(self._hosts.values(), cancel)
 
 
 def _submitted(name: str, machines: Sequence[Machine], versions: Sequence[str]) -> str | None:

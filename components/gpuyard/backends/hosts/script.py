@@ -2,17 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpuyard import shell
 from gpuyard.backends.hosts import placement
 from gpuyard.backends.hosts.cluster import HostsCluster
-from gpuyard.backends.hosts.container_spec import container_options, late_variables, plain_variables, start, variables
+from gpuyard.backends.hosts.container_spec import start
 from gpuyard.backends.hosts.placement import Facts
+from gpuyard.backends.hosts.runtime import host_runtime
 from gpuyard.execution import layout, settings
 from gpuyard.execution.needs import Needs
 from gpuyard.execution.run import WAITS_FOR_PARENT
-from gpuyard.execution.script import Script, assignments, function, pieces_of, request_values, script
+from gpuyard.execution.script import Script, assignments, pieces_of, request_values, script
 from gpuyard.execution.tags import run_key
-from gpuyard.interfaces.runtime import runtime_of
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.spec import workloads
 
@@ -31,7 +30,7 @@ def stand_ins(workload: AnyWorkload) -> list[Facts]:
 
 def render(workload: AnyWorkload, needs: Needs, facts: Sequence[Facts], rank: int, visit: str | None = None) -> Script:
     """`facts` are those of its hosts. With `visit`, the script runs that shell in a container of its own."""
-    spec, hosts, env = workload.spec, placement.hosts_of(workload), variables(workload, rank)
+    spec, hosts, runtime = workload.spec, placement.hosts_of(workload), host_runtime(workload.cluster.spec.kind)
     job = spec if isinstance(spec, workloads.JobSpec) and visit is None else None
     peers = facts if visit is None and getattr(spec, "nodes", 1) > 1 else []
     header = [settings.title(workload, f" on {hosts[rank].name}"), f"# Uses {needs.tag(_key(workload))}"]
@@ -39,25 +38,25 @@ def render(workload: AnyWorkload, needs: Needs, facts: Sequence[Facts], rank: in
         usage = "[RUN_ID [PORT [PARENT@ID...]]]" if job else "start | stop | boot"
         header.append(f"# Usage{', on each node' * bool(peers)}: bash {workload.name}.sh {usage}")
     run = visit or start(workload, rank)
-    texts = {"run": run, "environment": run and "\n".join(late_variables(workload, env))}
-    if job and rank == 0:
+    # Without an image it is `setup` that makes the job's surroundings, so every host and every visit needs it.
+    setup = [getattr(spec, "setup", None) or ":"] if visit and not workload.image else []
+    texts = {"run": run, "environment": run and "\n".join([*setup, *runtime.environment(workload, needs, rank)])}
+    if job and (rank == 0 or not workload.image):
         texts |= {"setup": job.setup, "teardown": job.teardown}
     lines = [
         *settings.folders(facts[rank].folder, needs),
         f"export OUTPUT_DIR={settings.output_folder(workload)}",
-        f"GPUYARD_IMAGE={needs.image_location(workload)}",
         assignments(request_values(workload, len(peers) or 1)),
         assignments({"rank": rank if peers else 0, "addresses": [peer.address for peer in peers] or ["127.0.0.1"]}),
         *_container_values(workload, needs, facts[rank], rank),
         *(_job_values(workload, job) if job else ()),
-        settings.mounts(workload),
-        function("add_options", _option_lines(workload, needs, facts[rank], rank)),
+        *runtime.settings(workload, needs, facts[rank], rank),
     ]
-    names = ["variables", "ranks", "supervise", "host", "container"]
+    names = ["variables", "ranks", "supervise", "host", *["activate"] * bool(needs.environment), "holders", "container"]
     if job:
         names += ["notes", "announce", "job", *["point"] * settings.has_points(workload), *["peers"] * bool(peers)]
     names.append("job_main" if job else "interactive_main" if visit else "server_main")
-    return script(header, texts, lines, pieces_of(names, HostsCluster, type(runtime_of(workload.cluster.spec))))
+    return script(header, texts, lines, pieces_of(names, HostsCluster, type(runtime)))
 
 
 def _key(workload: AnyWorkload) -> str:
@@ -91,16 +90,3 @@ def _job_values(workload: AnyWorkload, job: workloads.JobSpec) -> Iterator[str]:
         }
     )
     yield from settings.points(job)
-
-
-def _option_lines(workload: AnyWorkload, needs: Needs, facts: Facts, rank: int) -> Iterator[str]:
-    env = variables(workload, rank)
-    if needs.secrets:
-        yield f'. "{needs.secrets.location}" || exit'
-    # Podman would turn a CRLF in an argument into a newline, so it takes such a value from its own environment.
-    for name, value in plain_variables(env).items():
-        if "\r" in value:
-            yield f"{name}={shell.quote(value)} && export {name}"
-    yield "gpuyard_options+=("
-    yield from (f"    {option}" for option in container_options(workload, facts, rank, env))
-    yield ")"

@@ -9,6 +9,7 @@ from gpuyard.backends.hosts import placement
 from gpuyard.backends.hosts.container import Container, Probe
 from gpuyard.backends.hosts.host import Machine
 from gpuyard.backends.hosts.hosts import Machines, show_each
+from gpuyard.execution.needs import Needs
 from gpuyard.execution.run import Run, watch
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.control import ServerControl, Visit
@@ -79,7 +80,11 @@ class PodmanServer(ServerControl):
 
     def visit(self, visit: Visit) -> int:
         self._require_running()
-        return self._hosts.visit(self._server, visit, lambda rank: placement.container_name(self._server, rank))
+
+        def enter(rank: int, script: str, options: str) -> str:
+            return f"podman exec {options}{shell.join([placement.container_name(self._server, rank), *shell.RUN_SCRIPT, script])}"
+
+        return self._hosts.visit(self._server, visit, Needs(None, None, None, None), enter)
 
     def stop(self) -> None:
         if self.state() is None:

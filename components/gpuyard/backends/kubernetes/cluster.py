@@ -81,7 +81,7 @@ class KubernetesCluster(Cluster):
         honoured={
             "job": f"{JOB_KEYS} shm_size queue",
             "service": f"{SERVER_KEYS} ready replicas",
-            "notebook": f"{SERVER_KEYS} idle_timeout",
+            "notebook": f"{SERVER_KEYS} idle_timeout venv conda",
         },
         ignored=(KeyAdvice("hosts", IF_UNUSED), *IGNORED_WITHOUT_A_SCHEDULER),
         refused=(
@@ -92,6 +92,7 @@ class KubernetesCluster(Cluster):
         ),
         keys_beside_the_work="context namespace domain ingress storage_class results",
         needs_registry=True,
+        needs_image=True,
     )
 
     context: Line | None = Field(None, description="The kubeconfig's context; by default, the current one.")

@@ -82,7 +82,7 @@ def entered(job: Job, command: str) -> str:
     """Shell that runs the command in the job's folder, with the variables that a pod's spec can't hold."""
     folder = shell.path(job.spec.workdir or ("$CODE_DIR" if job.spec.code else "$OUTPUT_DIR"))
     late = [*shell.exports(environment(job).late), *in_container.python_path(job.spec.pythonpath)]
-    return "\n".join([*late, f"cd {folder}", command])
+    return "\n".join([*in_container.without_rendezvous(job), *late, f"cd {folder}", command])
 
 
 def preparation(job: Job, then: str) -> str:

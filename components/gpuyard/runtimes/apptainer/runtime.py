@@ -19,7 +19,7 @@ class SifRuntime(Runtime):
 
     def local_programs(self, workload: AnyWorkload) -> Iterator[str]:
         image, ways = workload.image, workload.on(BatchCluster).sif
-        if isinstance(image, ImageFile):
+        if image is None or isinstance(image, ImageFile):
             return
         source = image.recipe if isinstance(image, BuiltImage) else image
         if (source.build_on if isinstance(source, PulledImage) else source.spec.build_on) not in (None, "local"):

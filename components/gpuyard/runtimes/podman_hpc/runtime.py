@@ -44,8 +44,3 @@ class PodmanHpc(Runtime):
         if isinstance(workload.image, Recipe) and workload.image.spec.definition:
             cause = "the cluster's runtime is podman-hpc, which can't build a definition file."
             yield "image", "unsupported", cause, "Give the image `from` or a `dockerfile`."
-        if getattr(workload.spec, "venv", None):
-            cause = (
-                "gpuyard makes a `venv` only with Apptainer or Singularity, and the cluster's runtime is podman-hpc."
-            )
-            yield "venv", "unsupported", cause, "Declare an image with `from` and `pip`. It is built on the login node."

@@ -29,7 +29,7 @@ def check(plan: Plan) -> Iterator[Finding]:
             yield origin.error("reserved-directive", f"`{name}` can't be set that way through `directives`.", fix)
     restarting = {job.name for job in plan.jobs if job.spec.requeue}
     for job in plan.jobs_on(PbsCluster):
-        for key, cause, fix in _faults(job, restarting):
+        for key, cause, fix in (*(() if job.script else _of_the_request(job)), *_of_restarts(job, restarting)):
             yield job.origin.at(key).error("unsupported", f"{job.subject}: {cause}", fix)
 
 
@@ -50,7 +50,7 @@ def _fix_for(name: str, value: str) -> str | None:
     return None
 
 
-def _faults(job: Job, restarting: set[str]) -> Iterator[tuple[str, str, str]]:
+def _of_the_request(job: Job) -> Iterator[tuple[str, str, str]]:
     cluster, request = job.on(PbsCluster), job.request
     queue = cluster.queues.get(request.queue or "")
     if request.gpu_model and not cluster.pbs.gpu_model and not (queue and queue.node.gpu_model):
@@ -63,6 +63,9 @@ def _faults(job: Job, restarting: set[str]) -> Iterator[tuple[str, str, str]]:
             yield "nodes", cause, f"Set `cpus:` to all of a node's{f', {whole}' if whole else ''}."
     if cluster.pbs.dialect == "totals" and "place" in map(bare_name, directives.passed_through(job)):
         yield "directives", "qsub refuses `place` beside job-wide totals.", "Remove it."
+
+
+def _of_restarts(job: Job, restarting: set[str]) -> Iterator[tuple[str, str, str]]:
     # A user can't rerun a PBS job, so each restart is a new one.
     if job.spec.requeue and job.spec.points > 1:
         yield "requeue", "on PBS, one point of an array can't be queued again.", "Remove `requeue`."

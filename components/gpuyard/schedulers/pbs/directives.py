@@ -6,7 +6,7 @@ import shlex
 from gpuyard.execution import layout
 from gpuyard.plan.directives import passed_through
 from gpuyard.plan.gpu_types import site_word
-from gpuyard.plan.model import Job
+from gpuyard.plan.model import Job, JobScript
 from gpuyard.plan.requests import scheduler_queue
 from gpuyard.schedulers.pbs.cluster import PbsCluster, bare_name
 from gpuyard.spec.limits import Directives
@@ -71,17 +71,40 @@ def resources(job: Job) -> list[Option]:
     ]
 
 
+def _beside_its_own(job: Job, script: JobScript) -> list[Option]:
+    """A script is given only what it lacks, or was overridden in."""
+    own, cluster = script.request.options, job.on(PbsCluster)
+    by_key = {"time": "walltime", "account": cluster.pbs.account_option, "queue": "q"}
+    written = " ".join(script.request.directives)
+    names = {name for key, name in by_key.items() if key in script.overridden} | ({by_key["account"]} - own.keys())
+    names |= {name for name in map(bare_name, cluster.directives) if name not in own and f"{name}=" not in written}
+    names |= set(map(bare_name, job.spec.directives))
+    ours = [
+        (flag, value)
+        for flag, value in resources(job)
+        if (str(value).partition("=")[0] if flag == "l" else flag) in names
+    ]
+    return [*[("N", job.name)] * ("N" not in own), *ours]
+
+
 def of_script(job: Job, folder: str, tag: str) -> list[str]:
-    spec = job.spec
-    options: list[Option] = [("N", job.name), *resources(job)]
+    spec, script = job.spec, job.script
+    options = _beside_its_own(job, script) if script else [("N", job.name), *resources(job)]
     # PBS refuses an array of one.
-    if spec.points > 1:
+    if spec.points > 1 and not script:
         options += [("J", f"0-{spec.points - 1}"), ("r", "y")]
     if spec.mail:
         options += [("M", spec.mail.to), ("m", "".join(sorted({_MAIL[event] for event in spec.mail.events})))]
+    own = re.sub(r"=([^=,]*\n[^,]*)", r'="\1"', script.request.options.get("v", "")) if script else ""
+    variables = ",".join(filter(None, (own.replace("\n", ","), f"GPUYARD_TAG={tag}")))
     # Without `-k doe` there is no log until the job has ended.
-    options += [("j", "oe"), ("k", "doe"), ("o", f"{folder}/{layout.LOGS}/"), ("v", f"GPUYARD_TAG={tag}")]
-    return [f"-{flag}" if value is None else f"-{flag} {_quoted(value)}" for flag, value in options]
+    options += [("j", "oe"), ("k", "doe"), ("o", f"{folder}/{layout.LOGS}/"), ("v", variables)]
+    ours = [f"-{flag}" if value is None else f"-{flag} {_quoted(value)}" for flag, value in options]
+    if not script:
+        return ours
+    # Of two values of a resource the first wins, and of two of any other option the last.
+    first = [line for line in ours if line.startswith("-l ")]
+    return [*first, *script.request.directives, *(line for line in ours if line not in first)]
 
 
 def _quoted(value: str) -> str:

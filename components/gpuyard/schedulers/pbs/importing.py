@@ -1,4 +1,4 @@
-"""Converts #PBS lines to a job's keys, reading them as qsub does. Torque's and NQSV's names are translated."""
+"""Converts #PBS lines to a job's keys, reading them as qsub does. Torque's and NQSV's names are understood."""
 
 import math
 import re
@@ -7,7 +7,6 @@ from dataclasses import replace
 from gpuyard.importer import request
 from gpuyard.importer.draft import Dialect, Draft
 from gpuyard.importer.header import Option, keep_last, options_in
-from gpuyard.importer.words import plain
 from gpuyard.schedulers.pbs.cluster import PbsCluster
 from gpuyard.schedulers.pbs.directives import JOB_WIDE
 from gpuyard.spec.units import format_duration, format_memory
@@ -37,7 +36,7 @@ def read(text: str, draft: Draft) -> None:
         _time(walltime, draft)
     _size(job_wide, options.pop("b", None), draft)
     if "wd" in job_wide:
-        draft.starts_in = plain(".")
+        draft.starts_in = "."
     for option in job_wide.values():
         request.directive(draft, option.name if option.name in JOB_WIDE else f"l.{option.name}", _unquoted(option))
     _mail(options, draft)
@@ -54,7 +53,7 @@ def _implied_gpus(draft: Draft) -> None:
     is_whole = queue.whole_nodes_from and draft.nodes >= queue.whole_nodes_from
     if not draft.gpus and queue.node.gpus and is_whole:
         request.gpus(draft, queue.node.gpus, None, draft.lines["queue"])
-        draft.note(draft.lines["queue"], f"This queue gives whole nodes, so the job gets their {draft.gpus} GPUs.")
+        draft.differs(draft.lines["queue"], "It leaves the GPUs to its queue.")
 
 
 def _parse_option(word: str, rest: list[str], line: int) -> Option | None:
@@ -83,18 +82,22 @@ def _parse_resource(item: str, line: int, synonyms: dict[str, str]) -> Option:
 def _add_resources(option: Option, job_wide: Resources, draft: Draft) -> None:
     for item in _items(option.text, ","):
         resource = _parse_resource(item, option.line, _NQSV)
+        if item.partition("=")[0].lower() in (*_NQSV, "nodes"):
+            draft.differs(option.line, "It asks in Torque's or NQSV's words, and keys would ask in PBS Pro's.")
         if (first := job_wide.setdefault(resource.name, resource)) is not resource:
-            draft.note(option.line, f"`{resource.name}` is left out here: in PBS the first wins, on line {first.line}.")
+            draft.fault(
+                option.line, f"`{resource.name}` has no effect here: the first wins, on line {first.line}.", "Keep one."
+            )
 
 
 def _chunk(option: Option, draft: Draft) -> tuple[int, Resources]:
     """Returns the number of nodes and the resources of each."""
     chunks = [_items(chunk, ":") for chunk in _items(option.text, "+")] or [[]]
     counts = [chunk.pop(0) if chunk and "=" not in chunk[0] else "1" for chunk in chunks]
-    nodes = sum(request.count(draft, replace(option, value=number), "nodes: 2") or 1 for number in counts)
+    nodes = sum(request.count(draft, replace(option, value=number), "2") or 1 for number in counts)
     kept = next((chunk for chunk in chunks if "gpus=" in "".join(chunk)), chunks[0])
     if any(chunk != kept for chunk in chunks):
-        draft.note(option.line, f"A job's nodes are all alike, so each of the {nodes} gets `{':'.join(kept)}`.")
+        draft.differs(option.line, "Its nodes are not all alike.")
     resources = [_parse_resource(item, option.line, _TORQUE if option.name == "nodes" else {}) for item in kept]
     each = {resource.name: resource for resource in resources}
     if option.name == "nodes" and "ncpus" in each:
@@ -110,7 +113,7 @@ def _size(job_wide: Resources, nqsv_nodes: Option | None, draft: Draft) -> None:
     if chunked:
         nodes, each = _chunk(chunked, draft)
     elif nqsv_nodes:
-        nodes, each, totals = request.count(draft, nqsv_nodes, "nodes: 2") or 1, totals, {}
+        nodes, each, totals = request.count(draft, nqsv_nodes, "2") or 1, totals, {}
     else:
         nodes, each = _nodes_of_totals(totals, draft), {}
         if totals and "place" not in job_wide and not site.site:
@@ -118,7 +121,13 @@ def _size(job_wide: Resources, nqsv_nodes: Option | None, draft: Draft) -> None:
     if nodes > 1:
         draft.set("nodes", nodes, (chunked or nqsv_nodes or totals["ncpus"]).line)
     for name in sorted(totals.keys() & each.keys()):
-        draft.note(totals.pop(name).line, f"The job-wide `{name}` is left out: the chunk has its own.")
+        draft.differs(totals.pop(name).line, f"It asks for `{name}` in two ways.")
+    if "ncpus" not in each | totals:
+        draft.differs(chunked.line if chunked else 1, "It leaves the CPUs to its queue.")
+    if nodes > 1 and chunked and "place" not in job_wide:
+        draft.differs(chunked.line, "Its chunks may share a node.")
+    if (site.pbs.dialect == "totals" or "pbs" in draft.cluster) == bool(chunked) or (chunked and totals):
+        draft.differs(1, "It words its request in another way than the cluster's `pbs.dialect`.")
     model = each.pop(site.pbs.gpu_model or "", None) or totals.pop(site.pbs.gpu_model or "", None)
     for resources, shared_by in ((each, 1), (totals, nodes)):
         for resource in resources.values():
@@ -137,39 +146,30 @@ def _resource(option: Option, nodes: int, model: str | None, draft: Draft) -> No
     site = draft.site.as_a(PbsCluster)
     sizes = {"mem": "memory", site.pbs.gpu_memory: "gpu_memory", site.scratch.resource: "scratch"}
     if option.name == "ncpus":
-        if cpus := request.count(draft, option, "cpus: 4"):
+        if cpus := request.count(draft, option, "2"):
             draft.set("cpus", math.ceil(cpus / nodes), option.line)
     elif option.name == "ngpus":
-        request.gpus(draft, math.ceil((request.count(draft, option, "gpus: 1") or 0) / nodes), model, option.line)
+        request.gpus(draft, math.ceil((request.count(draft, option, "2") or 0) / nodes), model, option.line)
     elif key := sizes.get(option.name):
         if mib := _mib(option, key, draft):
             draft.set(key, format_memory(math.ceil(mib / (1 if key == "gpu_memory" else nodes))), option.line)
     else:
-        if option.name == "mpiprocs" and re.fullmatch("[1-9][0-9]{0,5}", option.text):
-            draft.tasks_per_node = int(option.text)
         is_ambiguous = option.name in JOB_WIDE or len(option.name) == 1
         name = f"select.{option.name}" if is_ambiguous else option.name
-        request.directive(draft, name, _fix_capability(option, draft))
-
-
-def _fix_capability(option: Option, draft: Draft) -> Option:
-    """Corrects a compute capability in its obsolete form, if the profile says that the site refuses it."""
-    site, old = draft.site.as_a(PbsCluster), re.fullmatch(r"cuda(\d+)", option.text)
-    if not (old and option.name == site.pbs.gpu_capability and any(r.directive == option.name for r in site.refuses)):
-        return option
-    draft.note(option.line, f"`{option.name}={old[0]}` would never start, so it is corrected to compute_{old[1]}.")
-    return replace(option, value=f"compute_{old[1]}")
+        request.directive(draft, name, option)
 
 
 def _mib(option: Option, key: str, draft: Draft) -> int:
     size = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,6})?)([kmgt]?)i?([bw]?)", option.text.lower())
     if not size:
-        request.unreadable(draft, option, f"{key}: 16GB")
+        request.unreadable(draft, option, "16gb")
         return 0
     mib = float(size[1]) * 1024.0 ** (" kmgt".index(size[2] or " ") - 2) * (8 if size[3] == "w" else 1)
     if mib < 1:
-        fix = f"A bare number is bytes to PBS. Set it like `{key}: 16GB`."
-        draft.note(option.line, f"`{option.name}={option.value}` is left out: it is less than 1MB. {fix}")
+        draft.fault(
+            option.line, f"`{option.name}={option.value}` is less than 1MB.", "A bare number is bytes. Write 16gb."
+        )
+        draft.differs(option.line, f"`{key}` can't be so small.")
     return math.ceil(mib) if mib >= 1 else 0
 
 
@@ -179,7 +179,7 @@ def _time(option: Option, draft: Draft) -> None:
     if seconds := sum(int(n) * unit for n, unit in zip(numbers, (1, 60, 3600, 86400), strict=False)):
         draft.set("time", format_duration(seconds), option.line)
     else:
-        request.unreadable(draft, option, "time: 4h")
+        request.unreadable(draft, option, "4:00:00")
 
 
 def _mail(options: dict[str, Option], draft: Draft) -> None:
@@ -193,25 +193,14 @@ def _mail(options: dict[str, Option], draft: Draft) -> None:
 
 def _other(option: Option, draft: Draft) -> None:
     shown = _unquoted(replace(option, name=f"-{option.name}"))
-    if option.name in "oejk":
-        request.log_option(draft, shown)
-    elif option.name in "dw":
-        draft.starts_in = plain(shown.text)
-    elif option.name == "v":
-        items = [item.replace("\n", ",") for item in _items(option.text, ",")]
-        request.variables(draft, [re.sub(r"""=(['"])(.*)\1$""", r"=\2", item) for item in items], option.line)
+    if option.name in "dw":
+        draft.starts_in = shown.text
     elif option.name in "Jt":
-        if throttle := request.array(draft, shown, "PBS_ARRAY_INDEX" if option.name == "J" else "PBS_ARRAYID"):
-            _add_attribute(f"max_run_subjobs={throttle}", option.line, draft)
-    elif option.name == "W":
-        _add_attribute(shown.text, option.line, draft)
-    else:
+        request.array(draft, shown)
+    elif option.name not in "oejkvS":
         request.directive(draft, option.name, shown)
-
-
-def _add_attribute(pair: str, line: int, draft: Draft) -> None:
-    earlier = draft.keys.get("directives", {}).get("W")
-    request.directive(draft, "W", Option(pair, f"{earlier},{pair}" if earlier else pair, line))
+    if option.name in "dwtvS":
+        draft.differs(option.line, f"`{shown.name}` is meant for the script itself.")
 
 
 DIALECT = Dialect(
@@ -221,6 +210,7 @@ DIALECT = Dialect(
     # A comma in a quoted value doesn't separate two resources, so it is kept apart as a newline.
     unquoted=lambda text, before: text.replace(",", "\n") if before.endswith("=") else text,
     submit_variable="PBS_O_WORKDIR",
+    kept_variables=r"PBS_(JOBID|O_WORKDIR|ARRAY_INDEX|NODEFILE|JOBFS|O_HOME|QUEUE)",
     sign="PBS_",
     starts_at_home=True,
     has_loose_lines=True,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from gpuyard import shell
+from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.execution import layout
 from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, WAITS_FOR_PARENT, QueueEntry
 from gpuyard.execution.tags import TAG
@@ -19,6 +20,8 @@ from gpuyard.spec.units import whole_number
 if TYPE_CHECKING:
     from gpuyard.discovery.draft import Survey
     from gpuyard.importer.draft import Dialect
+    from gpuyard.spec.cluster import Cluster
+    from gpuyard.spec.job_script import ScriptRequest
 
 
 # With several ids it needs -E, without which some versions print only the first job that they find.
@@ -83,6 +86,11 @@ class Pbs(Scheduler):
 
     def directives(self, job: Job, folder: str, tag: str) -> list[str]:
         return directives.of_script(job, folder, tag)
+
+    def read_script(self, text: str, file: str, cluster: "Cluster") -> "ScriptRequest":
+        from gpuyard.importer.header import request_of
+
+        return request_of(text, file, self.dialect(), cluster.as_a(BatchCluster))
 
     def script_values(self, job: Job) -> dict[str, str | int]:
         tasks = tasks_per_node(job)

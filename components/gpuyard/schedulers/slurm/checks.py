@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpuyard.findings import Finding
 from gpuyard.plan import directives
-from gpuyard.plan.model import Job, Plan
+from gpuyard.plan.model import Job, JobScript, Plan
 from gpuyard.schedulers.slurm.cluster import SlurmCluster
 
 # Options that a key stands for. As directives they would get round the rules, or contradict the key.
@@ -32,12 +32,27 @@ _SET_BY_US = ("job-name", "output", "wrap")
 
 
 def check(plan: Plan) -> Iterator[Finding]:
+    plain = [job for job in plan.jobs_on(SlurmCluster) if job.spec.launch == "plain"]
+    # One task on each node is what a plain job has anyway.
+    harmless = {job.origin.at("directives", n).path: v for job in plain for n, v in _one_task_each(job).items()}
     for name, value, origin in directives.written(plan, SlurmCluster):
-        if fix := _fix_for(name, value):
+        if harmless.get(origin.path) != value and (fix := _fix_for(name, value)):
             yield origin.error("reserved-directive", f"`{name}` can't be set through `directives`.", fix)
     for job in plan.jobs_on(SlurmCluster):
-        yield from _uneven_cpus(job)
+        yield from _uncounted(job, job.script) if job.script else _uneven_cpus(job)
         yield from _of_the_site(job)
+
+
+def _one_task_each(job: Job) -> dict[str, str]:
+    return {"ntasks": str(job.request.nodes), "ntasks-per-node": "1"}
+
+
+def _uncounted(job: Job, script: JobScript) -> Iterator[Finding]:
+    for name, value in script.request.keys.get("directives", {}).items():
+        if name not in _one_task_each(job) and _fix_for(name, str(value)):
+            cause = f"{job.subject}: the rules and the cost don't count `{name}`."
+            fix = "To have it counted, ask with --nodes, --gres, --cpus-per-task and --mem."
+            yield job.origin.at("directives", name).warning("script", cause, fix)
 
 
 def _of_the_site(job: Job) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ import re
 from gpuyard.execution import layout
 from gpuyard.plan.directives import passed_through
 from gpuyard.plan.gpu_types import site_word
-from gpuyard.plan.model import Job
+from gpuyard.plan.model import Job, JobScript
 from gpuyard.plan.requests import scheduler_queue, tasks_per_node
 from gpuyard.schedulers.slurm.cluster import SlurmCluster
 from gpuyard.spec.limits import Directives
@@ -45,7 +45,7 @@ def resources(job: Job) -> Directives:
         "account": request.account,
         cluster.queue_directive: scheduler_queue(job),
         "nodes": str(request.nodes),
-        "ntasks-per-node": str(tasks_per_node(job)),
+        "ntasks-per-node": None if job.spec.launch == "plain" else str(tasks_per_node(job)),
         **cpu_option(job),
         "gres": ",".join(filter(None, (f"gpu:{gpus}" if as_gres else None, str(extra.pop("gres", ""))))),
         "gpus-per-node": None if as_gres else gpus,
@@ -56,11 +56,29 @@ def resources(job: Job) -> Directives:
     return {name: value for name, value in options.items() if name and value} | extra
 
 
+def _beside_its_own(job: Job, script: JobScript, folder: str) -> Directives:
+    """The script's own lines come first, and a later option wins. It is given only what it lacks or was overridden in."""
+    own, cluster, ours = script.request.options, job.on(SlurmCluster), resources(job)
+    by_key = {"time": "time", "account": "account", "queue": cluster.queue_directive}
+    names = {name for key, name in by_key.items() if key in script.overridden} | ({"account"} - own.keys())
+    names |= {name.lstrip("-") for name in cluster.directives} - own.keys() | {
+        name.lstrip("-") for name in job.spec.directives
+    }
+    if "queue" in script.overridden:
+        names |= cluster.queue_or_cluster(job.request.queue).directives.keys()
+    # Its folder is entered later, where it can be relative to the code.
+    options: Directives = {"chdir": folder} if "chdir" in own else {}
+    options |= {} if "job-name" in own else {"job-name": job.name}
+    return (
+        options | {name: value for name, value in ours.items() if name in names} | {"comment": own.get("comment", "")}
+    )
+
+
 def of_script(job: Job, folder: str, tag: str) -> list[str]:
-    spec = job.spec
-    options = {"job-name": job.name, **resources(job)}
+    spec, script = job.spec, job.script
+    options = _beside_its_own(job, script, folder) if script else {"job-name": job.name, **resources(job)}
     is_array = spec.array or spec.sweep
-    if is_array:
+    if is_array and not script:
         options["array"] = f"0-{spec.points - 1}"
     if spec.requeue:
         # A log is truncated at each restart unless it is appended to.
@@ -69,7 +87,9 @@ def of_script(job: Job, folder: str, tag: str) -> list[str]:
         options |= {"mail-user": spec.mail.to, "mail-type": ",".join(spec.mail.events).upper()}
     log = f"{folder.replace('%', '%%')}/{layout.LOGS}/{job.name}-{'%A_%a' if is_array else '%j'}.out"
     options |= {"output": log, "comment": " ".join(filter(None, (str(options.get("comment", "")), tag)))}
-    return [f"--{name}" if value is True else f"--{name}={_quoted(str(value))}" for name, value in options.items()]
+    options |= {"error": log} if script and "error" in script.request.options else {}
+    ours = [f"--{name}" if value is True else f"--{name}={_quoted(str(value))}" for name, value in options.items()]
+    return [*(script.request.directives if script else ()), *ours]
 
 
 def _quoted(value: str) -> str:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from gpuyard.importer import request
 from gpuyard.importer.draft import Dialect, Draft
 from gpuyard.importer.header import Option, keep_last, options_in
-from gpuyard.importer.words import plain
 from gpuyard.schedulers.slurm.cluster import SlurmCluster
 from gpuyard.spec.units import format_duration, format_memory, parse_memory
 
@@ -35,7 +34,6 @@ _OTHERS = """
 """.split()  # noqa: SIM905
 _LONG = {*_SHORT.values(), *_FLAGS, *_OTHERS}
 _EVENTS = {"BEGIN": ["begin"], "END": ["end"], "FAIL": ["fail"], "ALL": ["begin", "end", "fail"]}
-_ALL_MEMORY = "1000TB"
 
 
 class _Gpus(NamedTuple):
@@ -91,13 +89,13 @@ def _gpu_options(options: dict[str, Option], draft: Draft) -> dict[str, _Gpus]:
             if match := re.fullmatch(r"(?:([\w.-]+):)?([0-9]{1,4})|([A-Za-z][\w.-]*)", option.text):
                 found[name] = _Gpus(int(match[2] or 1), match[1] or match[3], option.line)
             else:
-                request.unreadable(draft, option, "gpus: 1")
+                request.unreadable(draft, option, "gpu:1")
     return found
 
 
 def _each_node(total: int, nodes: int, what: str, line: int, draft: Draft) -> int:
     if total % nodes:
-        draft.note(line, f"{total} {what} don't divide among {nodes} nodes, so each gets {math.ceil(total / nodes)}.")
+        draft.differs(line, f"{total} {what} don't divide among {nodes} nodes.")
     return math.ceil(total / nodes)
 
 
@@ -106,24 +104,34 @@ def _size(options: dict[str, Option], draft: Draft) -> int:
     if (span := options.get("nodes")) and (least := re.fullmatch(r"(\d+)-(\d+)", span.text)):
         options["nodes"] = Option("nodes", least[1], span.line)
         if least[1] != least[2]:
-            draft.note(span.line, f"`nodes` is one number, so it is the least of {span.value}.")
+            draft.differs(span.line, "It takes a range of nodes.")
     names = ("nodes", "ntasks", "ntasks-per-node", "ntasks-per-gpu", "cpus-per-task", "cpus-per-gpu", "mincpus")
     lines = [options[name].line if name in options else 0 for name in names]
     nodes, tasks, per_node, per_gpu, task_cpus, gpu_cpus, least_cpus = (
-        request.count(draft, options.pop(name, None), "nodes: 2" if name == "nodes" else "cpus: 4") for name in names
+        request.count(draft, options.pop(name, None), "2") for name in names
     )
     gpus = _gpu_options(options, draft)
     task_gpus = gpus["gpus-per-task"].number if "gpus-per-task" in gpus else 0
+    if per_gpu or least_cpus or max((tasks or 1) / (nodes or 1), per_node or 1) > 1:
+        draft.differs(max(lines[1:]), "It shares out its nodes among tasks of its own.")
+    elif tasks and nodes and tasks < nodes:
+        draft.differs(lines[1], "It has fewer tasks than nodes.")
     if not nodes:
+        if "gpus" in gpus and gpus["gpus"].number > 1:
+            draft.differs(gpus["gpus"].line, "It leaves the number of nodes to Slurm.")
         nodes = _nodes_needed(tasks, per_node, task_gpus, gpus, draft)
     nodes = min(nodes, tasks or nodes)
     if nodes > 1:
         draft.set("nodes", nodes, lines[0] or lines[1] or 1)
+    # Libraries take SLURM_NTASKS to mean that srun starts their processes, so it is set only if it was.
+    for name, given, line in (("ntasks", tasks, lines[1]), ("ntasks-per-node", per_node, lines[2])):
+        if given == (nodes if name == "ntasks" else 1):
+            draft.put("directives", name, given, line)
     if tasks:
         per_node = _each_node(tasks, nodes, "tasks", lines[1], draft)
     _gpus(gpus, nodes, per_node, draft)
-    draft.tasks_per_node = per_node or (draft.gpus // task_gpus if task_gpus else draft.gpus * (per_gpu or 0)) or 1
-    cpus = gpu_cpus * draft.gpus if gpu_cpus and draft.gpus else draft.tasks_per_node * (task_cpus or 1)
+    per_node = per_node or (draft.gpus // task_gpus if task_gpus else draft.gpus * (per_gpu or 0)) or 1
+    cpus = gpu_cpus * draft.gpus if gpu_cpus and draft.gpus else per_node * (task_cpus or 1)
     cpus = max(cpus, least_cpus or 0)
     if cpus > 1 or task_cpus or gpu_cpus:
         draft.set("cpus", cpus, max(lines[1:]) or 1)
@@ -150,9 +158,9 @@ def _gpus(gpus: dict[str, _Gpus], nodes: int, tasks: int | None, draft: Draft) -
         number *= tasks or 1
     request.gpus(draft, number, next((each.model for each in gpus.values() if each.model), None), line)
     for other in others:
-        draft.note(gpus[other].line, f"`{other}` is left out: line {line} decides the GPUs of a node.")
-    if "gpus-per-task" in gpus and (tasks or number) > 1:
-        draft.note(gpus["gpus-per-task"].line, "Each task now sees all of its node's GPUs. Choose by LOCAL_RANK.")
+        draft.differs(gpus[other].line, "It asks for GPUs in two ways.")
+    if name == "gpus-per-task" or (name == "gpus" and nodes > 1):
+        draft.differs(line, f"`{name}` leaves it to Slurm which task or node gets which GPU.")
 
 
 def _memory(options: dict[str, Option], cpus: int, draft: Draft) -> None:
@@ -161,24 +169,22 @@ def _memory(options: dict[str, Option], cpus: int, draft: Draft) -> None:
             continue
         size = re.fullmatch(r"([0-9]{1,9})(?:([kmgt])i?b?)?", option.text, re.I)
         if "memory" in draft.keys:
-            draft.note(option.line, f"`{name}` is left out: sbatch takes only one way of asking for memory.")
+            draft.fault(option.line, "sbatch takes only one way of asking for memory.", "Keep one.")
+            draft.differs(option.line, "It asks for memory in two ways.")
         elif not size:
-            request.unreadable(draft, option, "memory: 16GB")
+            request.unreadable(draft, option, "16G")
         elif int(size[1]):
             draft.set("memory", format_memory(parse_memory(size[1] + (size[2] or "m")) * times), option.line)
+            if name != "mem" and "exclusive" in options:
+                draft.differs(option.line, "Its memory depends on the size of the node.")
         else:
             _all_memory(option.line, draft)
 
 
 def _all_memory(line: int, draft: Draft) -> None:
+    draft.differs(line, "It asks for all of a node's memory.")
     if memory := draft.queue.node.memory:
         draft.set("memory", format_memory(memory), line)
-    elif draft.site.queues:
-        draft.note(line, "`mem=0` is left out, since the size of a node isn't known. Set `memory` to all of it.")
-    else:
-        draft.cluster["node"] = {"memory": _ALL_MEMORY, "memory_is_installed": True}
-        draft.set("memory", _ALL_MEMORY, line)
-        draft.note(line, f"{_ALL_MEMORY} is a stand-in for a node's memory, here and in `node`. It becomes --mem=0.")
 
 
 def _time(option: Option, draft: Draft) -> None:
@@ -190,9 +196,9 @@ def _time(option: Option, draft: Draft) -> None:
     if seconds:
         draft.set("time", format_duration(math.ceil(seconds / 60) * 60), option.line)
     elif found or option.text.upper() in ("-1", "UNLIMITED", "INFINITE"):
-        draft.note(option.line, "No time limit is left as no `time`, which is the queue's own.")
+        draft.differs(option.line, "It asks for no time limit.")
     else:
-        request.unreadable(draft, option, "time: 4h")
+        request.unreadable(draft, option, "4:00:00")
 
 
 def _mail(options: dict[str, Option], draft: Draft) -> None:
@@ -205,17 +211,13 @@ def _mail(options: dict[str, Option], draft: Draft) -> None:
 
 
 def _other(option: Option, draft: Draft) -> None:
-    if option.name in ("output", "error"):
-        request.log_option(draft, option)
-    elif option.name == "chdir":
-        draft.starts_in = plain(option.text)
+    if option.name == "chdir":
+        draft.starts_in = option.text
     elif option.name == "array":
-        if throttle := request.array(draft, option, "SLURM_ARRAY_TASK_ID"):
-            fix = f"After `submit`, run `scontrol update JobId=ID ArrayTaskThrottle={throttle}`."
-            draft.note(option.line, f"`%{throttle}` is left out: `array` has no such limit. {fix}")
-    elif option.name == "export" and option.text.upper() not in ("NONE", "NIL"):
-        request.variables(draft, [item for item in option.text.split(",") if item.upper() != "ALL"], option.line)
-    else:
+        request.array(draft, option)
+    elif option.name in ("signal", "input") or (option.name == "export" and option.text.upper() != "ALL"):
+        draft.differs(option.line, f"`{option.name}` is meant for the script itself.")
+    elif option.name not in ("output", "error", "export"):
         request.directive(draft, option.name, option)
 
 
@@ -224,6 +226,6 @@ DIALECT = Dialect(
     piece=re.compile(r"""\\(.)|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'|(<[^<>]*>|[^\s])|(\s+)"""),
     unquoted=lambda text, _: re.sub(r"\\(.)", r"\1", text),
     submit_variable="SLURM_SUBMIT_DIR",
-    launcher="srun",
+    kept_variables=r"SLURM_(JOB_?ID|SUBMIT_DIR|ARRAY_\w+|(JOB_)?NODELIST|TMPDIR|NNODES|JOB_NUM_NODES|CPUS_ON_NODE)",
     gpu_types_have_case=True,
 )

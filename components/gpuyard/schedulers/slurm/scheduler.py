@@ -1,9 +1,11 @@
 """Slurm's commands, and what they answer."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from gpuyard import shell
+from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.execution.run import TIME_LIMIT, WAITS_FOR_PARENT, QueueEntry, RunState
 from gpuyard.findings import Finding
 from gpuyard.interfaces.scheduler import Scheduler
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from gpuyard.doctor.check import Check
     from gpuyard.importer.draft import Dialect
     from gpuyard.spec.cluster import Cluster
+    from gpuyard.spec.job_script import ScriptRequest
 
 _STATES: dict[RunState, str] = {
     "queued": "PENDING REQUEUED REQUEUE_HOLD REQUEUE_FED RESV_DEL_HOLD SPECIAL_EXIT",
@@ -53,6 +56,7 @@ class Slurm(Scheduler):
     directive_mark, submit_program, cancel_program = "#SBATCH", "sbatch", "scancel"
     # Slurm's default MaxArraySize.
     most_points = 1001
+    takes_arguments = True
     unconfigured = ("Could not establish a configuration source",)
     silent = ("Unable to contact slurm controller", "Socket timed out")
     # A job can run in a hidden partition.
@@ -64,8 +68,17 @@ class Slurm(Scheduler):
     def directives(self, job: Job, folder: str, tag: str) -> list[str]:
         return directives.of_script(job, folder, tag)
 
+    def read_script(self, text: str, file: str, cluster: "Cluster") -> "ScriptRequest":
+        from gpuyard.importer.header import request_of
+
+        return request_of(text, file, self.dialect(), cluster.as_a(BatchCluster))
+
     def script_values(self, job: Job) -> dict[str, str | int]:
-        return {"cpus_per_task": str(directives.cpu_option(job).get("cpus-per-task", ""))}
+        warning = job.script.request.options.get("signal", "") if job.script else ""
+        return {
+            "cpus_per_task": str(directives.cpu_option(job).get("cpus-per-task", "")),
+            "warned_by_term": bool(re.match(r"(?i)R?BR?:((SIG)?TERM|15)\b", warning)),
+        }
 
     def log_pattern(self, name: str, job_id: str, point: int | None = None) -> str:
         return f"{name}-{job_id}.out {name}-{job_id}_*.out" if point is None else f"{name}-{job_id}_{point}.out"

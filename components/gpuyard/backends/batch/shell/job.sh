@@ -13,6 +13,11 @@ gpuyard_run_task() {
     return "$status"
 }
 
+gpuyard_on_term() {
+    trap '' TERM
+    exit 143
+}
+
 # This runs however the script ends.
 gpuyard_finish() {
     local status=$?

@@ -9,15 +9,14 @@ gpuyard_announce "${gpuyard_hosts[*]}"
 gpuyard_note started "$MASTER_ADDR"
 (umask 077 && mkdir -p "$GPUYARD_LIVE") || exit
 trap gpuyard_finish EXIT
-trap 'trap "" TERM; exit 143' TERM
+trap gpuyard_on_term TERM
 # Sites' module scripts don't survive `set -e`.
 gpuyard_load_modules
 set -e
 gpuyard_take_port
 gpuyard_export_variables
 gpuyard_set_paths
-# Without PYTHONNOUSERSITE, ~/.local would shadow the image's packages.
-export GPUYARD_RUNTIME GPUYARD_IMAGE OUTPUT_DIR PYTHONNOUSERSITE=1
+export GPUYARD_RUNTIME GPUYARD_IMAGE OUTPUT_DIR
 [ -z "$gpuyard_point" ] || gpuyard_enter_point
 gpuyard_has_output=yes
 mkdir -p "$OUTPUT_DIR" ${gpuyard_scratch:+"$SCRATCHDIR/tmp"}

@@ -5,11 +5,11 @@
 gpuyard_supervisor='exec "$(command -v bash || echo sh)" -ec "$0"'
 RUN_ID=shell-$$ MASTER_PORT=$((20000 + RANDOM % 10000))
 name=$gpuyard_container-$RUN_ID
-trap 'rm -f "$0"; podman rm --force --ignore --time 2 "$name" >/dev/null' EXIT
+trap 'rm -f "$0"; remove_container "$name"' EXIT
 trap exit HUP PIPE TERM
 while said=$(create_container "$name" --interactive "$@" </dev/null); (((status = $?) == 75)); do
     [ "$said" = "${last:-}" ] || echo "gpuyard: $said" >&2
     last=$said && sleep 2
 done
 ((status == 0)) || { echo "gpuyard: ${said:-its container was not made}" >&2 && exit 1; }
-podman start --attach --interactive "$name"
+prepare_runtime && enter_container "$name"

@@ -16,7 +16,7 @@ wait_for_parents() {
     for parent; do
         parent=$runs/${parent%@*}/${parent#*@}
         # A parent that is not on this host is waited for by another node.
-        { read -r _ pid birth _ <"$parent@launched"; } 2>/dev/null || continue
+        { read -r _ pid birth _ <"$parent@launched"; } 2>/dev/null || { ((gpuyard_nodes > 1)) && continue; } || { why=parent && return 1; }
         gpuyard_note waiting "$gpuyard_waiting_for_parent"
         while [ ! -e "$parent@ended" ] && [ "$(born "$pid")" = "$birth" ]; do pause || return; done
         grep -qs ' 0$' "$parent@ended" || { why=parent && return 1; }
@@ -43,17 +43,17 @@ run_container() {
     done
     ((status == 0)) || { echo "gpuyard: ${said:-its container was not made}" >&2 && return 125; }
     gpuyard_note "reserved${gpuyard_point:+.$gpuyard_point}"
-    ((gpuyard_nodes == 1)) || await $((gpuyard_nodes - 1)) reserved || { podman rm "$1" >/dev/null; return 1; }
+    ((gpuyard_nodes == 1)) || await $((gpuyard_nodes - 1)) reserved || { remove_container "$1"; return 1; }
     gpuyard_note started && began=$SECONDS
-    podman start --attach --sig-proxy=false "$1" &
+    start_container "$1" &
     attached=$!
     while kill -0 "$attached" 2>/dev/null; do
         [ -z "${gpuyard_time:-}" ] || ((SECONDS - began <= gpuyard_time)) || why='time'
-        { [ -z "$why" ] && pause; } || podman stop --ignore --time 10 "$1" >/dev/null
+        { [ -z "$why" ] && pause; } || stop_container "$1"
     done
     wait "$attached"
-    status=$? ended=$(date +%s%N -d "$(podman container inspect --format '{{json .State.FinishedAt}}' "$1" | tr -d '"')")
-    podman rm --force --ignore "$1" >/dev/null
+    status=$? ended=$(end_of_container "$1")
+    remove_container "$1"
     [ -z "$why" ] || status=143
     return "$status"
 }
@@ -65,6 +65,7 @@ run_job() {
     wait_for_parents "$@" || return
     ((gpuyard_nodes == 1)) || meet_peers || return
     [ -n "${gpuyard_has_points:-}" ] || gpuyard_announce "$gpuyard_hosts"
+    prepare_runtime || return
     [ -z "${gpuyard_setup:-}" ] || run_setup || return
     if [ -n "${gpuyard_has_points:-}" ]; then run_all_points; else run_container "$gpuyard_container"; fi
 }

@@ -5,7 +5,7 @@ export RUN_ID=${1:-$(date +%s)}
 export MASTER_PORT=${2:-$((20000 + RUN_ID * 2 % 10000))}
 runs=$GPUYARD_DIR/.gpuyard/runs why='' exported=() gpuyard_point=''
 notes=$runs/$gpuyard_job/$RUN_ID
-gpuyard_note launched "$$ $(born $$) $gpuyard_tag" || exit
+gpuyard_note asks "$gpuyard_gpus" && gpuyard_note launched "$$ $(born $$) $gpuyard_tag" || exit
 trap 'gpuyard_note cancelled' INT TERM
 ((gpuyard_nodes == 1)) || show_notes_to_peers
 run_job "${@:3}"

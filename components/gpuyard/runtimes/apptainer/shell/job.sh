@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 
 gpuyard_prepare_runtime() {
-    export APPTAINER_QUIET=true
+    # Without PYTHONNOUSERSITE, ~/.local would shadow the image's packages.
+    export APPTAINER_QUIET=true PYTHONNOUSERSITE=1
     [ -z "${gpuyard_scratch:-}" ] || export {APPTAINER,SINGULARITY}_TMPDIR="$SCRATCHDIR/tmp"
 }
 

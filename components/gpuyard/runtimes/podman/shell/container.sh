@@ -51,3 +51,10 @@ create_container() (
             -c "$gpuyard_supervisor" "${gpuyard_environment:-}$gpuyard_run" "${gpuyard_tasks_with_ranks:-0}"
     fi
 )
+
+prepare_runtime() { :; }
+start_container() { podman start --attach --sig-proxy=false "$1"; }
+enter_container() { podman start --attach --interactive "$1"; }
+stop_container() { podman stop --ignore --time 10 "$1" >/dev/null; }
+remove_container() { podman rm --force --ignore --time 2 "$1" >/dev/null; }
+end_of_container() { date +%s%N -d "$(podman container inspect --format '{{json .State.FinishedAt}}' "$1" | tr -d '"')"; }

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 
-gpuyard_prepare_runtime() { :; }
+# Without this, ~/.local would shadow the image's packages.
+gpuyard_prepare_runtime() { export PYTHONNOUSERSITE=1; }
 
 # This prints shell that gives the container those of the node's variables that its image lacks. The node's search
 # paths are left out, since they would mislead the image's programs.

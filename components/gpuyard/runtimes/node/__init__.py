@@ -1,0 +1,1 @@
+"""No container: a batch job runs the node's own programs."""

@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+
+gpuyard_prepare_runtime() { [ -z "${gpuyard_env:-}" ] || gpuyard_activate "$gpuyard_env"; }
+
+gpuyard_in_container() { bash -ec "${gpuyard_first_inside:-}$gpuyard_environment$gpuyard_run"; }
