@@ -8,6 +8,7 @@ from importlib.metadata import Distribution, distribution
 from pathlib import Path
 
 from packaging.requirements import Requirement
+from uv import find_uv_bin
 
 from tests.support.lab import REPOSITORY, run
 
@@ -63,6 +64,7 @@ def install(wheel, prefix):
         for file in needed.files:
             if file.parts[0] != ".." and (source := Path(file.locate())).exists() and not (packages / file).exists():
                 _link(source, packages / file)
+    _link(Path(find_uv_bin()), venv / "bin/uv")
     commands.mkdir()
     for script in gpuyard.entry_points:
         (commands / script.name).symlink_to(venv / "bin" / script.name)

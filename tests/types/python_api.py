@@ -16,9 +16,10 @@ gpuyard.Job("a", cluster=hpc, image="x", env={"A": 1}, args=["-n", 2], venv="tim
 gpuyard.Service("a", cluster=hpc, image="x", storage="5GB", secrets={"A": pulumi.Output.secret("b")}, ready="/")
 gpuyard.Cluster("lab", kind="podman", hosts=["a", {"ssh": "b", "gpus": 2, "key": Path("key")}])
 gpuyard.Cluster("kube", kind="kubernetes", ingress={"class_": "nginx"})
+gpuyard.Job("a", cluster=hpc, conda=Path("environment.yml"), script=Path("train.sh"))
 gpuyard.Image("a", from_="python:3", requirements=[Path("a.txt"), "b.txt"])
 
-gpuyard.Job("a", cluster=hpc)  # type: ignore[call-arg]
+gpuyard.Service("a", cluster=hpc)  # type: ignore[call-arg]
 gpuyard.Job("a", cluster=hpc, image="x", partition="gp1d")  # type: ignore[call-arg]
 gpuyard.Job("a", cluster=hpc, image="x", time=60)  # type: ignore[arg-type]
 gpuyard.Job("a", cluster=hpc, image="x", launch="per-cpu")  # type: ignore[arg-type]

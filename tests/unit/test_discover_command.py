@@ -46,7 +46,7 @@ def test_the_kind_is_found_and_can_be_chosen(machine, discover):
     assert yaml.safe_load(discover("local", "--kind", "podman")[1])["hosts"] == ["local"]
     machine.write(pbsnodes=None, podman=None)
     status, profile, said = discover("local")
-    assert (status, profile, "neither Slurm, PBS nor Podman" in said) == (1, "", True)
+    assert (status, profile, "neither Slurm, PBS, Podman nor GPUs" in said) == (1, "", True)
 
 
 def test_the_module_is_one_that_gives_a_runtime(machine, discover):

@@ -34,9 +34,10 @@ def imported(tmp_path, monkeypatch):
         assert done.exit_code == 0, done.output
         Path("stack.yaml").write_bytes(done.stdout_bytes)
         config = yaml.safe_load(done.stdout_bytes)["config"]
-        files = render_offline(valid_plan(find_stack(file=tmp_path / "stack.yaml")))
+        files = render_offline(plan := valid_plan(find_stack(file=tmp_path / "stack.yaml")))
         return SimpleNamespace(
             text=done.stdout,
+            plan=plan,
             notes=done.stderr,
             jobs=config["gpuyard:jobs"],
             clusters=config["gpuyard:clusters"],
@@ -53,38 +54,37 @@ def test_what_a_script_becomes(imported, case):
     assert name == case.get("name", "s0")
     assert {key: job.get(key) for key in case["job"]} == case["job"]
     assert {key: cluster.get(key) for key in case.get("cluster", {})} == case.get("cluster", {})
+    assert {key: getattr(result.plan.jobs[0].request, key) for key in case.get("asks", {})} == case.get("asks", {})
     for line, text in case.get("notes", {}).items():
         assert re.search(rf"(?m)^s0.sh:{line}: note: .*{re.escape(text)}", result.notes), result.notes
     assert [text for text in case.get("rendered", ()) if text not in result.rendered[name]] == []
+    assert [text for text in case.get("absent", ()) if text in result.rendered[name]] == []
     assert [text for text in case.get("hidden", ()) if text in result.text + result.notes] == []
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_from_windows_gives_the_same(imported, encoding):
-    script = CASES["a command in variables, at a site"]["script"]
-    assert imported([script.replace("\n", "\r\n").encode(encoding)]).text == imported([script]).text
+    for name in ("modules, then commands", "a command in variables, at a site"):
+        saved, clean = (imported([text]) for text in (CASES[name]["script"].replace("\n", "\r\n").encode(encoding), CASES[name]["script"]))
+        assert (saved.text, saved.rendered) == (clean.text, clean.rendered)
 
 
 def test_scripts_share_a_cluster_where_they_can(imported):
-    line = "#SBATCH -J fit\nexport API_TOKEN={}\nsingularity exec {} /a.sif true\n"
-    scripts = [line.format("first", ""), line.format("second", ""), line.format("first", "--fakeroot"), "#PBS -N p\nls"]
+    line = "#SBATCH -J fit\n{}\nexport API_TOKEN={}\ntrue\n"
+    scripts = [line.format("", "first"), line.format("", "second"), line.format("module purge", "first"), "#PBS -N p\nls"]
     result = imported(scripts, "--ssh", "me@login")
-    assert {name: job["cluster"] for name, job in result.jobs.items()} == {
-        "fit": "slurm",
-        "s1": "slurm",
-        "s2": "slurm-2",
-        "p": "pbs",
-    }
-    assert result.clusters["slurm-2"] == {
-        "kind": "slurm",
-        "ssh": "me@login",
-        "runtime_options": ["--fakeroot"],
-        "dir": "~/gpuyard-2",
-    }
-    assert (result.jobs["s1"]["secrets"], result.jobs["s1"]["env"]) == (
-        ["API_TOKEN_2"],
-        {"API_TOKEN": "${API_TOKEN_2}"},
-    )
+    clusters = {name: job["cluster"] for name, job in result.jobs.items()}
+    assert clusters == {"fit": "slurm", "s1": "slurm", "s2": "slurm-2", "p": "pbs"}
+    assert result.clusters["slurm-2"] == {"kind": "slurm", "ssh": "me@login", "purge_modules": True, "dir": "~/gpuyard-2"}
+    assert result.jobs["s1"]["secrets"] == ["API_TOKEN_2"]
+    assert "export API_TOKEN=${API_TOKEN_2}" in result.jobs["s1"]["run"]
+
+
+def test_check_names_each_placeholder(imported):
+    plan = imported(["#SBATCH -t 5 --qos=<fill-me>\n#SBATCH -A YOUR_ACCOUNT\npython3 <your_script>"]).plan
+    named = {(Path(found.file).name, found.message.split("`")[1]) for found in plan.findings if found.rule == "placeholder"}
+    in_the_stack = {("stack.yaml", "STAND-IN"), ("stack.yaml", "STAND-IN.invalid")}
+    assert named == {("s0.sh", "<fill-me>"), ("s0.sh", "<your_script>"), *in_the_stack}
 
 
 def test_more_than_a_stacks_own_file_can_hold_is_imported_whole_and_works_as_an_include(tmp_path, monkeypatch):
@@ -103,7 +103,7 @@ def test_nothing_is_run(imported, tmp_path):
     result = imported(
         [f"A=$(touch {tmp_path}/ran)\ntouch {tmp_path}/ran\nsingularity exec /a.sif `touch {tmp_path}/ran`"]
     )
-    assert result.jobs["s0"]["setup"].count("touch") == 3
+    assert result.rendered["s0"].count(f"touch {tmp_path}/ran") == 3
     assert not (tmp_path / "ran").exists()
 
 
@@ -111,6 +111,10 @@ def test_nothing_is_run(imported, tmp_path):
     ("script", "options", "message"),
     [
         (b"\n", [], "s0.sh:1: error .* empty"),
+        (b"#!/bin/bash\n#BSUB -n 6\nls", [], "s0.sh:2: error .* LSF"),
+        (b"#$ -l gpu=1\nls", [], "s0.sh:1: error .* Grid Engine"),
+        (b"executable = a.sh\nrequest_gpus = 2\nqueue 3", [], "s0.sh:1: error .* HTCondor"),
+        (b"#SBATCH -N1\n#SBATCH hetjob\n#SBATCH -N2\nls", [], "s0.sh:2: error .* several parts"),
         (b"ls\n\xe9", [], "s0.sh:2: error .* not UTF-8"),
         (b"ls", ["--site", "twc"], "Did you mean `twcc`"),
         (b"ls", ["--site", "nautilus"], "for Slurm or PBS"),
@@ -173,9 +177,9 @@ AROUND = [
 
 
 def random_job(rng):
-    """A script, and the directives that ask for the same."""
+    """A script, and what it asks of each node."""
     nodes, gpus, each, gb, hours = (rng.randint(1, top) for top in (3, 4, 6, 64, 40))
-    tasks = rng.choice([1, gpus])
+    tasks = rng.choice([1, 1, 1, gpus])
     options = [
         rng.choice([f"-N{nodes}", f"--nodes {nodes}", f"--nodes={nodes}-{nodes}"]),
         rng.choice([f"-n {nodes * tasks}", f"--tasks-per-node={tasks}", f"--ntasks-per-no={tasks}"]),
@@ -193,13 +197,12 @@ def random_job(rng):
         *rng.sample(AROUND, 2),
         'BOX="apptainer exec --nv /i/a.sif"',
     ]
-    command = " \\\n  ".join(
-        ["srun", rng.choice(["$BOX", "apptainer exec /i/a.sif"]), "show", *rng.sample(ARGUMENTS, 4)]
-    )
-    asked = {"nodes": nodes, "ntasks-per-node": tasks, "cpus-per-task": each * gpus // tasks, "gres": f"gpu:{gpus}"}
-    asked |= {"mem": f"{gb * each * gpus}G", "time": f"{hours:02}:00:00"}
+    command = " \\\n  ".join([rng.choice(["$BOX", "$BOX", "srun $BOX"]), "show", *rng.sample(ARGUMENTS, 3)])
+    if rng.random() < 0.3:
+        body, command = body[:-1], command.replace("$BOX", "")
+    asked = {"nodes": nodes, "gpus": gpus, "cpus": each * gpus, "memory_mib": gb * each * gpus * 1024}
     script = "\n".join(["#!/bin/bash", *(f"#SBATCH {option}" for option in options), *body, command])
-    return script, {f"#SBATCH --{name}={value}" for name, value in asked.items()}
+    return script, asked | {"time_s": hours * 3600}
 
 
 def test_the_round_trip_asks_for_the_same_and_runs_the_same(imported, tmp_path):
@@ -215,10 +218,10 @@ def test_the_round_trip_asks_for_the_same_and_runs_the_same(imported, tmp_path):
     rng = random.Random(os.environ.get("FUZZ_SEED", ""))
     jobs = [random_job(rng) for _ in range(int(os.environ.get("FUZZ_SIZE", 15)))]
     result = imported([script for script, _ in jobs], "--ssh", "local", "--dir", f"{tmp_path}/yard")
-    for number, (script, directives) in enumerate(jobs):
-        rendered = result.rendered[f"s{number}"]
-        assert directives <= set(rendered.splitlines()), script
-        assert output(rendered) == output(script) != "", script
+    for job, (script, asked) in zip(result.plan.jobs, jobs, strict=True):
+        assert {key: getattr(job.request, key) for key in asked} == asked, script
+        assert output(result.rendered[job.name]) == output(script) != "", script
+    assert {bool(job.script) for job in result.plan.jobs} == {True, False}
 
 
 @pytest.mark.parametrize(("kind", "mark", "option"), [("slurm", "#SBATCH", "wckey"), ("pbs", "#PBS", "l.note")])
@@ -237,9 +240,9 @@ def test_rendered_directives_import_as_themselves(imported, tmp_path, kind, mark
     config = {"gpuyard:clusters": {"c": {"kind": kind, "ssh": "login"}}, "gpuyard:jobs": jobs}
     (tmp_path / "first.yaml").write_text(yaml.safe_dump({"config": config}))
     first = list(render_offline(valid_plan(find_stack(file=tmp_path / "first.yaml"))).values())
-    again = imported(["\n".join([*directives(script), "apptainer exec /a.sif true"]) for script in first])
+    again = imported(["\n".join([*directives(script), "true"]) for script in first])
     for before, after in zip(first, again.rendered.values(), strict=True):
-        assert directives(after) == directives(before)
+        assert set(directives(after)) == set(directives(before))
 
 
 SPLINTERS = [

@@ -141,7 +141,7 @@ class Job(_Workload):
         name: str,
         *,
         cluster: Cluster | str,
-        image: Image | str,
+        image: Image | str | None = None,
         after: "Job | Sequence[Job | str]" = (),
         opts: pulumi.ResourceOptions | None = None,
         **keys: Unpack[JobKeys],
@@ -188,7 +188,7 @@ class Notebook(_Workload):
         name: str,
         *,
         cluster: Cluster | str,
-        image: Image | str,
+        image: Image | str | None = None,
         opts: pulumi.ResourceOptions | None = None,
         **keys: Unpack[NotebookKeys],
     ) -> None:

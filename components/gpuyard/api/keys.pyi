@@ -150,6 +150,7 @@ class ClusterKeys(TypedDict, total=False):
     driver: str | None
     lacks: Mapping[Literal["arrays", "notebooks", "ports", "venvs", "own_images", "gpu_servers", "sleeping_jobs"], Lack]
     unmountable: str | Sequence[str]
+    file_quota: int | None
     bare_pod: Amounts | None
     limit_margin: float | None
     quota: Amounts | None
@@ -157,7 +158,7 @@ class ClusterKeys(TypedDict, total=False):
     charging: Charging | None
     budget: float | None
     unconfirmed: str | Sequence[str]
-    kind: Literal["slurm", "pbs", "kubernetes", "podman"]
+    kind: Literal["slurm", "pbs", "kubernetes", "podman", "ssh", "local"]
     site: str | PathLike[str] | None
     description: str | None
     sources: str | Sequence[str]
@@ -231,6 +232,13 @@ class ImageKeys(TypedDict, total=False):
 class Venv(TypedDict, total=False):
     pip: str | Sequence[str]
     requirements: str | PathLike[str] | Sequence[str | PathLike[str]]
+    project: str | PathLike[str] | None
+    python: str | None
+    path: str | None
+
+class Conda(TypedDict, total=False):
+    file: str | PathLike[str] | None
+    name: str | None
 
 class Mail(TypedDict, total=False):
     to: Required[str]
@@ -248,6 +256,7 @@ class JobKeys(TypedDict, total=False):
     gpu_memory: str | None
     scratch: str | None
     venv: str | Sequence[str] | Venv | None
+    conda: str | PathLike[str] | Conda | None
     pythonpath: str | Sequence[str]
     modules: str | Sequence[str]
     setup: str | None
@@ -271,7 +280,8 @@ class JobKeys(TypedDict, total=False):
     secrets: Sequence[str] | Mapping[str, str | Output[str]]
     mounts: str | Sequence[str]
     nodes: int
-    launch: Literal["per-node", "per-gpu"]
+    launch: Literal["per-node", "per-gpu", "plain"]
+    script: str | PathLike[str] | None
     ports: int | Sequence[int]
     array: int | None
     sweep: Mapping[str, str | int | float | Sequence[str | int | float]]
@@ -313,6 +323,7 @@ class NotebookKeys(TypedDict, total=False):
     gpu_memory: str | None
     scratch: str | None
     venv: str | Sequence[str] | Venv | None
+    conda: str | PathLike[str] | Conda | None
     pythonpath: str | Sequence[str]
     modules: str | Sequence[str]
     setup: str | None

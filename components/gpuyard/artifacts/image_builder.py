@@ -22,6 +22,8 @@ from gpuyard.storage.build_folder import BuildFolder, ToolError, explaining_fail
 
 _AUTH = "--authfile=auth.json"
 _NOT_FOUND = 127
+# These are Podman's form, Docker's and BuildKit's.
+_STEP = re.compile(r"(\[\d+/\d+\] )?STEP \d+/\d+|Step \d+/\d+|#\d+ \[[^]]*\d+/\d+]")
 
 
 @dataclass(frozen=True)
@@ -89,7 +91,7 @@ class Podman:
             finally:
                 self.untag(base)
         except ToolError as error:
-            if error.status == _NOT_FOUND and not self._step.startswith(("STEP", "[")):
+            if error.status == _NOT_FOUND and not _STEP.match(self._step):
                 cause = f"Building this image needs Podman or Docker, which {self._folder.machine} lacks."
                 raise GpuyardError(cause, "Install one, or give the image a `build_on` host that has it.") from None
             fix = "Mend the step that failed."
@@ -176,7 +178,7 @@ else {pull} && {podman} tag {reference} {name} && {{ {podman} untag {name} {refe
 
     def _run(self, *arguments: str) -> list[str]:
         def report(line: str) -> None:
-            if step := re.match(r"(\[\d+/\d+\] )?STEP \d+/\d+", line):
+            if step := _STEP.match(line):
                 self._step = step[0]
             if "does not match the expected platform" in line:
                 self._platform_warning = line

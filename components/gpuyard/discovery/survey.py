@@ -52,6 +52,7 @@ def _kind_of(transport: Transport) -> str:
     for kind, answer in ask(transport, signs).items():
         if answer.text:
             return kind
-    *others, last = (model_of(kind).capabilities.title for kind in signs)
-    cause = f"A login shell on {transport.address} has neither {', '.join(others)} nor {last}."
+    # The last kind needs nothing but GPUs.
+    *others, _ = (model_of(kind).capabilities.title for kind in signs)
+    cause = f"A login shell on {transport.address} has neither {', '.join(others)} nor GPUs."
     raise GpuyardError(cause, "Give the cluster's login node. If its scheduler is a module, load that in ~/.profile.")

@@ -3,11 +3,10 @@
 import re
 
 from gpuyard import shell
-from gpuyard.discovery.draft import Draft
 from gpuyard.importer import container, words
-from gpuyard.importer.draft import DiffersError
+from gpuyard.importer.draft import DiffersError, Draft
 from gpuyard.importer.syntax import Statement, statements
-from gpuyard.spec.limits import Word
+from gpuyard.importer.words import Word
 
 _BASH = re.compile(r"#![ \t]*(?:/usr)?/bin/(?:env +)?bash((?:[ \t]+(?:-e|-l|--login))?)[ \t]*")
 _CONTAINERS = re.compile(r"\b(apptainer|singularity|podman|docker|shifter|enroot|ch-run)\b|--container-image")

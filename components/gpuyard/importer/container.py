@@ -3,14 +3,12 @@
 import re
 
 from gpuyard import shell
-from gpuyard.backends.kubernetes.objects import Known
-from gpuyard.discovery.draft import Draft
 from gpuyard.importer import words
-from gpuyard.importer.draft import DiffersError
+from gpuyard.importer.draft import DiffersError, Draft
 from gpuyard.importer.syntax import Statement
+from gpuyard.importer.words import Known, Word
 from gpuyard.runtimes.apptainer.runtime import SifRuntime
 from gpuyard.spec.images import Reference
-from gpuyard.spec.limits import Word
 
 # Variables that repeat each other would grow without end.
 _MOST_PARTS = 200
@@ -64,7 +62,7 @@ def _learn(statement: Statement, known: dict[str, Word], exported: dict[str, int
     if first == "cd" and len(found) == 2 and len(target := words.fields(found[1], known)) == 1:
         known["PWD"] = words.below(known["PWD"], target[0])
         return words.variables(target[0])
-    taken = set()
+    taken: set[str] = set()
     for word in found[first == "export" :] or found:
         name, value = words.assignment(word) or ("", ())
         value = words.substituted(value, known)

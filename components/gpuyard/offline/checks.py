@@ -72,10 +72,10 @@ def _job(job: Job) -> Iterator[Fault]:
     spec = job.spec
     if spec.launch == "per-gpu" and not job.request.gpus:
         yield "launch", "invalid-value", "it starts one task for each GPU, and has none.", "Add `gpus:`."
-    if spec.launch == "plain" and not isinstance(job.cluster.spec, SchedulerKeys):
-        if spec.nodes > 1 or spec.run is None:
-            cause = "without a scheduler, `launch: plain` needs `run` and one node."
-            yield "launch", "unsupported", cause, "Remove `launch`."
+    has_scheduler = isinstance(job.cluster.spec, SchedulerKeys)
+    if spec.launch == "plain" and not has_scheduler and (spec.nodes > 1 or spec.run is None):
+        cause = "without a scheduler, `launch: plain` needs `run` and one node."
+        yield "launch", "unsupported", cause, "Remove `launch`."
     for name, values in spec.sweep.items():
         if len(set(values)) < len(values) or name in spec.env or name in spec.secrets:
             cause = f"{name} has a value twice, or is also in `env` or `secrets`."

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ConfigDict
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from gpuyard.findings import Finding, InputError, Origin
 from gpuyard.plan.build_inputs import MissingInputError, Requirements, local_path, requirement_paths, requirements_of
@@ -127,7 +127,7 @@ class _CondaFile(Model):
 
     channels: Lines = ()
     dependencies: tuple[Annotated[_Dependency, BeforeValidator(_pip_section)], ...]
-    variables: dict[VariableName, TextOrNumber] = {}
+    variables: dict[VariableName, TextOrNumber] = Field(default_factory=dict)
 
 
 def _of_conda(path: Path) -> Environment:

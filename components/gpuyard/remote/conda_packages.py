@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import TypeVar, cast
 
 from rattler import (
+    BuildString,
     Client,
     Gateway,
     GenericVirtualPackage,
@@ -42,9 +43,9 @@ def download(
     """Returns the files' names in the order of installing. `has` gives the versions of the machine's glibc and CUDA."""
 
     async def fetch() -> list[str]:
-        versions = {"unix": "0", "linux": "5.4", **has}
+        versions, build = {"unix": "0", "linux": "5.4", **has}, BuildString("0")
         virtual = [
-            GenericVirtualPackage(PackageName(f"__{name}"), Version(text), "0") for name, text in versions.items()
+            GenericVirtualPackage(PackageName(f"__{name}"), Version(text), build) for name, text in versions.items()
         ]
         records = await solve(
             channels, specs, platforms=[Platform(platform), Platform("noarch")], virtual_packages=virtual

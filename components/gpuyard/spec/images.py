@@ -145,6 +145,6 @@ class ImageSpec(Model):
 class ImageWithEnvironment(ImageSpec):
     """gpuyard declares one of these for a workload that has both an image and an environment."""
 
-    environment: dict[str, Any] = {}
+    environment: dict[str, Any] = Field({})
     """This has the workload's `venv` or `conda`."""
     has_gpus: bool = False

@@ -9,6 +9,7 @@ from gpuyard.interfaces.artifact import Artifact
 from gpuyard.plan.environment import Environment, keys_of
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.sites.gpu_tables import cuda_of_driver
+from gpuyard.spec.scheduled import Scheduled
 
 if TYPE_CHECKING:
     from gpuyard.execution.needs import Artifacts
@@ -25,7 +26,7 @@ class EnvironmentArtifact(Artifact):
         if workload.image and not (held.conda and workload.cluster.spec.runs_sifs):
             return None
         keys = keys_of(workload.spec)
-        if not keys and not (modules and getattr(workload.spec, "modules", ())):
+        if not keys and not (modules and isinstance(workload.spec, Scheduled) and workload.spec.modules):
             return None
         contents = held.hash if held != Environment() else keys
         made = short_hash(str(workload.identity), "environment", contents, modules, bool(_cuda(workload)))

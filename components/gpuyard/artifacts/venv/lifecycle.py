@@ -1,5 +1,8 @@
 """A virtualenv on top of an image, made in that image on the login node."""
 
+from gpuyard.findings import Origin
+from gpuyard.artifacts.environment.packages import for_pip
+from gpuyard.plan.environment import environment_of
 from pathlib import Path
 
 from gpuyard import shell

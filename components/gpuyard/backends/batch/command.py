@@ -1,4 +1,4 @@
-"""The shell that runs a job's command. Variables are set in its container, where no runtime can split or expand them."""
+"""The shell that runs a job's command. Variables are set in its container, where no runtime splits or expands them."""
 
 import re
 from collections.abc import Iterator

@@ -34,7 +34,7 @@ def render(job: Job, needs: Needs, folder: str, interactive: bool = False) -> Sc
     if not interactive:
         header += directive_lines(job, folder, tag_of(job, needs))
     environment = "\n".join(command.environment(job, needs))
-    texts = {"run": command.start(job), "job_script": job.script and job.script.text}
+    texts = {"run": command.start(job), "job_script": job.script.text if job.script else None}
     texts |= {"environment": environment, "setup": spec.setup, "teardown": spec.teardown}
     lines = [*settings.folders(folder, needs), *_values(job, needs, interactive), *_functions(job, needs)]
     owners = (BatchCluster, type(scheduler_of(cluster.kind)), type(runtime_for(job)))

@@ -54,7 +54,7 @@ class Machines(dict[str, Machine]):
         return [self._facts[machine.name] for machine in self.of(workload)]
 
     def visit(self, workload: AnyWorkload, visit: Visit, needs: Needs, enter: Callable[[int, str, str], str]) -> int:
-        """Runs the command where the workload runs. `enter` makes the shell for a rank, a script and Podman's options."""
+        """Runs the command where the workload runs. `enter` makes shell from a rank, a script and Podman's options."""
         machines = self.of(workload)
 
         def command(machine: Machine) -> str:

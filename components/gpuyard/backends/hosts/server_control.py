@@ -82,7 +82,8 @@ class PodmanServer(ServerControl):
         self._require_running()
 
         def enter(rank: int, script: str, options: str) -> str:
-            return f"podman exec {options}{shell.join([placement.container_name(self._server, rank), *shell.RUN_SCRIPT, script])}"
+            name = placement.container_name(self._server, rank)
+            return f"podman exec {options}{shell.join([name, *shell.RUN_SCRIPT, script])}"
 
         return self._hosts.visit(self._server, visit, Needs(None, None, None, None), enter)
 

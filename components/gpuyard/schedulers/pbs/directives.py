@@ -96,6 +96,8 @@ def of_script(job: Job, folder: str, tag: str) -> list[str]:
     if spec.mail:
         options += [("M", spec.mail.to), ("m", "".join(sorted({_MAIL[event] for event in spec.mail.events})))]
     own = re.sub(r"=([^=,]*\n[^,]*)", r'="\1"', script.request.options.get("v", "")) if script else ""
+    # A script may have begun as a copy of one of ours, and so have the tag of another job.
+    own = re.sub(r"(^|,)GPUYARD_TAG=[^,]*", "", own).lstrip(",")
     variables = ",".join(filter(None, (own.replace("\n", ","), f"GPUYARD_TAG={tag}")))
     # Without `-k doe` there is no log until the job has ended.
     options += [("j", "oe"), ("k", "doe"), ("o", f"{folder}/{layout.LOGS}/"), ("v", variables)]

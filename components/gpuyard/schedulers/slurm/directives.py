@@ -1,5 +1,6 @@
 """A job's request as sbatch options."""
 
+from gpuyard.execution.tags import TAG
 import re
 
 from gpuyard.execution import layout
@@ -57,21 +58,20 @@ def resources(job: Job) -> Directives:
 
 
 def _beside_its_own(job: Job, script: JobScript, folder: str) -> Directives:
-    """The script's own lines come first, and a later option wins. It is given only what it lacks or was overridden in."""
+    """A later option wins over the script's own, so it is given only what it lacks or was overridden in."""
     own, cluster, ours = script.request.options, job.on(SlurmCluster), resources(job)
     by_key = {"time": "time", "account": "account", "queue": cluster.queue_directive}
     names = {name for key, name in by_key.items() if key in script.overridden} | ({"account"} - own.keys())
-    names |= {name.lstrip("-") for name in cluster.directives} - own.keys() | {
-        name.lstrip("-") for name in job.spec.directives
-    }
+    names |= {name.lstrip("-") for name in cluster.directives} - own.keys()
+    names |= {name.lstrip("-") for name in job.spec.directives}
     if "queue" in script.overridden:
         names |= cluster.queue_or_cluster(job.request.queue).directives.keys()
     # Its folder is entered later, where it can be relative to the code.
     options: Directives = {"chdir": folder} if "chdir" in own else {}
     options |= {} if "job-name" in own else {"job-name": job.name}
-    return (
-        options | {name: value for name, value in ours.items() if name in names} | {"comment": own.get("comment", "")}
-    )
+    # A script may have begun as a copy of one of ours, and so have the tag of another job.
+    options["comment"] = TAG.sub("", own.get("comment", "")).strip()
+    return options | {name: value for name, value in ours.items() if name in names}
 
 
 def of_script(job: Job, folder: str, tag: str) -> list[str]:
