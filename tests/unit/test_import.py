@@ -65,24 +65,39 @@ def test_what_a_script_becomes(imported, case):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_from_windows_gives_the_same(imported, encoding):
     for name in ("modules, then commands", "a command in variables, at a site"):
-        saved, clean = (imported([text]) for text in (CASES[name]["script"].replace("\n", "\r\n").encode(encoding), CASES[name]["script"]))
+        saved, clean = (
+            imported([text])
+            for text in (CASES[name]["script"].replace("\n", "\r\n").encode(encoding), CASES[name]["script"])
+        )
         assert (saved.text, saved.rendered) == (clean.text, clean.rendered)
 
 
 def test_scripts_share_a_cluster_where_they_can(imported):
     line = "#SBATCH -J fit\n{}\nexport API_TOKEN={}\ntrue\n"
-    scripts = [line.format("", "first"), line.format("", "second"), line.format("module purge", "first"), "#PBS -N p\nls"]
+    scripts = [
+        line.format("", "first"),
+        line.format("", "second"),
+        line.format("module purge", "first"),
+        "#PBS -N p\nls",
+    ]
     result = imported(scripts, "--ssh", "me@login")
     clusters = {name: job["cluster"] for name, job in result.jobs.items()}
     assert clusters == {"fit": "slurm", "s1": "slurm", "s2": "slurm-2", "p": "pbs"}
-    assert result.clusters["slurm-2"] == {"kind": "slurm", "ssh": "me@login", "purge_modules": True, "dir": "~/gpuyard-2"}
+    assert result.clusters["slurm-2"] == {
+        "kind": "slurm",
+        "ssh": "me@login",
+        "purge_modules": True,
+        "dir": "~/gpuyard-2",
+    }
     assert result.jobs["s1"]["secrets"] == ["API_TOKEN_2"]
     assert "export API_TOKEN=${API_TOKEN_2}" in result.jobs["s1"]["run"]
 
 
 def test_check_names_each_placeholder(imported):
     plan = imported(["#SBATCH -t 5 --qos=<fill-me>\n#SBATCH -A YOUR_ACCOUNT\npython3 <your_script>"]).plan
-    named = {(Path(found.file).name, found.message.split("`")[1]) for found in plan.findings if found.rule == "placeholder"}
+    named = {
+        (Path(found.file).name, found.message.split("`")[1]) for found in plan.findings if found.rule == "placeholder"
+    }
     in_the_stack = {("stack.yaml", "STAND-IN"), ("stack.yaml", "STAND-IN.invalid")}
     assert named == {("s0.sh", "<fill-me>"), ("s0.sh", "<your_script>"), *in_the_stack}
 

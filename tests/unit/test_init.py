@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from gpuyard import sites
 from gpuyard.cli.main import application
 from gpuyard.findings import GpuyardError
+from gpuyard.kinds import KINDS
 from gpuyard.offline import checked_plan, render_offline
 from gpuyard.spec.project import find_stack
 
@@ -49,7 +50,7 @@ def contents(folder):
 
 
 @pytest.mark.parametrize(
-    "option", [*(f"--site={site}" for site in sites.built_in()), "--kind=pbs", "--kind=kubernetes", "--kind=podman"]
+    "option", [*(f"--site={site}" for site in sites.built_in()), *(f"--kind={kind}" for kind in KINDS)]
 )
 def test_the_stack_is_clean_and_fits_its_schema(option, here):
     said = init(option)
@@ -87,8 +88,36 @@ def test_a_rule_that_no_option_can_meet_is_reported_and_stops_nothing(here):
     assert "gpus: 0" in (here / "stacks/Pulumi.dev.yaml").read_text()
 
 
+def test_with_no_scheduler_here_the_project_is_local_and_its_job_needs_nothing():
+    assert "Before the job" not in init()
+    (job,) = checked_plan(find_stack()).jobs
+    assert (job.cluster.spec.kind, job.image, job.request.gpus) == ("local", None, 0)
+
+
+def test_given_a_host_it_offers_discover_and_its_job_needs_no_runtime():
+    assert "`gpuyard discover me@login --out" in " ".join(init("--ssh=me@login").split())
+    assert "apptainer" not in "".join(render_offline(checked_plan(find_stack())).values())
+
+
+@pytest.mark.parametrize(
+    ("files", "line"),
+    [
+        ({"requirements.txt": "numpy\n"}, "venv: {requirements: requirements.txt}"),
+        ({"requirements.txt": "numpy\n", "pyproject.toml": "[tool.ruff]\n"}, "venv: {requirements: requirements.txt}"),
+        ({"pyproject.toml": '[project]\nname = "a"\ndependencies = ["numpy"]\n'}, "venv: {project: .}"),
+        ({"environment.yml": "dependencies: [numpy]\n", "requirements.txt": "a\n"}, "conda: environment.yml"),
+    ],
+)
+def test_an_existing_projects_environment_is_found(here, files, line):
+    for name, text in files.items():
+        (here / name).write_text(text)
+    init()
+    assert f"      {line}\n      code: .\n" in (here / "stacks/Pulumi.dev.yaml").read_text()
+    assert checked_plan(find_stack()).findings == []
+
+
 def test_it_says_what_a_run_needs(here):
-    said = " ".join(init().split())
+    said = " ".join(init("--kind=slurm", "--image=/a.sif").split())
     assert ("which has no `sbatch`" in said, "`modules`" in said) == (True, True)
     assert "Before the job" not in init("ready", "--ssh=a@b", "--module=apptainer/1.3", "--image=/a.sif")
     assert "modules: apptainer/1.3" in (here / "ready/stacks/Pulumi.dev.yaml").read_text()

@@ -14,10 +14,11 @@ from tests.support.mocked import Resources
 
 MODELS = {"jobs": workloads.JobSpec, "services": workloads.Service, "notebooks": workloads.Notebook}
 CLUSTERS = {
-    "kubernetes": {"namespace": "n", "domain": "example.org", "ingress": {"tls": True}},
+    "kubernetes": {"namespace": "n", "domain": "example.org", "ingress": {"tls": True}, "registry": "r"},
     "slurm": {"ssh": "login"},
     "pbs": {"ssh": "login"},
     "podman": {"hosts": ["first", "second"]},
+    "ssh": {"hosts": ["first", "second"]},
 }
 PLAIN = {"jobs": {"run": "train", "time": "1h"}, "services": {"run": "serve", "port": 80}, "notebooks": {}}
 # For each key, a value that is neither its default nor in the plain workload.
@@ -28,6 +29,7 @@ OTHER = {
     "array": 3,
     "cluster": "elsewhere",
     "code": "src",
+    "conda": "environment.yml",
     "cpus": 3,
     "directives": {"comment": "x"},
     "env": {"A": "1"},
@@ -54,6 +56,7 @@ OTHER = {
     "requeue": 2,
     "run": "other",
     "scratch": "10GB",
+    "script": "job.sh",
     "secrets": "A_SECRET",
     "setup": "before",
     "shm_size": "2GB",
@@ -71,12 +74,13 @@ FOR_THE_COMMANDS = {"ports", "cuda", "waive"}
 
 
 def planned(kind, section, keys):
-    plain = {"cluster": "c", "image": "python:3.12", "gpus": 2}
+    plain = {"cluster": "c", "gpus": 2} | ({} if kind == "ssh" else {"image": "python:3.12"})
     config = {
         "gpuyard:clusters": {name: {"kind": kind} | CLUSTERS[kind] for name in ("c", "elsewhere")},
+        "gpuyard:registries": {"r": {"url": "registry.invalid/r"}},
         "gpuyard:jobs": {"earlier": plain | PLAIN["jobs"] | {"gpus": 0}} if section == "jobs" else {},
     }
-    own = plain | PLAIN[section] | keys
+    own = {"cluster": "c", **keys} if "script" in keys else plain | PLAIN[section] | keys
     config.setdefault(f"gpuyard:{section}", {})["work"] = own | ({"run": None} if "args" in own else {})
     Path("Pulumi.dev.yaml").write_text(json.dumps({"config": config}, indent=1))
     return checked_plan(find_stack("dev"))
@@ -100,9 +104,11 @@ def test_each_key(kind, section, tmp_path, monkeypatch):
     monkeypatch.setenv("A_SECRET", "value")
     Path("Pulumi.yaml").write_text("name: gpuyard\n")
     Path("settings.env").write_text("B=2\n")
+    Path("environment.yml").write_text("dependencies: [numpy]\n")
+    Path("job.sh").write_text("true\n")
     Path("src").mkdir()
     plain = planned(kind, section, {})
-    if section == "services" and kind in ("slurm", "pbs"):
+    if section == "services" and kind in ("slurm", "pbs", "ssh"):
         assert any("needs Kubernetes or Podman" in finding.message for finding in plain.findings)
         return
     assert plain.findings == []

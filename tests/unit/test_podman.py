@@ -17,7 +17,7 @@ OFFICE = "kind: podman, hosts: [{ssh: a, gpus: 2}, b]"
         ("hosts: c", "unknown-host", "Use one of: a, b."),
         ("gpus: 'A100:1'", "gpu-model", "name the `hosts`"),
         ("nodes: 2, array: 2", "unsupported", "can't span nodes"),
-        ("venv: numpy", "unsupported", "`from` and `pip`"),
+        ("venv: {path: ~/mine}", "unsupported", "was not made for this image"),
     ],
 )
 def test_refusals(one_job, keys, rule, said):

@@ -19,7 +19,6 @@ PULLED = "image: 'python:3.12'"
     [
         (CLUSTER, "image: /a.sif", 5, "can't run a SIF"),
         ("site: perlmutter, account: x", "image: /a.sif, gpus: 1, time: 1h", 5, "can't run a SIF"),
-        (CLUSTER, f"{PULLED}, venv: numpy", 5, "`venv` only with Apptainer"),
         (CLUSTER.replace("slurm", "pbs"), PULLED, 3, "only under Slurm"),
         (f"{CLUSTER}, gpu_flag: rocm", PULLED, 3, "AMD"),
         (f"{CLUSTER}, sif: {{build: job}}", PULLED, 3, "no SIFs"),

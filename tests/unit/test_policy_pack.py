@@ -247,7 +247,8 @@ REACHED = {
 def test_a_waiver_holds_for_the_stacks_cluster_and_not_for_the_packs(judged, declared, kind, on_the_cluster):
     site, waiver = {"kind": kind, "per_gpu": {"cpus": 4}}, {"waive": {"cpus-per-gpu": "ticket 12"}}
     cluster = site | REACHED[kind] | (waiver if on_the_cluster else {})
-    resources = declared(cluster, jobs={"train": GREEDY | ({} if on_the_cluster else waiver)})
+    one_script = {"hosts": "a"} if kind == "podman" else {}
+    resources = declared(cluster, jobs={"train": GREEDY | one_script | ({} if on_the_cluster else waiver)})
     (advice,) = judged(*resources, clusters={"c": cluster})
     assert (advice.severity, "Waived: ticket 12" in advice.text) == ("warning", True)
     refusal, _ = judged(*resources, clusters={"c": cluster}, site=site)

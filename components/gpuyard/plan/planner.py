@@ -142,7 +142,8 @@ def _image(
     origin: Origin,
     subject: str,
 ) -> ImageSource | None:
-    if spec.image is None and not cluster.spec.capabilities.needs_image:
+    # Where a job needs an image it can't have a `script`, and that is the one fault to report.
+    if spec.image is None and (not cluster.spec.capabilities.needs_image or getattr(spec, "script", None)):
         return None
     with _collecting_findings(plan):
         if spec.image is None:

@@ -1,9 +1,9 @@
 """A job's request as sbatch options."""
 
-from gpuyard.execution.tags import TAG
 import re
 
 from gpuyard.execution import layout
+from gpuyard.execution.tags import TAG
 from gpuyard.plan.directives import passed_through
 from gpuyard.plan.gpu_types import site_word
 from gpuyard.plan.model import Job, JobScript

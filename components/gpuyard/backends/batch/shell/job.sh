@@ -24,9 +24,8 @@ gpuyard_finish() {
     set +e
     trap '' TERM USR2
     [ -z "${gpuyard_timer:-}" ] || { pkill -P "$gpuyard_timer"; kill "$gpuyard_timer"; } 2>/dev/null
-    # The tasks get a moment to end before their files are copied or torn down.
-    [ -z "${gpuyard_scratch:-}${gpuyard_teardown:-}${gpuyard_restarts:-}" ] ||
-        for _ in 1 2 3 4; do ! kill -0 "${gpuyard_pid:-}" 2>/dev/null || sleep 1; done
+    # The tasks get a moment to end before their files are copied, and before the end of this script kills them.
+    for _ in 1 2 3 4; do ! kill -0 "${gpuyard_pid:-}" 2>/dev/null || sleep 1; done
     [ -z "${gpuyard_scratch:-}" ] || gpuyard_save_all_scratch || ((status)) || status=1
     (eval "${gpuyard_teardown:-}")
     [ ! -e "$GPUYARD_LIVE/idle" ] || gpuyard_note stopped
