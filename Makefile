@@ -4,13 +4,16 @@ LAB := tests/lab
 TESTS := not alone and not slow
 
 .DEFAULT_GOAL := help
-.PHONY: help bench demo down install lint unit test test-all
+.PHONY: help bench demo demo-lab down install lint unit test test-all
 .NOTPARALLEL:
 
 help: ## List these commands
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-9s %s\n", $$1, $$2}' Makefile
 
-demo: ## Install what is missing, start the lab and deploy the gpu-dev stack (needs root or sudo)
+demo: ## Train a small model on this machine, through a local stack (needs no root)
+	@examples/digits/demo.sh
+
+demo-lab: ## Install what is missing, start the lab and deploy the gpu-dev stack (needs root or sudo)
 	@$(LAB)/demo.sh
 
 down: ## Stop the lab

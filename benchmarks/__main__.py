@@ -4,11 +4,18 @@ import argparse
 import os
 import sys
 
-from benchmarks import scale, scripts, start
+from benchmarks import environments, scale, scripts, start
 from benchmarks.measure import HEADER, run, say
 from benchmarks.project import bench
 
-PARTS = {"scripts": scripts.rows, "start": start.rows, "jobs": scale.jobs, "code": scale.code, "sif": scale.sif}
+PARTS = {
+    "scripts": scripts.rows,
+    "start": start.rows,
+    "jobs": scale.jobs,
+    "code": scale.code,
+    "sif": scale.sif,
+    "environment": environments.rows,
+}
 ROUND_TRIP_S = 0.05
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -63,13 +63,13 @@ class Project:
         self.env["PULUMI_BACKEND_URL"] = ""
         if older_cli:
             self.env["PATH"] = f"{os.environ['LAB_OLDER_PULUMI']}:{os.environ['PATH']}"
-        self._cluster = {"site": "twcc", "ssh": "relayed", "account": "lab", "dir": self.there}
+        self.cluster = {"site": "twcc", "ssh": "relayed", "account": "lab", "dir": self.there}
         run("gpuyard", "init", self.folder, env=self.env)
         self._file = self.folder / "stacks/Pulumi.dev.yaml"
         self._salt = yaml.safe_load(self._file.read_text())["encryptionsalt"]
 
     def declare(self, jobs: Mapping[str, object], images: Mapping[str, object] | None = None) -> None:
-        config: dict[str, object] = {"gpuyard:clusters": {"hpc": self._cluster}, "gpuyard:images": images or {}}
+        config: dict[str, object] = {"gpuyard:clusters": {"hpc": self.cluster}, "gpuyard:images": images or {}}
         if len(jobs) > _MOST_IN_A_STACK_FILE:
             (self.folder / "jobs.yaml").write_text(yaml.safe_dump({"jobs": jobs}))
             config["gpuyard:include"] = ["jobs.yaml"]

@@ -7,12 +7,16 @@ import os
 import shutil
 import threading
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from gpuyard.plan.build_inputs import context_of
 from gpuyard.spec.images import ImageSpec
+from tests.support import docker, packages
+from tests.support.installed import bare_system
 from tests.support.lab import BASE_IMAGE, admin, registry, run, tags
+from tests.support.podman_hosts import own_corner
 
 CREDENTIALS = f"--creds=lab:{os.environ.get('LAB_REGISTRY_PASSWORD')}"
 SHELL_ONLY = 'FROM scratch\nCOPY busybox /bin/\nRUN ["/bin/busybox", "--install", "-s", "/bin"]\n'
@@ -195,3 +199,48 @@ def test_an_image_that_leaves_the_stack_stays_for_a_run_that_has_yet_to_pull_it(
     admin("-n", namespace.name, "delete", "quota", "gpus")
     stack.stack_file.write_text(before)
     assert stack.gpuyard("logs", "-f", "waits", timeout=200).stdout == "it ran\n"
+
+
+def test_docker_builds_and_pushes_where_there_is_no_podman(stack, tmp_path):
+    shutil.copy(
+        "/usr/bin/busybox",
+        stack.write("app/Dockerfile", f"{SHELL_ONLY}ARG WORD\nCOPY . /app\nRUN echo $WORD >/word\n").parent,
+    )
+    stack.write("app/.containerignore", "private\n")
+    stack.write("app/private", "")
+    stack.declare(images={"app": {"context": "app", "build_args": {"WORD": "hello"}}})
+    ours = [folder for folder in stack.env["PATH"].split(":") if not Path(folder, "podman").exists()]
+    stack.env["PATH"] = ":".join([*ours, str(bare_system(tmp_path / "system"))])
+    with docker.engine() as stack.env["DOCKER_HOST"]:
+        assert "Step 1/" in stack.up().said
+        assert inside(stack, "cat /word; ls /app") == "hello\nDockerfile\nbusybox\n"
+        stack.write("app/Dockerfile", f"{SHELL_ONLY}RUN no-such-program\n")
+        assert "The build failed" in stack.up(fails=True).said
+
+
+@pytest.mark.parametrize("key", ["venv", pytest.param("conda", marks=pytest.mark.slow)])
+def test_an_environment_with_an_image_moves_between_kubernetes_and_podman(stack, kube, key):
+    packages.wheel(stack.write("base/Containerfile", f"FROM {BASE_IMAGE}\nCOPY . /\n").parent / "wheels", "birdlib")
+    # The base image lacks any private authority through which this machine reaches conda-forge.
+    shutil.copy("/etc/ssl/certs/ca-certificates.crt", stack.write("base/etc/ssl/certs/ca-certificates.crt", ""))
+    stack.write("requirements.txt", "--no-index\n--find-links /wheels\nbirdlib\n")
+    stack.write("environment.yml", "dependencies: [python=3.12, {pip: [-r requirements.txt]}]\n")
+    keys = {"venv": {"requirements": "requirements.txt"}, "conda": "environment.yml"}
+    says = "python3 -c 'import birdlib, sys; print(birdlib.VERSION, sys.version_info[1])'"
+    with own_corner() as (owner, folder):
+        clusters = {"kube": kube, "office": {"kind": "podman", "hosts": "node1", "dir": folder}}
+        stack.declare(
+            owner=owner,
+            clusters={name: own | {"registry": "lab"} for name, own in clusters.items()},
+            images={"base": {"context": "base"}},
+            jobs={
+                "train": {"cluster": list(clusters), "image": "base", key: keys[key], "memory": "256MB", "run": says}
+            },
+        )
+        stack.up()
+        for name in clusters:
+            stack.submit("train", "--cluster", name)
+            assert (
+                stack.gpuyard("logs", "-f", "train", "--cluster", name).stdout
+                == f"1.0 {12 if key == 'conda' else 11}\n"
+            )

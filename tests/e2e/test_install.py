@@ -1,5 +1,6 @@
 """From the wheel to `up`, as a user with no root."""
 
+import json
 import os
 import re
 import shutil
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.installed import User, bare_system, build_wheel, copy_pulumi, install
-from tests.support.lab import REPOSITORY
+from tests.support.lab import REPOSITORY, run
 from tests.support.terminal import terminal
 
 UP = "pulumi up --yes --skip-preview"
@@ -52,8 +53,7 @@ def test_from_the_wheel_to_up_then_moved_then_cloned(world, wheel):
     script = ann.home / "gpuyard/work-dev/jobs/hello.sh"
     assert "Hello from" in script.read_text()
     assert (ann.home / ".config/gpuyard/passphrase").stat().st_mode & 0o777 == 0o600
-    refused = ann.sh(f"{exports}\ncd work && gpuyard submit hello", check=False)
-    assert (refused.returncode, "There is no scheduler on this machine" in refused.stderr) == (1, True), refused.said
+    assert "GPUs=0" in ann.sh(f"{exports}\ncd work && gpuyard submit --wait hello && gpuyard logs hello").stdout
 
     # Without gpuyard on PATH, Pulumi goes by the note that `init` left.
     script.unlink()
@@ -91,3 +91,16 @@ def test_on_a_terminal_it_asks_what_the_options_left_open(tmp_path):
     text = (tmp_path / "new/stacks/Pulumi.ann.yaml").read_text()
     assert "encryptionsalt: v1:" in text
     assert "site: twcc\n      ssh: ann@gpuyard-lab\n      account: lab\n" in text
+
+
+@pytest.mark.slow
+def test_make_demo_needs_no_root_and_nothing_installed(world):
+    files = run("git", "ls-files", cwd=REPOSITORY).stdout
+    run("tar", "-cf", world / "checkout.tar", "-T", "-", input=files, cwd=REPOSITORY)
+    carol = User(world / "carol", bare_system(world / "bare"))
+    carol.env |= {
+        name: value for name, value in os.environ.items() if "CERT" in name or name.lower().endswith("_proxy")
+    }
+    said = carol.sh(f"mkdir checkout && cd checkout && tar -xf {world}/checkout.tar && make demo").stdout
+    assert ("Installing the Pulumi CLI" in said, "error [cpus-per-gpu]" in said) == (True, True)
+    assert json.loads((carol.home / "checkout/.demo/project/results/train/metrics.json").read_text())["accuracy"] > 0.9

@@ -19,7 +19,8 @@ JOBS = {
         "run": f'echo "$NOTE|$ARRAY_INDEX|$({GPUS} | wc -w)" >seen; [ "$NOTE$ARRAY_INDEX" != b1 ]',
     },
     "greedy": {"gpus": 2, "run": f"{GPUS}; exec sleep 500"},
-    "patient": {"gpus": 1, "code": "src", "run": "main.py"},
+    "patient": {"gpus": 1, "code": "src", "run": "main.py", "hosts": "node1"},
+    "roams": {"gpus": 1, "run": GPUS},
     "overruns": {"time": "2s", "run": "exec sleep 500"},
     "around": {
         "setup": "export FROM_SETUP=$(uname -n)",
@@ -82,7 +83,7 @@ def test_a_run_is_started_once_if_up_is_killed_as_it_submits(stack, was_launched
 
 def test_a_run_that_a_failed_submission_took_back_is_started_again(stack):
     # A note that can't be written fails the submission after the script has started.
-    ssh(f"mkdir -p {stack.dir}/.gpuyard/runs/retried/1@submitted", "node1")
+    ssh(f"mkdir -p -m 500 {stack.dir}/.gpuyard/runs/retried/1@submitted", "node1")
     stack.config["jobs"]["retried"] = {"image": IMAGE, "run": "exec sleep 500", "submit": "on-change"}
     stack.save()
     assert "on node1 can't be written" in stack.up(fails=True).said
@@ -117,6 +118,8 @@ def test_a_run_waits_for_gpus_and_keeps_the_code_it_was_submitted_with(stack):
     eventually(
         lambda: stack.runs("patient")[0]["reason"] == f"waiting for GPUs on node1, held by {stack.owner}-greedy-0"
     )
+    stack.submit("roams")
+    assert "| nodes: two |" in stack.gpuyard("logs", "-f", "roams").stderr, "It takes the host that has GPUs free."
     stack.write("src/main.py", "print('version 2')")
     assert stack.gpuyard("sync").stdout == "patient: sent 1 file.\n"
     assert "Kept office/node1:code/src-" in stack.gpuyard("clean").stdout

@@ -104,7 +104,9 @@ class Stack(Project):
         return {
             "pushed": self.outputs()["images"],
             "sif": ssh(f"stat -c '%n %i %y' {self.dir}/images/*.sif"),
-            "podman": ssh(f"podman images --no-trunc --quiet --filter reference='*{self.owner}*'", HOST),
+            "podman": ssh(
+                f"cd {self.dir}/.gpuyard/made; for id in *; do podman images -q --filter reference=*:$id; done", HOST
+            ),
         }
 
     def scripts(self):

@@ -25,10 +25,7 @@ link "$TOOLS/apptainer/bin/shellcheck" bin/shellcheck
 link "$TOOLS/actionlint/bin/actionlint" bin/actionlint
 link "$TOOLS/apptainer/bin/apptainer" bin/apptainer
 link "$TOOLS/pulumi-older/bin/pulumi" older/bin/pulumi
-pulumi=$(current_pulumi) || {
-    pulumi=$TOOLS/pulumi-current/pulumi
-    say "there is no current Pulumi CLI yet: run tests/lab/lab install" >&2
-}
+pulumi=$(current_pulumi) || pulumi=$TOOLS/pulumi-older/bin/pulumi
 link "$pulumi" bin/pulumi
 
 quote() { printf "'%s'" "${1//\'/\'\\\'\'}"; } # for any POSIX shell, which printf %q is not

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# make demo: set everything up, deploy the gpu-dev stack to the lab, and say what to try next.
+# make demo-lab: set everything up, deploy the gpu-dev stack to the lab, and say what to try next.
 set -euo pipefail
 source "$(dirname "$0")/common.sh"
 cd "$CHECKOUT"
-"$LAB/lab" install
+"$LAB/lab" install --quick
 "$LAB/lab" up
 # shellcheck source=/dev/null
 source "$CLIENT/env"

@@ -15,7 +15,7 @@ from gpuyard.spec.images import ImageSpec, Reference
 from gpuyard.spec.text_file import from_folder, is_file, read_text, shown
 
 # A project's own folders hold state, keys and caches, and change with every `up`.
-PRIVATE_FOLDERS = (".state", ".runtime", ".lab", ".venv", ".gpuyard", "__pycache__", "policies/__pycache__")
+PRIVATE_FOLDERS = (".state", ".runtime", ".lab", ".demo", ".venv", ".gpuyard", "__pycache__", "policies/__pycache__")
 FIX_THE_PATH = "Correct the path. It starts from the project's folder, where Pulumi.yaml is."
 _INCLUDED_REQUIREMENTS = re.compile(r"^[ \t]*(?:-[rc][ \t]*|--(?:requirement|constraint)[ \t=]+)(\S+)", re.M)
 

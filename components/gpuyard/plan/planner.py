@@ -73,7 +73,9 @@ def _collecting_findings(plan: Plan) -> Iterator[None]:
 
 
 def _add(plan: Plan, entry: Entry[W], kind: WorkloadKind, keep: Callable[[Workload[W]], None]) -> None:
-    names: Sequence[str | None] = entry.spec.cluster or [plan.stack.default_cluster]
+    default = plan.stack.default_cluster
+    # A default that names no cluster has been reported once already.
+    names: Sequence[str | None] = entry.spec.cluster or [default] * (default in (None, *plan.stack.clusters.written))
     places: dict[str | None, int] = {}
     for index, name in enumerate(names):
         places.setdefault(name, index)

@@ -6,7 +6,7 @@ from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar, cast
+from typing import TypeVar
 
 from rattler import (
     BuildString,
@@ -16,7 +16,6 @@ from rattler import (
     PackageName,
     PackageRecord,
     Platform,
-    RepoDataRecord,
     Version,
     solve,
 )
@@ -52,7 +51,8 @@ def download(
         )
         client = Client.default_client()
         await asyncio.gather(*(download_to_path(client, each.url, folder / each.file_name) for each in records))
-        return [cast(RepoDataRecord, each).file_name for each in PackageRecord.sort_topologically(list(records))]
+        files = {each.name.normalized: each.file_name for each in records}
+        return [files[each.name.normalized] for each in PackageRecord.sort_topologically(list(records))]
 
     return _finished(fetch(), " ".join(specs))
 

@@ -1,8 +1,10 @@
 description: LUMI-G, EuroHPC's AMD GPUs in Kajaani
 sources:
-  - The site's manual, GitHub Lumi-supercomputer/lumi-userguide (October 2024), on billing, partitions and containers
+  - The site's manual, GitHub Lumi-supercomputer/lumi-userguide (October 2024), on billing, partitions, storage and containers
 kind: slurm
 ssh: lumi.csc.fi
+# This is the quota of a home folder. Scratch allows 2,000,000.
+file_quota: 100000
 needs_account: true
 account_form: project_*
 runtime: singularity

@@ -154,7 +154,6 @@ class _Reader:
         if str(name) not in clusters:
             fix = suggest(str(name), clusters, f"Declare it under `{PREFIX}clusters`.")
             self.findings.append(self.origin.at(key).error("unknown-cluster", f"There is no cluster `{name}`.", fix))
-            return None
         return str(name)
 
     def section(

@@ -1,12 +1,16 @@
 #!/usr/bin/env bash
-# Install whatever the lab needs and the machine lacks. With --browser, also Chromium for the tests.
+# Install whatever the lab needs and the machine lacks. With --browser, also Chromium and Docker for the tests.
+# With --quick, the Pulumi CLI is never built: conda-forge's older one serves if there is no other.
 set -euo pipefail
 source "$(dirname "$0")/../common.sh"
-[[ ${1:---browser} == --browser ]] || die "usage: tests/lab/lab install [--browser]"
+[[ ${1:---browser} =~ ^--(browser|quick)$ ]] || die "usage: tests/lab/lab install [--browser | --quick]"
 "$LAB/install/preflight.sh"
 source "$LAB/install/versions.sh"
 
-[[ -z ${1:-} ]] || have chromium || APT+=(chromium)
+if [[ ${1:-} == --browser ]]; then
+    have chromium || APT+=(chromium)
+    have dockerd || APT+=(docker.io)
+fi
 missing=()
 for package in "${APT[@]}"; do
     [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
@@ -20,4 +24,4 @@ fi
 # Checkouts share the tools, so only one of them installs at a time.
 mkdir -p "$TOOLS"
 flock --close "$TOOLS" "$LAB/install/conda.sh" kubernetes apptainer actionlint singularity pulumi-older
-flock --close "$TOOLS" "$LAB/install/pulumi.sh"
+flock --close "$TOOLS" "$LAB/install/pulumi.sh" "${1:-}"

@@ -15,7 +15,9 @@ download_cli() (
         tar -xzf "$new/cli.tar.gz" --no-same-owner -C "$new" && rm -rf "$cli" && mv "$new/pulumi" "$cli"
 )
 
-if ! current_pulumi >/dev/null; then
+if [[ ${1:-} == --quick ]]; then
+    current_pulumi >/dev/null || download_cli || true
+elif ! current_pulumi >/dev/null; then
     [[ -x $cli/pulumi ]] || download_cli || "$LAB/install/go-build.sh" cli "$cli/pulumi"
     # A build has no Python language host, and runs with conda-forge's. The host, which marks it whole, comes last.
     for name in analyzer-policy-python resource-pulumi-python language-python-exec language-python; do
@@ -24,7 +26,8 @@ if ! current_pulumi >/dev/null; then
         mv "$cli/part" "$cli/pulumi-$name"
     done
 fi
-pulumi=$(current_pulumi) || die "the Pulumi CLI in $cli does not run: remove that folder and try again"
+pulumi=$(current_pulumi) || pulumi=$TOOLS/pulumi-older/bin/pulumi
+[[ ${1:-} == --quick ]] || current_pulumi >/dev/null || die "the Pulumi CLI in $cli does not run: remove that folder and try again"
 
 install_plugin() { "$pulumi" plugin install resource kubernetes "$PLUGIN_VERSION" --exact --reinstall "$@" </dev/null; }
 has_plugin && exit

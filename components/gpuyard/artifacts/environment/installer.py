@@ -18,7 +18,8 @@ from gpuyard.storage.build_folder import BuildFolder, ToolError
 
 _NO_NETWORK = re.compile(
     r"(?i)dns error|failed to lookup|could(n't| not) (resolve|connect)|connection (refused|timed out|failed)"
-    r"|tcp connect error|network is unreachable|operation timed out|timeout was reached|CondaHTTPError"
+    r"|tcp connect error|network is unreachable|operation timed out|timeout was reached"
+    r"|CondaHTTPError|no CA certificates"
 )
 
 

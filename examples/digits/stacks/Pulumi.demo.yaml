@@ -1,0 +1,2 @@
+config:
+  gpuyard:include: [shared.yaml]

@@ -1,0 +1,6 @@
+config:
+  gpuyard:include: [shared.yaml]
+  gpuyard:jobs:
+    train:
+      gpus: 1
+      cpus: 16
