@@ -7,8 +7,8 @@ import subprocess
 
 from gpuyard.backends.kubernetes import doctor as kubernetes
 from gpuyard.backends.kubernetes import objects
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.kubectl import Kubectl
-from gpuyard.spec.cluster import Cluster
 from tests.support.lab import BASE_IMAGE, SIF, run, ssh
 from tests.support.podman_hosts import IMAGE
 from tests.support.relay import Relay, ssh_config
@@ -115,13 +115,13 @@ def test_a_stale_lock_and_a_pending_operation_in_pulumis_own_files(project):
 
 def test_an_administrator_is_told_of_a_namespace_that_does_not_exist(unique, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", os.environ["LAB_ADMIN_KUBECONFIG"])
-    checks = kubernetes.check(Cluster(kind="kubernetes", namespace=unique), [], [])
+    checks = kubernetes.check(KubernetesCluster(kind="kubernetes", namespace=unique), [], [])
     assert [(check.name, check.state) for check in checks] == [("login", "ok"), ("namespace", "failed")]
 
 
 def test_a_claim_and_a_secret_that_the_stack_names(namespace):
     keys = {"volumes": {"data": {"claim": "data"}}, "ingress": {"tls_secret": "tls"}}
-    cluster = Cluster(kind="kubernetes", namespace=namespace.name, **keys)
+    cluster = KubernetesCluster(kind="kubernetes", namespace=namespace.name, **keys)
     assert [check.name for check in kubernetes.check(cluster, [], []) if check.fix] == ["volume", "secret"]
     claim = objects.claim(1, "late", "ReadWriteOnce") | {"metadata": {"name": "data"}}
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "tls"}}

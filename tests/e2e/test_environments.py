@@ -108,7 +108,7 @@ def test_preview_shows_each_environment_once_and_a_second_one_shows_nothing(stac
 
 
 def test_the_missing_tools_are_put_below_dir_and_many_files_warn(stack):
-    assert ssh(f"ls {stack.dir}/cache/tools").split() == ["micromamba", "uv"]
+    assert ssh(f"ls {stack.dir}/.gpuyard/cache/tools").split() == ["micromamba", "uv"]
     assert re.search(r"The environment has \d+ files, and the site allows 20\.", stack.first_up.said)
 
 
@@ -142,24 +142,23 @@ def test_a_sweep_and_exec(stack):
     assert stack.gpuyard("exec", "sweep", "--", "python", "where.py").stdout == "seen 1.0 env\n"
 
 
-def test_bad_input_gets_its_line_and_leaves_the_last_good_environment(stack):
-    before = ssh(f"ls {stack.dir}/envs")
+@pytest.mark.parametrize(
+    ("job", "keys", "said"),
+    [
+        ("sweep", {"venv": {"requirements": "wrong.txt"}}, r"wrong.txt:3: error .* birdlib>=7"),
+        ("modules", {"modules": "wrong-module"}, r"yaml:{0}: error .* modules don't load .* 'wrong-module'"),
+        ("existing", {"venv": {"path": "~/wrong-venv"}}, r"yaml:{1}: error \S+ There is no environment `~/wrong-venv`"),
+    ],
+)
+def test_bad_input_gets_its_line_and_leaves_the_last_good_environment(stack, job, keys, said):
+    before = ssh(f"ls {stack.dir}/envs; cat {stack.dir}/jobs/{job}.sh")
     with restoring_stack_file(stack):
-        stack.write("unsolvable.txt", "\n\nbirdlib>=7\n")
-        stack.config["jobs"]["sweep"]["venv"] = {"requirements": "unsolvable.txt"}
-        stack.config["jobs"]["modules"]["modules"] = "no-such-module"
-        stack.config["jobs"]["existing"]["venv"] = {"path": "~/no-such-venv"}
+        stack.write("wrong.txt", "\n\nbirdlib>=7\n")
+        stack.config["jobs"][job] |= keys
         stack.save()
-        said = " ".join(stack.up("--continue-on-error", fails=True).said.split())
-        assert re.search(r"unsolvable.txt:3: error .* birdlib>=7", said), said
-        assert re.search(
-            rf"yaml:{stack.line_of('no-such-module')}: error .* modules don't load .* 'no-such-module'", said
-        )
-        assert re.search(
-            rf"yaml:{stack.line_of('no-such-venv') - 1}: error \S+ There is no environment `~/no-such-venv`", said
-        )
-    assert ssh(f"ls {stack.dir}/envs") == before
-    stack.gpuyard("submit", "--wait", "modules", "existing")
+        line = stack.line_of("wrong")
+        assert re.search(said.format(line, line - 1), " ".join(stack.up("--refresh=false", fails=True).said.split()))
+    assert ssh(f"ls {stack.dir}/envs; cat {stack.dir}/jobs/{job}.sh") == before
 
 
 def test_code_rebuilds_nothing_a_purge_is_repaired_and_a_half_made_one_is_refused(stack):

@@ -13,7 +13,7 @@ from tests.support.project import Project
 
 LINES = {
     "KINDS": '"background": _batch("schedulers.background.cluster.BackgroundCluster", "schedulers.background.scheduler.Background"),',
-    "RUNTIMES": '"bare": RuntimeEntry("runtimes.bare.runtime.Bare"),',
+    "RUNTIMES": '"bare-metal": RuntimeEntry("runtimes.bare_metal.runtime.Bare"),',
 }
 JOB = {"time": "5m", "env": {"WHO": "world"}, "run": 'echo "hello $WHO from $(basename "$IMAGE"), at $(nice)"'}
 
@@ -30,7 +30,13 @@ def project(tmp_path_factory):
     made = Project(work / "project")
     made.env["PYTHONPATH"] = str(package.parent)
     made.image = str(made.write("image.sif", ""))
-    cluster = {"kind": "background", "runtime": "bare", "ssh": "local", "dir": str(work / "there"), "niceness": 19}
+    cluster = {
+        "kind": "background",
+        "runtime": "bare-metal",
+        "ssh": "local",
+        "dir": str(work / "there"),
+        "niceness": 19,
+    }
     made.declare(clusters={"here": cluster}, jobs={"hello": JOB | {"image": made.image}})
     return made
 

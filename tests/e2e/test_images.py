@@ -212,7 +212,8 @@ def test_docker_builds_and_pushes_where_there_is_no_podman(stack, tmp_path):
     ours = [folder for folder in stack.env["PATH"].split(":") if not Path(folder, "podman").exists()]
     stack.env["PATH"] = ":".join([*ours, str(bare_system(tmp_path / "system"))])
     with docker.engine() as stack.env["DOCKER_HOST"]:
-        assert "Step 1/" in stack.up().said
+        stack.up()
+        assert "/app" in run("docker", "images", env=stack.env).stdout
         assert inside(stack, "cat /word; ls /app") == "hello\nDockerfile\nbusybox\n"
         stack.write("app/Dockerfile", f"{SHELL_ONLY}RUN no-such-program\n")
         assert "The build failed" in stack.up(fails=True).said

@@ -12,6 +12,7 @@ from gpuyard.artifacts.migrated_image.artifact import image_name
 from gpuyard.artifacts.migrated_image.lifecycle import MigratedImageLifecycle
 from gpuyard.backends.batch import script
 from gpuyard.backends.batch.control import BatchControl
+from gpuyard.execution.in_container import secrets_file
 from gpuyard.execution.needs import Artifacts
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Call
@@ -87,10 +88,10 @@ class Site:
         """Runs a job's script as Slurm would, and gives its exit status and its output."""
         (job,) = self.plan(**keys).jobs
         self.migrate(job)
-        text = script.render(job, Artifacts().of(job), self.folder, interactive)
+        text = script.render(job, Artifacts().of(job), self.folder, interactive).text
         run("shellcheck", "-", input=text)
         done = self.transport.run(f"""exec 2>&1; cd {shell.quote(self.folder)} && mkdir -p secrets || exit
-printf %s {shell.quote(script.secrets_file({"KEY": AWKWARD}))} >secrets/train.env
+printf %s {shell.quote(secrets_file({"KEY": AWKWARD}))} >secrets/train.env
 printf %s {shell.quote(text)} >job.sh && : >input
 export SLURM_JOB_ID=7 SLURM_JOB_NODELIST=n
 {before}

@@ -12,11 +12,18 @@ from gpuyard.plan.left_out import targets_for
 from gpuyard.start.templating import render
 from tests.releases.record import HERE, THERE
 from tests.support.hosts import copy_to
-from tests.support.lab import ssh
+from tests.support.lab import run, ssh
 from tests.support.project import Project
 from tests.support.versions import beyond_scripts
 
 RELEASES = sorted(HERE.glob("format-*"))
+
+
+def workloads_in(resources):
+    """A preview asks the API server about these. They get no pod, since their images are in no registry."""
+    for inputs in (resource.get("inputs", {}) for resource in resources):
+        if inputs.get("kind") in ("CronJob", "Deployment"):
+            yield inputs | {"spec": inputs["spec"] | ({"replicas": 0} if "replicas" in inputs["spec"] else {})}
 
 
 @pytest.fixture(scope="module", params=RELEASES, ids=lambda release: release.name)
@@ -31,7 +38,11 @@ def kept(request, tmp_path_factory):
         archive.extractall(work / "cluster", filter="fully_trusted")
     ssh(f"rm -rf {THERE}; mkdir {THERE}")
     copy_to(work / "cluster", THERE)
+    stored = json.loads((request.param / "state.json").read_text())["deployment"]["resources"]
+    objects = json.dumps({"apiVersion": "v1", "kind": "List", "items": list(workloads_in(stored))})
+    run("kubectl", "apply", "--filename=-", input=objects)
     yield project
+    run("kubectl", "delete", "--filename=-", input=objects)
     ssh(f"rm -rf {THERE}")
 
 
@@ -68,5 +79,8 @@ def test_its_state_is_found_through_todays_pulumi_yaml_too(kept, tmp_path):
 
 def test_the_latest_has_every_type_of_resource():
     stored = json.loads((RELEASES[-1] / "state.json").read_text())["deployment"]["resources"]
-    # The lab's Slurm has no podman-hpc.
-    assert LIFECYCLES.keys() - {resource["type"] for resource in stored} == {"gpuyard:podman:MigratedImage"}
+    # The lab's Slurm has no podman-hpc, and no release has had environments.
+    assert LIFECYCLES.keys() - {resource["type"] for resource in stored} == {
+        "gpuyard:podman:MigratedImage",
+        "gpuyard:storage:Environment",
+    }

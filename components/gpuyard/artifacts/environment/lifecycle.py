@@ -30,9 +30,10 @@ class EnvironmentLifecycle(ArtifactLifecycle[EnvironmentInputs, State]):
         return self.condition(inputs) == "whole"
 
     def create(self, inputs: EnvironmentInputs) -> State:
-        if self.is_intact(inputs, State()):
-            return State()
         self.claim(inputs)
+        # It is looked at anew, since a purge may have taken only its record, and a run may be using it.
+        if self.run(inputs, shell.join(["condition", inputs.path])).text.strip() == "whole":
+            return State()
         # A login node is shared, and so is the cache, so they are made one at a time.
         with self.connection.storage.once(("environments",), threading.Lock):
             try:
