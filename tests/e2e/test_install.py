@@ -32,7 +32,7 @@ def wheel(world):
 
 def test_the_wheel_holds_every_file_of_the_package(wheel):
     source = REPOSITORY / "components"
-    files = [path for path in source.rglob("*") if path.is_file() and "__pycache__" not in path.parts]
+    files = [path for path in (source / "gpuyard").rglob("*") if path.is_file() and "__pycache__" not in path.parts]
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if name.startswith("gpuyard/")}
     assert packed == {str(path.relative_to(source)) for path in files}
 

@@ -23,7 +23,9 @@ def written(tmp_path, hpc, jobs):
     (tmp_path / "stack.yaml").write_text(yaml.safe_dump({"config": config}))
     lines = [f"mkdir -p {hpc['dir']}/logs; cd {hpc['dir']}"]
     for job in valid_plan(find_stack(file=tmp_path / "stack.yaml")).jobs:
-        lines.append(f"printf %s {shlex.quote(script.render(job, Artifacts().of(job), hpc['dir']))} >{job.name}.sh")
+        lines.append(
+            f"printf %s {shlex.quote(script.render(job, Artifacts().of(job), hpc['dir']).text)} >{job.name}.sh"
+        )
     return "\n".join(lines)
 
 
