@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from benchmarks import environments, scale, scripts, start
+from benchmarks import environments, fetch, scale, scripts, start
 from benchmarks.measure import HEADER, run, say
 from benchmarks.project import bench
 
@@ -15,6 +15,7 @@ PARTS = {
     "code": scale.code,
     "sif": scale.sif,
     "environment": environments.rows,
+    "fetch": fetch.rows,
 }
 ROUND_TRIP_S = 0.05
 

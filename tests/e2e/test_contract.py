@@ -16,7 +16,8 @@ import pytest
 
 from tests.support import leaks
 from tests.support.awkward import VALUES
-from tests.support.lab import Namespace, eventually, run, ssh
+from tests.support.every_kind import push_python
+from tests.support.lab import Namespace, eventually, ssh
 from tests.support.pbs import cluster_keys
 from tests.support.podman_hosts import HOSTS, own_corner
 from tests.support.processes import argument_lists
@@ -82,10 +83,7 @@ JOBS = {
 def deployed(tmp_path_factory):
     with own_corner() as (owner, folder):
         project, namespace = Project(tmp_path_factory.mktemp("contract") / "project"), Namespace(owner, gpus=4)
-        image, login = f"localhost:5000/{owner}/python:1", f"lab:{os.environ['LAB_REGISTRY_PASSWORD']}"
-        run("podman", "import", Path(os.environ["LAB_HPC_DIR"], "images/python.tar"), image)
-        run("podman", "push", "--creds", login, image)
-        run("podman", "rmi", image)
+        image = push_python(owner)
         project.env["HF_TOKEN"] = SECRET
         project.write("src/sum.py", ALL_REDUCE)
         wanted = VALUES | IN_FILE | {"HF_TOKEN": SECRET}

@@ -9,6 +9,7 @@ import requests
 from tests.support import browser, leaks
 from tests.support.lab import BASE_IMAGE, eventually, ssh
 
+OWN_TOKEN = """echo 'c.IdentityProvider.token = "mine"' >"$OUTPUT_DIR/jupyter_server_config.py" """
 MAILBOX = 'mail() { { echo "$*"; cat; } >"$GPUYARD_DIR/mail"; }'
 
 
@@ -30,11 +31,13 @@ def test_open_submits_it_and_chromium_runs_a_cell_through_the_tunnel(project, hp
         clusters={"hpc": hpc},
         notebooks={
             "explore": notebook | {"mail": "a@example.edu", "setup": MAILBOX},
+            "own": notebook | {"env": {"JUPYTER_CONFIG_DIR": "${OUTPUT_DIR}"}, "setup": OWN_TOKEN},
             "forgotten": notebook | {"idle_timeout": "8s"},
         },
     )
     project.up()
     project.submit("forgotten")
+    assert "Remove `IdentityProvider.token`" in project.gpuyard("open", "own", check=False, timeout=120).stderr
     with project.in_background("open", "explore") as opened:
         url = opened.stdout.readline().strip()
         token = url.partition("token=")[2]

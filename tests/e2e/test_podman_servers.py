@@ -145,6 +145,13 @@ def test_sync_watch_reaches_every_running_container_and_keeps_what_was_edited_th
     assert synced.kept == "theirs\ntheirs\n"
 
 
+def test_a_change_of_mode_alone_is_sent(stack, synced):
+    for mode, expected in ((0o755, "yes"), (0o644, "no")):
+        (stack.folder / CODE / "settings.txt").chmod(mode)
+        stack.gpuyard("sync", "my-project")
+        assert inside(stack, "my-project", "[ -x settings.txt ] && echo yes || echo no") == f"{expected}\n"
+
+
 # Code that was synced is no drift either.
 @pytest.mark.usefixtures("synced")
 def test_what_is_stopped_or_idle_frees_its_gpus_and_is_no_drift(stack):

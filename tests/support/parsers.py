@@ -159,12 +159,12 @@ def _sightings(kind):
 
 
 def _batch_notes(text):
-    return [(notes.order, run_state.decide("j", notes, [])) for notes in read_notes(text, ["j"]).values()]
+    return [(notes.number, run_state.decide("j", notes, [])) for _, notes in read_notes(text, ["j"]).values()]
 
 
 def _podman_notes(text):
     nodes = [
-        podman_run_state.NodeNotes(host, notes, False) for notes in read_notes(text, ["j"]).values() for host in "ab"
+        podman_run_state.NodeNotes(host, notes, False) for _, notes in read_notes(text, ["j"]).values() for host in "ab"
     ]
     return nodes and podman_run_state.decide("j", nodes[:2], True)
 
@@ -180,7 +180,7 @@ def _discovery(module, key, good):
     def read(text):
         answers = dict.fromkeys([*login_node.QUESTIONS, *module.QUESTIONS], Answer(status=1))
         answers |= {name: Answer(said) for name, said in (good | {key: text}).items()}
-        module.read({"host": answers} if module is podman else answers, draft := Draft())
+        module.read({"host": answers} if module is podman else answers, draft := Draft({"kind": _NAMES[module]}))
         profile = draft.text()
         # YAML's keys end at 1,024 characters, and no scheduler has such names.
         return yaml.load(profile, yaml.BaseLoader) if len(profile) < 5000 else profile

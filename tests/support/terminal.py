@@ -29,6 +29,11 @@ class Terminal:
     def type(self, line):
         os.write(self._descriptor, f"{line}\n".encode())
 
+    def hang_up(self):
+        """As when its window is closed. The number stays taken, so that it can be closed as usual."""
+        os.dup2(nothing := os.open(os.devnull, os.O_RDONLY), self._descriptor)
+        os.close(nothing)
+
     def status(self):
         return self.process.wait(120)
 

@@ -37,11 +37,15 @@ def site(tmp_path, one_job):
             return one_job(image + keys, "site: site.yaml")
 
         def findings(self, keys):
-            return [(finding.severity, finding.rule) for finding in self.plan(keys).findings]
+            return [
+                (finding.severity, finding.rule)
+                for finding in self.plan(keys).findings
+                if finding.rule != "missing-cpus"
+            ]
 
         def asks(self, keys):
             plan = self.plan(keys)
-            assert plan.findings == []
+            assert self.findings(keys) == []
             return " ".join(scheduler_of(self.keys["kind"]).directives(plan.jobs[0], "/d", "tag"))
 
     return Site
@@ -105,6 +109,11 @@ def test_the_default_partition_is_tried_first_and_then_the_shortest(site):
     assert "--partition=p1" in found.asks("gpus: 1, time: 60h")
     assert "--partition=p0" in found.asks("gpus: 1, time: 61h")
     assert found.findings("gpus: 9, time: 1h") == [("error", "node-size")]
+
+
+def test_a_gpu_without_cpus_warns_where_slurm_gives_it_none(site):
+    (finding,) = site(of_slurm()).plan("gpus: 1, time: 5m").findings
+    assert (finding.severity, "`cpus: 4` and `memory: 90GB`" in finding.fix) == ("warning", True)
 
 
 def test_a_mixed_partition_is_judged_by_the_nodes_that_a_job_would_get(site):

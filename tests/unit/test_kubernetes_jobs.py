@@ -112,7 +112,7 @@ def run_with(*statuses, failed=False):
     labels = {"gpuyard/workload": "train", "gpuyard/run": "1", "gpuyard/role": "node"}
     job = {
         "kind": "Job",
-        "metadata": {"name": "train-run1", "uid": "j", "labels": labels, "creationTimestamp": "0"},
+        "metadata": {"name": "train-run1", "uid": "j", "labels": labels, "creationTimestamp": "2026-01-02T03:04:05Z"},
         "spec": {"completions": 2},
         "status": {"conditions": [{"type": "Failed", "status": "True"}] * failed},
     }

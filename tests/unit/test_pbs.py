@@ -356,7 +356,7 @@ def test_the_logs_folder_is_one_word(one_job, folder):
         (f"{PLAIN}, directives: {{v: A}}", "", "reserved-directive", "`env`"),
         (PLAIN, "gpus: 'A100:1'", "unsupported", "pbs.gpu_model"),
         (TOTALS, "nodes: 2, gpus: 1, cpus: 12", "unsupported", "48"),
-        (TOTALS, "gpus: 1, directives: {place: free}", "unsupported", "Remove it"),
+        (TOTALS, "gpus: 1, cpus: 12, directives: {place: free}", "unsupported", "Remove it"),
         (PLAIN, "array: 2, time: 1h, requeue: 1", "unsupported", "Remove `requeue`"),
         (PLAIN, "array: 10001", "array-size", "Split it"),
         (META, "gpus: 1, memory: 1GB, directives: {gpu_cap: cuda60}", "site-trap", "compute_60"),

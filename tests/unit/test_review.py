@@ -98,7 +98,8 @@ def review(*options, status=0):
         ({"requirements.txt": "scipy\n"}, ["venv"]),
         ({"job.env": "A=2\n"}, ["env"]),
         ({"src/old.py": None}, ["code"]),
-        ({".gitignore": "old.py\n"}, ["code"]),
+        # Git still sees a file that it tracks.
+        ({".gitignore": "old.py\n"}, []),
         ({"README.md": "words", "src2/train.py": ""}, []),
         ({"policies/new.py": ""}, ALL),
         ({"ours/more.py": "pass"}, ALL),

@@ -13,6 +13,7 @@ import typer
 
 from gpuyard.cli import options
 from gpuyard.cli.session import Session, describe, narrator, say
+from gpuyard.cli.submitting import submit_once
 from gpuyard.execution.run import Run, watch
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.backend import backend_of
@@ -62,7 +63,8 @@ def _open_job(session: Session, target: str, local_port: int, show: Show) -> Non
             raise GpuyardError(f"`{target}` is not running.", f"Run `gpuyard submit {job.name}`.")
         session.plan.raise_errors()
         control.confirm_current(job)
-        run = Run(job.name, control.submit(job), "queued")
+        run = Run(job.name, submit_once(session, job), "queued")
+        control = session.control(job.cluster)
     narrate, endpoints = narrator(), [(port, "") for port in job.spec.ports]
 
     def is_ready(run: Run) -> bool:

@@ -1,18 +1,15 @@
-"""The commands about files on a cluster: `sync`, `fetch` and `clean`."""
+"""The commands about files on a cluster: `sync` and `clean`."""
 
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from gpuyard.cli import options
 from gpuyard.cli.session import Session, say
-from gpuyard.execution import layout
 from gpuyard.findings import GpuyardError, counted
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.remote.transport import UnreachableError
-from gpuyard.spec.text_file import shown
 
 
 def sync(
@@ -44,23 +41,6 @@ def sync(
             if sent is not None or round_ == 0:
                 news = "up to date" if sent is None else f"sent {counted(sent, 'file')}"
                 print(f"{workload.shown_name}: {news}.", flush=True)
-
-
-def fetch(
-    name: options.Name,
-    stack: options.Stack = None,
-    cluster: options.Cluster = None,
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="By default, results/NAME.")] = None,
-) -> None:
-    """Copy a job's OUTPUT_DIR to this machine. A file that you have changed here is kept."""
-    session = Session(stack, cluster)
-    job, target = session.job(name), out or Path(layout.results(name))
-    fetched = session.control(job.cluster).fetch(job, target)
-    for path in fetched.kept:
-        say(f"Kept {shown(path)}, which is newer than the cluster's. Remove it to fetch that one.")
-    for skipped in fetched.skipped:
-        say(f"Left out {skipped}, which leads out of the folder or is no file.")
-    print(f"Fetched {counted(fetched.files, 'file')} to {target}.")
 
 
 def clean(

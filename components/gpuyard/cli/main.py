@@ -31,7 +31,7 @@ COMMANDS = {
     "exec": "access.exec_",
     "login": "access.login",
     "sync": "files.sync",
-    "fetch": "files.fetch",
+    "fetch": "fetch.fetch",
     "clean": "files.clean",
     "touched": "review.touched",
     "review": "review.review",
@@ -65,8 +65,10 @@ def application(names: Iterable[str] = COMMANDS) -> "typer.Typer":
 def main() -> None:
     # Imports make many objects and little garbage.
     gc.set_threshold(200_000)
-    # So that tunnels and port forwards are closed on the way out.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # So that tunnels, port forwards and temporary pods are closed on the way out.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     from gpuyard.findings import GpuyardError, InputError
 
     try:

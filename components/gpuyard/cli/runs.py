@@ -10,7 +10,8 @@ import typer
 from gpuyard.cli import options
 from gpuyard.cli.session import Session, describe, narrator, say
 from gpuyard.cli.status import fields
-from gpuyard.execution.run import Run, watch
+from gpuyard.cli.submitting import submit_once
+from gpuyard.execution.run import VISIT, Run, watch
 from gpuyard.execution.script import OPENING_LINE
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.order import parents_first
@@ -32,8 +33,9 @@ def submit(
             raise GpuyardError(f"{job.subject} has no `script` to take arguments.", "Leave out --arg.")
         control.confirm_current(job)
     runs = []
-    for job, control in jobs:
-        runs.append((Run(job.name, control.submit(replace(job, arguments=arguments or ())), "queued"), control))
+    for job, _ in jobs:
+        run_id = submit_once(session, replace(job, arguments=arguments or ()))
+        runs.append((Run(job.name, run_id, "queued"), session.control(job.cluster)))
         if not as_json:
             print(runs[-1][0].id, flush=True)
     for index, (run, control) in enumerate(runs if wait else ()):
@@ -88,8 +90,10 @@ def cancel(
     everything: Annotated[bool, typer.Option("--all", help="Every live run of the job.")] = False,
 ) -> None:
     """Cancel a run that is queued or running."""
-    job, control, runs = Session(stack, cluster).runs(target)
+    job, control, runs = Session(stack, cluster).runs(target, with_visits=True)
     live = [run for run in runs if run.is_live]
+    if not everything:
+        live = [run for run in live if run.reason != VISIT] or live
     if control.outage and not live:
         raise control.outage
     if not live:

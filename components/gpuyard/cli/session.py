@@ -75,12 +75,13 @@ class Session:
     def control_of(self, server: AnyWorkload) -> ServerControl:
         return self.control(server.cluster).server(cast(Server, server))
 
-    def control(self, cluster: Entry[Cluster]) -> JobControl:
-        if cluster.name not in self._controls:
+    def control(self, cluster: Entry[Cluster], anew: bool = False) -> JobControl:
+        """`anew` leaves a connection that was lost, for another."""
+        if anew or cluster.name not in self._controls:
             self._controls[cluster.name] = backend_of(cluster.spec.kind).control(cluster, self.plan.identity)
         return self._controls[cluster.name]
 
-    def runs(self, target: str) -> tuple[Job, JobControl, list[Run]]:
+    def runs(self, target: str, with_visits: bool = False) -> tuple[Job, JobControl, list[Run]]:
         """Returns all of a job's runs for NAME, oldest first, and one for NAME@ID. An id's server can be left out.
 
         A job on several clusters needs no `--cluster` while only one of them has such runs.
@@ -90,6 +91,7 @@ class Session:
         for job in (cast(Job, workload) for workload in self.named(name) if not self.is_server(workload)):
             control = self.control(job.cluster)
             runs = control.runs_of(name)
+            runs = [*control.visits, *runs] if with_visits else runs
             runs = [run for run in runs if not wanted or wanted in (run.id, re.split(r"[.\[]", run.id)[0])]
             found += [(job, control, runs)] if runs or control.outage else []
         job, control, runs = found[0] if len(found) == 1 else (self.job(name), self.control(self.job(name).cluster), [])

@@ -13,6 +13,7 @@ from gpuyard.execution.run import Run
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.remote.threads import side_by_side
+from gpuyard.remote.transport import UnreachableError
 
 Row = dict[str, object]
 
@@ -34,7 +35,7 @@ def status(
     if not session.workloads:
         session.plan.raise_errors()
     rows = []
-    for job, _, (run, *_) in (session.runs(target) for target in names or () if "@" in target):
+    for job, _, (run, *_) in (session.runs(target, with_visits=True) for target in names or () if "@" in target):
         rows.append(fields(run, job.cluster.name))
     chosen = (
         [found for name in names if "@" not in name for found in session.named(name)] if names else session.workloads
@@ -68,6 +69,12 @@ def _runs_on_cluster(
         runs = control.runs_of(*jobs) if jobs else []
         latest = {run.name: run for run in runs}
         shown = [run for run in runs if everything or run.is_live or latest[run.name] is run]
-        return [*shown, *filter(None, (session.control_of(server).state() for server in servers))], control.outage
+        return [
+            *control.visits,
+            *shown,
+            *filter(None, (session.control_of(server).state() for server in servers)),
+        ], control.outage
     except GpuyardError as error:
+        if not isinstance(error, UnreachableError):
+            return [], error
         return [Run(workload.name, "", "unknown", "the cluster does not answer") for workload in workloads], error

@@ -1,7 +1,7 @@
 """Shell that runs in a workload's container, on every kind of cluster."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from gpuyard import shell
@@ -10,6 +10,7 @@ from gpuyard.plan.model import AnyWorkload
 
 JUPYTER_LAUNCHER = Path(__file__).with_name("jupyter_launcher.py")
 _FIRST_WORD = re.compile(r"\s*([\w./-]+\.(py|sh|ipynb))(?=\s|$)")
+_OPENING_OF_A_GUARD = re.compile(r"""(\{ (gpuyard_stage \w+ ([\w./-]|'[^']*'|"'")+; )?)*""")
 _INTERPRETERS = {"py": "python3", "sh": '"$(command -v bash || echo sh)"'}
 _EXECUTE_NOTEBOOK = "jupyter nbconvert --to notebook --execute --ExecutePreprocessor.timeout=-1"
 SHELL = 'exec "$(command -v bash || echo sh)"'
@@ -20,15 +21,23 @@ def supervisor() -> str:
     return own_part("ranks supervise") + 'gpuyard_supervise "$0" "$1"'
 
 
-def runnable(run: str) -> str:
+def runnable(run: str, guarded: Callable[[str], str] = str) -> str:
     """Lets a script or an .ipynb stand first in `run`, as a program would."""
     if not (found := _FIRST_WORD.match(run)):
-        return run
+        return guarded(run)
+    # The guard knows a command by its first word, and names it as it was written.
+    whole = guarded(run.lstrip())
+    opening = _OPENING_OF_A_GUARD.match(whole)
+    assert opening
+    return f"{opening[0]}{_starter(found)} {whole[opening.end() :]}"
+
+
+def _starter(found: re.Match[str]) -> str:
     if found[2] == "ipynb":
         name = f"{Path(found[1]).stem}.${{NODE_RANK:-0}}.nbconvert"
-        return f'{_EXECUTE_NOTEBOOK} --output-dir "${{OUTPUT_DIR:-.}}" --output "{name}.ipynb" {run.lstrip()}'
+        return f'{_EXECUTE_NOTEBOOK} --output-dir "${{OUTPUT_DIR:-.}}" --output "{name}.ipynb"'
     is_program = f'[ -x "$(command -v {found[1]})" ]'
-    return f"$({is_program} || echo {_INTERPRETERS[found[2]]}) {run.lstrip()}"
+    return f"$({is_program} || echo {_INTERPRETERS[found[2]]})"
 
 
 def visiting(words: Iterable[str]) -> str:

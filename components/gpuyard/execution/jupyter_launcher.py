@@ -63,6 +63,12 @@ def main(idle_timeout: float, address: str, port: int) -> "int | str":
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     try:
         while ask(port, "/api/kernels", token)[0] != 200:
+            if ask(port, "/api/kernels", token)[0] in (401, 403):
+                cause = (
+                    "Jupyter has a token of its own. Remove `IdentityProvider.token` from its settings in ~/.jupyter"
+                )
+                (live / "doubts").write_text(f"{cause}\n")
+                return f"gpuyard: {cause}."
             if jupyter.poll() is not None:
                 return jupyter.returncode or 1
             time.sleep(0.5)

@@ -1,6 +1,7 @@
 """The artifacts that a workload needs on its cluster."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from gpuyard import kinds
@@ -8,6 +9,7 @@ from gpuyard.execution.tags import make_tag
 from gpuyard.interfaces.artifact import Artifact
 from gpuyard.interfaces.runtime import runtime_for
 from gpuyard.plan import build_inputs
+from gpuyard.plan.code import Tree, read_tree
 from gpuyard.plan.model import AnyWorkload, ImageFile, Recipe
 from gpuyard.spec.cluster import SshCluster
 
@@ -38,9 +40,17 @@ class Needs:
 class Artifacts:
     """This reads each folder once, however many workloads use it."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_format_1: bool = False) -> None:
+        self._is_format_1 = is_format_1
         self._image_hashes: dict[str, str] = {}
-        self._code_hashes: dict[Path, str] = {}
+        self._trees: dict[Path, Tree] = {}
+
+    @cached_property
+    def of_format_1(self) -> "Artifacts":
+        """These have the names that the first release gave them, which saw other files as code."""
+        former = Artifacts(is_format_1=True)
+        former._image_hashes = self._image_hashes
+        return former
 
     def of(self, workload: AnyWorkload) -> Needs:
         return Needs(
@@ -61,12 +71,13 @@ class Artifacts:
         return self._image_hashes[recipe.name]
 
     def code_version(self, workload: AnyWorkload) -> str:
-        from gpuyard.plan.code import read_tree
+        return self.tree(workload).hash
 
+    def tree(self, workload: AnyWorkload) -> Tree:
         folder = build_inputs.local_path(workload.root, str(workload.spec.code))
-        if folder not in self._code_hashes:
-            self._code_hashes[folder] = read_tree(folder, workload.root).hash
-        return self._code_hashes[folder]
+        if folder not in self._trees:
+            self._trees[folder] = read_tree(folder, workload.root, self._is_format_1)
+        return self._trees[folder]
 
 
 def modules_of(workload: AnyWorkload) -> list[str]:

@@ -1,19 +1,24 @@
 """The notes that a run's script leaves in the stack's folder, one file for each thing that happened to it."""
 
 import re
-from collections.abc import Container, Iterable
-from dataclasses import dataclass, field
+from bisect import bisect
+from collections.abc import Callable, Container, Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from gpuyard import shell
 from gpuyard.execution import layout
-from gpuyard.execution.run import progress_of
+from gpuyard.execution.run import Run, progress_of, with_doubt
 from gpuyard.execution.script import call
+from gpuyard.execution.tags import owner_mark
 from gpuyard.spec.units import whole_number
 
-PRINT_NOTES = "find . -type f -name '*@*' -exec grep '' /dev/null {} +"
 # Notes this much older than the submission are from a former job that had the same id.
 _CLOCK_SKEW_S = 120
 _NUMBER = "[0-9]{1,20}"
+# A note begins with its time. All but the first release's go on with its stack's mark and its run's token.
+_NOTE = re.compile(rf"(?m)^\./([^/\n]+)/([^/\n]+)@([\w.]+):({_NUMBER})(?:\.(\w+)\.(\w*))?(?: (.*))?$")
+_KEPT_AS_TEXT = ("doubt", "folders")
 _FORMS = {
     "exit": re.compile(rf"{_NUMBER} {_NUMBER}( {_NUMBER}( .*)?)?"),
     "failure": re.compile(rf"{_NUMBER} {_NUMBER} \S+"),
@@ -26,6 +31,11 @@ class Notes:
 
     id: str
     written: dict[str, tuple[int, list[str]]] = field(default_factory=dict)
+    token: str = ""
+    """A run that was submitted by hand, or by the first release, has none."""
+
+    def times(self, kind: str) -> list[int]:
+        return sorted(time for event, (time, _) in self.written.items() if event.partition(".")[0] == kind)
 
     def of(self, kind: str) -> list[list[str]]:
         since = self.written.get("submitted", (0, []))[0] - _CLOCK_SKEW_S
@@ -51,10 +61,40 @@ class Notes:
         return any(len(words) == 2 and int(words[1]) == len(exits) for words in exits)
 
     @property
-    def order(self) -> tuple[float, int]:
-        """A run with no notes was submitted by hand and hasn't started, so it is among the newest."""
-        began = self.written.get("submitted") or self.written.get("started")
-        return (began[0] if began else float("inf"), whole_number(re.split(r"\D", self.id)[0]) or 0)
+    def began(self) -> int | None:
+        return next(iter(self.times("submitted") or self.times("launched") or self.times("started")), None)
+
+    @property
+    def number(self) -> int:
+        return whole_number(re.split(r"\D", self.id)[0]) or 0
+
+    def with_facts(self, run: Run) -> Run:
+        """Adds what the notes know of a run besides its state."""
+        output, _, code = next(iter(self.of("folders")), [""])[0].rpartition(":")
+        doubt = next((words[0] for words in self.of("doubt")), None)
+        return replace(
+            run,
+            reason=with_doubt(run, doubt),
+            token=self.token,
+            submitted=self.began,
+            started=min(self.times("started"), default=None),
+            ended=None if run.is_live else max(self.times("exit"), default=None),
+            output=output or None,
+            code=code or None,
+        )
+
+
+def oldest_first(notes: Iterable[Notes]) -> Callable[[Notes], tuple[int, int]]:
+    """Returns a sort key. A run that could leave no note has its place by its id."""
+    dated = sorted((each.number, each.began) for each in notes if each.began is not None)
+
+    def key(each: Notes) -> tuple[int, int]:
+        if each.began is not None:
+            return each.began, each.number
+        place = bisect(dated, (each.number, 0))
+        return (dated[place - 1][1] if place else 0), each.number
+
+    return key
 
 
 def _is_whole(kind: str, words: list[str]) -> bool:
@@ -63,18 +103,41 @@ def _is_whole(kind: str, words: list[str]) -> bool:
     return not form or bool(form.fullmatch(" ".join(words)))
 
 
-def read_notes(text: str, names: Container[str]) -> dict[tuple[str, str], Notes]:
-    notes: dict[tuple[str, str], Notes] = {}
-    for match in re.finditer(r"(?m)^\./([^/\n]+)/([^/\n]+)@([\w.]+):([0-9]{1,20})\b ?(.*)$", text):
-        name, run_id, event, time, words = match.groups()
+class _Note(NamedTuple):
+    time: int
+    owner: str
+    token: str
+    words: list[str]
+
+
+def read_notes(text: str, names: Container[str]) -> dict[tuple[str, str], tuple[str, Notes]]:
+    """Returns each run's notes after the mark of its stack, which is empty for those of the first release."""
+    found: dict[tuple[str, str], dict[str, _Note]] = {}
+    for name, run_id, event, time, owner, token, rest in _NOTE.findall(text):
         if name in names:
-            notes.setdefault((name, run_id), Notes(run_id)).written[event] = (int(time), words.split())
-    return notes
+            words = [rest] if event.startswith(_KEPT_AS_TEXT) else rest.split()
+            found.setdefault((name, run_id), {})[event] = _Note(int(time), owner, token, words)
+    return {key: _of_the_latest(key[1], events) for key, events in found.items()}
 
 
-def note(name: str, run_id: str, event: str, words: str = "") -> str:
+def _of_the_latest(run_id: str, events: dict[str, _Note]) -> tuple[str, Notes]:
+    """A scheduler gives an id out again, and then the former run's notes lie among the new one's."""
+    signed = [note for note in events.values() if note.owner]
+    _, owner, token, _ = max(signed, default=_Note(0, "", "", []))
+    since = min((note.time for note in signed if note[1:3] == (owner, token)), default=0) - _CLOCK_SKEW_S
+    kept = {
+        event: (note.time, note.words)
+        for event, note in events.items()
+        if note[1:3] == (owner, token) or (not note.owner and note.time >= since)
+    }
+    return owner, Notes(run_id, kept, token)
+
+
+def note(name: str, run_id: str, event: str, words: str = "", stack: str = "", token: str = "") -> str:
     """Shell that leaves a note, in the stack's folder. `run_id` is a quoted word."""
-    return call("notes", f"GPUYARD_DIR=. gpuyard_job={name} RUN_ID={run_id} gpuyard_note", event, shell.quote(words))
+    signature = f"gpuyard_owner={owner_mark(stack)} gpuyard_tag=.{token} " if token else ""
+    values = f"{signature}GPUYARD_DIR=. gpuyard_job={name} gpuyard_run_id={run_id}"
+    return call("notes", f"{values} gpuyard_note", event, shell.quote(words))
 
 
 def mark(name: str, version: str, words: str) -> str:

@@ -12,6 +12,7 @@ LIVE_STATES = ("queued", "running")
 TIME_LIMIT = "it reached its time limit"
 PARENT_FAILED = "it never ran: the job that it comes after did not succeed"
 WAITS_FOR_PARENT = "waiting for the job that it comes after"
+VISIT = "it is a `gpuyard shell` or a `gpuyard exec`"
 _LONGEST_PAUSE_S = 15
 
 
@@ -26,6 +27,16 @@ class Run:
     """This is the run's first node, once it has started."""
     scheduler_ids: tuple[str, ...] = ()
     """A run can have several, since on PBS each restart is a new job."""
+    member: str = ""
+    """Where a scheduler has several clusters, this names the one that took the run."""
+    token: str = ""
+    submitted: int | None = None
+    started: int | None = None
+    ended: int | None = None
+    """These times are in seconds since 1970, by the cluster's clock."""
+    output: str | None = None
+    code: str | None = None
+    """These are its OUTPUT_DIR and its CODE_DIR, once it has started."""
 
     @property
     def is_live(self) -> bool:
@@ -41,6 +52,10 @@ class QueueEntry:
     reason: str | None = None
     exit_code: int | None = None
     tag: str = ""
+    member: str = ""
+    submitted: int | None = None
+    command: str = ""
+    """This is the command that submitted it, where the scheduler remembers that."""
 
 
 class Verdict(NamedTuple):
@@ -57,6 +72,11 @@ def failure_on(rank: int, node: str, status: int) -> str:
 def progress_of(succeeded: int, points: int) -> str | None:
     """Words the reason of an array or a sweep that has no other."""
     return f"{succeeded} of {points} points succeeded" if points > 1 else None
+
+
+def with_doubt(run: Run, doubt: str | None) -> str | None:
+    """Words the reason of a run whose shell noticed something amiss, such as a failure before a `|`."""
+    return "; ".join(filter(None, (run.reason, doubt if run.state != "cancelled" else None))) or None
 
 
 def watch(run: Run, refresh: Callable[[Run], Run | None], each_second: Callable[[Run], bool | None]) -> Run:

@@ -7,6 +7,7 @@ from gpuyard import shell
 from gpuyard.execution import layout
 from gpuyard.execution.needs import Needs
 from gpuyard.execution.script import assignments, function
+from gpuyard.execution.tags import owner_mark
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.plan.sweeps import axes
 from gpuyard.spec.workloads import JobSpec
@@ -25,6 +26,11 @@ def folders(folder: str, needs: Needs) -> Iterator[str]:
         yield "gpuyard_code=$CODE_DIR"
     if needs.environment:
         yield f'gpuyard_env="{needs.environment.location}"'
+
+
+def signature(workload: AnyWorkload, tag: str) -> str:
+    """The run's notes say by these whose they are."""
+    return assignments({"owner": owner_mark(workload.identity), "tag": tag})
 
 
 def output_folder(workload: AnyWorkload) -> str:

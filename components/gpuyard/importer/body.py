@@ -3,10 +3,12 @@
 import re
 
 from gpuyard import shell
-from gpuyard.importer import container, words
+from gpuyard.execution import guard
+from gpuyard.importer import container
 from gpuyard.importer.draft import DiffersError, Draft
-from gpuyard.importer.syntax import Statement, statements
-from gpuyard.importer.words import Word
+from gpuyard.shell_syntax import words
+from gpuyard.shell_syntax.statements import Statement, statements
+from gpuyard.shell_syntax.words import Word
 
 _BASH = re.compile(r"#![ \t]*(?:/usr)?/bin/(?:env +)?bash((?:[ \t]+(?:-e|-l|--login))?)[ \t]*")
 _CONTAINERS = re.compile(r"\b(apptainer|singularity|podman|docker|shifter|enroot|ch-run)\b|--container-image")
@@ -49,6 +51,8 @@ def place(text: str, draft: Draft, submitted_in: Word, image: str | None) -> Non
         draft.set("workdir", container.path_of(start, script[0].line), script[0].line)
     is_one_command = len(script) == 1 and script[0].words is not None
     body = "\n".join(text.split("\n")[script[0].line - 1 :]).strip()
+    if option == "-e" and guard.guarded(body) != body:
+        raise DiffersError(script[0].line, "It overlooks a failure before a `|` or an `&&`, and `run` does not.")
     draft.set("run", body if is_one_command or option == "-e" else f"set +e\n{body}", script[0].line)
 
 

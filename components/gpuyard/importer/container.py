@@ -3,11 +3,11 @@
 import re
 
 from gpuyard import shell
-from gpuyard.importer import words
 from gpuyard.importer.draft import DiffersError, Draft
-from gpuyard.importer.syntax import Statement
-from gpuyard.importer.words import Known, Word
 from gpuyard.runtimes.apptainer.runtime import SifRuntime
+from gpuyard.shell_syntax import words
+from gpuyard.shell_syntax.statements import Statement
+from gpuyard.shell_syntax.words import Known, Word
 from gpuyard.spec.images import Reference
 
 # Variables that repeat each other would grow without end.

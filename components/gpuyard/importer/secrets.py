@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from gpuyard import shell
 from gpuyard.importer.draft import Draft, unused_name
-from gpuyard.importer.syntax import single_quoted
 from gpuyard.plan.variables import sounds_secret
 from gpuyard.rules.hygiene import HUGGING_FACE_TOKEN, OTHER_TOKENS
 from gpuyard.shell import PLACEHOLDER
+from gpuyard.shell_syntax.statements import single_quoted
 from gpuyard.spec.stack import command_to_set
 
 _VALUE = (

@@ -9,12 +9,13 @@ from typing import Any
 from gpuyard import sites
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.findings import Finding, GpuyardError, InputError, Origin, errors_in
-from gpuyard.importer import body, header, words
+from gpuyard.importer import body, header
 from gpuyard.importer.draft import Choices, DiffersError, Draft, Note, unused_name
 from gpuyard.importer.repairs import passing_text
 from gpuyard.importer.secrets import without_secrets
 from gpuyard.interfaces.scheduler import schedulers
 from gpuyard.plan.job_script import other_scheduler
+from gpuyard.shell_syntax import words
 from gpuyard.spec import ceilings
 from gpuyard.spec.base import STAND_IN
 from gpuyard.spec.cluster import model_of

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpuyard.findings import GpuyardError
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
     from gpuyard.spec.cluster import Cluster
     from gpuyard.spec.stack import Entry
     from gpuyard.storage.place import Place
-    from gpuyard.storage.results import Fetched
+    from gpuyard.storage.results.listing import Source
 
 Write = Callable[[bytes], object]
 
@@ -51,6 +50,8 @@ class JobControl(ABC):
         self.run_up = f"Run `pulumi up -s {identity.stack}`."
         self.outage: GpuyardError | None = None
         """This is set when the last listing was incomplete, since a part of the cluster didn't answer."""
+        self.visits: list[Run] = []
+        """The last listing also found these allocations of `gpuyard shell` and `gpuyard exec`."""
 
     @abstractmethod
     def runs_of(self, *names: str) -> list[Run]:
@@ -70,11 +71,16 @@ class JobControl(ABC):
         return GpuyardError(cause, f"{self.run_up} {other_fix}".rstrip())
 
     @abstractmethod
-    def submit(self, job: Job) -> str:
-        """Submits a run, and returns its id."""
+    def submit(self, job: Job, token: str) -> str:
+        """Submits a run that carries the token, and returns its id."""
 
     @abstractmethod
-    def cancel(self, run: Run) -> None: ...
+    def settle(self, job: Job, token: str) -> str | None:
+        """Returns the id of the run that a submission which was cut off has made. If it made none, it never will."""
+
+    @abstractmethod
+    def cancel(self, run: Run) -> None:
+        """It takes one of the `visits` too."""
 
     @abstractmethod
     def log_reader(self, write: Write, point: int | None, tail: int | None) -> LogReader: ...
@@ -88,8 +94,8 @@ class JobControl(ABC):
         """Gives a port on loopback that leads to the run's first node. Port 0 takes a free one."""
 
     @abstractmethod
-    def fetch(self, job: Job, target: Path) -> Fetched:
-        """Copies the job's OUTPUT_DIR to the target."""
+    def results(self, job: Job, runs: Sequence[Run]) -> AbstractContextManager[list[Source]]:
+        """Gives the folders that hold what the last of these runs, and those before it, have written."""
 
     @abstractmethod
     def clean(self, plan: Plan, cache: bool, dry_run: bool) -> tuple[list[str], list[str]]:
@@ -107,7 +113,7 @@ class JobControl(ABC):
         """Only the back ends whose capabilities list servers are asked."""
         raise NotImplementedError
 
-    def scripts(self, workload: AnyWorkload) -> list[tuple[Place, list[str]]]:
+    def scripts(self, workload: AnyWorkload) -> list[tuple[Place, Iterable[str]]]:
         """Lists each folder that holds the workload's script, with the texts that count as current there."""
         title = self.cluster.spec.capabilities.title
         raise GpuyardError(f"On {title}, the code of {workload.subject} goes with `pulumi up`.", self.run_up)

@@ -62,7 +62,8 @@ class Scheduler(ABC):
         """Shell that submits the script at this quoted path, and sets `id`. It exits if that is refused."""
 
     @abstractmethod
-    def cancel(self, ids: Sequence[str]) -> str: ...
+    def cancel(self, ids: Sequence[str], member: str = "") -> str:
+        """`member` is what its own entries for these ids have under that name."""
 
     @abstractmethod
     def live_query(self) -> str:
@@ -82,7 +83,7 @@ class Scheduler(ABC):
         """Shell that runs the script at this quoted path in a new allocation, with its output on ours."""
         raise GpuyardError(f"A {job.cluster.spec.kind} cluster has no interactive jobs.", "Use `gpuyard submit`.")
 
-    def join(self, job_id: str, script: str, terminal: bool) -> str | None:
+    def join(self, job_id: str, script: str, terminal: bool, member: str = "") -> str | None:
         """Shell that runs the script within a running job, or None if the scheduler can't."""
         return None
 

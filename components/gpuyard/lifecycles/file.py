@@ -25,7 +25,9 @@ class File(Lifecycle[FileInputs, FileState]):
     def preview(self, inputs: FileInputs, state: FileState | None) -> FileState | None:
         listing = self.connection.storage.listing(inputs.folder)
         owner = listing.owners.get(inputs.path)
-        if (owner or inputs.path in listing.taken) and not _is_ours(owner, inputs, state):
+        if (owner or listing.taken.get(inputs.path, inputs.stack) != inputs.stack) and not _is_ours(
+            owner, inputs, state
+        ):
             raise _refusal(inputs, owner.stack if owner else "")
         return state
 

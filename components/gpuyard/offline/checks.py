@@ -1,13 +1,14 @@
 """Finds what could not work as written on any kind of cluster."""
 
 import os
+import re
 from collections.abc import Iterator
 from graphlib import CycleError
 
 from gpuyard import shell
 from gpuyard.execution.servers import TOKEN_VARIABLE
 from gpuyard.findings import Finding, suggest
-from gpuyard.offline import environments, keys, placeholders
+from gpuyard.offline import environments, keys, placeholders, unsent_code
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.plan.faults import Fault, as_errors
 from gpuyard.plan.model import AnyWorkload, Job, Plan
@@ -23,6 +24,8 @@ def check(plan: Plan) -> Iterator[Finding]:
         yield from _unexpanded_values(workload)
         yield from as_errors(workload, *_any_workload(workload), *_without_an_image(workload))
         yield from environments.check(workload)
+        yield from unsent_code.check(plan, workload)
+        yield from _misread(workload)
     jobs = {job.full_name: job for job in plan.jobs}
     planned = {job.name for job in plan.jobs}
     for job in plan.jobs:
@@ -44,6 +47,18 @@ def _unexpanded_values(workload: AnyWorkload) -> Iterator[Finding]:
         elif (meant := shell.with_braces(value)) != value:
             cause = f"`env.{name}` is passed on as it is written: only ${{NAME}} expands."
             yield origin.warning("unexpanded-value", cause, f"If it should expand, write {meant}")
+
+
+def _misread(workload: AnyWorkload) -> Iterator[Finding]:
+    for key in ("setup", "run", "teardown"):
+        text = getattr(workload.spec, key, None) or ""
+        if "\\ " in text and re.search(r"\s\\ ", placeholders.without_quotes(text)):
+            cause = f"{workload.subject}: `{key}` has a `\\` before a space, which makes the space part of an argument."
+            fix = f"Write `{key}: |` and the lines below it, with nothing after a `\\`. Otherwise YAML joins them."
+            yield workload.origin.at(key).warning("folded-line", cause, fix)
+    if (model := workload.request.gpu_model) and model.lower() in ("gpu", "gpus"):
+        cause = f"{workload.subject}: `{model}` is taken for the name of a GPU model."
+        yield workload.origin.at("gpus").warning("invalid-value", cause, f"Write `gpus: {workload.request.gpus}`.")
 
 
 def _any_workload(workload: AnyWorkload) -> Iterator[Fault]:

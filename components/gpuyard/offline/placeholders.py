@@ -31,7 +31,11 @@ def _stand_ins(spec: Model, origin: Origin, *keys: str) -> Iterator[Finding]:
 
 def _in_shell(text: str) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(text.split("\n"), 1) if "<" in text else ():
-        yield from ((number, word) for word in shell.PLACEHOLDER.findall(_QUOTED_OR_COMMENT.sub("", line)))
+        yield from ((number, word) for word in shell.PLACEHOLDER.findall(without_quotes(line)))
+
+
+def without_quotes(text: str) -> str:
+    return _QUOTED_OR_COMMENT.sub("''", text)
 
 
 def _finding(origin: Origin, word: str) -> Finding:

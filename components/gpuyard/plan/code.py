@@ -1,25 +1,29 @@
-"""The files of a `code:` folder, as Git would see them."""
+"""The files of a `code:` folder: those that Git sees, without the project's own."""
 
 import itertools
 import os
+import re
+import stat
 import time
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from pathspec import GitIgnoreSpec
-
-from gpuyard.findings import GpuyardError
+from gpuyard.findings import GpuyardError, InputError, Origin
+from gpuyard.plan import git
 from gpuyard.plan.build_inputs import PRIVATE_FOLDERS, unreadable
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.plan.sums import described
-from gpuyard.spec.text_file import read_text, shown
+from gpuyard.spec.include import with_includes
+from gpuyard.spec.project import Project
+from gpuyard.spec.text_file import shown
+from gpuyard.spec.yaml_file import read_yaml
 
-_NEVER_UPLOADED = (".git", "__pycache__")
-Rules = list[tuple[str, GitIgnoreSpec]]
-"""Each .gitignore with its folder, which ends in a slash. A Path for each file would treble the time."""
+FETCH_FOLDER = ".gpuyard-fetch"
+"""`fetch` keeps its ledger in this folder among the results."""
 
 
 @dataclass(frozen=True)
@@ -35,15 +39,15 @@ class Tree:
             name: f"{kind.split()[1]}  ./{name}" for name, kind in self.files.items() if not kind.startswith("link")
         }
 
-    @property
+    @cached_property
     def hash(self) -> str:
         return short_hash(self.files)
 
 
-def read_tree(folder: Path, root: Path) -> Tree:
-    """`root` is the project's folder, whose state and keys are never uploaded."""
+def read_tree(folder: Path, root: Path, as_format_1: bool = False) -> Tree:
+    """`root` is the project's folder, whose state and keys are never uploaded. The first release asked no Git."""
     try:
-        files = described(folder, _names_in(folder, root))
+        files = described(folder, (_walked if as_format_1 else names_in)(folder, root))
     except OSError as error:
         raise unreadable(error, ".gitignore") from None
     for name in files:
@@ -59,7 +63,7 @@ def changes_in(folders: Collection[Path], root: Path) -> Iterator[int]:
     rounds, last = itertools.count(), None
     while True:
         with suppress(FileNotFoundError):
-            paths = (f"{folder}/{name}" for folder in folders for name in _names_in(folder, root))
+            paths = (f"{folder}/{name}" for folder in folders for name in names_in(folder, root))
             now = {path: os.lstat(path).st_ctime_ns for path in paths}
         if now != last:
             last = now
@@ -67,45 +71,47 @@ def changes_in(folders: Collection[Path], root: Path) -> Iterator[int]:
         time.sleep(0.5)
 
 
-def _names_in(folder: Path, root: Path) -> Iterator[str]:
-    private, start = {str(root / name) for name in PRIVATE_FOLDERS}, len(_with_slash(folder))
-    return (path[start:] for path in _walk(folder, _rules_above(folder), private))
+def names_in(folder: Path, root: Path) -> list[str]:
+    own = _project_files(root) if root.is_relative_to(folder) else set()
+    return sorted(name for name in _visible(folder, root) if f"{folder}/{name}" not in own)
 
 
-def _with_slash(folder: Path) -> str:
-    return f"{str(folder).rstrip('/')}/"
-
-
-def _rules_in(folder: Path) -> Rules:
-    if not (file := folder / ".gitignore").is_file():
-        return []
-    return [(_with_slash(folder), GitIgnoreSpec.from_lines(read_text(file, as_it_is=True).splitlines()))]
-
-
-def _rules_above(folder: Path) -> Rules:
-    """Reads the rules up to the repository's root. They are dropped if they ignore the folder that the user named."""
-    top = next((path for path in (folder, *folder.parents) if (path / ".git").exists()), folder)
-    rules = [rule for parent in reversed(folder.parents) if parent.is_relative_to(top) for rule in _rules_in(parent)]
-    return [] if _is_ignored(str(folder), True, rules) else rules
-
-
-def _is_ignored(path: str, is_folder: bool, rules: Rules) -> bool:
-    for base, patterns in reversed(rules):
-        is_ignored = patterns.check_file(f"{path[len(base) :]}{'/' * is_folder}").include
-        if is_ignored is not None:
-            return is_ignored
-    return False
-
-
-def _walk(folder: Path, rules: Rules, private: set[str]) -> Iterator[str]:
-    rules = rules + _rules_in(folder)
-    with os.scandir(folder) as scan:
-        entries = sorted(scan, key=lambda entry: entry.name)
-    for entry in entries:
-        is_folder = entry.is_dir(follow_symlinks=False)
-        if entry.name in _NEVER_UPLOADED or entry.path in private or _is_ignored(entry.path, is_folder, rules):
+def _visible(folder: Path, root: Path) -> Iterator[str]:
+    """Git lists nothing in a folder that it ignores, but the user has named this one."""
+    if not (listed := git.files_in(folder)):
+        yield from _walked(folder, root)
+        return
+    private = tuple(f"{root / name}/" for name in PRIVATE_FOLDERS)
+    for name in listed:
+        if f"{(path := f'{folder}/{name}')}/".startswith(private) or "__pycache__/" in name:
             continue
-        if is_folder:
-            yield from _walk(Path(entry.path), rules, private)
-        elif entry.is_symlink() or entry.is_file():
-            yield entry.path
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if stat.S_ISDIR(mode := os.lstat(path).st_mode):
+                # Any other is a file that has become a folder, whose own files are listed.
+                if Path(path, ".git").exists():
+                    yield from (f"{name}/{inner}" for inner in _visible(Path(path), root))
+            elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+                yield name
+
+
+def _walked(folder: Path, root: Path) -> Iterator[str]:
+    from gpuyard.plan.gitignore import walked
+
+    return walked(folder, root)
+
+
+def _project_files(root: Path) -> set[str]:
+    """These describe jobs, so an edit of one job would otherwise change the code of all."""
+    project = Project.around(root)
+    if project is None or project.file.parent != root:
+        return set()
+    stacks = [path for path in project.stack_files().values() if path.is_file()]
+    own = [project.file, *stacks, root / "policies/PulumiPolicy.yaml", root / ".vscode/settings.json"]
+    own += [root / f"schemas/{kind}.json" for kind in ("stack", "profile", "include")]
+    for program in (root / "__main__.py", root / "policies/__main__.py"):
+        own += [program] if program.is_file() and re.search(rb"(from|import) gpuyard", program.read_bytes()) else []
+    for path in (path for path in stacks if b"gpuyard:include" in path.read_bytes()):
+        with suppress(InputError, TypeError, KeyError, ValueError):
+            data: Any = read_yaml(path).data
+            own += with_includes(data["config"], Origin(), root).files
+    return set(map(str, own))

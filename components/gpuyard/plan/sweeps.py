@@ -1,10 +1,13 @@
 """The points of an array or a sweep. A point's number gives its values, so no script lists them all."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec.workloads import JobSpec
+
+_LONGEST_NAME = 255
 
 
 @dataclass(frozen=True)
@@ -31,3 +34,12 @@ def axes(job: JobSpec) -> list[Axis]:
         found.append(Axis(name, values, stride))
         stride *= len(values)
     return found[::-1]
+
+
+def folder_of(labels: Iterable[str]) -> str:
+    """Returns a point's folder. What would make its name too long goes into a folder within it."""
+    folder = ""
+    for label in labels:
+        fits = len(folder.rpartition("/")[2]) + 1 + len(label) <= _LONGEST_NAME
+        folder += ("" if not folder else "_" if fits else "/") + label
+    return folder

@@ -255,8 +255,10 @@ class RunState(State):
 class RunInputs(Versioned):
     token = "gpuyard:batch:Run"
     state = RunState
+    not_compared = ("stack",)
     folder: str
     job: str
+    stack: str = ""
     after: dict[str, str] = {}
     """This has the name and the run key of each job that it waits for."""
     key: str = ""

@@ -22,6 +22,8 @@ from gpuyard.remote.watchdog import Watchdog
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 logging.getLogger("paramiko").propagate = False
 _PACKET = 1 << 15
+# No more than this can be on its way to us, which limits the speed on a long line.
+_WINDOW = 1 << 24
 
 
 class FabricTransport(Transport):
@@ -46,7 +48,7 @@ class FabricTransport(Transport):
     def start(self, command: str) -> Iterator[Process]:
         with self._channels:
             try:
-                channel = self._session().open_session(timeout=CONNECT_TIMEOUT_S)
+                channel = self._session().open_session(_WINDOW, timeout=CONNECT_TIMEOUT_S)
                 channel.exec_command(command)
             except (paramiko.SSHException, OSError, EOFError) as error:
                 raise self.cut_off(str(error)) from None

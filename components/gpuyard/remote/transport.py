@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from itertools import chain, takewhile
+from typing import BinaryIO
 
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.kept_shell import KeptShell
@@ -16,6 +17,20 @@ from gpuyard.remote.process import Process, Result, send_input
 # The login shell sees only this, which csh, fish and zsh all read alike. The script follows on
 # standard input as one line, so it is in no process list, and the rest of the input is its own.
 _READ_AND_RUN = """-c 'IFS= read -r script; eval "$(printf %b "$script")"'"""
+
+# With no terminal, nothing tells a command that its client is gone, but a write to the client then fails.
+_WHILE_CONNECTED = r"""set -m
+(SCRIPT
+) <&0 &
+work=$!
+(trap '' PIPE; while printf '\0' >&2; do sleep 1 2>&-; done; kill -- "-$work") </dev/null >/dev/null &
+set +m
+disown $!
+wait "$work"
+status=$?
+kill -- "-$!" 2>/dev/null
+exit "$status"
+"""
 
 CONNECT_TIMEOUT_S = 20
 # sshd allows 10 on a connection, and counts those that have only just been closed.
@@ -69,6 +84,7 @@ class Transport(ABC):
         login: bool = False,
         feed: Iterable[bytes] = (),
         on_output: Callable[[bytes], object] | None = None,
+        on_errors: Callable[[bytes], object] | None = None,
     ) -> Result:
         """`login` gives the script `module` and the site's PATH. `on_output` gets output as it comes."""
         mark = f"\x1e{secrets.token_hex(8)}"
@@ -83,7 +99,9 @@ class Transport(ABC):
         feed_failure: list[Exception] = []
         with self.start(f"exec {'bash -l' if login else 'sh'} {_READ_AND_RUN}") as process:
             writer = threading.Thread(target=send_input, args=(process, chain([line], feed), feed_failure), daemon=True)
-            reader = threading.Thread(target=lambda: errors.extend(iter(process.read_errors, b"")), daemon=True)
+            reader = threading.Thread(
+                target=_read_errors, args=(process, mark.encode(), errors, on_errors), daemon=True
+            )
             writer.start()
             reader.start()
             status = _read_framed(iter(process.read_output, b""), mark.encode(), on_output or kept.append)
@@ -110,16 +128,20 @@ class Transport(ABC):
         return kept.run(script, functions)
 
     def run_attached(self, script: str) -> int:
-        """Runs a script in a login shell, on this process's own input and output."""
+        """Runs a script in a login shell, on this process's own input and output. It ends with this process."""
 
-        def show(data: bytes) -> None:
-            sys.stdout.buffer.write(data)
-            sys.stdout.buffer.flush()
+        def show(stream: BinaryIO, data: bytes) -> None:
+            stream.write(data)
+            stream.flush()
 
         typed = () if sys.stdin.isatty() else iter(lambda: os.read(0, 1 << 16), b"")
-        result = self.run(script, login=True, feed=typed, on_output=show)
-        sys.stderr.write(result.errors)
-        return result.status
+        return self.run(
+            _WHILE_CONNECTED.replace("SCRIPT", script),
+            login=True,
+            feed=typed,
+            on_output=lambda data: show(sys.stdout.buffer, data),
+            on_errors=lambda data: show(sys.stderr.buffer, data.replace(b"\0", b"")),
+        ).status
 
     def no_route(self, host: str, port: int, reason: object) -> GpuyardError:
         cause = f"{self.address} can't connect to {host}:{port}: {reason}."
@@ -128,6 +150,17 @@ class Transport(ABC):
     def cut_off(self, error_text: str) -> GpuyardError:
         cause = f"The connection to {self.address} ended in the middle of a command."
         return UnreachableError(f"{cause} {error_text}".strip(), "Check that you can log in there, and try again.")
+
+
+def _read_errors(process: Process, mark: bytes, kept: list[bytes], emit: Callable[[bytes], object] | None) -> None:
+    """What comes before the mark is the login files' noise, which only explains a failure."""
+    chunks = iter(process.read_errors, b"")
+    for chunk in chunks:
+        kept.append(chunk)
+        if emit and mark in (so_far := b"".join(kept)):
+            for shown in chain([so_far.partition(mark)[2]], chunks):
+                emit(shown)
+            kept.clear()
 
 
 def _read_framed(chunks: Iterator[bytes], mark: bytes, emit: Callable[[bytes], object]) -> int | None:

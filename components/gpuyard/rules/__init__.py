@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from gpuyard.findings import Finding, Origin
 from gpuyard.plan.model import AnyWorkload, Plan, Request
 from gpuyard.rules import compatibility, gpu_choice, hygiene, queues, ratios, site, totals, waivers
+from gpuyard.rules.cost import holds_whole_nodes
 from gpuyard.rules.violation import RULES, Violation, soften_unconfirmed
 from gpuyard.spec.cluster import Cluster
-from gpuyard.spec.units import format_duration
+from gpuyard.spec.limits import SchedulerKeys
+from gpuyard.spec.units import format_duration, format_memory
 from gpuyard.spec.workloads import JobSpec
 
 __all__ = ["RULES", "Violation", "check_plan", "check_request"]
@@ -39,7 +41,7 @@ def check_plan(plan: Plan) -> Iterator[Finding]:
 def _violations(plan: Plan) -> Iterator[tuple[AnyWorkload, Violation]]:
     for workload in plan.workloads:
         violations = [*check_request(workload.request, workload.cluster.spec), *hygiene.check(workload)]
-        yield from ((workload, found) for found in (*violations, *_missing_time(workload)))
+        yield from ((workload, found) for found in (*violations, *_missing_time(workload), *_missing_cpus(workload)))
     for name, cluster in plan.stack.clusters.items():
         yield from totals.check(cluster.spec, plan.workloads_of(name))
 
@@ -67,3 +69,16 @@ def _missing_time(workload: AnyWorkload) -> Iterator[Violation]:
             f"gives no time, so it goes to `{request.queue}` and is stopped after {format_duration(request.time_s)}."
         )
         yield Violation("missing-time", "time", message, "Add `time:` with the longest it may run.")
+
+
+def _missing_cpus(workload: AnyWorkload) -> Iterator[Violation]:
+    """A scheduler gives such a job one CPU, on which its GPU would mostly wait."""
+    request, cluster = workload.request, workload.cluster.spec
+    node = cluster.queue_or_cluster(request.queue).node
+    if not isinstance(cluster, SchedulerKeys) or workload.script or request.cpus or holds_whole_nodes(request, cluster):
+        return
+    if request.gpus and node.gpus and node.cpus and (share := node.cpus // node.gpus * request.gpus) > 1:
+        message = f"asks for no CPUs, so it may get only one of a node's {node.cpus:g}."
+        memory = node.memory and not request.memory_mib and format_memory(node.memory // node.gpus * request.gpus)
+        fix = f"Its GPUs' share is `cpus: {share:g}`" + (f" and `memory: {memory}`" if memory else "")
+        yield Violation("missing-cpus", "gpus", message, f"{fix}. Add that, or give the cluster a `per_gpu`.")

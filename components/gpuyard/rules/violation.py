@@ -17,6 +17,7 @@ RULES: dict[str, tuple[Severity, str]] = {
     "min-gpus": ("error", "A job asks for at least as many GPUs as the site requires."),
     "missing-account": ("error", "A job names who pays, in the site's form, where the site requires that."),
     "missing-memory": ("warning", "A job asks for memory, where the site's default is too little to work with."),
+    "missing-cpus": ("warning", "A job with GPUs asks for CPUs, where the site's profile gives it none with them."),
     "missing-time": ("warning", "A job that leaves the queue to gpuyard gives its time."),
     "unknown-queue": ("error", "The queue exists."),
     "queue-time": ("error", "The time is within the queue's limits for a job of that size."),

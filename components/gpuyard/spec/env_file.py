@@ -13,7 +13,9 @@ from gpuyard.findings import Finding, InputError
 from gpuyard.spec import ceilings
 from gpuyard.spec.text_file import read_text, shown
 
-_REFERENCE = re.compile(rf"\\(?P<dollar>\$)|\$\{{(?P<braced>{shell.NAME})\}}|\$(?P<bare>{shell.NAME})")
+_REFERENCE = re.compile(
+    rf"(?:\\|(?=\$\$))(?P<dollar>(?<=\\)\$|\$\$+)|\$\{{(?P<braced>{shell.NAME})\}}|\$(?P<bare>{shell.NAME})"
+)
 Parts = tuple[str | shell.Variable, ...]
 
 

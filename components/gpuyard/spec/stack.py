@@ -124,6 +124,10 @@ class _Reader:
             if key not in ours and (f"{namespace}:" == PREFIX or misspelt):
                 fix = suggest(name, _SECTIONS).replace("`", f"`{PREFIX}", 1)
                 self.findings.append(self.origin.at(key).error("unknown-key", f"There is no `{key}`.", fix))
+        for holder, place in ((top, origin), (self.config, self.origin)):
+            if isinstance(nested := holder.get(word := PREFIX.rstrip(":")), dict) and nested:
+                fix = f"Write `{PREFIX}{next(iter(nested))}:` as one key, right below `config:`."
+                self.findings.append(place.at(word).warning("unknown-key", f"Nothing below `{word}:` is read.", fix))
         self.findings += pulumi_config.check_size(self.config, self.origin)
         whole = with_includes(self.config, self.origin, stack.file.root)
         stack.own_config, stack.included = self.config, whole.files

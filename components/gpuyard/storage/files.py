@@ -45,7 +45,8 @@ class Content:
 
 @dataclass(frozen=True)
 class Listing:
-    taken: frozenset[str]
+    taken: dict[str, str]
+    """A file that has no record has the stack that its title names, if any."""
     owners: dict[str, Owner]
     contents: dict[str, Content]
 
@@ -94,7 +95,7 @@ class Storage:
 
 def _parse_listing(output: bytes) -> Listing:
     names, _, archive = output.partition(b"\0")
-    listing = Listing(frozenset(names.decode(errors="replace").splitlines()), {}, {})
+    listing = Listing(dict(line.partition("\t")[::2] for line in names.decode(errors="replace").splitlines()), {}, {})
     if not archive:
         return listing
     with tarfile.open(fileobj=io.BytesIO(archive)) as tar:

@@ -30,6 +30,13 @@ open_record() {
     { IFS= read -r its_stack && read -r _ && read -r its_instance && read -r its_sum; } <"$record"
 }
 
+# titled FOLDER PATH prints the stack that a script names in its title, for when its record has been purged.
+titled() {
+    name=${2#*/}
+    # shellcheck disable=SC2016 # The title has backquotes.
+    sed -n '2s/^# .*, from the gpuyard stack \(.*\)\. `pulumi up` replaces edits made here\.$/\1/p' "$1/jobs/${name%.*}.sh" 2>/dev/null
+}
+
 keep_if_edited() {
     exists "$file" || return 0
     [ ! -L "$file" ] && [ "$(checksum "$file")" = "$its_sum" ] && return
@@ -43,6 +50,8 @@ keep_if_edited() {
 # put FOLDER PATH PRIVATE STACK RESOURCE INSTANCE CONTENT
 put() {
     open_record "$1" "$2" || return
+    [ -n "$its_stack" ] || [ ! -f "$file" ] || [ "$(titled "$1" "$2")" != "$4" ] ||
+        its_stack=$4 its_sum=$(printf %s "$7" | checksum_of_input)
     if [ -d "$file" ] || { [ "$its_stack" != "$4" ] && [ "$its_instance" != "$6" ] &&
         { [ -n "$its_stack" ] || exists "$file"; }; }; then
         echo "gpuyard-foreign $its_stack"
@@ -82,13 +91,15 @@ retire() {
     keep_if_edited && mkdir -p "$1/.gpuyard/made" && printf '%s\n' "$4" "$2" >"$1/.gpuyard/made/$5"
 }
 
-# list FOLDER: the names that are taken, a NUL, then a tar of the records and of the files they are for.
+# list FOLDER: the names that are taken with the stacks in their titles, a NUL, then a tar of the records and of the files they are for.
 list() {
     is_absent "$1" && return
     cd "$1" || return
     for area in jobs secrets; do
         is_absent "$1/$area" || [ -r "$area" ] || { echo "$1/$area: Permission denied" >&2; return 1; }
-        for name in "$area"/*; do ! exists "$name" || printf '%s\n' "$name"; done
+        for name in "$area"/*; do
+            if [ -f ".gpuyard/owners/$name" ]; then printf '%s\n' "$name"; elif exists "$name"; then printf '%s\t%s\n' "$name" "$(titled . "$name")"; fi
+        done
     done
     printf '\0'
     is_absent "$1/.gpuyard/owners" && return

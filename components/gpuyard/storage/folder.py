@@ -1,6 +1,7 @@
 """Expanding a cluster's `dir` to a full path, on the cluster."""
 
 import posixpath
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gpuyard import shell
@@ -43,3 +44,14 @@ def find(transport: Transport, written: str) -> Found:
 def make(transport: Transport, written: str) -> str:
     """Also makes the folder of logs, since a job whose log can't be opened fails silently."""
     return _expand(transport, written, f'mkdir -p "$dir/{layout.LOGS}"')[0]
+
+
+def expand(transport: Transport, written: str, known: Mapping[str, str]) -> str:
+    """Expands one of a job's paths, as far as a login node can. `known` has the variables of its run."""
+    values = "".join(f"{name}={shell.quote(value)}\n" for name, value in known.items())
+    script = f"{values}printf %s {shell.path(written)}"
+    result = transport.run(script, login=True) if needs_login_shell(written, *known) else transport.run_short(script)
+    if result.status:
+        cause = f"Only a run of the job knows where {written} is: {result.tail(1)}"
+        raise GpuyardError(cause, "Wait until one has started.")
+    return posixpath.normpath(result.text)

@@ -68,6 +68,7 @@ live_listing() {
 # live_condition, in a server's folder of code: its version, and `missing` if a file is.
 live_condition() { live_listing . | sed -n '1p; /^missing$/{p;q;}' | tr '\n' ' '; }
 
+change_modes() { tr '\n' '\0' | xargs -0 chmod "$1" 2>/dev/null; }
 as_it_was_sent() { (cd "$target" && printf '%s\0' "$1" | sums | grep -qsFxf .gpuyard-manifest); }
 
 # update_live PATH, with a tar of the changed files and the lists on its input. Prints the backups that it makes.
@@ -84,7 +85,10 @@ update_live() {
         fi
         [ ! -L "$old" ] || rm "$old"
         mkdir -p "${old%/*}" && mv -f "$file" "$old" || exit
-    done && mv .gpuyard-links .gpuyard-manifest .gpuyard-version "$target"
+    done || return
+    cut -c 67- .gpuyard-manifest | grep -vxFf .gpuyard-programs | (cd "$target" && change_modes a-x)
+    (cd "$target" && change_modes +x) <.gpuyard-programs
+    mv .gpuyard-links .gpuyard-manifest .gpuyard-version "$target"
 }
 
 is_code() { case $1 in code/?*) ;; *) return 1 ;; esac; }

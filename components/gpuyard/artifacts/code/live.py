@@ -29,5 +29,6 @@ class LiveCode(CodeLifecycle[LiveCodeInputs]):
         lists = {
             "removed": sorted(line[66:] for line in there - {"missing"} if line[68:] not in tree.files),
             "version": [tree.hash],
+            "programs": [f"./{name}" for name, kind in tree.files.items() if kind.startswith("program")],
         }
         return self.transfer(inputs, tree, changed, shell.join(["update_live", inputs.path]), lists)

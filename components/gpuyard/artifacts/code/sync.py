@@ -1,7 +1,7 @@
 """Doing what `up` would do for a change of code alone. The next refresh finds it done."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from gpuyard.artifacts.code.live import LiveCode
 from gpuyard.artifacts.code.snapshot import Snapshot
@@ -24,7 +24,7 @@ def sync_code(control: JobControl, workload: AnyWorkload, warn: Callable[[str], 
     """Returns how many files were sent to a host, or None if there was nothing to do."""
     artifacts = Artifacts()
 
-    def sync_to(place: Place, wanted: list[str]) -> int | None:
+    def sync_to(place: Place, wanted: Iterable[str]) -> int | None:
         call = Call(Connection(Settings(), place.transport), layout.script(workload.name), lambda _: None, warn)
         return _sync(call, place.folder, workload, artifacts, wanted, control.run_up)
 
@@ -33,7 +33,7 @@ def sync_code(control: JobControl, workload: AnyWorkload, warn: Callable[[str], 
 
 
 def _sync(
-    call: Call, folder: str, workload: AnyWorkload, artifacts: Artifacts, current: list[str], run_up: str
+    call: Call, folder: str, workload: AnyWorkload, artifacts: Artifacts, current: Iterable[str], run_up: str
 ) -> int | None:
     code, listing, path = artifacts.of(workload).code, call.connection.storage.listing(folder), call.name
     assert code

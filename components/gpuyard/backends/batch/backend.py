@@ -70,7 +70,8 @@ class Batch(Backend):
         with importing:
             from gpuyard.backends.batch.queue import Queue
             from gpuyard.backends.batch.runs import Runs
-        runs = Runs(cast(Queue, connection.place(inputs.folder)))
+            from gpuyard.storage.run_notes import RunNotes
+        runs = Runs(cast(Queue, connection.place(inputs.folder)), RunNotes(inputs.stack))
         return runs.submit_once(inputs.job, inputs.key, inputs.after, inputs.versions)
 
     def place(self, kind: str, transport: Transport, folder: str) -> Place:

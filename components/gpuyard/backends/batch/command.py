@@ -1,7 +1,7 @@
 """The shell that runs a job's command. Variables are set in its container, where no runtime splits or expands them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from gpuyard import shell
 from gpuyard.execution import in_container
@@ -44,11 +44,11 @@ def interpreter(script: JobScript) -> list[str]:
     return [found[1], *filter(None, [found[2].rstrip()])] if found else ["/bin/bash"]
 
 
-def start(job: Job) -> str | None:
+def start(job: Job, guarded: Callable[[str], str] = str) -> str | None:
     if job.script:
         return None
     if job.spec.run:
-        return in_container.runnable(job.spec.run)
+        return in_container.runnable(job.spec.run, guarded)
     if job.notebook:
         return f"exec {in_container.jupyter(job.notebook.idle_timeout)}"
     return runtime_of(job.cluster.spec).entry_point(job.spec.args or ())

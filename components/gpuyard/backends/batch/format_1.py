@@ -9,6 +9,7 @@ from gpuyard.execution.in_container import JUPYTER_LAUNCHER
 from gpuyard.execution.needs import Needs
 from gpuyard.format_1 import could_declare, filled, with_first_programs
 from gpuyard.interfaces.scheduler import scheduler_of
+from gpuyard.plan.directives import passed_through
 from gpuyard.plan.model import Job
 from gpuyard.plan.requests import tasks_per_node
 from gpuyard.plan.sweeps import axes
@@ -27,7 +28,7 @@ def render(job: Job, needs: Needs, folder: str) -> str:
         folder=folder,
         tag=tag,
         interactive=False,
-        directives=script.directive_lines(job, folder, tag),
+        directives=_directives(job, folder, tag),
         preamble=cluster.runtime_preamble(job.spec.modules, cluster.queue_or_cluster(job.request.queue).modules),
         image=shell.path(location) if cluster.runs_sifs else location,
         scratch=cluster.scratch.folder("${GPUYARD_LIVE##*/}"),
@@ -39,6 +40,13 @@ def render(job: Job, needs: Needs, folder: str) -> str:
         many_tasks=job.request.nodes * tasks_per_node(job) > 1,
         cpus_per_task=scheduler_of(cluster.kind).script_values(job).get("cpus_per_task"),
     )
+
+
+def _directives(job: Job, folder: str, tag: str) -> list[str]:
+    """The first release appended to a log only with `requeue`, or where a directive said so."""
+    own = passed_through(job).get("open-mode")
+    lines = script.directive_lines(job, folder, tag)
+    return lines if job.spec.requeue or own else [line for line in lines if not line.endswith("--open-mode=append")]
 
 
 def _command(job: Job, needs: Needs) -> str:

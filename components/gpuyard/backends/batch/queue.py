@@ -19,6 +19,9 @@ _COMMAND_NOT_FOUND = 127
 class Queue(Place):
     scheduler: Scheduler
 
+    def ask(self, script: str) -> Result:
+        return super().ask(f"GPUYARD_DIR={shell.quote(self.folder)}\n{script}")
+
     def cancel_command(self, ids: Sequence[str]) -> str:
         return shell.join([self.scheduler.cancel_program, *ids])
 
@@ -60,24 +63,32 @@ class Queue(Place):
         then: str = "",
         noted_in: str = "",
         arguments: Sequence[str] = (),
+        token: str = "",
     ) -> str:
         """Returns the id. The shell in `before` and `then` runs in the same round trip, and `then` has `$id`.
 
-        While it lasts, the folder `noted_in` says so to `await_submission`.
+        While it lasts, the folder `noted_in` says so to `await_submission`. With a `token`, a copy of the script
+        is submitted, whose tag ends with that.
         """
         lines = [f"cd {shell.quote(self.folder)} || exit"]
         if noted_in:
-            lines.append(call("submit_once", "gpuyard_begin_submission", shell.quote(noted_in)))
-        lines += [before, self.scheduler.submit(shell.join([path, *arguments]), after), then, 'echo "$id"']
+            lines.append(call("submit_once", "gpuyard_begin_submission", shell.quote(noted_in), token and f".{token}"))
+        parent, _, name = path.rpartition("/")
+        copy = f"{parent}/.{token}.{name}" if token else path
+        if token:
+            signed = shell.quote(rf"s/gpuyard(-[0-9a-f]{{12}})+/&.{token}/g")
+            lines.append(f"gpuyard_copy={shell.quote(copy)}")
+            lines.append(f'LC_ALL=C sed -E {signed} {shell.quote(path)} >"$gpuyard_copy" || exit')
+        lines += [before, self.scheduler.submit(shell.join([copy, *arguments]), after), then, 'echo "$id"']
         result = self.ask("\n".join(lines))
         if self._is_absent(result) or (result.status and any(word in result.errors for word in self.scheduler.silent)):
             raise self.silence(result)
         if result.status:
-            cause = f"The scheduler on {self.transport.address} refused {path.rpartition('/')[2]}: {result.tail(4)}"
+            cause = f"The scheduler on {self.transport.address} refused {name}: {result.tail(4)}"
             raise GpuyardError(cause, "Check the job's account, queue and resources against the site's.")
         return result.text.split()[-1]
 
-    def await_submission(self, noted_in: str, then: str = "") -> str:
-        """The submission of an `up` that was killed goes on without it. Returns what the shell in `then` prints."""
-        waiting = call("submit_once", "gpuyard_await_submission", shell.quote(noted_in))
+    def await_submission(self, noted_in: str, then: str = "", token: str = "") -> str:
+        """A submission goes on without its client. Returns what the shell in `then` prints."""
+        waiting = call("submit_once", "gpuyard_await_submission", shell.quote(noted_in), token and f".{token}")
         return self.transport.run(f"cd {shell.quote(self.folder)} || exit\n{waiting}\n{then}").text

@@ -36,10 +36,12 @@ class BatchResources(ClusterResources):
         secrets = as_secret_file(job.secret_values(self.shared.secrets)) if needs.secrets else ""
         file, run = folder.script(job, text, secrets, parent), None
         if job.spec.submit == "on-change":
-            former = folder.path.apply(lambda path: format_1.render(job, needs, path))
+            first_needs = self.shared.artifacts.of_format_1.of(job)
+            former = folder.path.apply(lambda path: format_1.render(job, first_needs, path))
             inputs = {
                 "folder": folder.path,
                 "job": job.name,
+                "stack": str(job.identity),
                 "key": run_key(job.identity, job.name, written),
                 "after": {name: run_key(job.identity, name, written) for name in job.spec.after},
                 **versions(declared_version(job, self.shared.artifacts), former, *parent_runs),

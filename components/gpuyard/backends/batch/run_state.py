@@ -15,7 +15,8 @@ def decide(name: str, notes: Notes, seen: Sequence[QueueEntry], outage: str | No
         status, rank, where = notes.of("failure")[-1]
         reason = failure_on(int(rank), where, code) if int(status) == code else reason
     node = next((words[0] for words in notes.of("started") if words), None)
-    return Run(name, notes.id, state, reason, code, node, notes.scheduler_ids)
+    member = next((entry.member for entry in seen), "")
+    return notes.with_facts(Run(name, notes.id, state, reason, code, node, notes.scheduler_ids, member))
 
 
 def _live(notes: Notes, seen: Sequence[QueueEntry]) -> Verdict | None:

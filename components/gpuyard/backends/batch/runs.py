@@ -1,90 +1,117 @@
 """The runs of a stack's jobs on one cluster: finding, submitting and cancelling them."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from gpuyard import shell
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.backends.batch.run_state import decide
 from gpuyard.execution import layout
-from gpuyard.execution.notes import PRINT_NOTES, Notes, mark, marked, note, read_notes
+from gpuyard.execution.notes import Notes, mark, marked, note, oldest_first
 from gpuyard.execution.run import LIVE_STATES, QueueEntry, Run, parents_to_wait_for
-from gpuyard.execution.tags import tag_parts
+from gpuyard.execution.tags import new_token, tag_parts, token_in
 from gpuyard.findings import GpuyardError
+from gpuyard.storage.run_notes import RunNotes
 
 _MOST_IDS = 500
 _END_OF_QUEUE = "\x1f"
 
 
+_SUBMITTED_WITHIN_S = 120
+
+
 class Runs:
-    def __init__(self, queue: Queue) -> None:
-        self.queue = queue
+    def __init__(self, queue: Queue, own: RunNotes) -> None:
+        self.queue, self.own = queue, own
         self.outage: GpuyardError | None = None
         """This is set when the last listing got no answer from the scheduler."""
+        self.live: list[QueueEntry] = []
+        self.anothers: set[str] = set()
+        """The last listing also found all of the user's live jobs, and the names that another stack has used here."""
 
     def find(self, keys: Mapping[str, str]) -> list[Run]:
         """Lists the runs of the jobs with these names and run keys, oldest first, from one reading of the queue."""
-        place = shell.quote(f"{self.queue.folder}/{layout.RUNS}")
-        notes_query = f"(cd {place} && {PRINT_NOTES}) 2>/dev/null"
+        queue = self.queue
         # The queue comes first: a run that ends in between has then left its note.
-        result = self.queue.ask(
-            f"({self.queue.scheduler.live_query()})\nstatus=$?\nprintf '{_END_OF_QUEUE}'\n{notes_query}\nexit $status"
+        result = queue.ask(
+            f"({queue.scheduler.live_query()})\nstatus=$?\nprintf '{_END_OF_QUEUE}'\n"
+            f"{self.own.query(queue.folder)}\nexit $status"
         )
-        self.outage = self.queue.silence(result) if result.status else None
+        self.outage = queue.silence(result) if result.status else None
         listing, _, written = result.text.partition(_END_OF_QUEUE)
-        seen = [] if self.outage else self.queue.scheduler.read_live(listing)
-        notes = read_notes(written, keys)
-        names = {key: name for name, key in keys.items()}
-        restarts = {job_id for found in notes.values() for job_id in found.scheduler_ids[1:]}
-        for entry in seen:
-            if (name := names.get("".join(tag_parts(entry.tag)[:1]))) and entry.id not in restarts:
-                notes.setdefault((name, entry.id), Notes(entry.id))
-        by_id = self._with_history([s for s in seen if "".join(tag_parts(s.tag)[:1]) in names], list(notes.values()))
-        outage = "the scheduler does not answer" if self.outage else None
-        ordered = sorted(notes.items(), key=lambda item: item[1].order)
-        return [decide(name, found, by_id.get(found.scheduler_ids[-1], []), outage) for (name, _), found in ordered]
+        found = self.own.read(written, keys, f"{queue.folder} on {queue.transport.address}")
+        listed = [] if self.outage else queue.scheduler.read_live(listing)
+        self.live, self.anothers = [entry for entry in listed if entry.state in LIVE_STATES], found.anothers
+        notes, names = found.notes, {key: name for name, key in keys.items()}
+        restarts = {job_id for each in notes.values() for job_id in each.scheduler_ids[1:]}
+        for entry in (entry for entry in listed if entry.id not in restarts):
+            name, token = names.get("".join(tag_parts(entry.tag)[:1])), token_in(entry.tag)
+            # Notes with another token are those of a former run that had this id.
+            if name and ((name, entry.id) not in notes or notes[name, entry.id].token != token):
+                notes[name, entry.id] = Notes(entry.id, token=token)
+        seen = self._what_the_scheduler_says(notes, keys, listed)
+        outage, order = "the scheduler does not answer" if self.outage else None, oldest_first(notes.values())
+        return [decide(key[0], notes[key], seen[key], outage) for key in sorted(notes, key=lambda k: order(notes[k]))]
 
-    def _with_history(self, seen: Sequence[QueueEntry], notes: Sequence[Notes]) -> dict[str, Sequence[QueueEntry]]:
+    def _what_the_scheduler_says(
+        self, notes: Mapping[tuple[str, str], Notes], keys: Mapping[str, str], listed: Sequence[QueueEntry]
+    ) -> dict[tuple[str, str], list[QueueEntry]]:
         """History is asked only about runs that ended in some way that their notes don't explain."""
-        live = {entry.id for entry in seen if entry.state in LIVE_STATES}
+
+        def of_each(entries: Sequence[QueueEntry]) -> dict[tuple[str, str], list[QueueEntry]]:
+            by_id = defaultdict(list)
+            for entry in entries:
+                by_id[entry.id].append(entry)
+            return {
+                (name, run_id): [e for e in by_id[each.scheduler_ids[-1]] if _is_of(e, name, keys[name], each)]
+                for (name, run_id), each in notes.items()
+            }
+
+        seen = of_each(listed)
         unclear = [
-            found.scheduler_ids[-1]
-            for found in notes
-            if found.scheduler_ids[-1] not in live and not (found.all_ended and max(found.statuses) < 128)
+            each.scheduler_ids[-1]
+            for key, each in sorted(notes.items(), key=lambda item: item[1].number)
+            if not any(entry.state in LIVE_STATES for entry in seen[key])
+            and not (each.all_ended and max(each.statuses) < 128)
         ]
-        history = []
         if unclear:
             answer = self.queue.ask(self.queue.scheduler.history_query(unclear[-_MOST_IDS:]))
-            history = self.queue.scheduler.read_history(answer.text)
-        # Accounting runs behind the queue, so it may still take a run for live that the queue has seen end.
-        ended = {entry.id for entry in seen}
-        by_id: dict[str, Sequence[QueueEntry]] = {}
-        for entry in (*seen, *history):
-            is_stale = entry in history and entry.state in LIVE_STATES and (entry.id in ended or self.outage)
-            if not is_stale:
-                by_id[entry.id] = [*by_id.get(entry.id, ()), entry]
-        return by_id
+            history = of_each(self.queue.scheduler.read_history(answer.text))
+            # Accounting runs behind the queue, so it may still take a run for live that the queue has seen end.
+            for key, entries in history.items():
+                is_stale = bool(seen[key] or self.outage or not notes[key].token)
+                seen[key] += [entry for entry in entries if not (is_stale and entry.state in LIVE_STATES)]
+        return seen
 
     def submit(
         self,
         name: str,
         parents: Mapping[str, str],
+        token: str,
         before: str = "",
         then: str = "",
-        noted_in: str = "",
         arguments: Sequence[str] = (),
     ) -> str:
         """`parents` has the names and run keys of its `after`."""
-        before, then = f"mkdir -p {layout.LOGS}\n{before}", "\n".join([note(name, '"$id"', "submitted"), then])
-        script = f"{self.queue.folder}/{layout.script(name)}"
-        return self.queue.submit(script, self._to_wait_for(name, parents), before, then, noted_in, arguments)
+        noted = note(name, '"$id"', "submitted", stack=self.own.stack, token=token)
+        before, then = f"mkdir -p {layout.LOGS}\n{before}", f"{noted}\n{then}"
+        script, after = f"{self.queue.folder}/{layout.script(name)}", self._to_wait_for(name, parents)
+        return self.queue.submit(script, after, before, then, f"{layout.RUNS}/{name}", arguments, token)
+
+    def settle(self, name: str, key: str, token: str) -> str | None:
+        self.queue.await_submission(f"{layout.RUNS}/{name}", token=token)
+        found = next((run.id for run in self.find({name: key}) if run.token == token), None)
+        if self.outage and not found:
+            raise self.outage
+        return found
 
     def submit_once(self, name: str, key: str, parents: Mapping[str, str], versions: Sequence[str]) -> str:
         """Returns the run of the first of `versions`, which all mean one job, even if no earlier attempt learnt its id.
 
         The marker's word is that id. Until the scheduler has answered, it is `after` and the runs before this one.
         """
-        folder, version = f"{layout.RUNS}/{name}", versions[0]
-        said = self.queue.await_submission(folder, then=marked(name, versions)).split()
+        version = versions[0]
+        said = self.queue.await_submission(f"{layout.RUNS}/{name}", then=marked(name, versions)).split()
         if said and said[0] != "after":
             return said[0]
         runs = [run.id for run in self.find({name: key})]
@@ -94,7 +121,7 @@ class Runs:
             self.queue.ask(f"cd {shell.quote(self.queue.folder)} && {mark(name, version, shell.quote(since[-1]))}")
             return since[-1]
         before = mark(name, version, shell.quote(" ".join(["after", *runs])))
-        return self.submit(name, parents, f"{before} || exit", mark(name, version, '"$id"'), folder)
+        return self.submit(name, parents, new_token(), f"{before} || exit", mark(name, version, '"$id"'))
 
     def _to_wait_for(self, name: str, parents: Mapping[str, str]) -> Sequence[str]:
         runs = self.find(parents) if parents else []
@@ -102,9 +129,23 @@ class Runs:
             raise self.outage
         return [run.id for run in parents_to_wait_for(name, parents, runs)]
 
-    def cancel(self, run: Run, event: str = "cancelled") -> None:
-        cancel = self.queue.scheduler.cancel(run.scheduler_ids[-1:])
-        noted = note(run.name, shell.quote(run.id), event)
-        result = self.queue.ask(f"({cancel}) && cd {shell.quote(self.queue.folder)} && {noted}")
+    def cancel(self, run: Run, event: str | None = "cancelled") -> None:
+        cancel = self.queue.scheduler.cancel(run.scheduler_ids[-1:], run.member)
+        noted = note(run.name, shell.quote(run.id), event, stack=self.own.stack, token=run.token) if event else ":"
+        result = self.queue.ask(f"({cancel}) || exit\ncd {shell.quote(self.queue.folder)} && {noted}\nexit 0")
         if result.status:
             raise GpuyardError(f"{run.name}@{run.id} can't be cancelled: {result.tail(2)}", "Try again in a moment.")
+
+
+def _is_of(entry: QueueEntry, name: str, key: str, notes: Notes) -> bool:
+    """Whether an entry that has the run's id is that run, by the best evidence that the scheduler has kept."""
+    if entry.submitted is None:
+        is_ours = bool(notes.token) or tag_parts(entry.tag)[:1] == [key]
+        return is_ours and token_in(entry.tag) == notes.token
+    if entry.command:
+        if notes.token:
+            return notes.token in entry.command
+        if f"{name}.sh" not in entry.command:
+            return False
+    latest = max((*notes.times("submitted"), *notes.times("started"), *notes.times("exit")), default=entry.submitted)
+    return entry.submitted <= latest + _SUBMITTED_WITHIN_S

@@ -6,7 +6,7 @@ from dataclasses import replace
 from gpuyard import shell
 from gpuyard.backends.batch import command
 from gpuyard.backends.batch.cluster import BatchCluster
-from gpuyard.execution import settings
+from gpuyard.execution import guard, settings
 from gpuyard.execution.needs import Needs, modules_of
 from gpuyard.execution.script import Script, assignments, function, pieces_of, request_values, script
 from gpuyard.execution.tags import run_key
@@ -33,9 +33,9 @@ def render(job: Job, needs: Needs, folder: str, interactive: bool = False) -> Sc
         header.append(f"# `gpuyard submit` makes it wait for {parents}. Submitted by hand, it waits for nothing.")
     if not interactive:
         header += directive_lines(job, folder, tag_of(job, needs))
-    environment = "\n".join(command.environment(job, needs))
-    texts = {"run": command.start(job), "job_script": job.script.text if job.script else None}
-    texts |= {"environment": environment, "setup": spec.setup, "teardown": spec.teardown}
+    environment = "\n".join([*command.environment(job, needs), *guard.preparation(job)])
+    texts = {"run": command.start(job, guard.guarded), "job_script": job.script.text if job.script else None}
+    texts |= {"environment": environment, "setup": guard.with_functions(spec.setup), "teardown": spec.teardown}
     lines = [*settings.folders(folder, needs), *_values(job, needs, interactive), *_functions(job, needs)]
     owners = (BatchCluster, type(scheduler_of(cluster.kind)), type(runtime_for(job)))
     return script(header, texts, lines, pieces_of(_piece_names(job, needs, interactive), *owners))
@@ -72,6 +72,7 @@ def _tasks(job: Job) -> int:
 def _values(job: Job, needs: Needs, interactive: bool) -> Iterator[str]:
     spec, request, cluster = job.spec, job.request, job.on(BatchCluster)
     yield assignments(request_values(job, request.nodes))
+    yield settings.signature(job, tag_of(job, needs))
     yield assignments(
         {
             "tasks": _tasks(job),
@@ -90,7 +91,7 @@ def _values(job: Job, needs: Needs, interactive: bool) -> Iterator[str]:
         yield assignments({"scratch": whose, "clean_scratch": cluster.scratch.clean})
     if again := spec.requeue:
         yield assignments({"restarts": again.max, "warn_before": again.warn_before, "signal": again.signal})
-        yield assignments({"time": request.time_s, "tag": tag_of(job, needs)})
+        yield assignments({"time": request.time_s})
 
 
 def _functions(job: Job, needs: Needs) -> Iterator[str]:

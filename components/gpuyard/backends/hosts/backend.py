@@ -10,6 +10,7 @@ from gpuyard.backends.hosts import checks, script
 from gpuyard.backends.hosts.cluster import HostsCluster
 from gpuyard.backends.hosts.runtime import host_runtime
 from gpuyard.execution.needs import Artifacts
+from gpuyard.execution.tags import new_token
 from gpuyard.findings import Finding
 from gpuyard.interfaces.backend import Backend
 from gpuyard.interfaces.control import JobControl
@@ -80,8 +81,10 @@ class Hosts(Backend):
         with importing:
             from gpuyard.backends.hosts.hosts import Machines
             from gpuyard.backends.hosts.runs import Runs
+            from gpuyard.storage.run_notes import RunNotes
         machines, keys = Machines(connection.keys(HostsCluster)), inputs.after | {inputs.job: inputs.key}
-        return Runs(machines).submit(inputs.job, [machines[name] for name in inputs.hosts], keys, inputs.versions)
+        runs, chosen = Runs(machines, RunNotes(inputs.stack)), [machines[name] for name in inputs.hosts]
+        return runs.submit(inputs.job, chosen, keys, new_token(), inputs.versions)
 
     def place(self, kind: str, transport: Transport, folder: str) -> Place:
         from gpuyard.backends.hosts.host import HostFolder

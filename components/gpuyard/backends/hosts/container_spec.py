@@ -1,6 +1,6 @@
 """What a workload's container on one host is made with: its command, its variables and Podman's options."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from gpuyard import shell
@@ -25,7 +25,7 @@ def late_variables(workload: AnyWorkload, env: dict[str, str]) -> list[str]:
     return [*shell.exports(late), *in_container.python_path(getattr(workload.spec, "pythonpath", ()))]
 
 
-def start(workload: AnyWorkload, rank: int) -> str | None:
+def start(workload: AnyWorkload, rank: int, guarded: Callable[[str], str] = str) -> str | None:
     """The shell that it runs, or None where the image's own entry point is started."""
     spec = workload.spec
     if workload.notebook:
@@ -33,7 +33,7 @@ def start(workload: AnyWorkload, rank: int) -> str | None:
     if isinstance(spec, workloads.Notebook) and rank:
         return "while :; do sleep 3600; done"
     if spec.run or spec.args is not None or not isinstance(spec, workloads.Notebook):
-        return spec.run and in_container.runnable(spec.run)
+        return spec.run and in_container.runnable(spec.run, guarded)
     address = "0.0.0.0" if placement.is_public(spec) else "127.0.0.1"
     return f"exec {in_container.jupyter(spec.idle_timeout, address, spec.port)}"
 

@@ -113,7 +113,7 @@ class Machine:
         held, _, runs = text.partition("==\n")
         free = set(present) - set(map(int, re.findall(r"\d+", held)))
         return (
-            len(free) - sum(map(int, re.findall(r"(?m)^asks \d+ (\d+)", runs))) >= gpus and f"live {job}/" not in runs
+            len(free) - sum(map(int, re.findall(r"(?m)^asks \S+ (\d+)", runs))) >= gpus and f"live {job}/" not in runs
         )
 
     def _address(self, own_name: str) -> str:

@@ -1,8 +1,9 @@
 """A stack's jobs on one cluster of hosts, as the commands use them."""
 
 import secrets
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
-from pathlib import Path
+from dataclasses import replace
 
 from gpuyard import shell
 from gpuyard.backends.folder_control import FolderControl
@@ -24,24 +25,23 @@ from gpuyard.remote.threads import side_by_side
 from gpuyard.remote.tunnel import tunnel
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
-from gpuyard.storage import results
 from gpuyard.storage.log_files import FileLogReader, LogFiles
 from gpuyard.storage.place import Place
-from gpuyard.storage.results import Fetched
+from gpuyard.storage.results.listing import Source
 
 
 class HostsControl(FolderControl):
     def __init__(self, cluster: Entry[Cluster], identity: Identity) -> None:
         super().__init__(cluster, identity)
         self.hosts = Machines(cluster.spec.as_a(HostsCluster))
-        self._runs = Runs(self.hosts)
+        self._runs = Runs(self.hosts, self.own)
 
     def _keys(self, *names: str) -> dict[str, str]:
         return {name: run_key(self.identity, name) for name in names}
 
     def runs_of(self, *names: str) -> list[Run]:
         found = self._runs.find(self._keys(*names))
-        self.outage = self._runs.outage
+        self.outage, self.visits, self.anothers = self._runs.outage, self._runs.visits, self._runs.anothers
         return found
 
     def places(self) -> dict[str, Place]:
@@ -50,7 +50,7 @@ class HostsControl(FolderControl):
     def server(self, server: Server) -> PodmanServer:
         return PodmanServer(server, self.hosts)
 
-    def scripts(self, workload: AnyWorkload) -> list[tuple[Place, list[str]]]:
+    def scripts(self, workload: AnyWorkload) -> list[tuple[Place, Iterable[str]]]:
         found = self._scripts(workload)
         for elsewhere in placement.on_other_hosts(workload):
             with suppress(GpuyardError):
@@ -62,35 +62,39 @@ class HostsControl(FolderControl):
                 found += [(place, texts)] * has_it
         return found
 
-    def _scripts(self, workload: AnyWorkload) -> list[tuple[Place, list[str]]]:
-        values = (workload, self.artifacts.of(workload), self.hosts.facts_of(workload))
-        return [
-            (machine.place, [script.render(*values, rank).text, format_1.render(*values, rank)])
-            for rank, machine in enumerate(self.hosts.of(workload))
-        ]
+    def _scripts(self, workload: AnyWorkload) -> list[tuple[Place, Iterable[str]]]:
+        facts = self.hosts.facts_of(workload)
+
+        def texts(rank: int) -> Iterator[str]:
+            yield script.render(workload, self.artifacts.of(workload), facts, rank).text
+            for artifacts in (self.artifacts, self.artifacts.of_format_1):
+                yield format_1.render(workload, artifacts.of(workload), facts, rank)
+
+        return [(machine.place, texts(rank)) for rank, machine in enumerate(self.hosts.of(workload))]
 
     def confirm_current(self, job: Job) -> None:
-        tests = [need.presence_test(job) for need in self.artifacts.of(job).all]
-
-        def confirm(machine: Machine, place: Place, current: list[str]) -> None:
-            show = f'GPUYARD_DIR={shell.quote(place.folder)} && cat "$GPUYARD_DIR/{layout.script(job.name)}"'
-            there = place.ask(" && ".join([show, *tests]))
+        def confirm(machine: Machine, place: Place, current: Iterable[str]) -> None:
+            there = place.transport.run_short(f"cat {shell.quote(f'{place.folder}/{layout.script(job.name)}')}")
             if not there.text:
                 raise GpuyardError(f"{job.subject} has no script on {machine.name}.", self.run_up)
             if there.text not in current:
                 raise self.behind(job)
-            if there.status:
+            tests = (need.presence_test(job) for need in self.needs_of(job, there.text).all)
+            if place.ask(" && ".join([f"GPUYARD_DIR={shell.quote(place.folder)}", *tests])).status:
                 raise GpuyardError(
                     f"{job.subject} lacks its image, environment, code or secrets on {machine.name}.", self.run_up
                 )
 
         side_by_side(zip(self.hosts.of(job), self._scripts(job), strict=True), lambda each: confirm(each[0], *each[1]))
 
-    def submit(self, job: Job) -> str:
+    def submit(self, job: Job, token: str) -> str:
         others = placement.on_other_hosts(job)
         chosen = job if not others or self._is_free(job) else next(filter(self._can_take_over, others), job)
         keys = self._keys(job.name, *job.spec.after)
-        return self._runs.submit(job.name, self.hosts.of(chosen), keys, counter=self.hosts.of(job)[0])
+        return self._runs.submit(job.name, self.hosts.of(chosen), keys, token, counter=self.hosts.of(job)[0])
+
+    def settle(self, job: Job, token: str) -> str | None:
+        return self._runs.settle(job.name, run_key(self.identity, job.name), token)
 
     def _is_free(self, job: Job) -> bool:
         return self.hosts.of(job)[0].is_free_for(job.name, job.request.gpus, self.hosts.facts_of(job)[0].gpus)
@@ -143,13 +147,15 @@ class HostsControl(FolderControl):
     def forwarded(self, run: Run, port: int, local_port: int) -> AbstractContextManager[int]:
         return tunnel(self.hosts[str(run.node)].transport, "127.0.0.1", port, local_port)
 
-    def fetch(self, job: Job, target: Path) -> Fetched:
+    def sources(self, job: Job, runs: Sequence[Run]) -> list[Source]:
         """Hosts share no folder, so what the other nodes wrote goes to `node-<rank>`."""
-        whole = Fetched()
-        if placement.on_other_hosts(job):
-            job = self._as_it_ran(job, next((run for run in reversed(self.runs_of(job.name)) if run.node), None))
-        for rank, machine in enumerate(self.hosts.of(job)):
-            source = self.output_folder(job, machine.place)
-            part = results.fetch(machine.transport, source, target / f"node-{rank}" if rank else target)
-            whole = Fetched(whole.files + part.files, whole.kept + part.kept, whole.skipped + part.skipped)
-        return whole
+        job = self._as_it_ran(job, next((run for run in reversed(runs) if run.node), None))
+        first, *others = self.hosts.of(job)
+        found = self.sources_in(first.place, job, runs, sees_the_nodes_files=job.image is None)
+        for rank, machine in enumerate(others, 1):
+            # The notes have the first node's folders, and each host may have a `dir` of its own.
+            for source in found[:]:
+                if not source.prefix:
+                    there = source.folder.replace(first.place.folder, machine.place.folder, 1)
+                    found.append(replace(source, transport=machine.transport, folder=there, prefix=f"node-{rank}/"))
+        return found

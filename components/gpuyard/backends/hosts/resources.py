@@ -131,7 +131,8 @@ class HostsResources(ClusterResources):
             host = (hosts[rank].env, hosts[rank].devices, own.folder, own.gpus, own.limits)
             return declared_version(workload, artifacts, host, reach, volume)
 
-        former = self._facts(workload).apply(partial(format_1.render, workload, artifacts.of(workload), rank=rank))
+        first_needs = artifacts.of_format_1.of(workload)
+        former = self._facts(workload).apply(partial(format_1.render, workload, first_needs, rank=rank))
         return versions(self._facts(workload).apply(declared), former, *parent_runs)
 
     def job(self, job: Job, parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]) -> DeclaredJob:
@@ -144,6 +145,7 @@ class HostsResources(ClusterResources):
             inputs = {
                 "folder": first.path,
                 "job": job.name,
+                "stack": str(job.identity),
                 **self._versions(job, 0, *parent_runs),
                 "after": {name: run_key(job.identity, name) for name in job.spec.after},
                 "key": run_key(job.identity, job.name),

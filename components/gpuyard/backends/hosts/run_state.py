@@ -1,10 +1,10 @@
 """The state of a run, from the notes that its script leaves on each host."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpuyard.execution.notes import Notes
-from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, Run, Verdict, failure_on
+from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, Run, Verdict, failure_on, with_doubt
 
 PAUSED = "paused"
 """This is the word in the `cancelled` note of a notebook that was stopped."""
@@ -26,14 +26,20 @@ def decide(name: str, nodes: Sequence[NodeNotes], all_answered: bool) -> Run:
     expected = next((words for node in nodes if (words := node.words("submitted"))), [node.host for node in nodes])
     missing = [host for host in expected if host not in (node.host for node in nodes)]
     state, reason, code = _live(nodes) or _stopped(nodes) or _ended(nodes, expected, missing, all_answered)
-    started = any(node.notes.of("started") for node in nodes)
-    return Run(name, nodes[0].notes.id, state, reason, code, expected[0] if started else None)
+    run = Run(name, nodes[0].notes.id, state, reason, code, expected[0] if _has_started(nodes) else None)
+    elsewhere = next((node.words("doubt")[0] for node in nodes[1:] if node.words("doubt")), None)
+    run = nodes[0].notes.with_facts(run)
+    return run if nodes[0].words("doubt") else replace(run, reason=with_doubt(run, elsewhere))
+
+
+def _has_started(nodes: Sequence[NodeNotes]) -> bool:
+    return any(node.notes.of("started") or (node.is_live and not node.notes.of("launched")) for node in nodes)
 
 
 def _live(nodes: Sequence[NodeNotes]) -> Verdict | None:
     if not any(node.is_live for node in nodes):
         return None
-    if any(node.notes.of("started") for node in nodes):
+    if _has_started(nodes):
         return Verdict("running", nodes[0].notes.progress)
     waits = [" ".join(node.words("waiting")) for node in nodes if not node.notes.of("reserved")]
     return Verdict("queued", next(filter(None, waits), None))

@@ -9,10 +9,13 @@ from gpuyard.backends.hosts.host import LIVE_SCRIPTS, Machine
 from gpuyard.backends.hosts.hosts import Machines, on_those_that_answer
 from gpuyard.backends.hosts.run_state import NodeNotes, decide
 from gpuyard.execution import layout
-from gpuyard.execution.notes import PRINT_NOTES, mark, marked, note, read_notes
-from gpuyard.execution.run import Run, parents_to_wait_for
+from gpuyard.execution.notes import Notes, mark, marked, note, oldest_first
+from gpuyard.execution.run import VISIT, Run, parents_to_wait_for
+from gpuyard.execution.script import call
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.threads import side_by_side
+from gpuyard.remote.transport import UnreachableError
+from gpuyard.storage.run_notes import RunNotes
 
 # A scope of its own outlives the login's, where systemd would end that.
 _DETACHED = "scope='systemd-run --user --scope --quiet'; $scope true 2>/dev/null || scope=\nsetsid $scope"
@@ -21,26 +24,39 @@ _WITHDRAWN = "withdrawn"
 
 
 class Runs:
-    def __init__(self, hosts: Machines) -> None:
-        self._hosts = hosts
+    def __init__(self, hosts: Machines, own: RunNotes) -> None:
+        self._hosts, self._own = hosts, own
         self.outage: GpuyardError | None = None
+        self.visits: list[Run] = []
+        self.anothers: set[str] = set()
 
     def find(self, keys: Mapping[str, str]) -> list[Run]:
         """Lists the runs of the jobs with these names and run keys, oldest first."""
 
         def ask(machine: Machine) -> str:
             # What is live comes first: a run that ends in between has then left its note.
-            enter = f"cd {shell.quote(machine.place.folder)}/{layout.RUNS} 2>/dev/null || exit 0"
-            return machine.place.ask(f"{enter}\n{machine.runtime.list_running}\n{LIVE_SCRIPTS}\n{PRINT_NOTES}").text
+            scripts = f"(cd {shell.quote(machine.place.folder)}/{layout.RUNS} 2>/dev/null || exit\n{LIVE_SCRIPTS})"
+            notes = self._own.query(machine.place.folder)
+            return machine.place.ask(f"{machine.runtime.list_running}\n{scripts}\n{notes}").text
 
         answers, self.outage = on_those_that_answer(self._hosts.values(), ask)
+        names, self.visits, self.anothers = {key: name for name, key in keys.items()}, [], set()
         nodes: dict[tuple[str, str], list[NodeNotes]] = {}
         for host in (host for host in self._hosts if host in answers):
-            live = set(re.findall(r"(?m)^(?:live|running) (\S+)", answers[host]))
-            for (name, run_id), notes in read_notes(answers[host], keys).items():
-                is_live = bool(live & {f"{name}/{run_id}", f"{keys[name]}.{run_id}"}) and not notes.of("ended")
-                nodes.setdefault((name, run_id), []).append(NodeNotes(host, notes, is_live))
-        ordered = sorted(nodes.items(), key=lambda item: item[1][0].notes.order)
+            found = self._own.read(answers[host], keys, f"{self._hosts[host].place.folder} on {host}")
+            self.anothers |= found.anothers
+            live = set(re.findall(r"(?m)^live ([^/\s]+)/(\S+)", answers[host]))
+            for key, run_id in re.findall(r"(?m)^running (\w+)\.(\S+)", answers[host]):
+                if key in names and run_id.startswith("shell-"):
+                    self.visits.append(Run(names[key], run_id, "running", VISIT, node=host))
+                elif key in names:
+                    # Its container still says whose it is when its notes are gone.
+                    found.notes.setdefault((names[key], run_id), Notes(run_id))
+                    live.add((names[key], run_id))
+            for run, notes in found.notes.items():
+                nodes.setdefault(run, []).append(NodeNotes(host, notes, run in live and not notes.of("ended")))
+        order = oldest_first(found[0].notes for found in nodes.values())
+        ordered = sorted(nodes.items(), key=lambda item: order(item[1][0].notes))
         return [decide(name, found, self.outage is None) for (name, _), found in ordered]
 
     def submit(
@@ -48,6 +64,7 @@ class Runs:
         name: str,
         machines: Sequence[Machine],
         keys: Mapping[str, str],
+        token: str,
         versions: Sequence[str] = (),
         counter: Machine | None = None,
     ) -> str:
@@ -66,17 +83,39 @@ until mkdir $runs/$id 2>/dev/null; do [ -d $runs/$id ] || exit; id=$((id + 1)); 
 {mark(name, versions[0], '"$id starting"') if versions else ""}"""
         run_id = _in_folder(counter or machines[0], claim).strip()
         arguments = shell.join([layout.script(name), run_id, str(min(ports)), *(f"{p.name}@{p.id}" for p in parents)])
-        start = f"""{_DETACHED} bash {arguments} >>{layout.LOGS}/{name}-{run_id}.out 2>&1 &
+        start = f"""{call("submit_once", "gpuyard_begin_submission", f"{layout.RUNS}/{name}", f".{token}")}
+export GPUYARD_TOKEN={token}
+{_DETACHED} bash {arguments} >>{layout.LOGS}/{name}-{run_id}.out 2>&1 &
 for _ in $(seq 100); do [ -e {layout.RUNS}/{name}/{run_id}@launched ] || sleep 0.1; done
-{note(name, run_id, "submitted", " ".join(machine.name for machine in machines))}"""
+{note(name, run_id, "submitted", " ".join(machine.name for machine in machines), self._own.stack, token)}"""
         try:
             side_by_side(machines, lambda machine: _in_folder(machine, f"mkdir -p {layout.LOGS} || exit\n{start}"))
-        except GpuyardError:
-            self.cancel(Run(name, run_id, "queued"), keys[name], _WITHDRAWN)
+        except GpuyardError as error:
+            # On a single host that has gone silent the run may have started, and then `settle` finds it.
+            if versions or machines[1:] or not isinstance(error, UnreachableError):
+                self.cancel(Run(name, run_id, "queued", token=token), keys[name], _WITHDRAWN)
             raise
         if versions:
             _in_folder(machines[0], mark(name, versions[0], run_id))
         return run_id
+
+    def settle(self, name: str, key: str, token: str) -> str | None:
+        """A run that reached only some of its hosts is taken back."""
+        waiting = call("submit_once", "gpuyard_await_submission", f"{layout.RUNS}/{name}", f".{token}")
+        _, silence = on_those_that_answer(self._hosts.values(), lambda m: _in_folder(m, waiting, may_be_absent=True))
+        run = next((run for run in self.find({name: key}) if run.token == token), None)
+        if run is None and (outage := silence or self.outage):
+            raise outage
+        if run is None:
+            return None
+        notes = f"{layout.RUNS}/{name}/{run.id}"
+        ask = f"grep -qs {_WITHDRAWN} {notes}@cancelled || cut -d ' ' -f 2- {notes}@submitted 2>/dev/null || true"
+        said, _ = on_those_that_answer(self._hosts.values(), lambda m: _in_folder(m, ask, may_be_absent=True).split())
+        expected = next(filter(None, said.values()), [])
+        if expected and all(said.get(host, True) for host in expected):
+            return run.id
+        self.cancel(run, key, _WITHDRAWN)
+        return None
 
     def _free_ports(self, machines: Sequence[Machine]) -> set[int]:
         """The port above each is free too, since the scripts of several nodes talk on that."""
@@ -89,15 +128,19 @@ for _ in $(seq 100); do [ -e {layout.RUNS}/{name}/{run_id}@launched ] || sleep 0
 
     def cancel(self, run: Run, key: str, why: str = "") -> None:
         """The run's scripts see the note. A container that has lost its script is stopped from here."""
-        notes = f"{layout.RUNS}/{run.name}/{run.id}"
-        script = f"""[ -e {notes}@launched ] || exit 0
-{note(run.name, run.id, "cancelled", why)} || exit
-read -r _ pid birth _ <{notes}@launched
-[ "$(cut -d ' ' -f 22 "/proc/$pid/stat" 2>/dev/null)" = "$birth" ] && exit 0
-"""
+        notes, label = f"{layout.RUNS}/{run.name}/{run.id}", f"{key}.{run.id}"
+        noted = note(run.name, run.id, "cancelled", why, self._own.stack, run.token) if run.reason != VISIT else ":"
 
-        def cancel(machine: Machine) -> str:
-            return _in_folder(machine, script + machine.runtime.remove_run(f"{key}.{run.id}"), may_be_absent=True)
+        def cancel(machine: Machine) -> None:
+            # The folder may have been removed under a run, whose container is then all that is known of it.
+            result = machine.place.ask(f"""folder={shell.quote(machine.place.folder)}
+[ -e "$folder/{notes}@launched" ] || ({machine.runtime.list_running}) | grep -qxF 'running {label}' || exit 0
+mkdir -p "$folder" && cd "$folder" && {noted} || exit
+{{ read -r _ pid birth _ <{notes}@launched; }} 2>/dev/null &&
+    [ "$(cut -d ' ' -f 22 "/proc/$pid/stat" 2>/dev/null)" = "$birth" ] && exit 0
+{machine.runtime.remove_run(label)}""")
+            if result.status:
+                raise GpuyardError(f"{run.name}@{run.id} can't be cancelled: {result.tail(2)}", "Check the free space.")
 
         on_those_that_answer(self._hosts.values(), cancel)
 

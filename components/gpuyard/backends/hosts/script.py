@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from gpuyard.backends.hosts import placement
 from gpuyard.backends.hosts.cluster import HostsCluster
-from gpuyard.backends.hosts.container_spec import start
+from gpuyard.backends.hosts.container_spec import start, variables
 from gpuyard.backends.hosts.placement import Facts
 from gpuyard.backends.hosts.runtime import host_runtime
-from gpuyard.execution import layout, settings
+from gpuyard.execution import guard, layout, settings
 from gpuyard.execution.needs import Needs
 from gpuyard.execution.run import WAITS_FOR_PARENT
-from gpuyard.execution.script import Script, assignments, pieces_of, request_values, script
+from gpuyard.execution.script import Script, assignments, function, pieces_of, request_values, script
 from gpuyard.execution.tags import run_key
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.spec import workloads
@@ -37,15 +37,17 @@ def render(workload: AnyWorkload, needs: Needs, facts: Sequence[Facts], rank: in
     if visit is None:
         usage = "[RUN_ID [PORT [PARENT@ID...]]]" if job else "start | stop | boot"
         header.append(f"# Usage{', on each node' * bool(peers)}: bash {workload.name}.sh {usage}")
-    run = visit or start(workload, rank)
+    run = visit or start(workload, rank, guard.guarded if job else str)
     # Without an image it is `setup` that makes the job's surroundings, so every host and every visit needs it.
     setup = [getattr(spec, "setup", None) or ":"] if visit and not workload.image else []
-    texts = {"run": run, "environment": run and "\n".join([*setup, *runtime.environment(workload, needs, rank)])}
+    guards = guard.preparation(workload, variables(workload, rank)) if job else []
+    before = [*setup, *runtime.environment(workload, needs, rank), *guards]
+    texts = {"run": run, "environment": run and "\n".join(before)}
     if job and (rank == 0 or not workload.image):
-        texts |= {"setup": job.setup, "teardown": job.teardown}
+        texts |= {"setup": guard.with_functions(job.setup), "teardown": job.teardown}
     lines = [
         *settings.folders(facts[rank].folder, needs),
-        f"export OUTPUT_DIR={settings.output_folder(workload)}",
+        function("set_paths", [f"export OUTPUT_DIR={settings.output_folder(workload)}"]),
         assignments(request_values(workload, len(peers) or 1)),
         assignments({"rank": rank if peers else 0, "addresses": [peer.address for peer in peers] or ["127.0.0.1"]}),
         *_container_values(workload, needs, facts[rank], rank),
@@ -66,7 +68,8 @@ def _key(workload: AnyWorkload) -> str:
 def _container_values(workload: AnyWorkload, needs: Needs, facts: Facts, rank: int) -> Iterator[str]:
     spec, key = workload.spec, _key(workload)
     storage = spec.storage if isinstance(spec, workloads.Server) else None
-    yield assignments({"stack": str(workload.identity), "key": key, "tag": needs.tag(key)})
+    yield assignments({"stack": str(workload.identity), "key": key})
+    yield settings.signature(workload, needs.tag(key))
     yield assignments(
         {
             "container": placement.container_name(workload, rank),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from gpuyard.execution.needs import Artifacts
 from gpuyard.findings import GpuyardError
+from gpuyard.plan.code import read_tree
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec.text_file import shown
@@ -33,10 +34,8 @@ class _BoundedBuffer(io.BytesIO):
 
 def pack(folder: Path, root: Path, version: str | None = None) -> bytes:
     """Gives up at the limit, so that a data set in the folder is not compressed first."""
-    from gpuyard.plan.code import read_tree
-
     tree, buffer = read_tree(folder, root), _BoundedBuffer()
-    if version not in (None, tree.hash):
+    if version not in (None, tree.hash) and version != (tree := read_tree(folder, root, as_format_1=True)).hash:
         raise GpuyardError(f"{shown(folder)} changed while `up` was running.", "Run `pulumi up` again.")
     try:
         with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=6, format=tarfile.GNU_FORMAT) as archive:

@@ -1,4 +1,4 @@
-"""Manifests as the first release rendered them, which differ from today's in their commands alone."""
+"""Manifests as the first release rendered them, which differ from today's in their commands and one variable."""
 
 from dataclasses import replace
 
@@ -43,5 +43,10 @@ def _put_in_the_command(job: Job, template: Manifest) -> None:
         ranks = job.request.gpus if job.spec.launch == "per-gpu" else 0
         run = job_container.entered(job, in_container.runnable(job.spec.run))
         command += ["gpuyard", "/bin/sh", "-c", supervisor(), run, str(ranks)]
-    (own,) = template["spec"]["template"]["spec"]["containers" if job.spec.run else "initContainers"]
+    pod_spec = template["spec"]["template"]["spec"]
+    for each in (*(pod_spec.get("initContainers") or ()), *pod_spec["containers"]):
+        each["env"] = [
+            entry for entry in each["env"] if entry["name"] != "PYTHONUNBUFFERED" or entry["name"] in job.env
+        ]
+    (own,) = pod_spec["containers" if job.spec.run else "initContainers"]
     own["command"] = [container.literal(word) for word in command]

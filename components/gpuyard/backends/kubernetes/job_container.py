@@ -7,7 +7,7 @@ from gpuyard.backends.kubernetes import code, container, names, pod
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.objects import Manifest
 from gpuyard.backends.kubernetes.recipe import Recipe
-from gpuyard.execution import in_container
+from gpuyard.execution import guard, in_container
 from gpuyard.execution.script import MARK, assignments, function, own_part, pieces_of, request_values
 from gpuyard.plan import sweeps
 from gpuyard.plan.model import Job, Mount
@@ -73,6 +73,8 @@ def environment(job: Job) -> container.Environment:
     }
     if nodes > 1:
         values["GPUYARD_NOTES"] = f"{container.literal(output_of(job))}/{NOTES}/$(GPUYARD_UID)"
+    if "PYTHONUNBUFFERED" not in job.env:
+        values["PYTHONUNBUFFERED"] = 1
     if job.spec.scratch:
         values |= {"SCRATCHDIR": SCRATCH, "TMPDIR": f"{SCRATCH}/tmp"}
     return container.environment(job, of_the_pod | {name: {"value": str(v) or None} for name, v in values.items()})
@@ -104,14 +106,15 @@ def preparation(job: Job, then: str) -> str:
 def main(job: Job, image: object) -> Manifest:
     command, folder = [], None
     if job.spec.run:
-        pieces = ["ranks", "supervise", *["scratch"] * bool(job.spec.scratch), "job_main"]
+        own = [*["scratch"] * bool(job.spec.scratch), *["workdir"] * bool(job.spec.code)]
+        pieces = ["ranks", "supervise", *own, "job_main"]
         rest = own_part(pieces_of(pieces, KubernetesCluster))
         command = [
             "/bin/sh",
             "-ec",
             preparation(job, rest),
             "gpuyard",
-            entered(job, in_container.runnable(job.spec.run)),
+            entered(job, "\n".join([*guard.preparation(job), in_container.runnable(job.spec.run, guard.guarded)])),
         ]
     else:
         folder = job.spec.workdir or (code.FOLDER if job.spec.code else recipe_of(job).variables(0)["OUTPUT_DIR"])

@@ -1,13 +1,14 @@
 """A stack's jobs in one namespace, as the commands use them."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
+from typing import TypeVar
 
-from gpuyard import shell
 from gpuyard.backends.kubernetes import (
+    code,
     format_1,
     job_container,
     job_manifests,
@@ -17,6 +18,7 @@ from gpuyard.backends.kubernetes import (
     sessions,
     temporary_pods,
 )
+from gpuyard.backends.kubernetes.claim import Claim
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.container import literal
 from gpuyard.backends.kubernetes.control import KubernetesServer
@@ -24,11 +26,11 @@ from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject
 from gpuyard.backends.kubernetes.leftovers import Leftovers, declared_in
 from gpuyard.backends.kubernetes.logs import PodLogReader
 from gpuyard.backends.kubernetes.recipe import Recipe
-from gpuyard.backends.kubernetes.run_state import rank_of
+from gpuyard.backends.kubernetes.run_state import rank_of, runs_in
 from gpuyard.backends.kubernetes.runs import Runs
 from gpuyard.execution import in_container
 from gpuyard.execution.needs import Artifacts
-from gpuyard.execution.run import Run
+from gpuyard.execution.run import VISIT, Run
 from gpuyard.execution.version import declared_version
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.control import JobControl, LogReader, Visit, Write
@@ -36,9 +38,9 @@ from gpuyard.plan.model import Identity, Job, Plan, Server
 from gpuyard.remote.transport import UnreachableError
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
-from gpuyard.storage import results
-from gpuyard.storage.results import Fetched
+from gpuyard.storage.results.listing import Source
 
+T = TypeVar("T")
 _PREPARED = "/dev/shm/gpuyard-prepared"
 
 
@@ -50,9 +52,21 @@ class KubernetesJobs(JobControl):
         self._runs = Runs(self._kubectl, names.stack_label(identity))
         self._artifacts = Artifacts()
         self._confirmed: dict[str, KubernetesObject] = {}
+        self._is_ours = False
 
     def runs_of(self, *names: str) -> list[Run]:
-        return self._runs.judged(self._runs.observe(*names))
+        listing = self._while_confirming_the_claim(lambda: self._runs.listing(*names))
+        self.visits = temporary_pods.visits_in(listing)
+        return self._runs.judged(runs_in(listing))
+
+    def _while_confirming_the_claim(self, ask: Callable[[], T]) -> T:
+        """Another stack of the same name has the same labels."""
+        claim = Claim(self._kubectl, self._runs.stack_label, self.identity.fingerprint)
+        with ThreadPoolExecutor() as pool:
+            confirmed = pool.submit(lambda: self._is_ours or claim.confirm(None))
+            answer = ask()
+            self._is_ours = confirmed.result()
+        return answer
 
     def refreshed(self, run: Run) -> Run | None:
         try:
@@ -62,7 +76,7 @@ class KubernetesJobs(JobControl):
         return self._runs.judged([seen])[0] if seen else Run(run.name, run.id, "unknown", "its Job was deleted")
 
     def _cron_job(self, job: Job) -> KubernetesObject:
-        found = self._kubectl.get(f"cronjob/{names.object_name(job)}")
+        found = self._while_confirming_the_claim(lambda: self._kubectl.get(f"cronjob/{names.object_name(job)}"))
         if not found:
             raise GpuyardError(f"{job.subject} is not on the cluster.", self.run_up)
         ownership.refuse_foreign(found, self._runs.stack_label, job.subject, "Check the stack's name.")
@@ -73,8 +87,10 @@ class KubernetesJobs(JobControl):
         image = ownership.annotation(there, job_manifests.IMAGE_ANNOTATION)
         known = replace(objects.stand_ins(job, self._artifacts), image=image, pull_config=None, namespace=None)
         *needs, wanted = job_manifests.every_object(job, known, declared_version(job, self._artifacts))
-        if not (_holds(there, wanted) or _holds(there, format_1.cron_job(job, known, self._artifacts))):
-            raise self.behind(job)
+        if not _holds(there, wanted):
+            known = replace(known, code=code.name_of(job, first := self._artifacts.of_format_1))
+            if not _holds(there, format_1.cron_job(job, known, first)):
+                raise self.behind(job)
         needed = [*map(ownership.address, needs), *([f"configmap/{known.code}"] if known.code else [])]
         needed += [f"persistentvolumeclaim/{mount.volume.claim}" for mount in job.mounts if mount.volume.claim]
         present = self._kubectl.run("get", "--ignore-not-found", "--output=name", *needed).split() if needed else []
@@ -83,11 +99,17 @@ class KubernetesJobs(JobControl):
             raise GpuyardError(f"{job.subject} needs {missing[0]}, which is not on the cluster.", fix)
         self._confirmed[job.name] = there
 
-    def submit(self, job: Job) -> str:
-        return self._runs.submit(self._confirmed.get(job.name) or self._cron_job(job))
+    def submit(self, job: Job, token: str) -> str:
+        return self._runs.submit(self._confirmed.get(job.name) or self._cron_job(job), [token])
+
+    def settle(self, job: Job, token: str) -> str | None:
+        return self._runs.settle(job.name, token)
 
     def cancel(self, run: Run) -> None:
-        self._runs.cancel(run)
+        if run.reason == VISIT:
+            self._kubectl.run("delete", "job", run.id, "--ignore-not-found")
+        else:
+            self._runs.cancel(run)
 
     def log_reader(self, write: Write, point: int | None, tail: int | None) -> LogReader:
         return PodLogReader(self._runs, self._spec.helper_image, write, point, tail)
@@ -107,7 +129,7 @@ class KubernetesJobs(JobControl):
         self.confirm_current(job)
         print(f"Asking {self.cluster.name} for a pod like one of `{job.name}`.", file=sys.stderr)
         pod = _alone(job, _pod_of(self._confirmed[job.name]))
-        with temporary_pods.started(self._runs, names.object_name(job), pod, job.request.queue) as name:
+        with temporary_pods.started(self._runs, names.object_name(job), pod, job) as name:
             ready = f"until [ -e {_PREPARED} ]; do sleep 0.2; done"
             return sessions.enter(self._kubectl, {0: name}, visit, f"{temporary_pods.ARRIVE}\n{ready}\n{script}")
 
@@ -117,15 +139,15 @@ class KubernetesJobs(JobControl):
         with sessions.forwarded(self._kubectl, pods[min(pods)], port, local_port) as (near, _):
             yield near
 
-    def fetch(self, job: Job, target: Path) -> Fetched:
+    @contextmanager
+    def results(self, job: Job, runs: Sequence[Run]) -> Iterator[list[Source]]:
         folder, there = job_container.output_of(job), self._cron_job(job)
         if Recipe.of(there).output != folder:
             raise self.behind(job)
-        near = next(filter(None, (run.verdict().node for run in self._runs.observe(job.name))), None)
+        near = next(filter(None, (run.node for run in runs)), None)
         pod = temporary_pods.reader_pod(_pod_of(there), self._spec.helper_image, folder, near)
-        script = f"cd {shell.quote(folder)}\nexec tar -cf - --exclude=./{job_container.NOTES} ."
-        chunks = temporary_pods.output_of(self._runs, names.object_name(job), pod, script)
-        return results.unpack(chunks, target)
+        with temporary_pods.reached(self._runs, names.object_name(job), pod) as transport:
+            yield [Source(transport, folder)]
 
     def server(self, server: Server) -> KubernetesServer:
         return KubernetesServer(server)

@@ -128,7 +128,9 @@ class PodLogReader(LogReader):
         )
         reader = temporary_pods.reader_pod(pod, self._helper_image, folder, None)
         saved: dict[int, list[bytes]] = {}
-        for line in _lines(b"".join(temporary_pods.output_of(self._runs, point.name, reader, script))):
+        with temporary_pods.reached(self._runs, point.name, reader) as transport:
+            printed = transport.run(script).output
+        for line in _lines(printed):
             rank, _, text = line.partition(b" ")
             saved.setdefault(int(rank), []).append(text)
             self._positions.setdefault((point.number, int(rank)), Position())

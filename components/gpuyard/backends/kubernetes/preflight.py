@@ -21,6 +21,8 @@ class Survey:
     """These workloads were stopped on purpose."""
     commands: dict[str, list[str]] = field(default_factory=dict)
     """This has the command that each server's Deployment has now."""
+    code: set[str] = field(default_factory=set)
+    """The Deployments mount these ConfigMaps now."""
     clusters: dict[str, set[str]] = field(default_factory=dict)
     """This has the names that each workload's cluster had when its objects were last written."""
 
@@ -45,6 +47,8 @@ def survey(kubectl: Kubectl, plan: Plan, declared: Sequence[tuple[AnyWorkload, M
             seen.clusters.setdefault(workload.name, set()).add(cluster)
         if found["kind"] == "Deployment":
             seen.commands[workload.name] = found["spec"]["template"]["spec"]["containers"][0].get("command", [])
+            volumes = found["spec"]["template"]["spec"].get("volumes", [])
+            seen.code |= {volume["configMap"]["name"] for volume in volumes if "configMap" in volume}
         if ownership.annotation(found, names.STOPPED_ANNOTATION):
             seen.stopped.add(workload.name)
     ours = kubectl.get("deployments,persistentvolumeclaims,jobs,pods", selector_text({names.STACK_LABEL: stack_label}))

@@ -5,7 +5,7 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from gpuyard.plan.sweeps import Axis
+from gpuyard.plan.sweeps import Axis, folder_of
 
 ANNOTATION = "gpuyard/recipe"
 
@@ -33,6 +33,6 @@ class Recipe:
     def variables(self, point: int) -> dict[str, str]:
         chosen = [(axis, point // axis.stride % len(axis.values)) for axis in self.axes]
         index = str(point % (self.array or self.points))
-        folders = [self.output, "_".join(axis.labels[n] for axis, n in chosen), index if self.array else ""]
+        folders = [self.output, folder_of(axis.labels[n] for axis, n in chosen), index if self.array else ""]
         found = {"OUTPUT_DIR": "/".join(filter(None, folders))} | {axis.name: axis.values[n] for axis, n in chosen}
         return found | ({"ARRAY_INDEX": index} if self.array or self.axes else {})

@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.kubectl import KubernetesObject
 from gpuyard.backends.kubernetes.ownership import annotation, label
-from gpuyard.backends.kubernetes.run_manifests import POINTS_ANNOTATION, WAITS_ANNOTATION
-from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, Run, Verdict, failure_on, progress_of
+from gpuyard.backends.kubernetes.run_manifests import POINTS_ANNOTATION, SUBMITTED_ANNOTATION, WAITS_ANNOTATION
+from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, Run, Verdict, failure_on, progress_of, with_doubt
 
 Warnings = Mapping[str, str]
 """This maps an object's uid to the latest warning among its events."""
+_DOUBT = "\ndoubt: "
 _RESULTS_HINT = " If that is the results volume, see the cluster's `results`."
 
 
@@ -93,7 +95,7 @@ class Point:
         pod = min(failed, key=lambda pod: [end.get("finishedAt") or "" for end in _states(pod, "terminated")][-1:])
         end = next((end for end in _states(pod, "terminated") if end["exitCode"]), {})
         # Process 1 leaves the word `time`, or the status, the rank and the machine of the first node that failed.
-        note = end.get("message", "").split()
+        note = end.get("message", "").partition(_DOUBT)[0].split()
         if note == ["time"] or pod["status"].get("reason") == "DeadlineExceeded":
             return Verdict("failed", TIME_LIMIT)
         if not end or pod["status"].get("reason"):
@@ -157,7 +159,33 @@ class ObservedRun:
             found = found._replace(reason=progress_of(succeeded, expected))
         node = next((pod["spec"].get("nodeName") for point in self.points for pod in point.running), None)
         jobs = tuple(point.name for point in self.jobs)
-        return Run(self.name, self.id, found.state, found.reason, found.exit_code, node, jobs)
+        return self._with_facts(Run(self.name, self.id, found.state, found.reason, found.exit_code, node, jobs))
+
+    def _with_facts(self, run: Run) -> Run:
+        first, pods = self.points[0].job, [pod for point in self.points for pod in point.pods]
+        ends = [end for pod in pods for end in _states(pod, "terminated")]
+        doubts = (end.get("message", "").partition(_DOUBT)[2].strip() for end in ends)
+        begun = [state.get("startedAt") for pod in pods for state in _states(pod, "running")]
+        return replace(
+            run,
+            reason=with_doubt(run, next(filter(None, doubts), None)),
+            token=annotation(first, SUBMITTED_ANNOTATION) or "",
+            submitted=min(_times([first["metadata"]["creationTimestamp"]]), default=None),
+            started=min(_times([*begun, *(end.get("startedAt") for end in ends)]), default=None),
+            ended=None if run.is_live else max(_times(end.get("finishedAt") for end in ends), default=None),
+        )
+
+    @property
+    def is_whole(self) -> bool:
+        """A submission that was cut short may have made only some of its Jobs."""
+        has_points = len(self.points) >= int(annotation(self.points[0].job, POINTS_ANNOTATION) or 1)
+        return has_points and bool(self.gate or not any(point.is_held for point in self.points))
+
+
+def _times(stamps: Iterable[str | None]) -> list[int]:
+    seconds = (int(datetime.fromisoformat(stamp).timestamp()) for stamp in stamps if stamp)
+    # A container that never started has the year 1970.
+    return [time for time in seconds if time > 0]
 
 
 def points_in(listing: Sequence[KubernetesObject]) -> list[Point]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from gpuyard.backends.kubernetes import names, run_manifests
 from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError, Kubectl, KubernetesObject, selector_text
-from gpuyard.backends.kubernetes.ownership import annotation
 from gpuyard.backends.kubernetes.recipe import Recipe
 from gpuyard.backends.kubernetes.run_state import ObservedRun, Warnings, runs_in
 from gpuyard.execution.run import Run, parents_to_wait_for
@@ -25,8 +24,11 @@ class Runs:
     def _selector(self, jobs: Collection[str]) -> str:
         return f"{selector_text({names.STACK_LABEL: self.stack_label})},{names.WORKLOAD_LABEL} in ({','.join(jobs)})"
 
+    def listing(self, *jobs: str) -> list[KubernetesObject]:
+        return self.kubectl.get("jobs,pods", self._selector(jobs)) if jobs else []
+
     def observe(self, *jobs: str) -> list[ObservedRun]:
-        return runs_in(self.kubectl.get("jobs,pods", self._selector(jobs))) if jobs else []
+        return runs_in(self.listing(*jobs))
 
     def observe_one(self, run: Run) -> ObservedRun | None:
         which = f"{names.RUN_LABEL}={run.id}" if run.id.isdigit() else f"!{names.RUN_LABEL}"
@@ -49,11 +51,11 @@ class Runs:
         return runs
 
     def submit(self, cron_job: KubernetesObject, versions: Sequence[str] = ()) -> str:
-        """A job with `versions` is submitted once, even if the `up` that did so was killed. The first is today's."""
+        """A job with `versions` is submitted once, even if the `up` that did so was killed. The first is its token."""
         name, after = cron_job["metadata"]["labels"][names.WORKLOAD_LABEL], Recipe.of(cron_job).after
         found = self.observe(name, *after)
         own = [run for run in found if run.name == name]
-        if own and annotation(own[-1].points[0].job, run_manifests.SUBMITTED_ANNOTATION) in versions:
+        if own and own[-1].verdict().token in versions and self._keep_if_whole(own[-1]):
             return own[-1].id
         parents = parents_to_wait_for(name, after, [run.verdict() for run in found])
         held = run_manifests.needs_gate(cron_job, bool(parents))
@@ -70,9 +72,22 @@ class Runs:
         except (GpuyardError, KeyboardInterrupt):
             # Half a run would wait for ever, or pass for a whole one.
             with suppress(GpuyardError):
-                self.kubectl.run("delete", "jobs", f"{self._selector([name])},{names.RUN_LABEL}={number}")
+                self._delete(name, str(number))
             raise
         return str(number)
+
+    def settle(self, name: str, token: str) -> str | None:
+        run = next((run for run in self.observe(name) if run.verdict().token == token), None)
+        return run.id if run and self._keep_if_whole(run) else None
+
+    def _keep_if_whole(self, run: ObservedRun) -> bool:
+        is_half_made = not run.is_whole and run.verdict().is_live
+        if is_half_made:
+            self._delete(run.name, run.id)
+        return not is_half_made
+
+    def _delete(self, name: str, number: str) -> None:
+        self.kubectl.run("delete", "jobs", f"{self._selector([name])},{names.RUN_LABEL}={number}")
 
     def cancel(self, run: Run) -> None:
         """Deleting or suspending a Job deletes its pods and their logs. A pod whose deadline has passed stays."""

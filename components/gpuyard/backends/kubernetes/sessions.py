@@ -6,18 +6,40 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from gpuyard import shell
 from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.kubectl import Kubectl
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.control import Visit
+from gpuyard.remote.local import child_process
+from gpuyard.remote.process import Process
 from gpuyard.remote.threads import side_by_side
+from gpuyard.remote.transport import Transport
 
 
 def exec_command(kubectl: Kubectl, pod: str, script: str, *options: str) -> list[str]:
     return kubectl.command("exec", *options, f"--container={names.CONTAINER}", pod, "--", *shell.RUN_SCRIPT, script)
+
+
+class PodTransport(Transport):
+    """Runs scripts in a pod as on any other host."""
+
+    def __init__(self, kubectl: Kubectl, pod: str) -> None:
+        super().__init__(f"the pod {pod}")
+        self._kubectl, self._pod = kubectl, pod
+
+    def start(self, command: str) -> AbstractContextManager[Process]:
+        return child_process(self.terminal_command(command))
+
+    def terminal_command(self, command: str) -> list[str]:
+        return self._kubectl.command(
+            "exec", "-i", f"--container={names.CONTAINER}", self._pod, "--", "sh", "-c", command
+        )
+
+    def dial(self, host: str, port: int) -> AbstractContextManager[Process]:
+        raise self.no_route(host, port, "a pod's ports are forwarded")
 
 
 def enter(kubectl: Kubectl, pods: Mapping[int, str], visit: Visit, script: str) -> int:

@@ -1,19 +1,20 @@
 """Pods that last for one command: to open a shell like a job's, or to read a job's output."""
 
-import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import PurePosixPath
 
 from gpuyard.backends.kubernetes import names, run_manifests, sessions
 from gpuyard.backends.kubernetes.kubectl import KubernetesObject
+from gpuyard.backends.kubernetes.ownership import label
 from gpuyard.backends.kubernetes.run_state import points_in
 from gpuyard.backends.kubernetes.runs import Runs
+from gpuyard.execution.run import VISIT, Run
 from gpuyard.findings import GpuyardError
-from gpuyard.remote.archive import CHUNK
+from gpuyard.plan.model import Job
+from gpuyard.remote.transport import Transport
 
 _ROLE = "visitor"
 _PID = "/dev/shm/gpuyard-visitor"
@@ -27,9 +28,11 @@ sleep 5"""
 
 
 @contextmanager
-def started(runs: Runs, name: str, pod: KubernetesObject, queue: str | None = None) -> Iterator[str]:
+def started(runs: Runs, name: str, pod: KubernetesObject, like: Job | None = None) -> Iterator[str]:
     """Yields the pod's name once it runs, and removes the pod afterwards. While it waits, it prints why."""
     kubectl, labels = runs.kubectl, {names.STACK_LABEL: runs.stack_label, names.ROLE_LABEL: _ROLE}
+    labels |= {names.WORKLOAD_LABEL: like.name} if like else {}
+    queue = like and like.request.queue
     metadata = {"generateName": f"{name[:46]}-visit-", "labels": labels | ({names.QUEUE_LABEL: queue} if queue else {})}
     template = {"metadata": {"labels": labels}, "spec": pod}
     spec = {"backoffLimit": 0, "ttlSecondsAfterFinished": 60, "template": template}
@@ -39,6 +42,21 @@ def started(runs: Runs, name: str, pod: KubernetesObject, queue: str | None = No
     finally:
         with suppress(GpuyardError):
             kubectl.run("delete", "job", job["metadata"]["name"], "--wait=false", "--ignore-not-found")
+
+
+def visits_in(listing: Sequence[KubernetesObject]) -> list[Run]:
+    visitors = (point for point in points_in(listing) if label(point.job, names.ROLE_LABEL) == _ROLE)
+    runs = (Run(str(label(p.job, names.WORKLOAD_LABEL)), p.name, p.verdict({}).state, VISIT) for p in visitors)
+    return [run for run in runs if run.is_live]
+
+
+@contextmanager
+def reached(runs: Runs, name: str, pod: KubernetesObject) -> Iterator[Transport]:
+    """Gives a transport into a pod of its own, which lasts as long as this process's shell in it."""
+    with started(runs, name, pod) as running:
+        transport = sessions.PodTransport(runs.kubectl, running)
+        transport.run_short(ARRIVE)
+        yield transport
 
 
 def _running_pod(runs: Runs, job: KubernetesObject) -> str:
@@ -71,17 +89,3 @@ def reader_pod(of: KubernetesObject, image: str | None, folder: str, near: str |
         preferred = [{"weight": 100, "preference": wish}]
         pod["affinity"] = {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}}
     return pod
-
-
-def output_of(runs: Runs, name: str, pod: KubernetesObject, script: str) -> Iterator[bytes]:
-    """Streams what the script prints in a pod of its own. A failure is raised at the end."""
-    with started(runs, name, pod) as running, tempfile.TemporaryFile() as errors:
-        command = sessions.exec_command(runs.kubectl, running, f"{ARRIVE}\n{script}")
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors) as process:
-            assert process.stdout
-            while chunk := process.stdout.read(CHUNK):
-                yield chunk
-        if process.returncode:
-            errors.seek(0)
-            said = errors.read().decode(errors="replace").strip().partition("\n")[0]
-            raise GpuyardError(f"The output of `{name}` can't be read: {said}", "Has it run? See `gpuyard status`.")

@@ -1,12 +1,18 @@
 # shellcheck shell=bash
 # `gpuyard status` reads these notes, so it is right without a scheduler's accounting too.
 
-# gpuyard_note EVENT [WORDS]. The note is renamed into place, so that no reader sees half of it.
+# gpuyard_note EVENT [WORDS]. It is signed with the stack and the token, since an id alone may be given out again.
+# It is renamed into place, so that no reader sees half of it.
 gpuyard_note() {
-    local notes=$GPUYARD_DIR/.gpuyard/runs/$gpuyard_job/$RUN_ID
+    local notes=$GPUYARD_DIR/.gpuyard/runs/$gpuyard_job/$gpuyard_run_id token=
     local draft=$notes.$HOSTNAME.$BASHPID
-    mkdir -p "${notes%/*}" && echo "$(date +%s) ${2:-}" >"$draft" && mv "$draft" "$notes@$1"
+    [[ ${gpuyard_tag:-} != *.* ]] || token=${gpuyard_tag#*.}
+    mkdir -p "${notes%/*}" && echo "$(date +%s)${gpuyard_owner:+.$gpuyard_owner.$token} ${2:-}" >"$draft" && mv "$draft" "$notes@$1"
 }
 
-# gpuyard_note_exit STATUS [WORDS] records the end of a run, or of one of its points.
-gpuyard_note_exit() { gpuyard_note "exit${gpuyard_point:+.$gpuyard_point}" "$1 $gpuyard_points${2:+ $2}"; }
+# gpuyard_note_point EVENT [WORDS] is for what each point of a run has of its own.
+gpuyard_note_point() { gpuyard_note "$1${gpuyard_point:+.$gpuyard_point}" "${2:-}"; }
+
+gpuyard_note_exit() { gpuyard_note_point exit "$1 ${gpuyard_points_in_run:-$gpuyard_points}${2:+ $2}"; }
+gpuyard_note_folders() { gpuyard_note folders "$OUTPUT_DIR:${gpuyard_code:-}"; }
+gpuyard_note_doubts() { [ ! -s "$GPUYARD_LIVE/doubts" ] || gpuyard_note_point doubt "$(tail -n 1 "$GPUYARD_LIVE/doubts")"; }

@@ -14,5 +14,8 @@ gpuyard_choose_point() {
 gpuyard_choose_value() {
     local name=$1
     shift $((2 + gpuyard_point / $2 % ($# / 2 - 1) * 2))
+    # A folder's name has at most 255 bytes, so the rest goes into a folder within it.
+    local folder=${OUTPUT_DIR##*/}
+    ((${#folder} + 1 + ${#2} <= 255)) || separator=/
     gpuyard_point_values+=("$name=$1") OUTPUT_DIR+=$separator$2 separator=_
 }

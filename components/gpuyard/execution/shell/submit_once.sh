@@ -11,15 +11,20 @@ gpuyard_marked() {
     case " $2 " in *" $version "*) echo "$words" ;; esac
 }
 
-# gpuyard_begin_submission FOLDER says there, until this shell ends, that a submission is under way.
+# gpuyard_begin_submission FOLDER [.TOKEN] says there, until this shell ends, that a submission is under way. From here on
+# it doesn't depend on its connection. It never begins if its client has given up on it meanwhile.
 gpuyard_begin_submission() {
-    gpuyard_under_way=$1/submitting
-    trap 'rm -f "$gpuyard_under_way"' EXIT
-    mkdir -p "$1" && echo "$(uname -n) $$" >"$gpuyard_under_way" || exit
+    gpuyard_under_way=$1/submitting${2:-}
+    mkdir -p "$1" && (if [ -n "${2:-}" ]; then set -C; fi && echo "$(uname -n) $$" >"$gpuyard_under_way") || exit
+    trap 'rm -f "$gpuyard_under_way" ${gpuyard_copy:+"$gpuyard_copy"}' EXIT
+    trap : HUP PIPE
 }
 
-# gpuyard_await_submission FOLDER. A process on another login node can't be seen, and is given five minutes.
+# gpuyard_await_submission FOLDER [.TOKEN]. A process on another login node can't be seen, and is given five minutes.
 gpuyard_await_submission() {
-    while { read -r host pid <"$1/submitting"; } 2>/dev/null && [ -n "$(find "$1/submitting" -mmin -5)" ] &&
-        { [ "$host" != "$(uname -n)" ] || kill -0 "$pid" 2>/dev/null; }; do sleep 1; done
+    [ -z "${2:-}" ] || (mkdir -p "$1" && set -C && : >"$1/submitting$2") 2>/dev/null
+    for file in "$1/submitting${2:-}"*; do
+        while { read -r host pid <"$file"; } 2>/dev/null && [ -n "$(find "$file" -mmin -5)" ] &&
+            { [ "$host" != "$(uname -n)" ] || kill -0 "$pid" 2>/dev/null; }; do sleep 1; done
+    done
 }

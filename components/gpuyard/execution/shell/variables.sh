@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # What a job can rely on. A runtime whose containers inherit nothing passes on the names in this list.
-gpuyard_variables=(RUN_ID RESTART_COUNT GPUS_PER_NODE WORLD_SIZE PET_NPROC_PER_NODE {,PET_}{MASTER_ADDR,MASTER_PORT,NNODES,NODE_RANK})
+export PYTHONUNBUFFERED=${PYTHONUNBUFFERED-1}
+gpuyard_variables=(PYTHONUNBUFFERED RUN_ID RESTART_COUNT GPUS_PER_NODE WORLD_SIZE PET_NPROC_PER_NODE {,PET_}{MASTER_ADDR,MASTER_PORT,NNODES,NODE_RANK})
 
 # The caller has set RUN_ID, RESTART_COUNT, MASTER_ADDR and MASTER_PORT.
 gpuyard_export_variables() {

@@ -112,7 +112,7 @@ if [ $? = {_UNKNOWN_JOB} ] && ! ls {layout.LOGS} | grep -q "^${{id%%[!0-9]*}}[.[
     exit 1
 fi"""
 
-    def cancel(self, ids: Sequence[str]) -> str:
+    def cancel(self, ids: Sequence[str], member: str = "") -> str:
         ended = f"{_FINISHED_JOB} | {_EXITING_JOB} | {_UNKNOWN_JOB}"
         return f"{ON_PATH}\nqdel {shell.join(ids)} || case $? in {ended}) ;; *) exit 1 ;; esac"
 
@@ -140,7 +140,9 @@ ids=$(qselect -u "$(id -un)") || exit
             return (
                 f"{ON_PATH}\nqsub -I {words} -- /bin/bash -c {keep} {script} && exit $(cat {script}.status || echo 1)"
             )
-        block = f"qsub -W block=true {words} -j oe -k doe -o {script}.log {script} >&2"
+        block = f"qsub -W block=true {words} -j oe -k doe -o {script}.log {script} >{script}.id"
+        # The end of qsub is not the end of its job.
+        block = f"trap {shell.quote(f'qdel $(cat {script}.id); exit 143')} TERM\n{block}"
         return f"{ON_PATH}\n{block}\nstatus=$?\n[ ! -e {script}.log ] || cat {script}.log\nexit $status"
 
     def survey(self) -> "Survey":

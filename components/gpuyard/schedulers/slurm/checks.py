@@ -28,6 +28,7 @@ _OPTIONS_OF_KEY = {
     "time": ["time"],
     "workdir": ["chdir"],
 }
+_AS_A_FLAG = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 _SET_BY_US = ("job-name", "output", "wrap")
 
 
@@ -38,6 +39,9 @@ def check(plan: Plan) -> Iterator[Finding]:
     for name, value, origin in directives.written(plan, SlurmCluster):
         if harmless.get(origin.path) != value and (fix := _fix_for(name, value)):
             yield origin.error("reserved-directive", f"`{name}` can't be set through `directives`.", fix)
+        elif (meant := _AS_A_FLAG.get(value.lower())) and not "kill-on-invalid-dep".startswith(name):
+            cause = f"sbatch gets --{name}={value}: only true and false turn an option on and off."
+            yield origin.warning("invalid-value", cause, f"Write `{name}: {meant}`.")
     for job in plan.jobs_on(SlurmCluster):
         yield from _uncounted(job, job.script) if job.script else _uneven_cpus(job)
         yield from _of_the_site(job)

@@ -81,8 +81,10 @@ def of_script(job: Job, folder: str, tag: str) -> list[str]:
     if is_array and not script:
         options["array"] = f"0-{spec.points - 1}"
     if spec.requeue:
-        # A log is truncated at each restart unless it is appended to.
-        options |= {"requeue": True, "signal": f"B:USR2@{spec.requeue.warn_before}", "open-mode": "append"}
+        options |= {"requeue": True, "signal": f"B:USR2@{spec.requeue.warn_before}"}
+    # Slurm may start any job again, as after a node's failure, and would empty its log.
+    if spec.requeue or "open-mode" not in (*options, *(script.request.options if script else ())):
+        options["open-mode"] = "append"
     if spec.mail:
         options |= {"mail-user": spec.mail.to, "mail-type": ",".join(spec.mail.events).upper()}
     log = f"{folder.replace('%', '%%')}/{layout.LOGS}/{job.name}-{'%A_%a' if is_array else '%j'}.out"

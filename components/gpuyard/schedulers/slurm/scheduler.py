@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from gpuyard import shell
@@ -40,6 +41,30 @@ _MEANINGS = {
     "JobLaunchFailure": "its script was killed, or its log can't be written",
     "TIMEOUT": TIME_LIMIT,
 }
+
+# These variables would beat a script's directives, or hide jobs from the commands.
+_FORGET = r"""for name in $(env | sed -nE 's/^(S(BATCH|QUEUE|ACCT|CANCEL)_[A-Z_]*)=.*/\1/p'); do unset "$name"; done"""
+_MEMBERS = '"${GPUYARD_DIR:-}"/.gpuyard/slurm-clusters'
+"""This file lists the other clusters to which sbatch has sent a job."""
+_MEMBER_MARK = "gpuyard-member "
+
+
+def _on_each_member(command: str) -> str:
+    """The command has "$@" among its options."""
+    return f"""{_FORGET}
+ask() {{ {command}; }}
+ask && for member in $(cat {_MEMBERS} 2>/dev/null); do echo "{_MEMBER_MARK}$member" && ask -M "$member" || exit; done"""
+
+
+def _rows(text: str, columns: int) -> Iterator[tuple[str, list[str]]]:
+    member = ""
+    for line in text.splitlines():
+        member = line.removeprefix(_MEMBER_MARK) if line.startswith(_MEMBER_MARK) else member
+        yield member, line.split("|", columns - 1)
+
+
+def _on(member: str) -> str:
+    return f"-M {shell.quote(member)} " if member else ""
 
 
 def _entry(job_id: str, word: str, reason: str, exit_code: int | None = None, tag: str = "") -> QueueEntry:
@@ -85,32 +110,46 @@ class Slurm(Scheduler):
 
     def submit(self, script: str, after: Sequence[str] = ()) -> str:
         waiting = f"--dependency=afterok:{':'.join(after)} --kill-on-invalid-dep=yes " if after else ""
-        # A user's SBATCH_* variables would beat the script's directives.
-        forget = "for name in $(env | sed -n 's/^\\(SBATCH_[A-Z_]*\\)=.*/\\1/p'); do unset \"$name\"; done"
-        return f"{forget}\nid=$(sbatch --parsable {waiting}{script}) || exit\nid=$(echo \"$id\" | sed -n '$s/;.*//;$p')"
+        return f"""{_FORGET}
+id=$(sbatch --parsable {waiting}{script}) || exit
+id=$(echo "$id" | tail -n 1)
+case $id in *';'*) grep -qsxF "${{id#*;}}" {_MEMBERS} || echo "${{id#*;}}" >>{_MEMBERS} ;; esac
+id=${{id%%;*}}"""
 
-    def cancel(self, ids: Sequence[str]) -> str:
-        return f"scancel {shell.join(ids)}"
+    def cancel(self, ids: Sequence[str], member: str = "") -> str:
+        return f"{_FORGET}\nscancel {_on(member)}{shell.join(ids)}"
 
     def live_query(self) -> str:
-        return """squeue --noheader --all --user="$(id -un)" --states=all --format='%F|%T|%r|%k'"""
+        return _on_each_member(
+            """squeue "$@" --noheader --all --user="$(id -un)" --states=all --format='%F|%T|%r|%k'"""
+        )
 
     def read_live(self, text: str) -> list[QueueEntry]:
-        rows = (line.split("|", 3) for line in text.splitlines())
-        return [_entry(row[0], row[1], row[2], tag=row[3]) for row in rows if len(row) == 4]
+        rows = _rows(text, 4)
+        return [
+            replace(_entry(row[0], row[1], row[2], None, row[3]), member=member)
+            for member, row in rows
+            if len(row) == 4
+        ]
 
     def history_query(self, ids: Sequence[str]) -> str:
-        return f"sacct -X -n -P --jobs={shell.quote(','.join(ids))} --format=JobID,State,ExitCode"
+        ask = f'sacct "$@" -X -n -P --jobs={shell.quote(",".join(ids))} --format=JobID,State,ExitCode,Submit'
+        # SubmitLine came with Slurm 21.08.
+        return "export SLURM_TIME_FORMAT=%s\n" + _on_each_member(f"{ask},SubmitLine 2>/dev/null || {ask}")
 
     def read_history(self, text: str) -> list[QueueEntry]:
         found = []
-        for row in (line.split("|") for line in text.splitlines()):
-            if len(row) == 3 and row[1].strip():
+        for member, row in _rows(text, 5):
+            if len(row) >= 3 and row[1].strip():
                 word, (status, _, signal) = row[1].split()[0], row[2].partition(":")
                 # A job that timed out or was cancelled has 0:0, and one whose log can't be opened 0:53.
                 code = whole_number(status) if word in ("COMPLETED", "FAILED") and signal == "0" else None
                 reason = "JobLaunchFailure" if word == "FAILED" and code is None else ""
-                found.append(_entry(row[0].partition("_")[0], word, reason, code))
+                entry, (submitted, command, *_) = (
+                    _entry(row[0].partition("_")[0], word, reason, code),
+                    [*row[3:], "", ""],
+                )
+                found.append(replace(entry, member=member, submitted=whole_number(submitted), command=command))
         return found
 
     def interactive(self, job: Job, script: str, tag: str, terminal: bool) -> str:
@@ -118,10 +157,10 @@ class Slurm(Scheduler):
         words = [f"--{name}" + ("" if value is True else f"={value}") for name, value in options.items() if value]
         return f"srun {shell.join(words)} bash -l {script}"
 
-    def join(self, job_id: str, script: str, terminal: bool) -> str:
+    def join(self, job_id: str, script: str, terminal: bool, member: str = "") -> str:
         # Without --mem, a second step is refused where memory goes by CPU.
         step = "--overlap --nodes=1 --ntasks=1 --relative=0 --mem=0" + " --pty" * terminal
-        return f"srun --jobid={shell.quote(job_id)} {step} bash -l {script}"
+        return f"srun {_on(member)}--jobid={shell.quote(job_id)} {step} bash -l {script}"
 
     def doctor(self, answers: "Answers", cluster: "Cluster", jobs: Sequence[Job]) -> Iterator["Check"]:
         from gpuyard.schedulers.slurm import doctor

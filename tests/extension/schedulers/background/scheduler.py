@@ -18,7 +18,7 @@ class Background(Scheduler):
         tag = f"$(sed -n 's/^#BG tag=//p' {script})"
         return f"""setsid sh -c 'exec bash "$0" "$1" >logs/$$.out 2>&1' {script} "{tag}" >/dev/null 2>&1 & id=$!"""
 
-    def cancel(self, ids):
+    def cancel(self, ids, member=""):
         return f"kill -- {shell.join(f'-{number}' for number in ids)}"
 
     def live_query(self):

@@ -3,4 +3,8 @@
 
 gpuyard_note() { :; }
 gpuyard_announce() { :; }
-gpuyard_run_and_wait() { gpuyard_run_task 0 0; }
+gpuyard_begin_attempt() { :; }
+gpuyard_run_tasks() { gpuyard_run_task 0 0; }
+gpuyard_run_and_wait() (gpuyard_work)
+# shellcheck disable=SC2016 # The container's shell expands these.
+gpuyard_inside='exec "$(command -v bash || echo sh)" -ec "$0"'

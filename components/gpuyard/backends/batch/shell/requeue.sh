@@ -1,7 +1,6 @@
 # shellcheck shell=bash
 
 gpuyard_expect_warning() {
-    : >"$GPUYARD_LIVE/warning"
     trap gpuyard_warn USR2
     gpuyard_arrange_warning
 }

@@ -4,7 +4,7 @@
 gpuyard_exit_as_first_failure() {
     local status rank node
     IFS=' ' read -r status rank node <"$GPUYARD_LIVE/failure"
-    gpuyard_note failure "$status $rank $node"
+    gpuyard_note_point failure "$status $rank $node"
     echo "gpuyard: a task on $node failed with status $status." >&2
     exit "$status"
 }

@@ -1,20 +1,52 @@
 # shellcheck shell=bash
 
-gpuyard_run_and_wait() {
-    local name status=0
+# The last attempt decides, so the notes of the one before are put aside.
+gpuyard_begin_attempt() {
+    local note notes=$GPUYARD_DIR/.gpuyard/runs/$gpuyard_job/$RUN_ID
+    for note in {started,exit,failure,doubt}${gpuyard_point:+.$gpuyard_point}; do
+        ((RESTART_COUNT == 0)) || [ ! -e "$notes@$note" ] || mv "$notes@$note" "$notes@attempt.$((RESTART_COUNT - 1)).$note"
+    done
+    gpuyard_note_point started "$MASTER_ADDR ${gpuyard_hosts[*]:1}"
+}
+
+gpuyard_pass_on() { kill -s "$1" "${gpuyard_pid:-}" 2>/dev/null || true; }
+
+# A signal for the script alone is meant for the user's shell.
+gpuyard_pass_signals_on() {
+    local name
+    for name in HUP USR1 USR2 URG XCPU ALRM ${gpuyard_warned_by_term:+TERM}; do
+        # shellcheck disable=SC2064 # The name is meant to be filled in now.
+        trap "gpuyard_pass_on $name" "$name"
+    done
+}
+
+gpuyard_run_tasks() {
+    local name
     # A task's shell on another node reads our values and functions from this file.
     {
         declare -p "${!gpuyard_@}"
         compgen -A function gpuyard_ | while IFS= read -r name; do declare -f "$name"; done
         echo '"$@"'
     } >"$GPUYARD_LIVE/task"
-    [ -z "${gpuyard_restarts:-}" ] || gpuyard_expect_warning
-    [ -z "${gpuyard_mail_to:-}" ] || gpuyard_mail_address
-    # The tasks are in the background, so that a signal is handled when it comes.
-    gpuyard_start_tasks &
+    [ -z "${gpuyard_job_script:-}" ] || gpuyard_pass_signals_on
+    gpuyard_start_tasks "$@" &
     gpuyard_pid=$!
-    while kill -0 "$gpuyard_pid" 2>/dev/null; do wait "$gpuyard_pid" || true; done
+    gpuyard_await
+    wait "$gpuyard_pid"
+}
+
+gpuyard_run_and_wait() {
+    local status=0
+    [ -z "${gpuyard_mail_to:-}" ] || gpuyard_mail_address
+    # The work is in the background, so that a signal is handled when it comes.
+    gpuyard_work "$@" &
+    gpuyard_pid=$!
+    gpuyard_pass_signals_on
+    [ -z "${gpuyard_restarts:-}" ] || gpuyard_expect_warning
+    gpuyard_await
     wait "$gpuyard_pid" || status=$?
     [ ! -s "$GPUYARD_LIVE/failure" ] || gpuyard_exit_as_first_failure
+    ((status)) || [ -e "$GPUYARD_LIVE/task" ] ||
+        echo "\`setup\` exited, so the command never ran" | tee -a "$GPUYARD_LIVE/doubts" | sed 's/.*/gpuyard: &./' >&2
     exit "$status"
 }

@@ -23,28 +23,44 @@ wait_for_parents() {
     done
 }
 
+# The command and this script share files there.
+with_live_folder() {
+    local status
+    local -x GPUYARD_LIVE=$GPUYARD_DIR/.gpuyard/live/$gpuyard_job.$gpuyard_run_id${gpuyard_point:+.$gpuyard_point}
+    (umask 077 && mkdir -p "$GPUYARD_LIVE") || return
+    "$@"
+    status=$?
+    gpuyard_note_doubts
+    [ ! -e "$GPUYARD_LIVE/idle" ] || gpuyard_note stopped
+    rm -rf "$GPUYARD_LIVE"
+    return "$status"
+}
+
 # What `setup` exports reaches the container.
 run_setup() {
     local before
     mkdir -p "$OUTPUT_DIR" && cd "${gpuyard_code:-$OUTPUT_DIR}" || return
     before=$(export -p)
-    bash -ec "$gpuyard_setup"$'\nexport -p >"$0"' "$notes.setup" || return
+    with_live_folder bash -ec "$gpuyard_setup"$'\nexport -p >|"$0"' "$notes.setup" || return
+    [ -e "$notes.setup" ] || { echo "gpuyard: 'setup' exited, so the command never ran." >&2 && return 1; }
+    # The names that this script goes by are left as they are.
     # shellcheck source=/dev/null
-    . <(sed 's/^declare -x/export/' "$notes.setup") && rm "$notes.setup"
-    mapfile -t exported < <(export -p | grep -vxF "$before" | sed -nE '/^declare -x (PATH|SHLVL|_|OLDPWD)=/d; s/^declare -x (\w+)=.*/--env=\1/p')
+    . <(sed -E 's/^declare -x (GPUYARD_DIR|notes|runs|why|status|exported|ended)\b/: \1/; s/^declare -x/export/' "$notes.setup")
+    rm "$notes.setup"
+    mapfile -t exported < <(export -p | grep -vxF "$before" | sed -nE '/^declare -x (PATH|SHLVL|_|OLDPWD|GPUYARD_LIVE)=/d; s/^declare -x (\w+)=.*/--env=\1/p')
 }
 
 # run_container NAME OPTION... Nodes reserve their GPUs in the order of their ranks, so two runs can't block each other.
 run_container() {
     local said status attached began
     if ((gpuyard_nodes == 1)); then gpuyard_take_port; else ((NODE_RANK == 0)) || await $((NODE_RANK - 1)) reserved; fi || return
-    while said=$(create_container "$1" --label "gpuyard.run=$gpuyard_key.$RUN_ID" "${exported[@]}" "${@:2}"); (((status = $?) == 75)); do
+    while said=$(create_container "$1" --label "gpuyard.run=$gpuyard_key.$gpuyard_run_id" "${exported[@]}" "${@:2}"); (((status = $?) == 75)); do
         gpuyard_note waiting "$said" && pause && pause || return
     done
     ((status == 0)) || { echo "gpuyard: ${said:-its container was not made}" >&2 && return 125; }
-    gpuyard_note "reserved${gpuyard_point:+.$gpuyard_point}"
+    gpuyard_note_point reserved
     ((gpuyard_nodes == 1)) || await $((gpuyard_nodes - 1)) reserved || { remove_container "$1"; return 1; }
-    gpuyard_note started && began=$SECONDS
+    gpuyard_note_point started && began=$SECONDS
     start_container "$1" &
     attached=$!
     while kill -0 "$attached" 2>/dev/null; do
@@ -65,7 +81,8 @@ run_job() {
     wait_for_parents "$@" || return
     ((gpuyard_nodes == 1)) || meet_peers || return
     [ -n "${gpuyard_has_points:-}" ] || gpuyard_announce "$gpuyard_hosts"
+    gpuyard_note_folders
     prepare_runtime || return
     [ -z "${gpuyard_setup:-}" ] || run_setup || return
-    if [ -n "${gpuyard_has_points:-}" ]; then run_all_points; else run_container "$gpuyard_container"; fi
+    if [ -n "${gpuyard_has_points:-}" ]; then run_all_points; else with_live_folder run_container "$gpuyard_container"; fi
 }

@@ -2,11 +2,15 @@
 
 ((gpuyard_nodes == 1)) || : "${1:?give the run a number}"
 export RUN_ID=${1:-$(date +%s)}
+gpuyard_run_id=$RUN_ID gpuyard_tag+=${GPUYARD_TOKEN:+.$GPUYARD_TOKEN}
+unset GPUYARD_TOKEN
 export MASTER_PORT=${2:-$((20000 + RUN_ID * 2 % 10000))}
 runs=$GPUYARD_DIR/.gpuyard/runs why='' exported=() gpuyard_point=''
 notes=$runs/$gpuyard_job/$RUN_ID
 gpuyard_note asks "$gpuyard_gpus" && gpuyard_note launched "$$ $(born $$) $gpuyard_tag" || exit
 trap 'gpuyard_note cancelled' INT TERM
+# It may name RUN_ID.
+gpuyard_set_paths
 ((gpuyard_nodes == 1)) || show_notes_to_peers
 run_job "${@:3}"
 status=$?

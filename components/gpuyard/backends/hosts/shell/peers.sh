@@ -3,7 +3,7 @@
 heard=() heard_at=()
 
 show_notes_to_peers() {
-    python3 - "$notes" "$((MASTER_PORT + 1))" "$gpuyard_key.$RUN_ID" <<'PYTHON' &
+    python3 - "$notes" "$((MASTER_PORT + 1))" "$gpuyard_key.$gpuyard_run_id" <<'PYTHON' &
 import glob, os, socket, sys
 notes, port, run = sys.argv[1:]
 script, server = os.getppid(), socket.socket()
@@ -27,8 +27,8 @@ listen() {
     for node in "${!gpuyard_addresses[@]}"; do
         # shellcheck disable=SC2016 # The inner shell expands these.
         said=$(timeout 5 bash -c 'cat <"/dev/tcp/$0/$1"' "${gpuyard_addresses[node]}" $((MASTER_PORT + 1)) 2>/dev/null)
-        [[ $said != "$gpuyard_key.$RUN_ID"* ]] || heard[node]=$said heard_at[node]=$SECONDS
-        if [[ ${heard[node]} =~ @exit:[0-9]+\ [1-9] ]]; then
+        [[ $said != "$gpuyard_key.$gpuyard_run_id"* ]] || heard[node]=$said heard_at[node]=$SECONDS
+        if [[ ${heard[node]} =~ @exit:[0-9a-f.]+\ [1-9] ]]; then
             failed=peer
         elif [[ ${heard[node]} != *@exit:* ]] && ((SECONDS - ${heard_at[node]:-0} > ${GPUYARD_SILENCE:-120})); then
             failed=${failed:-silent ${gpuyard_addresses[node]}:$((MASTER_PORT + 1))}

@@ -8,7 +8,7 @@ run_point() {
     # Podman takes the values from its own environment, since it would change a CRLF in an argument.
     export "${gpuyard_point_values[@]}" ARRAY_INDEX
     local names=(ARRAY_INDEX "${gpuyard_point_values[@]%%=*}")
-    run_container "$gpuyard_container.$1" "${names[@]/#/--env=}"
+    with_live_folder run_container "$gpuyard_container.$1" "${names[@]/#/--env=}"
     note_end $?
 }
 
@@ -16,10 +16,10 @@ run_point() {
 run_all_points() {
     local point
     for ((point = 0; point < gpuyard_points; point++)); do
-        run_point "$point" &>>"$GPUYARD_DIR/logs/$gpuyard_job-${RUN_ID}_$point.out" &
+        run_point "$point" &>>"$GPUYARD_DIR/logs/$gpuyard_job-${gpuyard_run_id}_$point.out" &
         until [ -e "$notes@exit.$point" ] || { ((gpuyard_gpus)) && [ -e "$notes@reserved.$point" ]; }; do sleep 0.2; done
         [ ! -e "$notes@cancelled" ] || break
     done
     until wait; do :; done
-    [ ! -e "$notes@cancelled" ] && ! grep -qv '^[0-9]* 0 ' "$notes"@exit.*
+    [ ! -e "$notes@cancelled" ] && ! grep -qv '^[^ ]* 0 ' "$notes"@exit.*
 }

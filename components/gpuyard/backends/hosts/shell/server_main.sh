@@ -2,6 +2,7 @@
 
 live=$GPUYARD_DIR/.gpuyard/live/$gpuyard_job storage=${gpuyard_volume:+$GPUYARD_DIR/volumes/$gpuyard_volume}
 RUN_ID=$(date +%s) MASTER_PORT=$((30000 + 16#${gpuyard_key:0:6} % 2000))
+gpuyard_set_paths
 
 remove() {
     [ "$(label "$gpuyard_container" stack)" != "$gpuyard_stack" ] || podman rm --force --time 10 "$gpuyard_container" >/dev/null

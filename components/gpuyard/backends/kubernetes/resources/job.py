@@ -27,6 +27,6 @@ def declare_job(
     cluster.users_of_code.append(objects.own(schema.GuardInputs, {"instance": name}))
     if job.spec.submit != "on-change":
         return DeclaredJob(None, None)
-    former = format_1.job_version(job, cluster.shared.artifacts)
+    former = format_1.job_version(job, cluster.shared.artifacts.of_format_1)
     inputs = {"job": job.name, "cron_job": name, **versions(version, former, objects.image, *parent_runs)}
     return DeclaredJob(None, objects.own(schema.KubernetesRunInputs, inputs).output("run"))

@@ -25,16 +25,20 @@ class WorkloadObjects:
         self._workload, self._cluster, self._parent = workload, cluster, parent
         self._deletable: list[str] = []
         self._made: list[pulumi.Resource] = []
-        self.image = self._image()
+        self.image, artifacts = self._image(), cluster.shared.artifacts
+        is_new = workload.request.kind != "job" and code.name_of(workload, artifacts) not in cluster.seen.code
+        # A server keeps the code that the first release gave it until that changes, so that an upgrade restarts none.
+        if is_new and code.name_of(workload, artifacts.of_format_1) in cluster.seen.code:
+            artifacts = artifacts.of_format_1
         self.known = Known(
             namespace=cluster.namespace,
             image=self.image,
             secrets={name: self._secret(name) for name in secret_names(workload)},
             pull_config=cluster.shared.registries.pull_config(workload.image),
-            code=code.name_of(workload, cluster.shared.artifacts),
+            code=code.name_of(workload, artifacts),
         )
         if self.known.code:
-            version = cluster.shared.artifacts.code_version(workload)
+            version = artifacts.code_version(workload)
             inputs = {"name": self.known.code, "source": workload.spec.code, "version": version}
             self.own(schema.CodeMapInputs, inputs)
 

@@ -1,6 +1,8 @@
 # shellcheck shell=sh
 # This is process 1 of each node, and its argument is the job's command.
 
+export GPUYARD_LIVE="$gpuyard_own"
+
 run_tasks() {
     announce_pod
     gpuyard_supervise "$1" "${gpuyard_tasks_with_ranks:-0}"
@@ -35,8 +37,11 @@ if [ "$gpuyard_nodes" != 1 ]; then
     [ "$status" = 0 ] || [ -n "$stopped" ] || (set -C && echo "$cause" >"$GPUYARD_NOTES/failure") 2>/dev/null
     [ ! -s "$GPUYARD_NOTES/failure" ] || cause=$(cat "$GPUYARD_NOTES/failure")
 fi
-[ "$status" = 0 ] || echo "$cause" >/dev/termination-log
-[ -z "${gpuyard_scratch:-}" ] || gpuyard_copy_scratch || [ "$status" != 0 ] || status=1
+[ "$status" != 0 ] || cause=
+echo "$cause" >/dev/termination-log
+[ -z "${gpuyard_scratch:-}" ] || gpuyard_copy_scratch "" "${GPUYARD_NOTES:+$GPUYARD_NOTES/claims}" "$NODE_RANK" || [ "$status" != 0 ] || status=1
+! command -v save_workdir >/dev/null || save_workdir
+[ ! -s "$GPUYARD_LIVE/doubts" ] || tail -n 1 "$GPUYARD_LIVE/doubts" | sed 's/^/doubt: /' >>/dev/termination-log
 if [ "$gpuyard_nodes" != 1 ]; then
     : >"$GPUYARD_NOTES/$NODE_RANK.ended"
     # What the tasks left running may keep the log open.

@@ -12,5 +12,5 @@ gpuyard_in_container() {
     local gpuyard_binds=()
     gpuyard_each_mount gpuyard_bind
     "$GPUYARD_RUNTIME" exec ${gpuyard_gpu_flag:+"--$gpuyard_gpu_flag"} "$@" "${gpuyard_binds[@]}" "$GPUYARD_IMAGE" /bin/sh -c \
-        "${gpuyard_first_inside:-}exec \$(command -v bash || echo sh) -ec \"\$0\"" "$gpuyard_environment$gpuyard_run"
+        "${gpuyard_first_inside:-}$gpuyard_inside" "$gpuyard_environment$gpuyard_run"
 }

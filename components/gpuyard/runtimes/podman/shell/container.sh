@@ -8,19 +8,27 @@ never_started() { podman ps --all --filter status=created --format '{{.Names}}' 
 # reserve NAME ARGUMENT... creates a container with GPUs that no other of yours has. Until the name and enough GPUs
 # are free, it prints why not, with status 75.
 reserve() {
-    local name holder held taken=, holders='' chosen=() devices=() format
+    local name holder held taken=, holders='' chosen=() devices=() format listing
     exec 9>>"$HOME/.gpuyard-$(uname -n).lock" && flock 9 || return
     format='{{.Names}}|{{index .Labels "gpuyard.script"}}|{{index .Labels "gpuyard.gpus"}}'
-    while IFS='|' read -r name holder held; do
+    # A listing fails if a container is removed meanwhile.
+    for _ in 1 2 3; do
+        listing=$(podman ps --all --filter label=gpuyard.stack --filter=status={created,running,paused} --format "$format") && break
+    done || return
+    while IFS='|' read -r name holder held && [ -n "$name" ]; do
         # Its script may have been killed before it could start it. One that has just crashed keeps its log.
         if [ ! -d "/proc/$holder" ] && never_started "$name" && podman rm "$name" >/dev/null 2>&1; then continue; fi
         [ "$name" != "$1" ] || { echo "waiting for the container $1 of another run to end" && return 75; }
         taken+=$held,
         for gpu in "${gpuyard_gpus_of_host[@]}"; do [[ ,$held, != *,$gpu,* ]] || { holders+=" $name" && break; }; done
-    done < <(podman ps --all --filter label=gpuyard.stack --filter=status={created,running,paused} --format "$format")
-    if podman container exists "$1"; then
-        [ "$(label "$1" stack)" = "$gpuyard_stack" ] || { echo "the container $1 exists, and this stack didn't make it" && return 1; }
-        podman rm --force "$1" >/dev/null
+    done <<<"$listing"
+    # Its own script may remove it at any moment, so one answer has to say it all.
+    if holder=$(podman container inspect --format '{{index .Config.Labels "gpuyard.stack"}} {{index .Config.Labels "gpuyard.script"}}' "$1" 2>/dev/null); then
+        [ "${holder% *}" = "$gpuyard_stack" ] || { echo "the container $1 exists, and this stack didn't make it" && return 1; }
+        if [ "${holder##* }" != $$ ] && grep -qsF "$gpuyard_job.sh" "/proc/${holder##* }/cmdline"; then
+            echo "waiting for the container $1 of another run to end" && return 75
+        fi
+        podman rm --force --ignore "$1" >/dev/null
     fi
     for gpu in "${gpuyard_gpus_of_host[@]}"; do
         if ((${#chosen[@]} < gpuyard_gpus)) && [[ $taken != *,$gpu,* ]]; then
@@ -43,6 +51,7 @@ create_container() (
         # A host's scratch is its output folder, which is on its own disk.
         --env NVIDIA_VISIBLE_DEVICES=void "${gpuyard_variables[@]/#/--env=}" ${gpuyard_scratch:+"--env=SCRATCHDIR=$OUTPUT_DIR"}
     )
+    [ -z "${gpuyard_run_id:-}" ] || gpuyard_options+=(--volume "$GPUYARD_LIVE:/run/gpuyard" --env GPUYARD_LIVE=/run/gpuyard)
     gpuyard_add_options
     if [ -z "${gpuyard_run:-}" ]; then
         reserve "$@" "${gpuyard_options[@]}" "$GPUYARD_IMAGE" "${gpuyard_args[@]}"

@@ -35,5 +35,5 @@ gpuyard_in_container() {
     # shellcheck disable=SC2016 # The container's shell expands these.
     GPUYARD_NODE_ENV=$(gpuyard_node_variables) GPUYARD_COMMAND=$gpuyard_environment$gpuyard_run \
         "$GPUYARD_RUNTIME" run --rm --pull=never --log-driver=none "${gpuyard_options[@]}" "${gpuyard_volumes[@]}" --entrypoint=/bin/sh \
-        -- "$GPUYARD_IMAGE" -c "${gpuyard_first_inside:-}"'eval "$GPUYARD_NODE_ENV"; unset GPUYARD_NODE_ENV; exec "$(command -v bash || echo sh)" -ec "$GPUYARD_COMMAND"'
+        -- "$GPUYARD_IMAGE" -c "${gpuyard_first_inside:-}"'eval "$GPUYARD_NODE_ENV"; unset GPUYARD_NODE_ENV; exec /bin/sh -c "$0" "$GPUYARD_COMMAND"' "$gpuyard_inside"
 }

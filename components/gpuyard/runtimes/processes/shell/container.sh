@@ -16,7 +16,7 @@ create_container() (
     done
     ((${#chosen[@]} == gpuyard_gpus)) || { echo "waiting for GPUs on $(uname -n), held by$others" && exit 75; }
     held=$(IFS=, && echo "${chosen[*]:-none}")
-    echo "$gpuyard_key.$RUN_ID $gpuyard_tag $held $$ $(cut -d ' ' -f 22 /proc/$$/stat)" >"$holders_folder/$1.$gpuyard_key"
+    echo "$gpuyard_key.$gpuyard_run_id $gpuyard_tag $held $$ $(cut -d ' ' -f 22 /proc/$$/stat)" >"$holders_folder/$1.$gpuyard_key"
 )
 
 # become_task NAME [PROGRAM] replaces this shell with the job's command.
@@ -27,8 +27,7 @@ become_task() {
     export "$gpuyard_gpu_variable=${held#none}" CUDA_DEVICE_ORDER=PCI_BUS_ID GPUYARD_HOLDER=$holders_folder/$name
     # A host's scratch is its output folder, which is on its own disk.
     [ -z "${gpuyard_scratch:-}" ] || export SCRATCHDIR=$OUTPUT_DIR
-    export GPUYARD_LIVE=$GPUYARD_DIR/.gpuyard/live/$gpuyard_job.$RUN_ID${gpuyard_point:+.$gpuyard_point}
-    (umask 077 && mkdir -p "$GPUYARD_LIVE") && echo "$BASHPID" >"$holders_folder/.$name" || exit
+    echo "$BASHPID" >"$holders_folder/.$name" || exit
     exec "${@:2}" /bin/sh -c "$gpuyard_supervisor" "${gpuyard_environment:-}$gpuyard_run" "${gpuyard_tasks_with_ranks:-0}"
 }
 
@@ -39,8 +38,6 @@ end_of_container() { date +%s%N; }
 
 # What the job has left running ends with it, as it would with a container.
 remove_container() {
-    local live=$GPUYARD_DIR/.gpuyard/live/$gpuyard_job.$RUN_ID${gpuyard_point:+.$gpuyard_point}
     end_processes "$1.$gpuyard_key" 2
-    [ ! -e "$live/idle" ] || gpuyard_note stopped
-    rm -rf "$live" "$holders_folder"/{.,}"$1.$gpuyard_key"
+    rm -f "$holders_folder"/{.,}"$1.$gpuyard_key"
 }

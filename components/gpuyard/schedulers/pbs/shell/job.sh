@@ -9,13 +9,4 @@ gpuyard_identify_run() {
     [ -z "${gpuyard_threads_per_task:-}" ] || export OMP_NUM_THREADS=$gpuyard_threads_per_task
 }
 
-gpuyard_start_tasks() {
-    set +eu
-    if ((gpuyard_tasks == 1)); then gpuyard_patient_task 0 0; else gpuyard_start_many_tasks; fi
-}
-
-# PBS sends TERM to every process. This one waits until the container has dealt with it.
-gpuyard_patient_task() {
-    trap : TERM
-    gpuyard_run_task "$@"
-}
+gpuyard_start_tasks() { if ((gpuyard_tasks == 1)); then gpuyard_run_task 0 0; else gpuyard_start_many_tasks; fi; }

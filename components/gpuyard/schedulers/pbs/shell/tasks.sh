@@ -17,9 +17,9 @@ gpuyard_start_many_tasks() {
     trap '' TERM
     ((gpuyard_nodes == 1)) || gpuyard_share_variables || return
     for ((slot = 0; slot < gpuyard_tasks / gpuyard_nodes; slot++)); do
-        gpuyard_patient_task 0 "$slot" || echo "$? 0 ${gpuyard_hosts[0]}" >>"$GPUYARD_LIVE/failure" &
+        gpuyard_run_task 0 "$slot" || echo "$? 0 ${gpuyard_hosts[0]}" >>"$GPUYARD_LIVE/failure" &
         for ((node = 1; node < gpuyard_nodes; node++)); do
-            gpuyard_on_node "${gpuyard_hosts[node]}" gpuyard_patient_task "$node" "$slot" ||
+            gpuyard_on_node "${gpuyard_hosts[node]}" gpuyard_run_task "$node" "$slot" ||
                 echo "$? $node ${gpuyard_hosts[node]}" >>"$GPUYARD_LIVE/failure" &
         done
     done

@@ -3,6 +3,7 @@
 gpuyard_identify_run() {
     RUN_ID=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID} RESTART_COUNT=${SLURM_RESTART_COUNT:-0}
     MASTER_PORT=$((20000 + SLURM_JOB_ID % 10000)) gpuyard_array_index=${SLURM_ARRAY_TASK_ID:-0}
+    gpuyard_points_in_run=${gpuyard_has_points:+$SLURM_ARRAY_TASK_COUNT}
     mapfile -t gpuyard_hosts <<<"$(scontrol show hostnames "$SLURM_JOB_NODELIST")"
 }
 

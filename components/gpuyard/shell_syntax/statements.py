@@ -6,8 +6,8 @@ from itertools import groupby
 from typing import Literal
 
 from gpuyard import shell
-from gpuyard.importer.words import HOME, Part, Word
 from gpuyard.shell import PLACEHOLDER
+from gpuyard.shell_syntax.words import HOME, Part, Word
 
 _BLANK = re.compile(r"(?:[ \t]|\\\n)*(?:#[^\n]*)?")
 _REDIRECT = re.compile(r"&>>?|\d*(?:<<<|<<-?|>>|[<>]&|>\||<>|[<>](?!\())")
@@ -40,6 +40,8 @@ class Statement:
     text: str
     tokens: tuple[Token, ...]
     unclosed: bool = False
+    start: int = 0
+    """This is an offset into the script."""
 
     @property
     def words(self) -> list[Word] | None:
@@ -55,7 +57,7 @@ def statements(text: str, first_line: int = 1) -> list[Statement]:
         start, tokens, end = reader.statement()
         line, counted = line + text.count("\n", counted, start), start
         if tokens:
-            found.append(Statement(line, text[start:end], tokens, reader.unclosed))
+            found.append(Statement(line, text[start:end], tokens, reader.unclosed, start))
     return found
 
 

@@ -1,0 +1,1 @@
+"""Reading users' shell without running it."""
