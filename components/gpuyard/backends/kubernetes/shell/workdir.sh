@@ -9,6 +9,8 @@ save_workdir() (
     [ -n "$written" ] || exit 0
     kept=$OUTPUT_DIR/.gpuyard/workdir
     [ "$NODE_RANK" = 0 ] || kept=$kept/node-$NODE_RANK
-    mkdir -p "$kept" && printf '%s\n' "$written" | tar -cf - -T - | tar -xof - -C "$kept" && exit
+    mkdir -p "$kept" && printf '%s\n' "$written" | while IFS= read -r file; do
+        mkdir -p "$kept/${file%/*}" && cp -f "$file" "$kept/$file" || exit
+    done && exit
     echo "what it wrote among its code can't be copied out" | tee -a "$GPUYARD_LIVE/doubts" >&2
 )

@@ -4,6 +4,16 @@ gpuyard_prepare_runtime() {
     # Without PYTHONNOUSERSITE, ~/.local would shadow the image's packages.
     export APPTAINER_QUIET=true PYTHONNOUSERSITE=1
     [ -z "${gpuyard_scratch:-}" ] || export {APPTAINER,SINGULARITY}_TMPDIR="$SCRATCHDIR/tmp"
+    gpuyard_shield_image
+}
+# Without setuid, a process of the job serves the image. The scheduler's TERM would end it under the user's handler.
+gpuyard_shield_image() {
+    local name real
+    mkdir -p "$GPUYARD_LIVE/bin"
+    for name in squashfuse{,_ll}; do
+        real=$(command -v "$name") || continue
+        printf '#!/bin/bash\ntrap "" TERM\nexec %q "$@"\n' "$real" >"$GPUYARD_LIVE/bin/$name" && chmod +x "$GPUYARD_LIVE/bin/$name"
+    done
 }
 
 gpuyard_bind() { gpuyard_binds+=(--bind "$1:$2${3:+:$3}"); }
@@ -11,6 +21,6 @@ gpuyard_bind() { gpuyard_binds+=(--bind "$1:$2${3:+:$3}"); }
 gpuyard_in_container() {
     local gpuyard_binds=()
     gpuyard_each_mount gpuyard_bind
-    "$GPUYARD_RUNTIME" exec ${gpuyard_gpu_flag:+"--$gpuyard_gpu_flag"} "$@" "${gpuyard_binds[@]}" "$GPUYARD_IMAGE" /bin/sh -c \
+    PATH=$GPUYARD_LIVE/bin:$PATH "$GPUYARD_RUNTIME" exec ${gpuyard_gpu_flag:+"--$gpuyard_gpu_flag"} "$@" "${gpuyard_binds[@]}" "$GPUYARD_IMAGE" /bin/sh -c \
         "${gpuyard_first_inside:-}$gpuyard_inside" "$gpuyard_environment$gpuyard_run"
 }
