@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from benchmarks import environments, fetch, scale, scripts, start
+from benchmarks import environments, fetch, loop, scale, scripts, start
 from benchmarks.measure import HEADER, run, say
 from benchmarks.project import bench
 
@@ -16,6 +16,10 @@ PARTS = {
     "sif": scale.sif,
     "environment": environments.rows,
     "fetch": fetch.rows,
+    "loop": loop.loop,
+    "files": loop.many_files,
+    "runs": loop.many_runs,
+    "sampler": loop.sampler,
 }
 ROUND_TRIP_S = 0.05
 

@@ -33,7 +33,7 @@ def rows(place: Bench) -> Iterator[Row]:
 
     def one_round() -> list[float]:
         times = [seconds(action) for action in (ours, theirs, ours, theirs, start)]
-        project.run("diff", "-r", "-x", ".gpuyard-fetch", "ours", "theirs")
+        project.run("diff", "-r", "ours", "theirs")
         for side in ("ours", "theirs"):
             shutil.rmtree(project.folder / side)
         return times

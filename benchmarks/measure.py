@@ -37,7 +37,14 @@ class Row:
             return f"{value:.{2 if value < 1 else 1 if value < 100 else 0}f} {self.unit}"
 
         target = "" if self.at_most is None else f"{self.at_most:g}" + ", missed" * self.is_missed
-        cells = (self.what, amount(self.ours), self.beside, amount(self.theirs), f"{self.ratio:.2f}", target)
+        cells = (
+            self.what,
+            amount(self.ours),
+            self.beside,
+            amount(self.theirs),
+            f"{self.ratio:.{3 if self.ratio < 0.03 else 2}f}",
+            target,
+        )
         return f"| {' | '.join(cells)} |"
 
 

@@ -74,6 +74,10 @@ class GpuyardError(Exception):
         self.fix = fix
 
 
+class ImageNotFoundError(GpuyardError):
+    """Its registry has answered, and has no such image."""
+
+
 class InputError(GpuyardError):
     """One or more findings that stop the work."""
 

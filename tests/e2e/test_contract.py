@@ -21,7 +21,7 @@ from tests.support.lab import Namespace, eventually, ssh
 from tests.support.pbs import cluster_keys
 from tests.support.podman_hosts import HOSTS, own_corner
 from tests.support.processes import argument_lists
-from tests.support.project import Project
+from tests.support.project import RELEASED_FIELDS, Project
 from tests.support.relay import Relay, ssh_config
 from tests.support.repository import Repository
 from tests.support.restoring import restoring_stack_file
@@ -149,7 +149,7 @@ def test_ranks_on_two_nodes_meet_and_compute_the_same_sum(stack, summed, on):
         for rank in range(4)
     ], followed.said
     assert hosts[0] == hosts[1] != hosts[2] == hosts[3]
-    assert stack.runs("sum", *on) == [
+    assert [{key: run[key] for key in RELEASED_FIELDS} for run in stack.runs("sum", *on)] == [
         {"name": "sum", "cluster": on[1], "id": run_id, "state": "succeeded", "reason": None, "exit_code": 0}
     ]
 

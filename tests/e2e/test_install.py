@@ -86,7 +86,7 @@ def test_on_a_terminal_it_asks_what_the_options_left_open(tmp_path):
         for question, answer in [("Site or kind", "twc"), ("Did you mean `twcc`", "twcc"), ("Account", "lab")]:
             screen.expect(question)
             screen.type(answer)
-        screen.expect("gpuyard submit hello")
+        screen.expect("gpuyard run hello")
         assert (screen.status(), "Login" in screen.screen) == (0, False)
     text = (tmp_path / "new/stacks/Pulumi.ann.yaml").read_text()
     assert "encryptionsalt: v1:" in text

@@ -8,7 +8,7 @@ import requests
 
 from tests.support.lab import SIF, eventually, run, ssh
 from tests.support.logins import own_login, slurm_conf
-from tests.support.project import Project
+from tests.support.project import RELEASED_FIELDS, Project
 
 CHECKPOINTING = """python3 -u - <<'END'
 import os, signal, sys, time
@@ -86,7 +86,7 @@ def test_a_cpu_job_is_followed_to_its_end_and_the_one_after_it_waits(stack, top)
     with stack.in_background("logs", "-f", "gated") as first, stack.in_background("logs", "-f", "child") as second:
         assert first.stdout.readline() == "first\n"
         reason = "Dependency: waiting for the job that it comes after"
-        assert stack.runs("gated", "child") == [
+        assert [{key: run[key] for key in RELEASED_FIELDS} for run in stack.runs("gated", "child")] == [
             {"name": "gated", "cluster": "hpc", "id": parent, "state": "running", "reason": None, "exit_code": None},
             {"name": "child", "cluster": "hpc", "id": child, "state": "queued", "reason": reason, "exit_code": None},
         ]

@@ -61,7 +61,7 @@ def ended(stack, name, on):
 def fetched(stack, name, on, *patterns):
     out = stack.folder.parent / f"{name}-{on[1]}"
     stack.gpuyard("fetch", name, *patterns, "--out", out, *on)
-    files = (path for path in out.rglob("*") if path.is_file() and ".gpuyard-fetch" not in path.parts)
+    files = (path for path in out.rglob("*") if path.is_file())
     return {str(path.relative_to(out)): path.read_text() for path in files}
 
 
@@ -119,7 +119,8 @@ def visits(stack, kind):
 
 
 def test_an_allocation_is_listed_while_it_lives_and_ends_with_its_client(stack, on):
-    command = ["gpuyard", "exec", "report", *on, "--", "sleep", "500"]
+    # A shell makes what it starts in the background ignore Ctrl-C.
+    command = ["env", "--default-signal=INT", "gpuyard", "exec", "report", *on, "--", "sleep", "500"]
     options = {"cwd": stack.folder, "env": stack.env, "stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, **options) as client:
         eventually(lambda: [run["state"] for run in visits(stack, on[1])] == ["running"], 120)

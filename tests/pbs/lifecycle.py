@@ -36,7 +36,10 @@ def _waits_its_turn(job):
     """Nodes are never full, so that one test's jobs can't hold up another's."""
     while not _is_deleted(job):
         parents = [(spool.flag(parent, "finished").exists(), spool.load(parent)) for parent in job["parents"]]
-        if any(parent is None or (finished and parent.get("status") != 0) for finished, parent in parents):
+        if any(
+            parent is None or (finished and parent.get("status") != 0 and job["needs_success"])
+            for finished, parent in parents
+        ):
             spool.save(job, case="stat-dependency-failed")
             return False
         if not all(finished for finished, _ in parents):
@@ -66,7 +69,7 @@ def _run_array(job):
         return _DELETED if _is_deleted(job) else _run(job, job["id"].replace("[]", f"[{index}]"), variables)
 
     spool.save(job, case="stat-array-parent")
-    with ThreadPoolExecutor(4) as pool:
+    with ThreadPoolExecutor(job["most_at_once"]) as pool:
         failed = any(list(pool.map(run_subjob, job["indices"])))
     case = "stat-array-deleted" if _is_deleted(job) else "stat-array-one-failed" if failed else "stat-array-ok"
     spool.save(job, case=case, status=int(failed))

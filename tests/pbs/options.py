@@ -14,7 +14,7 @@ _LEGAL = {
     "j": ("oe|eo|n", "join-bad"),
     "m": ("n|[abej]+", "mail-commas"),
     "J": (r"\d+-\d+(:\d+)?(%\d+)?", "array-5"),
-    "W": (r"block=true|depend=afterok(:\d+(\[\])?(\.[\w-]+)?)+", "depend-name"),
+    "W": (r"block=true|depend=after(ok|any)(:\d+(\[\])?(\.[\w-]+)?)+", "depend-name"),
 }
 
 

@@ -31,6 +31,8 @@ def main(arguments):
         "flags": chosen.flags,
         "resources": chosen.resources,
         "indices": chosen.indices(),
+        "needs_success": "afterany" not in chosen.attributes.get("depend", ""),
+        "most_at_once": int(chosen.flags.get("J", "").partition("%")[2] or 4),
         "parents": chosen.attributes.get("depend", "").split(":")[1:],
         "variables": {"PBS_O_WORKDIR": str(Path.cwd()), "PBS_O_PATH": os.environ["PATH"], **variables},
         "can_run": allocation.can_run,

@@ -17,6 +17,9 @@ from tests.support.lab import REPOSITORY, eventually, run
 from tests.support.processes import descendants, end
 from tests.support.terminal import terminal
 
+RELEASED_FIELDS = ("name", "cluster", "id", "state", "reason", "exit_code")
+"""These are the fields that `status --json` has always had."""
+
 
 @dataclass
 class Outcome:

@@ -10,8 +10,8 @@ import pytest
 
 from gpuyard.remote.local import LocalTransport
 from gpuyard.remote.transport import UnreachableError
-from gpuyard.storage.results import download, sync
-from gpuyard.storage.results.listing import Source, list_files
+from gpuyard.storage.fetching import download, sync
+from gpuyard.storage.fetching.listing import Source, list_files
 
 
 class Folders:
@@ -34,7 +34,7 @@ class Folders:
         self.received, (files, complaints) = 0, list_files(self.sources)
         assert complaints == []
         after_the_listing()
-        return sync.fetch(files, self.here, "origin", lambda _: nullcontext(count))
+        return sync.fetch(files, self.here, self.here.parent, "origin", lambda _: nullcontext(count))
 
     def texts(self):
         return {path.name: path.read_text() for path in self.here.iterdir() if path.is_file()}

@@ -9,10 +9,14 @@ import yaml
 from gpuyard.backends.kubernetes import pod_agent, run_manifests
 from gpuyard.backends.kubernetes.logs import Position
 from gpuyard.backends.kubernetes.run_state import runs_in
+from gpuyard.execution.declaration import Declaration
+from gpuyard.execution.launch import Launch
 from gpuyard.execution.run import TIME_LIMIT, failure_on
 from gpuyard.offline import render_offline
 
 QUEUE = "kueue.x-k8s.io/queue-name"
+
+LAUNCH = Launch(Declaration("train", "stack", "x", {}))
 
 
 @pytest.fixture
@@ -44,7 +48,7 @@ def test_a_job_is_a_suspended_cron_job_with_a_headless_service(rendered):
 def test_an_output_on_a_mount_needs_no_results_volume_and_args_get_each_points_folder(rendered):
     made = rendered("args: [x], time: 1h, array: 2, mounts: ['d:/d'], output: /d/out", "volumes: {d: {claim: d}}")
     assert list(made) == ["CronJob"]
-    pods = [pod_of(job) for job in run_manifests.points(made["CronJob"], 3, False, "")]
+    pods = [pod_of(job) for job in run_manifests.points(made["CronJob"], 3, False, LAUNCH, [])]
     assert [(pod["containers"][0]["workingDir"], pod["activeDeadlineSeconds"]) for pod in pods] == [
         ("/d/out/0", 3600),
         ("/d/out/1", 3600),
@@ -63,7 +67,7 @@ def test_the_script_of_a_pod_is_valid_shell(rendered, tmp_path):
 def test_the_profiles_queue_is_kueues_and_a_held_run_is_in_none(rendered):
     cron_job = rendered("run: x, nodes: 2, array: 2", "queues: {team: {}}")["CronJob"]
     assert not run_manifests.needs_gate(cron_job, has_live_parents=False)
-    free, held = (run_manifests.points(cron_job, 1, held, "")[0] for held in (False, True))
+    free, held = (run_manifests.points(cron_job, 1, held, LAUNCH, [])[0] for held in (False, True))
     assert (free["metadata"]["labels"][QUEUE], "suspend" in free["spec"]) == ("team", False)
     assert (QUEUE in held["metadata"]["labels"], held["spec"]["suspend"]) == (False, True)
     assert run_manifests.needs_gate(rendered("run: x, nodes: 2, array: 2")["CronJob"], has_live_parents=False)
@@ -73,15 +77,15 @@ def test_the_profiles_queue_is_kueues_and_a_held_run_is_in_none(rendered):
 def test_the_gate_leaves_the_start_to_kueue_where_there_is_one(monkeypatch, kueue, spec):
     patches = []
     monkeypatch.setattr(pod_agent, "ask", lambda path, patch=None: patches.append(patch) if patch else kueue)
-    pod_agent.release(["train-run1"], "team")
+    pod_agent.release(["train-run1"], "team", 1)
     assert patches == [{"metadata": {"labels": {QUEUE: "team"}}, "spec": spec}]
 
 
 def test_a_gate_may_touch_its_own_run_only_and_has_no_gpu_or_secret(rendered):
     cron_job = rendered("run: x, gpus: 8, secrets: [TOKEN]", "helper_image: 'python:3-slim'")["CronJob"]
-    (own,) = run_manifests.points(cron_job, 2, True, "")
+    (own,) = run_manifests.points(cron_job, 2, True, LAUNCH, [])
     own["metadata"] |= {"uid": "u", "namespace": "n"}
-    _, role, _, gate = run_manifests.gate(cron_job, [own], {"prepare@1": ["prepare-run1"]})
+    _, role, _, gate = run_manifests.gate(cron_job, [own], {"prepare@1": ["prepare-run1"]}, False)
     assert [(rule["verbs"], rule["resourceNames"]) for rule in role["rules"]] == [
         (["get", "patch"], ["train-run2"]),
         (["get"], ["prepare-run1"]),

@@ -34,6 +34,7 @@ OTHER = {
     "directives": {"comment": "x"},
     "env": {"A": "1"},
     "env_file": "settings.env",
+    "even_if_failed": True,
     "gpu_memory": "16GB",
     "gpus": 1,
     "hosts": "second",
@@ -41,6 +42,7 @@ OTHER = {
     "image": "python:3.13",
     "launch": "per-gpu",
     "mail": "me@example.org",
+    "max_parallel": 2,
     "memory": "3GB",
     "modules": "cuda",
     "mounts": "/data:/data",
@@ -116,7 +118,8 @@ def test_each_key(kind, section, tmp_path, monkeypatch):
     for key in sorted(set(MODELS[section].written_keys()) - FOR_THE_COMMANDS):
         is_default = (key, section, kind) == ("public", "notebooks", "kubernetes")
         # Only a submission has to wait.
-        along = {"submit": "on-change"} if key == "after" else {}
+        along = {"submit": "on-change"} if key in ("after", "even_if_failed") else {}
+        along |= {"even_if_failed": {"after": "earlier"}, "max_parallel": {"array": 5}}.get(key, {})
         before = planned(kind, section, along) if along else plain
         plan = planned(kind, section, along | {key: False if is_default else OTHER[key]})
         if plan.findings:

@@ -53,7 +53,7 @@ def test_a_point_has_the_same_values_and_folder_in_a_script_as_in_a_pod(one_job,
     (job,) = one_job(f"image: 'python:3.12', {written.replace('!!int ', '')}", KUBERNETES).jobs
     for point in range(job.spec.points):
         lines = [
-            *settings.points(job.spec),
+            *settings.points(job),
             own_part("point"),
             f"export OUTPUT_DIR=/results/train gpuyard_point={point}",
         ]

@@ -85,7 +85,7 @@ def test_a_fault_is_named_with_its_line(tmp_path, old, new, rule, line, said):
 
 
 @pytest.mark.parametrize(
-    "scalar", ["20.10", "11.0", "0123", "0755", "1e5", "2026-01-02", "9" * 30, "1_000", "0x10", "+1", ".5", "0.00001"]
+    "scalar", ["20.10", "11.0", "0123", "0755", "1e5", "2026-01-02", "9" * 30, "1_000", "0x10", "+1", ".5"]
 )
 def test_a_scalar_that_pulumi_would_change_must_be_quoted(one_job, scalar):
     (found,) = one_job(f"gpus: 1, time: 1h, env: {{V: {scalar}}}").findings

@@ -157,6 +157,7 @@ class ClusterKeys(TypedDict, total=False):
     gpus_per_user: int | None
     charging: Charging | None
     budget: float | None
+    budget_period: str | None
     unconfirmed: str | Sequence[str]
     kind: Literal["slurm", "pbs", "kubernetes", "podman", "ssh", "local"]
     site: str | PathLike[str] | None
@@ -284,7 +285,9 @@ class JobKeys(TypedDict, total=False):
     script: str | PathLike[str] | None
     ports: int | Sequence[int]
     array: int | None
-    sweep: Mapping[str, str | int | float | Sequence[str | int | float]]
+    sweep: Sequence[Mapping[str, str | int | float]] | Mapping[str, str | int | float | Sequence[str | int | float]]
+    max_parallel: int | None
+    even_if_failed: bool
     requeue: int | Requeue | None
     submit: Literal["manual", "on-change"]
 

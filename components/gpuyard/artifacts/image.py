@@ -12,8 +12,8 @@ from gpuyard.spec.cluster import SshCluster
 
 if TYPE_CHECKING:
     from gpuyard.execution.needs import Artifacts
+    from gpuyard.interfaces.artifact import Destination
     from gpuyard.plan.model import AnyWorkload
-    from gpuyard.resources.folder import Folder
 
 
 class ImageArtifact(Artifact):
@@ -42,11 +42,11 @@ class ImageArtifact(Artifact):
         made = short_hash(str(workload.identity), cls.form, name, content)
         return cls(name, made, cls.path_pattern.format(short_name, made))
 
-    def resource(self, workload: AnyWorkload, folder: Folder) -> tuple[str, dict[str, Any]]:
+    def resource(self, workload: AnyWorkload, folder: Destination) -> tuple[str, dict[str, Any]]:
         image = workload.image
         if isinstance(image, Recipe):
             return self.token, {"platform": image.platform, "recipe": image.stored()}
         assert isinstance(image, BuiltImage | PulledImage)
-        pushed = folder.shared.images[image.name].reference if isinstance(image, BuiltImage) else str(image.reference)
+        pushed = folder.pushed(image) if isinstance(image, BuiltImage) else str(image.reference)
         source = {"reference": pushed, "registry": image.registry and image.registry.name}
         return self.token, {"platform": workload.cluster.spec.platform, **source}

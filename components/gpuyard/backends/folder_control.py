@@ -1,24 +1,36 @@
 """What the commands do alike on the back ends that keep scripts and artifacts in a folder."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from gpuyard import shell
+from gpuyard.backends import folder_records
+from gpuyard.backends.maker import KnownFolder, Maker
 from gpuyard.execution import layout
+from gpuyard.execution.declaration import Declaration
+from gpuyard.execution.in_container import secrets_file
 from gpuyard.execution.needs import Artifacts, Needs
 from gpuyard.execution.run import Run
+from gpuyard.execution.settings import with_code
 from gpuyard.findings import GpuyardError
-from gpuyard.interfaces.control import JobControl
+from gpuyard.interfaces.artifact import Artifact
+from gpuyard.interfaces.control import BehindError, JobControl, KeptCode
+from gpuyard.interfaces.runtime import runtime_of
 from gpuyard.plan.model import Identity, Job, Plan
+from gpuyard.provider.schema import Settings
+from gpuyard.remote.threads import side_by_side
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
 from gpuyard.storage import folder, inventory
+from gpuyard.storage.fetching.listing import Source
 from gpuyard.storage.files import Storage
 from gpuyard.storage.place import Place
-from gpuyard.storage.results.listing import Source
+from gpuyard.storage.records import Declarations
 from gpuyard.storage.run_notes import RunNotes
+from gpuyard.storage.snapshots import Snapshots
 
 
 class FolderControl(JobControl):
@@ -37,10 +49,62 @@ class FolderControl(JobControl):
         sync = f"If only its code has changed, `gpuyard sync {job.name}` is enough."
         return super().behind(job, sync if job.spec.code else other_fix)
 
-    def needs_of(self, job: Job, script: str) -> Needs:
-        """A script of the first release may name the snapshot that it made of the same folder."""
-        needs = self.artifacts.of(job)
-        return self.artifacts.of_format_1.of(job) if needs.code and needs.code.id not in script else needs
+    def current_script(self, job: Job, place: Place, current: Iterable[str], but_for_code: bool) -> tuple[str, Needs]:
+        """Returns the job's script there with what it needs, and raises unless it is among the `current`."""
+        there, needs = folder_records.read(place, layout.script(job.name)), self.artifacts.of(job)
+        if there is None:
+            raise BehindError(f"{job.subject} has no script on {place.transport.address}.", self.run_up)
+        is_compared = with_code(there, needs.code) if but_for_code and needs.code else there
+        if is_compared not in current:
+            raise self.behind(job)
+        # A script of the first release may name the snapshot that it made of the same folder.
+        needs = self.artifacts.of_format_1.of(job) if needs.code and needs.code.id not in is_compared else needs
+        return there, replace(needs, code=None) if but_for_code else needs
+
+    def missing(self, job: Job, place: Place, needs: Needs) -> list[Artifact]:
+        tests = [f"{need.presence_test(job)} || echo {need.id}" for need in needs.all]
+        script = "\n".join([f"GPUYARD_DIR={shell.quote(place.folder)}", *tests])
+        # Only a runtime's own store has to be asked from a login shell.
+        ask = place.ask if needs.image and not job.cluster.spec.runs_sifs else place.transport.run_short
+        absent = ask(script).text.split() if tests else []
+        return [need for need in needs.all if need.id in absent]
+
+    def provide_in(self, place: Place, settings: Settings, job: Job, maker: Maker) -> None:
+        needs = replace(self.artifacts.of(job), code=None)
+        folder.make(place.transport, place.folder)
+        for need in self.missing(job, place, replace(needs, secrets=None)):
+            maker.say(f"Making {need.path} on {place.transport.address}.")
+            token, own = need.resource(job, KnownFolder(maker, self.artifacts, place.folder))
+            where = {"host": place.transport.address, "folder": place.folder, "stack": str(self.identity)}
+            maker.make(token, where | {"path": need.path, "artifact": need.id} | own, settings, place.transport)
+        if needs.secrets and job.one_run.secrets_suffix:
+            claim = shell.join(["claim", needs.secrets.id, str(self.identity), needs.secrets.path])
+            write = f"printf %s {shell.quote(secrets_file(maker.secrets_of(job)))} >{shell.quote(needs.secrets.path)}"
+            if (
+                result := Storage(place.transport).call(
+                    f"cd {shell.quote(place.folder)} && {claim} && umask 077 && {write}"
+                )
+            ).status:
+                raise GpuyardError(f"The run's secrets can't be written: {result.tail()}", "Check your quota.")
+
+    def keep_code(self, place: Place, job: Job) -> None:
+        if code := self.artifacts.of(job).code:
+            snapshots = Snapshots(Storage(place.transport), place.folder, runtime_of(self.cluster.spec).jobs_are_root)
+            snapshots.keep(self.artifacts.tree(job), code.path)
+
+    def declarations(self, name: str | None = None, run_id: str | None = None) -> Declarations:
+        with self.record_folders(()) as folders:
+            found = side_by_side(folders, lambda each: each.declarations(str(self.identity), name, run_id))
+        return {key: made for each in found for key, made in each.items()}
+
+    def kept_code(self, run: Run, made: Declaration) -> KeptCode | None:
+        return next(filter(None, (folder_records.kept_code(place, made) for place in self.places().values())), None)
+
+    def forget_code(self, dry_run: bool) -> list[str]:
+        made, places = self.declarations().values(), self.places().items()
+        return [
+            f"{title}:{path}" for title, place in places for path in folder_records.forget_code(place, made, dry_run)
+        ]
 
     @abstractmethod
     def sources(self, job: Job, runs: Sequence[Run]) -> list[Source]: ...
@@ -65,7 +129,8 @@ class FolderControl(JobControl):
         found = [Source(place.transport, output)]
         since = min((run.started or 0 for run in started if run.code == last.code), default=0)
         if code := last.code or (self._code_of(place, job) if last.started else None):
-            found.append(Source(place.transport, code, since=since))
+            is_its_own = code.startswith(f"{place.folder}/{layout.WORK}/")
+            found.append(Source(place.transport, code, since=0 if is_its_own else since))
         if job.spec.workdir and last.started and sees_the_nodes_files:
             with suppress(GpuyardError):
                 known |= {"OUTPUT_DIR": output, "CODE_DIR": code or ""}

@@ -13,7 +13,7 @@ import typer
 
 from gpuyard.cli import options
 from gpuyard.cli.session import Session, describe, narrator, say
-from gpuyard.cli.submitting import submit_once
+from gpuyard.cli.submitting import submit_job
 from gpuyard.execution.run import Run, watch
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.backend import backend_of
@@ -63,7 +63,7 @@ def _open_job(session: Session, target: str, local_port: int, show: Show) -> Non
             raise GpuyardError(f"`{target}` is not running.", f"Run `gpuyard submit {job.name}`.")
         session.plan.raise_errors()
         control.confirm_current(job)
-        run = Run(job.name, submit_once(session, job), "queued")
+        run = Run(job.name, submit_job(session, job), "queued")
         control = session.control(job.cluster)
     narrate, endpoints = narrator(), [(port, "") for port in job.spec.ports]
 
@@ -85,7 +85,8 @@ def _open_job(session: Session, target: str, local_port: int, show: Show) -> Non
 
 def _run_in_container(session: Session, target: str, words: Sequence[str], node: int | None) -> None:
     visit = Visit(words, node is not None and sys.stdin.isatty() and sys.stdout.isatty(), node)
-    workload = session.named(target.partition("@")[0])[0]
+    name = target.partition("@")[0]
+    workload = (session.named(name) if name not in dict(session.moves) else [session.runs(target)[0]])[0]
     if node and node >= workload.request.nodes:
         raise GpuyardError(
             f"{workload.subject} has no node {node}.", f"Its ranks are 0 to {workload.request.nodes - 1}."

@@ -1,5 +1,7 @@
 """The `fetch` command."""
 
+import json
+import re
 import stat
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,13 +12,14 @@ from typing import Annotated
 import typer
 
 from gpuyard.cli import options
+from gpuyard.cli.output import write_file
 from gpuyard.cli.session import Session, describe, say
 from gpuyard.execution import layout
 from gpuyard.execution.run import Run
 from gpuyard.findings import GpuyardError, counted, suggest
 from gpuyard.plan.model import Job
-from gpuyard.storage.results import ledger, sync
-from gpuyard.storage.results.listing import RemoteFile, list_files
+from gpuyard.storage.fetching import ledger, sync
+from gpuyard.storage.fetching.listing import RemoteFile, list_files
 
 _CLOCK_SKEW_S = 1
 _MOST_NAMED = 20
@@ -30,19 +33,34 @@ def fetch(
     ] = None,
     stack: options.Stack = None,
     cluster: options.Cluster = None,
-    out: Annotated[Path | None, typer.Option("--out", "-o", help="By default, results/NAME.")] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="By default, results/NAME, or results/NAME@ID after `run`.")
+    ] = None,
 ) -> None:
     """Copy what is new of a job's results to this machine. A file that you have changed here is kept."""
     job, control, runs = Session(stack, cluster).runs(target)
     origin = f"{job.identity} on {job.cluster.name}"
-    folder = _apart(out or Path(layout.results(job.name)), job, origin)
+    # A run that has a folder of its own on the cluster has one here too, which its resumed runs share.
+    own = re.fullmatch(rf".*/({re.escape(job.name)}@\w+)", runs[-1].output or "") if runs else None
+    waiting = control.declarations(job.name, runs[-1].id) if runs and not runs[-1].started else {}
+    if any(made.is_own for made in waiting.values()):
+        raise GpuyardError(f"{describe(runs[-1])} It has not started.", "Name an earlier run, as NAME@ID.")
+    runs = [run for run in runs if not own or run.output == runs[-1].output]
+    folder = _apart(out or Path(layout.results(own[1] if own else job.name)), job, origin)
     with control.results(job, runs) as sources:
         files, complaints = list_files(sources)
         if not files and not complaints and not any(run.started for run in runs):
             cause = describe(runs[-1]) if runs else f"`{job.name}` has no runs."
             raise GpuyardError(f"{cause} There is nothing to fetch.", "See `gpuyard status`.")
         chosen = _matching(files, patterns) if patterns else files
-        fetched = sync.fetch(chosen, folder, origin, _progress_bar)
+        fetched = sync.fetch(chosen, folder, job.root, origin, _progress_bar)
+    if (own or "@" in target) and not patterns:
+        from gpuyard.history.record import record_of
+
+        write_file(
+            folder / f"{job.name}@{runs[-1].short_id}.json",
+            json.dumps(record_of(control, runs[-1]).fields(), indent=2) + "\n",
+        )
     for line in (*_whose(chosen, runs), *_remarks(fetched, folder), *(f"error: {line}" for line in complaints)):
         say(line)
     unchanged = f" {fetched.unchanged:,} more had not changed." if fetched.unchanged else ""
@@ -53,14 +71,12 @@ def fetch(
 def _apart(folder: Path, job: Job, origin: str) -> Path:
     """Results from two clusters, or from two stacks, are never mixed."""
     for ending in ("", f"@{job.cluster.name}", f"@{job.identity.stack}.{job.cluster.name}"):
-        if ledger.origin_of(chosen := Path(f"{folder.absolute() if not folder.name else folder}{ending}")) in (
-            None,
-            origin,
-        ):
+        chosen = Path(f"{folder if folder.name else folder.absolute()}{ending}")
+        if ledger.origin_of(chosen, job.root) in (None, origin):
             if ending:
-                say(f"{folder} has the results of {ledger.origin_of(folder)}, so these go beside it.")
+                say(f"{folder} has the results of {ledger.origin_of(folder, job.root)}, so these go beside it.")
             return chosen if ending else folder
-    raise GpuyardError(f"{folder} has the results of {ledger.origin_of(folder)}.", "Choose another `--out`.")
+    raise GpuyardError(f"{folder} has the results of {ledger.origin_of(folder, job.root)}.", "Choose another `--out`.")
 
 
 def _matching(files: Mapping[str, RemoteFile], patterns: Sequence[str]) -> dict[str, RemoteFile]:

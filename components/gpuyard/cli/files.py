@@ -47,6 +47,7 @@ def clean(
     clusters: options.Clusters = None,
     stack: options.Stack = None,
     cache: Annotated[bool, typer.Option("--cache", help="Also the layers kept from building SIFs.")] = False,
+    kept_code: Annotated[bool, typer.Option("--kept-code", help="Also the code that `rerun` and `diff` need.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     as_json: options.Json = False,
 ) -> None:
@@ -55,7 +56,7 @@ def clean(
     report: dict[str, list[str]] = {"removed": [], "held": []}
     for entry in session.clusters(clusters):
         removed, held = session.control(entry).clean(session.plan, cache, dry_run)
-        report["removed"] += removed
+        report["removed"] += [*removed, *(session.control(entry).forget_code(dry_run) if kept_code else ())]
         report["held"] += held
     lines = [f"{'Would remove' if dry_run else 'Removed'} {path}" for path in report["removed"]]
     lines += [f"Kept {path}, which a queued or running job may need" for path in report["held"]]

@@ -5,7 +5,7 @@ from typing import cast
 
 from gpuyard.cli import options
 from gpuyard.cli.session import Session, say
-from gpuyard.cli.submitting import submit_once
+from gpuyard.cli.submitting import submit_job
 from gpuyard.execution.run import Run
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.control import JobControl
@@ -54,7 +54,7 @@ def start(names: options.Names = None, stack: options.Stack = None, cluster: opt
         else:
             job = cast(Job, workload)
             control.confirm_current(job)
-            print(f"Submitted {job.name}@{submit_once(session, job)}.")
+            print(f"Submitted {job.name}@{submit_job(session, job)}.")
 
 
 def _say_each_once() -> Callable[[str], None]:

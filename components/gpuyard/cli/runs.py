@@ -8,12 +8,16 @@ from typing import Annotated
 import typer
 
 from gpuyard.cli import options
-from gpuyard.cli.session import Session, describe, narrator, say
+from gpuyard.cli.following import show_log
+from gpuyard.cli.session import Session, narrator, say
 from gpuyard.cli.status import fields
-from gpuyard.cli.submitting import submit_once
+from gpuyard.cli.submitting import submit_job
 from gpuyard.execution.run import VISIT, Run, watch
-from gpuyard.execution.script import OPENING_LINE
+from gpuyard.execution.settings import has_points
 from gpuyard.findings import GpuyardError
+from gpuyard.interfaces.control import JobControl
+from gpuyard.plan.arguments import with_arguments
+from gpuyard.plan.model import Job
 from gpuyard.plan.order import parents_first
 
 
@@ -32,9 +36,10 @@ def submit(
         if arguments and not job.script:
             raise GpuyardError(f"{job.subject} has no `script` to take arguments.", "Leave out --arg.")
         control.confirm_current(job)
+        _warn_of_a_shared_folder(control, job)
     runs = []
     for job, _ in jobs:
-        run_id = submit_once(session, replace(job, arguments=arguments or ()))
+        run_id = submit_job(session, with_arguments(job, arguments or ()))
         runs.append((Run(job.name, run_id, "queued"), session.control(job.cluster)))
         if not as_json:
             print(runs[-1][0].id, flush=True)
@@ -47,6 +52,16 @@ def submit(
     raise typer.Exit(1 if any(run.state not in ("queued", "succeeded", "stopped") for run, _ in runs) else 0)
 
 
+def _warn_of_a_shared_folder(control: JobControl, job: Job) -> None:
+    live = [run for run in control.runs_of(job.name) if run.is_live and "RUN_ID" not in (job.spec.output or "")]
+    for run in reversed(live):
+        made = control.declarations(run.name, run.id).get((run.name, run.id))
+        if not (made and made.is_own):
+            say(f"warning: {run.name}@{run.id} is {run.state}, and writes to the same folder.")
+            say("  fix: Use `gpuyard run`, which gives each run a folder of its own.")
+            return
+
+
 def logs(
     target: options.Target,
     stack: options.Stack = None,
@@ -57,30 +72,17 @@ def logs(
 ) -> None:
     """Print a workload's log."""
 
-    def show(data: bytes) -> None:
-        # The scheduler puts both streams in one file, and standard output is to stay the job's own.
-        for line in OPENING_LINE.findall(data):
-            say(line.decode(errors="replace").rstrip())
-        sys.stdout.buffer.write(OPENING_LINE.sub(b"", data))
-        sys.stdout.buffer.flush()
-
-    def each_second(run: Run) -> None:
-        if not reader.read(run) and run.state == "queued":
-            narrate(run)
-
     session = Session(stack, cluster)
     if server := session.server(target):
         raise typer.Exit(server.show_log(follow, tail))
     job, control, runs = session.runs(target)
     if not runs:
         raise control.outage or GpuyardError(f"`{job.name}` has no runs.", f"Run `gpuyard submit {job.name}`.")
-    reader, run, narrate = control.log_reader(show, point, tail), runs[-1], narrator()
-    if follow:
-        may_be_live = run.state == "unknown" and control.outage
-        run = watch(replace(run, state="running") if may_be_live else run, control.refreshed, each_second)
-    reader.read(run)
-    if follow or not reader.found_any:
-        say(describe(run) + ("" if reader.found_any else " It has no log."))
+    run = runs[-1]
+    made = control.declarations(run.name, run.id).get((run.name, run.id)) if point is None and has_points(job) else None
+    if follow and run.state == "unknown" and control.outage:
+        run = replace(run, state="running")
+    show_log(control, run, made, follow, point, tail)
 
 
 def cancel(

@@ -1,7 +1,9 @@
 """The `status` command."""
 
 import json
+import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -14,13 +16,30 @@ from gpuyard.findings import GpuyardError
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.remote.threads import side_by_side
 from gpuyard.remote.transport import UnreachableError
+from gpuyard.spec.units import format_duration
 
 Row = dict[str, object]
 
 
 def fields(run: Run, cluster: str) -> Row:
     known = {key: getattr(run, key) or None for key in ("id", "state", "reason")}
-    return {"name": run.name, "cluster": cluster, **known, "exit_code": run.exit_code}
+    return {"name": run.name, "cluster": cluster, **known, "exit_code": run.exit_code, **_times(run), "gpus": run.gpus}
+
+
+def _times(run: Run) -> Row:
+    end = int(time.time()) if run.is_live else run.ended
+    wait, elapsed = (
+        (last - first if first and last else None)
+        for first, last in ((run.submitted, run.started or end), (run.started, end))
+    )
+    return {"wait_s": wait and max(wait, 0), "elapsed_s": elapsed and max(elapsed, 0)}
+
+
+def _line(row: Row) -> list[object]:
+    durations = [
+        format_duration(seconds) if isinstance(seconds := row[key], int) else None for key in ("wait_s", "elapsed_s")
+    ]
+    return [*(row[key] for key in ("name", "cluster", "id", "state", "exit_code", "gpus")), *durations, row["reason"]]
 
 
 def status(
@@ -32,14 +51,19 @@ def status(
 ) -> None:
     """Show each workload's latest run and all that are live, with the reason for any wait."""
     session = Session(stack, cluster)
-    if not session.workloads:
+    if not session.workloads and not session.moves:
         session.plan.raise_errors()
     rows = []
     for job, _, (run, *_) in (session.runs(target, with_visits=True) for target in names or () if "@" in target):
         rows.append(fields(run, job.cluster.name))
-    chosen = (
-        [found for name in names if "@" not in name for found in session.named(name)] if names else session.workloads
-    )
+    jobs, plain = {job.name: job for job in session.plan.jobs}, [name for name in names or () if "@" not in name]
+    moved = [
+        replace(jobs[name], cluster=session.clusters([to])[0])
+        for name, to in session.moves
+        if not names or name in plain
+    ]
+    declared = (name for name in plain if not cluster or name not in dict(session.moves))
+    chosen = [*([found for name in declared for found in session.named(name)] if names else session.workloads), *moved]
     by_cluster: dict[str, list[AnyWorkload]] = {}
     for workload in chosen:
         by_cluster.setdefault(workload.cluster.name, []).append(workload)
@@ -49,10 +73,13 @@ def status(
     if as_json:
         print(json.dumps({"runs": rows}, indent=2))
     elif rows:
-        columns = ("name", "cluster", "id", "state", "exit_code", "reason")
-        print(table(("NAME", "CLUSTER", "ID", "STATE", "EXIT", "REASON"), [[row[c] for c in columns] for row in rows]))
+        print(
+            table(
+                ("NAME", "CLUSTER", "ID", "STATE", "EXIT", "GPUS", "WAIT", "ELAPSED", "REASON"), list(map(_line, rows))
+            )
+        )
     elif not failures:
-        print("No runs yet. `gpuyard submit NAME` starts one.")
+        print("No runs yet. `gpuyard run NAME` starts one.")
     for name, failure in failures.items():
         say(f"error: cluster `{name}`: {failure}")
     raise typer.Exit(1 if failures else 0)

@@ -60,7 +60,8 @@ def preparation(workload: AnyWorkload, env: Mapping[str, str] | None = None) -> 
         for name, value in sorted(env.items())
         for other in sorted(shell.references(value) - {*env})
     ]
-    return [own_part("guard").strip(), *unset] if unset or guarded(run) != run else []
+    guards = [own_part("guard").strip(), *unset] if unset or guarded(run) != run else []
+    return [*guards, *[f"set -- {shell.join(workload.one_run.arguments)}"] * bool(run and workload.one_run.arguments)]
 
 
 def _program(command: Command) -> tuple[str, list[str]]:

@@ -1,5 +1,6 @@
 """The notes that a run's script leaves in the stack's folder, one file for each thing that happened to it."""
 
+import math
 import re
 from bisect import bisect
 from collections.abc import Callable, Container, Iterable
@@ -8,7 +9,7 @@ from typing import NamedTuple
 
 from gpuyard import shell
 from gpuyard.execution import layout
-from gpuyard.execution.run import Run, progress_of, with_doubt
+from gpuyard.execution.run import Attempt, Run, progress_of, with_doubt
 from gpuyard.execution.script import call
 from gpuyard.execution.tags import owner_mark
 from gpuyard.spec.units import whole_number
@@ -18,9 +19,11 @@ _CLOCK_SKEW_S = 120
 _NUMBER = "[0-9]{1,20}"
 # A note begins with its time. All but the first release's go on with its stack's mark and its run's token.
 _NOTE = re.compile(rf"(?m)^\./([^/\n]+)/([^/\n]+)@([\w.]+):({_NUMBER})(?:\.(\w+)\.(\w*))?(?: (.*))?$")
+_START = re.compile(rf"(?:attempt\.{_NUMBER}\.)?started(?:\.({_NUMBER}))?")
 _KEPT_AS_TEXT = ("doubt", "folders")
 _FORMS = {
     "exit": re.compile(rf"{_NUMBER} {_NUMBER}( {_NUMBER}( .*)?)?"),
+    "asks": re.compile(rf"{_NUMBER} {_NUMBER}"),
     "failure": re.compile(rf"{_NUMBER} {_NUMBER} \S+"),
 }
 
@@ -68,17 +71,30 @@ class Notes:
     def number(self) -> int:
         return whole_number(re.split(r"\D", self.id)[0]) or 0
 
+    @property
+    def attempts(self) -> tuple[Attempt, ...]:
+        found = []
+        for event, (started, nodes) in self.written.items():
+            if start := _START.fullmatch(event):
+                alive, _ = self.written.get(event.replace("started", "alive"), (0, []))
+                ended, words = self.written.get(event.replace("started", "exit"), (0, []))
+                code = int(words[0]) if _is_whole("exit", words) else None
+                found.append(Attempt(int(start[1] or 0), started, max(started, alive, ended), code, tuple(nodes)))
+        return tuple(sorted(found, key=lambda attempt: attempt[:2]))
+
     def with_facts(self, run: Run) -> Run:
         """Adds what the notes know of a run besides its state."""
         output, _, code = next(iter(self.of("folders")), [""])[0].rpartition(":")
-        doubt = next((words[0] for words in self.of("doubt")), None)
+        doubt, attempts = next((words[0] for words in self.of("doubt")), None), self.attempts
         return replace(
             run,
             reason=with_doubt(run, doubt),
             token=self.token,
             submitted=self.began,
-            started=min(self.times("started"), default=None),
-            ended=None if run.is_live else max(self.times("exit"), default=None),
+            started=min((attempt.started for attempt in attempts), default=None),
+            ended=None if run.is_live else max((*self.times("exit"), *self.times("alive")), default=None),
+            gpus=next((math.prod(map(int, words)) for words in self.of("asks")), None),
+            attempts=attempts,
             output=output or None,
             code=code or None,
         )

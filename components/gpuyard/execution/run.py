@@ -1,11 +1,10 @@
 """A run of a job, in the same terms on every kind of cluster."""
 
+import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
-
-from gpuyard.findings import GpuyardError
 
 RunState = Literal["queued", "running", "succeeded", "failed", "cancelled", "stopped", "unknown"]
 LIVE_STATES = ("queued", "running")
@@ -14,6 +13,17 @@ PARENT_FAILED = "it never ran: the job that it comes after did not succeed"
 WAITS_FOR_PARENT = "waiting for the job that it comes after"
 VISIT = "it is a `gpuyard shell` or a `gpuyard exec`"
 _LONGEST_PAUSE_S = 15
+
+
+class Attempt(NamedTuple):
+    """One start of one of a run's points."""
+
+    point: int
+    started: int
+    until: int
+    """This is its end, or else the last sign of it."""
+    exit_code: int | None = None
+    nodes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,16 @@ class Run:
     output: str | None = None
     code: str | None = None
     """These are its OUTPUT_DIR and its CODE_DIR, once it has started."""
+    gpus: int | None = None
+    """Each of its points holds this many, over all nodes."""
+    attempts: tuple[Attempt, ...] = ()
+    digest: str | None = None
+    """This is its image's, where the cluster itself tells that."""
+
+    @property
+    def short_id(self) -> str:
+        """This leaves out the server's name, which PBS adds."""
+        return re.split(r"[.\[]", self.id)[0]
 
     @property
     def is_live(self) -> bool:
@@ -84,21 +104,11 @@ def watch(run: Run, refresh: Callable[[Run], Run | None], each_second: Callable[
 
     `refresh` gives None while the cluster is silent, which says nothing about the run.
     """
-    pause, asked_at = 1.0, time.monotonic()
+    pause, asked_at, step = 1.0, time.monotonic(), 0.05
     while run.is_live and not each_second(run):
-        time.sleep(1)
+        # Someone is likely to be waiting for a run's first lines.
+        time.sleep(step := min(step * 1.05, 1))
         if time.monotonic() - asked_at >= pause:
             run = refresh(run) or run
             pause, asked_at = min(pause * 1.1, _LONGEST_PAUSE_S), time.monotonic()
     return run
-
-
-def parents_to_wait_for(name: str, parents: Iterable[str], runs: Iterable[Run]) -> list[Run]:
-    """Returns the parents' live runs, and raises if one failed: a scheduler that has forgotten it would not wait."""
-    latest = {run.name: run for run in runs}
-    for parent in parents:
-        run = latest.get(parent)
-        if run is None or not (run.is_live or run.state == "succeeded"):
-            why = f"whose latest run, {run.id}, is {run.state}" if run else "which has not been submitted"
-            raise GpuyardError(f"`{name}` comes after `{parent}`, {why}.", f"Run `gpuyard submit {parent} {name}`.")
-    return [latest[parent] for parent in parents if latest[parent].is_live]

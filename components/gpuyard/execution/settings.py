@@ -1,5 +1,6 @@
 """The settings that a script in the stack's folder has, on whichever kind of cluster."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
@@ -8,6 +9,7 @@ from gpuyard.execution import layout
 from gpuyard.execution.needs import Needs
 from gpuyard.execution.script import assignments, function
 from gpuyard.execution.tags import owner_mark
+from gpuyard.interfaces.artifact import Artifact
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.plan.sweeps import axes
 from gpuyard.spec.workloads import JobSpec
@@ -24,8 +26,16 @@ def folders(folder: str, needs: Needs) -> Iterator[str]:
     if needs.code:
         yield f'export CODE_DIR="{needs.code.location}"'
         yield "gpuyard_code=$CODE_DIR"
+    if needs.venv:
+        yield f'gpuyard_venv="{needs.venv.location}"'
     if needs.environment:
         yield f'gpuyard_env="{needs.environment.location}"'
+
+
+def with_code(script: str, code: Artifact) -> str:
+    """Returns the script as it would be with another snapshot of the same folder."""
+    former = re.search(r'(?m)^export CODE_DIR=.*-([0-9a-f]{12})"$', script)
+    return script.replace(former[1], code.id) if former else script
 
 
 def signature(workload: AnyWorkload, tag: str) -> str:
@@ -50,8 +60,12 @@ def has_points(workload: AnyWorkload) -> bool:
     return isinstance(workload.spec, JobSpec) and bool(workload.spec.array or workload.spec.sweep)
 
 
-def points(job: JobSpec) -> Iterator[str]:
-    yield assignments({"points": job.points, "has_points": bool(job.array or job.sweep), "array": job.array})
+def points(workload: AnyWorkload) -> Iterator[str]:
+    job, only = workload.spec, list(map(str, workload.one_run.points)) or None
+    assert isinstance(job, JobSpec)
+    yield assignments(
+        {"points": workload.request.points, "has_points": has_points(workload), "array": job.array, "only_points": only}
+    )
     if job.array or job.sweep:
         lines = (
             f'"$1" {axis.name} {axis.stride} {shell.join(chain(*zip(axis.values, axis.labels, strict=True)))}'

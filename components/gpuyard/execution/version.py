@@ -18,7 +18,9 @@ from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec.cluster import Cluster
 
 # The rules and the commands read the first of these. The rest count through what they lead to, as `env_file` does.
-_NOT_THE_WORK = "waive cuda submit ports ready start_timeout cluster hosts replicas storage env env_file mounts code"
+_NOT_THE_WORK = (
+    "waive cuda submit max_parallel ports ready start_timeout cluster hosts replicas storage env env_file mounts code"
+)
 
 
 def declared_version(workload: AnyWorkload, artifacts: Artifacts, *placement: object) -> str:
@@ -26,12 +28,13 @@ def declared_version(workload: AnyWorkload, artifacts: Artifacts, *placement: ob
     spec, cluster, image = workload.spec, workload.cluster.spec, workload.image
     keys = sorted({*cluster.capabilities.honoured[workload.request.kind].split()} - {*_NOT_THE_WORK.split()})
     source = image.recipe if isinstance(image, BuiltImage) else image
-    contents = {
+    contents: dict[str, object] = {
         "image": artifacts.image_version(source) if isinstance(source, Recipe) else None,
         "code": spec.code and workload.request.kind == "job" and artifacts.code_version(workload),
         "artifacts": kinds.KINDS[cluster.kind].runtime and [made.id for made in artifacts.of(workload).all],
     }
     contents |= {"script": workload.script.text} if workload.script else {}
+    contents |= {"lists_points": True} if getattr(spec, "lists_points", False) else {}
     site = _built_in(cluster.kind, str(cluster.site).lower())
     own = _beyond(_given_by(cluster, workload, workload.env), _given_by(site, workload, site.env))
     mounts = [(m.volume.claim, m.volume.path, m.subfolder, m.target, m.read_only) for m in workload.mounts]

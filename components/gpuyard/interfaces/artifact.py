@@ -4,13 +4,28 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 if TYPE_CHECKING:
     from gpuyard.execution.needs import Artifacts
-    from gpuyard.plan.model import AnyWorkload
-    from gpuyard.resources.folder import Folder
+    from gpuyard.plan.model import AnyWorkload, BuiltImage, Plan
+
+
+class Destination(Protocol):
+    """A folder that artifacts are made in. Under Pulumi, what only the cluster knows is an Output."""
+
+    @property
+    def plan(self) -> Plan: ...
+
+    @property
+    def artifacts(self) -> Artifacts: ...
+
+    def from_path(self, make: Callable[[str], Any]) -> Any: ...
+
+    def pushed(self, image: BuiltImage) -> Any:
+        """Returns the reference of a declared image in its registry."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +47,7 @@ class Artifact(ABC):
         """None if the workload needs none."""
 
     @abstractmethod
-    def resource(self, workload: AnyWorkload, folder: Folder) -> tuple[str, dict[str, Any]]:
+    def resource(self, workload: AnyWorkload, folder: Destination) -> tuple[str, dict[str, Any]]:
         """The type token of the resource that makes it, and the inputs that are particular to that type."""
 
     @property

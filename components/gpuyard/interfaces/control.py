@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -11,12 +11,17 @@ from typing import TYPE_CHECKING
 from gpuyard.findings import GpuyardError
 
 if TYPE_CHECKING:
+    from gpuyard.backends.maker import Maker
+    from gpuyard.execution.declaration import Declaration
+    from gpuyard.execution.launch import Launch
+    from gpuyard.execution.needs import Artifacts
     from gpuyard.execution.run import Run
     from gpuyard.plan.model import AnyWorkload, Identity, Job, Plan, Server
     from gpuyard.spec.cluster import Cluster
     from gpuyard.spec.stack import Entry
+    from gpuyard.storage.fetching.listing import Source
     from gpuyard.storage.place import Place
-    from gpuyard.storage.results.listing import Source
+    from gpuyard.storage.records import Declarations, RecordFolder
 
 Write = Callable[[bytes], object]
 
@@ -32,7 +37,22 @@ class Visit:
     """This is a node's rank, or None for every node."""
 
 
+class BehindError(GpuyardError):
+    """What Pulumi owns on the cluster is not what the stack file says, and `up` would mend that."""
+
+
+@dataclass(frozen=True)
+class KeptCode:
+    """The code that a run was made of."""
+
+    sums: Mapping[str, str]
+    read: Callable[[Collection[str]], Mapping[str, bytes]]
+
+
 class LogReader(ABC):
+    titles: Mapping[int, str] = {}
+    """The heading of each point's lines has these values."""
+
     @abstractmethod
     def read(self, run: Run) -> bool:
         """Writes what is new since the last call, and says whether there was anything."""
@@ -44,6 +64,8 @@ class LogReader(ABC):
 
 class JobControl(ABC):
     """A stack's jobs on one cluster."""
+
+    artifacts: Artifacts
 
     def __init__(self, cluster: Entry[Cluster], identity: Identity) -> None:
         self.cluster, self.identity = cluster, identity
@@ -63,19 +85,50 @@ class JobControl(ABC):
         return None if self.outage and (found is None or found.state == "unknown") else found
 
     @abstractmethod
-    def confirm_current(self, job: Job) -> None:
+    def confirm_current(self, job: Job, but_for_code: bool = False) -> None:
         """Raises if the job on the cluster is behind the stack file, or lacks something that it needs."""
+
+    @abstractmethod
+    def provide(self, job: Job, maker: Maker) -> None:
+        """Makes what one run needs and the stack doesn't declare here. A later `up` removes it once no run needs it."""
+
+    def gpus_at_hand(self, job: Job) -> int | None:
+        """Returns the GPUs of the machine that the job would get, where no site's rules can tell."""
+        return None
 
     def behind(self, job: Job, other_fix: str = "") -> GpuyardError:
         cause = f"{job.subject} on the cluster is behind the stack file, or was edited."
-        return GpuyardError(cause, f"{self.run_up} {other_fix}".rstrip())
+        return BehindError(cause, f"{self.run_up} {other_fix}".rstrip())
 
     @abstractmethod
-    def submit(self, job: Job, token: str) -> str:
-        """Submits a run that carries the token, and returns its id."""
+    def submit(self, job: Job, launch: Launch) -> str:
+        """Keeps the job's code, submits a run that carries the token, writes its record, and returns its id."""
 
     @abstractmethod
-    def settle(self, job: Job, token: str) -> str | None:
+    def repeat(self, run: Run, launch: Launch, maker: Maker) -> str:
+        """Submits what that run was made of, or raises if any of it is gone."""
+
+    @abstractmethod
+    def declarations(self, name: str | None = None, run_id: str | None = None) -> Declarations:
+        """Reads what the stack's runs were made of, also those of jobs that it no longer has."""
+
+    def completed(self, runs: Sequence[Run]) -> list[Run]:
+        """Adds what takes longer to learn than a listing should, of runs that the cluster itself has forgotten."""
+        return list(runs)
+
+    @abstractmethod
+    def record_folders(self, runs: Sequence[Run]) -> AbstractContextManager[list[RecordFolder]]:
+        """Gives the folders that have these runs' measurements, on machines that see their results too."""
+
+    @abstractmethod
+    def kept_code(self, run: Run, made: Declaration) -> KeptCode | None: ...
+
+    @abstractmethod
+    def forget_code(self, dry_run: bool) -> list[str]:
+        """Removes the code that is kept for runs which have ended, and returns its names."""
+
+    @abstractmethod
+    def settle(self, name: str, token: str) -> str | None:
         """Returns the id of the run that a submission which was cut off has made. If it made none, it never will."""
 
     @abstractmethod

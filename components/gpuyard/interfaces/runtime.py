@@ -25,6 +25,7 @@ class Runtime(ABC):
     image_artifact: str | None = None
     """The registry's name for the form in which it needs an image, if it starts containers."""
     runs_sifs = False
+    jobs_are_root = False
 
     def check_cluster(self, cluster: Entry[Cluster]) -> Iterator[Finding]:
         yield from ()

@@ -28,8 +28,6 @@ class Scheduler(ABC):
     cancel_program: str
     most_points: int
     """An array can have no more points than this."""
-    takes_arguments = False
-    """Whether a script can be given arguments when it is submitted."""
     unconfigured: tuple[str, ...] = ()
     """Its commands say one of these on a machine that belongs to no cluster."""
     silent: tuple[str, ...] = ()
@@ -58,7 +56,7 @@ class Scheduler(ABC):
         """Shell patterns for a job's files in <dir>/logs, or for those of one point of an array."""
 
     @abstractmethod
-    def submit(self, script: str, after: Sequence[str] = ()) -> str:
+    def submit(self, script: str, after: Sequence[str] = (), even_if_failed: bool = False) -> str:
         """Shell that submits the script at this quoted path, and sets `id`. It exits if that is refused."""
 
     @abstractmethod

@@ -92,9 +92,15 @@ def _job(job: Job) -> Iterator[Fault]:
         cause = "without a scheduler, `launch: plain` needs `run` and one node."
         yield "launch", "unsupported", cause, "Remove `launch`."
     for name, values in spec.sweep.items():
-        if len(set(values)) < len(values) or name in spec.env or name in spec.secrets:
+        if (len(set(values)) < len(values) and not spec.lists_points) or name in spec.env or name in spec.secrets:
             cause = f"{name} has a value twice, or is also in `env` or `secrets`."
             yield "sweep", "invalid-value", cause, "Give each value once. To repeat points, add `array`."
+    if spec.lists_points and len(set(listed := list(zip(*spec.sweep.values(), strict=True)))) < len(listed):
+        yield "sweep", "invalid-value", "it has a point twice.", "Give each once. To repeat points, add `array`."
+    if spec.even_if_failed and not spec.after:
+        yield "even_if_failed", "invalid-value", "it comes after no job.", "Add `after:`, or remove this key."
+    if spec.max_parallel and not (spec.array or spec.sweep):
+        yield "max_parallel", "invalid-value", "it has no points.", "Add `sweep` or `array`, or remove this key."
 
 
 def _parents(job: Job, plan: Plan, jobs: dict[str, Job], planned: set[str]) -> Iterator[Fault]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from gpuyard.findings import Finding, GpuyardError
 from gpuyard.plan.build_inputs import local_path
-from gpuyard.plan.code import FETCH_FOLDER, names_in
+from gpuyard.plan.code import names_in
 from gpuyard.plan.model import AnyWorkload, Plan
 from gpuyard.spec import ceilings
 
@@ -32,7 +32,7 @@ class _Sent:
         if name in self.paths or name.startswith("..") or not os.path.exists(path := f"{self.folder}/{name}"):
             return False
         is_behind_a_link = os.path.realpath(path) != os.path.join(os.path.realpath(self.folder), name)
-        return not is_behind_a_link and not os.path.exists(f"{path}/{FETCH_FOLDER}") and name != "results"
+        return not is_behind_a_link and name != "results"
 
 
 def check(plan: Plan, workload: AnyWorkload) -> Iterator[Finding]:

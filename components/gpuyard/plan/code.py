@@ -22,9 +22,6 @@ from gpuyard.spec.project import Project
 from gpuyard.spec.text_file import shown
 from gpuyard.spec.yaml_file import read_yaml
 
-FETCH_FOLDER = ".gpuyard-fetch"
-"""`fetch` keeps its ledger in this folder among the results."""
-
 
 @dataclass(frozen=True)
 class Tree:
@@ -38,6 +35,10 @@ class Tree:
         return {
             name: f"{kind.split()[1]}  ./{name}" for name, kind in self.files.items() if not kind.startswith("link")
         }
+
+    @cached_property
+    def programs(self) -> list[str]:
+        return [name for name, kind in self.files.items() if kind.startswith("program")]
 
     @cached_property
     def hash(self) -> str:

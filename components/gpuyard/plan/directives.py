@@ -37,3 +37,8 @@ def written(plan: Plan, model: type[Cluster]) -> Iterator[tuple[str, str, Origin
     for directives, origin in owners:
         for name, value in directives.items():
             yield name.lstrip("-"), str(value), origin.at("directives", name)
+
+
+def array_range(job: Job) -> str:
+    """Slurm and PBS write an array and its cap alike."""
+    return f"0-{job.request.points - 1}" + (f"%{job.spec.max_parallel}" if job.spec.max_parallel else "")

@@ -99,6 +99,19 @@ class BuiltImage:
     def repository(self) -> str:
         return f"{self.registry.spec.url}/{self.recipe.name}"
 
+    def inputs(self, identity: Identity) -> dict[str, Any]:
+        """Returns those of the resource that builds and pushes it."""
+        recipe = self.recipe
+        content = recipe.version() + identity.fingerprint
+        return {
+            "registry": self.registry.name,
+            "repository": self.repository,
+            "tag": identity.prefixed(short_hash(str(identity), self.name, recipe.platform, content)),
+            "platform": recipe.platform,
+            "recipe": recipe.stored(),
+            "stack": str(identity),
+        }
+
 
 @dataclass(frozen=True)
 class PulledImage:
@@ -149,6 +162,20 @@ class JobScript:
 
 
 @dataclass(frozen=True)
+class OneRun:
+    """What sets a single run of a job apart from the job in the stack file."""
+
+    overrides: Mapping[str, str] = field(default_factory=dict)
+    arguments: Sequence[str] = ()
+    written_command: str | None = None
+    """This is its `run` before the arguments were appended."""
+    points: Sequence[int] = ()
+    """It runs only these of the job's points."""
+    secrets_suffix: str = ""
+    """Secrets that `up` has not stored go under a name of their own."""
+
+
+@dataclass(frozen=True)
 class Workload(Generic[W]):
     name: str
     spec: W
@@ -169,8 +196,7 @@ class Workload(Generic[W]):
     script: JobScript | None = None
     has_followers: bool = False
     """Whether another job comes `after` it."""
-    arguments: Sequence[str] = ()
-    """One submission gives its script these, in the place of `args`."""
+    one_run: OneRun = OneRun()
 
     @property
     def subject(self) -> str:

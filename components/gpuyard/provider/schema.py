@@ -185,6 +185,8 @@ class EnvironmentInputs(ArtifactInputs):
 
 class CodeInputs(ArtifactInputs):
     token = "gpuyard:storage:Code"
+    not_compared = ("jobs_are_root",)
+    jobs_are_root: bool = False
     source: str
 
 
@@ -255,10 +257,12 @@ class RunState(State):
 class RunInputs(Versioned):
     token = "gpuyard:batch:Run"
     state = RunState
-    not_compared = ("stack",)
+    not_compared = ("stack", "declaration")
     folder: str
     job: str
     stack: str = ""
+    declaration: str = ""
+    """This goes into the run's record."""
     after: dict[str, str] = {}
     """This has the name and the run key of each job that it waits for."""
     key: str = ""
@@ -363,8 +367,10 @@ class GuardInputs(NamespaceInputs):
 class KubernetesRunInputs(NamespaceInputs, Versioned):
     token = "gpuyard:kubernetes:Run"
     state = RunState
+    not_compared = ("declaration",)
     job: str
     cron_job: str
+    declaration: str = ""
 
 
 class RolloutInputs(NamespaceInputs):

@@ -1,15 +1,16 @@
 """The stack's folder on a login node or a host, and the files and artifacts that are declared in it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import pulumi
 
 from gpuyard.execution import layout
+from gpuyard.execution.needs import Artifacts
 from gpuyard.execution.script import Script
 from gpuyard.interfaces.artifact import Artifact
-from gpuyard.plan.model import AnyWorkload
+from gpuyard.plan.model import AnyWorkload, BuiltImage, Plan
 from gpuyard.plan.policy_context import ScriptContext
 from gpuyard.provider import schema
 from gpuyard.resources.cluster import Shared
@@ -28,6 +29,20 @@ class Folder:
         self.place = {"host": inputs["host"], "folder": self.path, "stack": str(me)}
         self.before_tidying: list[pulumi.Resource] = []
         self._made: dict[str, pulumi.Resource] = {}
+
+    @property
+    def plan(self) -> Plan:
+        return self.shared.plan
+
+    @property
+    def artifacts(self) -> Artifacts:
+        return self.shared.artifacts
+
+    def from_path(self, make: Callable[[str], Any]) -> pulumi.Output[Any]:
+        return self.path.apply(make)
+
+    def pushed(self, image: BuiltImage) -> pulumi.Output[str]:
+        return self.shared.images[image.name].reference
 
     def declare(
         self,

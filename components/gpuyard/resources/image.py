@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import pulumi
 
 from gpuyard.plan.model import BuiltImage, Identity
-from gpuyard.plan.short_hash import short_hash
 from gpuyard.provider.schema import ImageInputs, JobNamespace
 from gpuyard.resources.plugin import PluginResource
 from gpuyard.resources.registries import Registries
@@ -22,17 +21,8 @@ class PushedImage:
         pulled_in: Sequence[JobNamespace],
         parent: pulumi.Resource,
     ) -> None:
-        recipe = image.recipe
-        content = recipe.version() + identity.fingerprint
-        inputs = {
-            "registry": image.registry.name,
-            "repository": image.repository,
-            "tag": identity.prefixed(short_hash(str(identity), image.name, recipe.platform, content)),
-            "platform": recipe.platform,
-            "recipe": recipe.stored(),
-            "stack": str(identity),
-            "pulled_in": [place.model_dump(exclude_none=True) for place in pulled_in],
-        }
+        places = [place.model_dump(exclude_none=True) for place in pulled_in]
+        inputs = image.inputs(identity) | {"pulled_in": places}
         options = pulumi.ResourceOptions(parent=parent, provider=registries.provider)
         pushed = PluginResource(image.name, ImageInputs, inputs, options)
         self.digest: pulumi.Output[str] = pushed.output("digest")

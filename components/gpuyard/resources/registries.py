@@ -7,25 +7,17 @@ from functools import cached_property
 import pulumi
 
 from gpuyard.plan.model import BuiltImage, ImageSource, Plan, PulledImage
+from gpuyard.provider.registry_logins import access_to, pull_config
 from gpuyard.provider.schema import RegistryAccess
 from gpuyard.resources.plugin import Provider
 from gpuyard.resources.secrets import resolved
-from gpuyard.spec.images import DOCKER_HUB
 
 
 class Registries:
     def __init__(self, plan: Plan, secrets: Mapping[str, str], passwords: Mapping[str, pulumi.Output[str]]) -> None:
         """`passwords` are those that a program gave, by registry."""
         self._passwords = dict(passwords)
-        self.access = {
-            entry.name: RegistryAccess(
-                url=entry.spec.url,
-                username=entry.spec.username,
-                password=secrets.get(entry.spec.password_secret or ""),
-                insecure=entry.spec.insecure,
-            )
-            for entry in plan.registries_in_use()
-        }
+        self.access = access_to(plan, secrets.get)
 
     def setting(self) -> pulumi.Output[str]:
         """Returns the logins in the form that a provider takes."""
@@ -55,13 +47,10 @@ class Registries:
         if not isinstance(image, BuiltImage | PulledImage) or image.registry is None or image.registry.spec.pull_secret:
             return None
         repository = image.repository if isinstance(image, BuiltImage) else image.reference.repository
-        name, host = image.registry.name, image.registry.spec.host
+        name = image.registry.name
         if name not in self._passwords and not self.access[name].login(repository):
             return None
 
-        def text(known: Mapping[str, RegistryAccess]) -> str:
-            login = known[name].login(repository)
-            assert login
-            return json.dumps({"auths": {"https://index.docker.io/v1/" if host == DOCKER_HUB else host: login.entry()}})
-
-        return pulumi.Output.secret(self._with_passwords(name).apply(text))
+        return pulumi.Output.secret(
+            self._with_passwords(name).apply(lambda known: pull_config(known[name], repository))
+        )

@@ -173,6 +173,10 @@ class Limits(Model):
     gpus_per_user: Whole | None = Field(None, ge=0, description="The most GPUs that a user may hold at once.")
     charging: Charging | None = Field(None, description="What GPU time costs.")
     budget: Price | None = Field(None, description="The most that one run of each job may cost in all, in that unit.")
+    budget_period: Duration | None = Field(
+        None,
+        description="With this, such as 30d, a submission also counts what the stack's runs have spent in that time.",
+    )
     unconfirmed: Lines = Field(
         (), description="Keys whose facts are second-hand and so only warn, as patterns. `!` takes one back."
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpuyard.findings import GpuyardError, InputError, suggest
+from gpuyard.spec.overrides import Overrides
 from gpuyard.spec.text_file import shown
 from gpuyard.spec.yaml_file import read_yaml
 
@@ -22,6 +23,7 @@ class StackFile:
     """The folder that the file's relative paths start from."""
     project: str
     name: str
+    overrides: Overrides | None = None
 
 
 @dataclass(frozen=True)

@@ -34,3 +34,9 @@ def changed_by_pulumi(text: str) -> bool:
     if not isinstance(plain_value(text), str) or text[0] not in "+-.0123456789":
         return False
     return bool(_LOOKS_NUMERIC.fullmatch(text.replace("_", "")) or _LOOKS_LIKE_A_DATE.fullmatch(text))
+
+
+def is_a_plain_setting(text: str, is_swept: bool) -> bool:
+    """True for `1e-4`, `0.00001` and, in a sweep, `1.0`. If Pulumi rewrites these, they stay the same number."""
+    is_small = re.fullmatch(r"-?(\d(\.\d{1,9})?[eE]-\d\d?|0\.0{4,20}[1-9]\d{0,9})", text, re.ASCII)
+    return bool(is_small or (is_swept and re.fullmatch(r"-?(\d{1,9}\.0|\d(\.\d{1,9})?[eE]\+?\d)", text, re.ASCII)))

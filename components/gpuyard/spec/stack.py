@@ -107,9 +107,12 @@ def _read_secret(name: str, data: object, origin: Origin) -> Entry[None]:
     return Entry(name, None, origin)
 
 
+_Written = tuple[str, Any, Origin]
+
+
 class _Reader:
     def __init__(self, stack: Stack, data: object, origin: Origin, calls: Sequence[Call]) -> None:
-        self.findings, self.calls = stack.findings, calls
+        self.findings, self.calls, self.overrides = stack.findings, calls, stack.file.overrides
         self.origin = origin.at("config")
         top = self.mapping(data, origin, "The file")
         self.config = self.mapping(top.get("config"), self.origin, "`config`")
@@ -160,6 +163,18 @@ class _Reader:
             self.findings.append(self.origin.at(key).error("unknown-cluster", f"There is no cluster `{name}`.", fix))
         return str(name)
 
+    def with_overrides(self, key: str, written: dict[str, _Written]) -> dict[str, _Written]:
+        """The job is then on one cluster only. A program may have given it other keys on each."""
+        if self.overrides and key == "clusters":
+            return {name: (name, keys, Origin()) for name, keys in self.overrides.clusters.items()} | written
+        if not self.overrides or key != "jobs":
+            return written
+        name, cluster = self.overrides.job, self.overrides.values["cluster"]
+        slots = [slot for slot, (other, _, _) in written.items() if other == name]
+        _, data, origin = written.get(f"{name}@{cluster}") or written[slots[0]]
+        others = {slot: each for slot, each in written.items() if slot not in slots}
+        return others | {name: (name, *self.overrides.applied(data, origin))}
+
     def section(
         self,
         key: str,
@@ -179,6 +194,7 @@ class _Reader:
                 # In a program, one name can have other keys on each cluster.
                 place = f"@{call.keys['cluster']}" if "cluster" in call.keys else ""
                 written[call.name + place] = (call.name, call.keys, call.origin)
+        written = self.with_overrides(key, written)
         section.written = dict.fromkeys(name for name, _, _ in written.values()).keys()
         if key == "clusters" and len(written) > ceilings.CLUSTERS:
             cause = f"The stack has {len(written):,} clusters, and {ceilings.CLUSTERS} is the most."

@@ -4,9 +4,9 @@ import math
 import os
 import re
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, PlainValidator, PrivateAttr, model_validator
 
 from gpuyard.spec import ceilings
 from gpuyard.spec.base import (
@@ -31,6 +31,7 @@ from gpuyard.spec.base import (
 from gpuyard.spec.forms import SCALAR, AlsoWrittenAs, OneOrMore, ShortFor, WrittenAs, either, text_like
 from gpuyard.spec.limits import Version, Waivers
 from gpuyard.spec.scheduled import Requeue, Scheduled
+from gpuyard.spec.sweep import Sweep, as_columns
 from gpuyard.spec.units import SIZE_SCHEMA, Cpus, Duration, GpuRequest, Gpus, Memory
 
 
@@ -105,7 +106,7 @@ class Workload(Model):
         return self
 
 
-_SAID_BY_A_SCRIPT = "run image mounts nodes gpus cpus memory gpu_memory scratch launch array sweep requeue"
+_SAID_BY_A_SCRIPT = "run image mounts nodes gpus cpus memory gpu_memory scratch launch array sweep max_parallel requeue"
 
 
 class JobSpec(Workload, Scheduled):
@@ -118,19 +119,37 @@ class JobSpec(Workload, Scheduled):
     )
     ports: Annotated[tuple[Port, ...], OneOrMore] = Field((), description="Ports that `gpuyard open` tunnels to.")
     array: Whole | None = Field(None, ge=1, description="Run it this many times, each with its ARRAY_INDEX.")
-    sweep: dict[VariableName, Annotated[tuple[TextOrNumber, ...], OneOrMore, Field(min_length=1)]] = Field(
-        {}, description="Variables, each with a list of values. It runs once for every combination."
+    sweep: Sweep = Field(
+        {}, description="Variables, each with a list of values, for every combination. Or a list of points."
     )
+    max_parallel: Whole | None = Field(None, ge=1, description="The most points that run at once.")
     after: Lines = Field((), description="Jobs whose latest runs must succeed first.")
+    even_if_failed: bool = Field(False, description="Start once those runs have ended, however they did.")
     requeue: Annotated[Requeue, ShortFor("max")] | None = Field(
         None, description="Warn it before the time limit, and queue it again, at most this often."
     )
     submit: Literal["manual", "on-change"] = Field("manual", description="Whether `up` submits it when it changes.")
+    _lists_points: bool = PrivateAttr(False)
+
+    @property
+    def lists_points(self) -> bool:
+        """Whether the sweep was written as a list. Point n then has the nth value of each variable."""
+        return self._lists_points
 
     @property
     def points(self) -> int:
         """How many times one run starts the command, for all of its array's and its sweep's values."""
-        return (self.array or 1) * math.prod(map(len, self.sweep.values()))
+        counts = [len(values) for values in self.sweep.values()]
+        return (self.array or 1) * math.prod(counts[:1] if self.lists_points else counts)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _with_listed_points(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        if not (isinstance(data, dict) and isinstance(data.get("sweep"), list | tuple)):
+            return validate(data)
+        spec = validate(data | as_columns(data["sweep"], data.get("env")))
+        spec._lists_points = True
+        return spec
 
     @model_validator(mode="after")
     def _has_a_command(self) -> Self:

@@ -34,6 +34,11 @@ def merged(defaults: Any, own: Any) -> Any:
     return defaults if own is None else own
 
 
+def _is_a_setting(path: KeyPath, text: str) -> bool:
+    """gpuyard reads the file itself, so a hyperparameter arrives as it is written."""
+    return path[3:4] in (("sweep",), ("env",), ("args",)) and scalars.is_a_plain_setting(text, path[3] == "sweep")
+
+
 class _Reader:
     def __init__(self, file: str, pulumi_reads: Callable[[KeyPath], bool]) -> None:
         self.file = file
@@ -51,7 +56,7 @@ class _Reader:
             return [self.value(item, (*path, index), item.line) for index, item in enumerate(content)]
         if not node.is_plain:
             return content
-        if scalars.changed_by_pulumi(content) and self.pulumi_reads(path):
+        if scalars.changed_by_pulumi(content) and self.pulumi_reads(path) and not _is_a_setting(path, content):
             cause = f"Pulumi would read {content} as a number or a date, and change how it is written."
             fix = f'Quote it: "{content}".'
             self.findings.append(Finding("changed-scalar", "error", self.file, node.line, cause, fix))

@@ -50,7 +50,7 @@ def report(target: Target, first: FirstStack | None, outcome: Outcome, pulumi: P
         if needs := _needs(first):
             items = (textwrap.fill(need, 80, initial_indent="- ", subsequent_indent="  ") for need in needs)
             parts.append("\n".join(["Before the job can run (after a change, run `pulumi up` again):", *items]))
-        parts.append(_commands("To run the job:", ["gpuyard submit hello", "gpuyard logs -f hello"]))
+        parts.append(_commands("To run the job:", ["gpuyard run hello"]))
     return "\n\n".join(parts)
 
 

@@ -1,5 +1,6 @@
 """Reading a run's log from files on a cluster, as they grow."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,9 @@ from gpuyard.execution import layout
 from gpuyard.execution.run import Run
 from gpuyard.interfaces.control import LogReader, Write
 from gpuyard.remote.transport import Transport
+
+_POINT = re.compile(r"-[0-9]+_([0-9]+)\.out$|\[([0-9]+)\]")
+_MOST_BYTES_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -23,8 +27,12 @@ class LogFiles:
 
     def sizes(self) -> dict[str, int]:
         listing = f'for file in {self.patterns}; do [ ! -f "$file" ] || echo "$(wc -c <"$file") $file"; done'
-        lines = self.transport.run(self.shell(listing)).text.splitlines()
-        return {name: int(size) for size, name in map(str.split, lines)}
+        lines = self.transport.run_short(self.shell(listing)).text.splitlines()
+        return {name: int(size) for size, name in sorted(map(str.split, lines), key=lambda row: _numbers(row[1]))}
+
+
+def _numbers(name: str) -> list[int]:
+    return list(map(int, re.findall(r"[0-9]+", name)))
 
 
 class FileLogReader(LogReader):
@@ -46,12 +54,17 @@ class FileLogReader(LogReader):
             title = f"{place.host}: {name}" if place.host else name
             if size == (offset := self._offsets.setdefault(title, 0)):
                 continue
-            if len(files) > 1 and title != self._last_title:
-                self._write(f"==> {title} <==\n".encode())
+            point = _POINT.search(name)
+            values = self.titles.get(int(point[1] or point[2])) if point else None
+            if (len(files) > 1 or values) and title != self._last_title:
+                self._write(f"==> {f'{values} ({title})' if values else title} <==\n".encode())
             start = offset if size > offset else 0
             last_lines = f" | tail -n {self._tail}" if self._tail is not None else ""
             piece = f"tail -c +{start + 1} {shell.quote(name)} | head -c {size - start}{last_lines}"
-            place.transport.run(place.shell(piece), on_output=self._write)
+            if size - start < _MOST_BYTES_AT_ONCE:
+                self._write(place.transport.run_short(place.shell(piece)).output)
+            else:
+                place.transport.run(place.shell(piece), on_output=self._write)
             self._offsets[title], self._last_title, grew = size, title, True
         self._tail = None
         return grew

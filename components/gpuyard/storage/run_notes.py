@@ -1,7 +1,7 @@
 """Reading the notes of one stack's runs from a folder that other stacks may share."""
 
 import re
-from collections.abc import Container
+from collections.abc import Collection, Container
 from dataclasses import dataclass
 
 from gpuyard import shell
@@ -11,6 +11,8 @@ from gpuyard.execution.tags import owner_mark
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.storage.claim import CLAIMS, OTHER_FILE
+
+_MOST_NAMED = 100
 
 
 @dataclass(frozen=True)
@@ -27,11 +29,12 @@ class RunNotes:
     fingerprint: str | None = None
     """It is None within `up`, which has checked the stack's claim already."""
 
-    def query(self, folder: str) -> str:
+    def query(self, folder: str, names: Collection[str]) -> str:
+        below = shell.join(f"./{name}" for name in names) if 0 < len(names) < _MOST_NAMED else "."
         return f"""(cd {shell.quote(folder)} || exit
 sed 's/^/claim /' {CLAIMS}/{short_hash(self.stack)}
 (cd .gpuyard/owners/jobs && grep -m 1 '' /dev/null *.sh | sed 's/^/script /')
-cd {layout.RUNS} && find . -type f -name '*@*' -exec grep -a '' /dev/null {{}} +) 2>/dev/null"""
+cd {layout.RUNS} && find {below} -type f -name '*@*' -exec grep -a '' /dev/null {{}} +) 2>/dev/null"""
 
     def read(self, printed: str, names: Container[str], where: str) -> Found:
         claim = re.search(r"(?m)^claim .*:(\w*)$", printed)

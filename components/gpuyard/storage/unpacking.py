@@ -1,5 +1,6 @@
 """Passing many files to a script as one archive. A large one is uploaded first, so that it can be resumed."""
 
+import base64
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
@@ -14,6 +15,8 @@ from gpuyard.storage.upload import Payload, upload
 
 # Sending less than this again takes no longer than the round trips of an upload.
 _FEWEST_CHUNKS_TO_RESUME = 4
+# This much goes through the shell that stays open, in one round trip.
+_MOST_BYTES_IN_A_SCRIPT = 96 << 10
 Files = Mapping[str, Path | str]
 
 
@@ -23,6 +26,8 @@ def run_on_archive(
     """The script reads a tar of the files. `upload_path` must give the same path on the host at each try."""
     chunks = archive.pack(files)
     first = list(islice(chunks, _FEWEST_CHUNKS_TO_RESUME))
+    if len(first) == 1 and len(first[0]) <= _MOST_BYTES_IN_A_SCRIPT:
+        return host.run_short(f"echo {base64.b64encode(first[0]).decode()} | base64 -d | ({script}\n)")
     if len(first) < _FEWEST_CHUNKS_TO_RESUME or host.address == "local":
         return host.run(script, feed=chain(first, chunks))
     upload(_as_payload(chain(first, chunks), files), host, path := upload_path(), progress)

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from gpuyard.interfaces.artifact import Artifact, slug
+from gpuyard.interfaces.runtime import runtime_of
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec.workloads import Server
 
 if TYPE_CHECKING:
     from gpuyard.execution.needs import Artifacts
+    from gpuyard.interfaces.artifact import Destination
     from gpuyard.plan.model import AnyWorkload
-    from gpuyard.resources.folder import Folder
 
 
 class Code(Artifact):
@@ -29,8 +30,11 @@ class Code(Artifact):
         made = short_hash(str(workload.identity), "code", name, artifacts.code_version(workload))
         return cls(name, made, f"code/{slug(Path(name).name) or 'project'}-{made}")
 
-    def resource(self, workload: AnyWorkload, folder: Folder) -> tuple[str, dict[str, Any]]:
+    def resource(self, workload: AnyWorkload, folder: Destination) -> tuple[str, dict[str, Any]]:
         if isinstance(workload.spec, Server):
-            version = folder.shared.artifacts.code_version(workload)
+            version = folder.artifacts.code_version(workload)
             return "gpuyard:storage:LiveCode", {"source": workload.spec.code, "version": version}
-        return "gpuyard:storage:Code", {"source": self.name}
+        return "gpuyard:storage:Code", {
+            "source": self.name,
+            "jobs_are_root": runtime_of(workload.cluster.spec).jobs_are_root,
+        }

@@ -12,38 +12,60 @@ in_manifest() {
 verified() { cut -c 67- | tr '\n' '\0' | sums 2>/dev/null | in_manifest 1; }
 
 # unchanged: the lines whose files are still as they were sent. Only those touched since the manifest are read.
+# A new link changes a file's change time, so a sealed snapshot, whose files are shared, goes by their modes and dates.
 unchanged() {
-    if find . -prune -cnewer . >/dev/null 2>&1; then
-        find . -type f ! -cnewer .gpuyard-manifest | in_manifest 67
-        find . -type f -cnewer .gpuyard-manifest | in_manifest 67 | verified
+    if [ -e .gpuyard-sealed ]; then set -- -newer .gpuyard-manifest -o -perm -200; else set -- -cnewer .gpuyard-manifest; fi
+    if find . -prune \( "$@" \) >/dev/null 2>&1; then
+        find . -type f ! \( "$@" \) | in_manifest 67
+        find . -type f \( "$@" \) | in_manifest 67 | verified
     else
         verified <.gpuyard-manifest
     fi 2>/dev/null
 }
 
+# lacking FILE: the lines of the file that are not on the input.
+lacking() { awk '!is_file { seen[$0]; next } !($0 in seen)' - is_file=1 "$1"; }
+
 is_whole() { [ -f .gpuyard-manifest ] && [ "$(unchanged | wc -l)" = "$(wc -l <.gpuyard-manifest)" ]; }
 
-# nearest_snapshot PATH: this very one or else the newest of the same folder, then what is unchanged in it.
+# nearest_snapshot PATH: this very one, or else the newest of the same folder. Unless that is all there is to say, the
+# lines of its manifest follow, then those whose files were altered, and then the programs of a sealed one.
 nearest_snapshot() {
-    base=$({ ls "$1/.gpuyard-manifest" || ls -t "${1%-*}"-????????????/.gpuyard-manifest; } 2>/dev/null | head -n 1)
+    name=${1##*/}
+    base=$({ ls "$1/.gpuyard-manifest" || ls -t code/"${name%-*}"-????????????/.gpuyard-manifest records/.code/"${name%-*}"-????????????/.gpuyard-manifest; } 2>/dev/null | head -n 1)
     echo "${base%/*}"
-    [ -n "$base" ] && cd "${base%/*}" && unchanged
+    [ -n "$base" ] && cd "${base%/*}" || return 0
+    altered=$(unchanged | lacking .gpuyard-manifest)
+    [ -n "$altered" ] || [ "${base%/*}" != "$1" ] || return 0
+    cat .gpuyard-manifest && printf '\0%s\0' "$altered" && cat .gpuyard-sealed 2>/dev/null
 }
 
-# assemble_snapshot PATH BASE, with a tar of the other files and the lists on its input. It appears whole or not at all.
+names_in() { cut -c 67- "$1" | tr '\n' '\0'; }
+
+# assemble_snapshot PATH BASE [SEAL], with a tar of the new files and the lists on its input. It appears whole or not at all.
+# The files of a sealed one are read-only, so it can share them with others. That doesn't hold root back.
 assemble_snapshot() {
     # Its own, since the shell of a connection that was cut may still be at work.
-    target=$PWD/$1 base=${2:+$PWD/$2} part=$PWD/$1.$$.part
+    target=$PWD/$1 base=${2:+$PWD/$2} part=$PWD/$1.$$.part seal=${3:-}
+    [ "$seal" != unless-root ] || [ "$(id -u)" != 0 ] || seal=
+    [ ! -d "$target" ] || [ -e "$target/.gpuyard-sealed" ] || seal=
     trap 'rm -rf "$part"' EXIT
     trap exit HUP PIPE TERM
     rm -rf "$target".*part
-    mkdir "$part" && cd "$part" && tar -xmof - || return
-    [ -z "$base" ] || (cd "$base" && tar -cf - -T "$part/.gpuyard-reused") | tar -xmof - || return
-    find . -type f -exec chmod a-x {} + || return
-    [ ! -s .gpuyard-programs ] || tr '\n' '\0' <.gpuyard-programs | xargs -0 chmod +x || return
-    rm .gpuyard-programs .gpuyard-reused
+    mkdir -p "$part" && cd "$part" && tar -xmof - && : >.gpuyard-reused || return
+    [ -z "$base" ] || lacking "$base/.gpuyard-manifest" <.gpuyard-dropped >.gpuyard-reused || return
+    if [ -s .gpuyard-reused ] && ! { [ -n "$seal" ] && [ -e "$base/.gpuyard-sealed" ] && ln "$base/.gpuyard-sealed" .gpuyard-probe 2>/dev/null; }; then
+        cut -c 67- .gpuyard-reused | (cd "$base" && tar -cf - -T -) | tar -xmof - || return
+        cat .gpuyard-reused >>.gpuyard-manifest && : >.gpuyard-reused || return
+    fi
+    find . -type f ! -name .gpuyard-probe -exec chmod a-x,u+w {} + || return
+    change_modes +x <.gpuyard-programs
     [ "$(verified <.gpuyard-manifest | wc -l)" = "$(wc -l <.gpuyard-manifest)" ] ||
         { echo "A file changed while it was being sent." >&2 && return 1; }
+    [ ! -s .gpuyard-reused ] || names_in .gpuyard-reused | (cd "$base" && xargs -0 cp -l --parents -t "$part") || return
+    cat .gpuyard-reused >>.gpuyard-manifest || return
+    [ -z "$seal" ] || { find . -type f -perm /222 ! -name '.gpuyard-*' -exec chmod a-w {} + && mv .gpuyard-programs .gpuyard-sealed; } || return
+    rm -f .gpuyard-programs .gpuyard-reused .gpuyard-dropped .gpuyard-probe
     if [ -d "$target" ]; then mend_snapshot; else touch .gpuyard-manifest && mv "$part" "$target"; fi
 }
 
@@ -55,7 +77,7 @@ mend_snapshot() {
         backup=$old.edited-$(date +%Y%m%d-%H%M%S)
         [ ! -e "$old" ] || { mv "$old" "$backup" && echo "$backup"; } || exit
         mkdir -p "${old%/*}" && mv "$file" "$old" || exit
-    done && touch .gpuyard-manifest && mv .gpuyard-links .gpuyard-manifest "$target"
+    done && touch .gpuyard-manifest && mv -f .gpuyard-* "$target"
 }
 
 # live_listing PATH: a server's folder of code. Its version, then the lines of its manifest whose files are there.
@@ -97,9 +119,9 @@ condition_of_code() { cd "$1" && if [ -f .gpuyard-version ]; then live_condition
 # Whatever a job wrote or changed in a snapshot stays.
 discard_code() (
     cd "$1" 2>/dev/null && [ -f .gpuyard-manifest ] || exit 0
-    verified <.gpuyard-manifest | cut -c 67- | tr '\n' '\0' | xargs -0 rm -f
+    if [ -e .gpuyard-sealed ]; then unchanged; else verified <.gpuyard-manifest; fi | names_in - | xargs -0 rm -f
     while IFS= read -r link; do [ ! -L "$link" ] || rm "$link"; done <.gpuyard-links
-    rm -f .gpuyard-manifest .gpuyard-links .gpuyard-version
+    rm -f .gpuyard-manifest .gpuyard-links .gpuyard-version .gpuyard-sealed .gpuyard-large
     find . -name __pycache__ -type d -prune -exec rm -rf {} +
     cd .. && find "${1##*/}" -depth -type d -exec rmdir {} + 2>/dev/null
     exit 0

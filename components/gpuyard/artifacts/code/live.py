@@ -7,6 +7,10 @@ from gpuyard.artifacts.code.archive import CodeLifecycle
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.plan.code import read_tree
 from gpuyard.provider.schema import LiveCodeInputs, State
+from gpuyard.storage.build_folder import archive_of
+from gpuyard.storage.inventory import in_folder
+from gpuyard.storage.snapshots import with_lists
+from gpuyard.storage.unpacking import run_on_archive
 
 
 class LiveCode(CodeLifecycle[LiveCodeInputs]):
@@ -29,6 +33,9 @@ class LiveCode(CodeLifecycle[LiveCodeInputs]):
         lists = {
             "removed": sorted(line[66:] for line in there - {"missing"} if line[68:] not in tree.files),
             "version": [tree.hash],
-            "programs": [f"./{name}" for name, kind in tree.files.items() if kind.startswith("program")],
+            "manifest": list(lines.values()),
         }
-        return self.transfer(inputs, tree, changed, shell.join(["update_live", inputs.path]), lists)
+        script = in_folder(inputs.folder, shell.join(["update_live", inputs.path]))
+        files, host = with_lists(tree, changed, lists), self.connection.transport
+        self.confirm_sent(inputs, run_on_archive(host, script, files, lambda: archive_of(inputs), self.call.progress))
+        return sum(name in lines for name in changed)

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from gpuyard import shell
 from gpuyard.artifacts.code.archive import CodeLifecycle
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.plan.code import read_tree
 from gpuyard.provider.schema import CodeInputs, State
+from gpuyard.storage.build_folder import archive_of
+from gpuyard.storage.snapshots import Snapshots
 
 
 class Snapshot(CodeLifecycle[CodeInputs]):
@@ -17,16 +18,8 @@ class Snapshot(CodeLifecycle[CodeInputs]):
 
     def send(self, inputs: CodeInputs, root: Path) -> int:
         tree = read_tree(local_path(root, inputs.source), root)
-        lines = tree.manifest
         self.claim(inputs)
-        base, *found = self.run(inputs, shell.join(["nearest_snapshot", inputs.path])).text.splitlines() or [""]
-        present = set(found)
-        reused = [name for name, line in lines.items() if line in present]
-        changed = sorted(tree.files.keys() - set(reused))
-        self.call.progress(f"sending {len(changed)} of {len(tree.files)} files")
-        lists = {
-            "programs": (f"./{name}" for name, kind in tree.files.items() if kind.startswith("program")),
-            "reused": (f"./{name}" for name in reused),
-        }
-        script = shell.join(["assemble_snapshot", inputs.path, base if reused else ""])
-        return self.transfer(inputs, tree, changed, script, lists)
+        snapshots = Snapshots(self.connection.storage, inputs.folder, inputs.jobs_are_root)
+        sent, result = snapshots.send(tree, inputs.path, archive_of(inputs), self.call.progress)
+        self.confirm_sent(inputs, result)
+        return sent

@@ -1,15 +1,16 @@
 """Doing what `up` would do for a change of code alone. The next refresh finds it done."""
 
-import re
 from collections.abc import Callable, Iterable
 
 from gpuyard.artifacts.code.live import LiveCode
 from gpuyard.artifacts.code.snapshot import Snapshot
 from gpuyard.execution import layout
 from gpuyard.execution.needs import Artifacts
+from gpuyard.execution.settings import with_code
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.control import JobControl
 from gpuyard.interfaces.lifecycle import Call
+from gpuyard.interfaces.runtime import runtime_of
 from gpuyard.lifecycles.file import File
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.provider.schema import CodeInputs, FileInputs, FileState, LiveCodeInputs, Settings, State
@@ -47,10 +48,9 @@ def _sync(
     if isinstance(workload.spec, Server) and code.id in there:
         live = LiveCodeInputs.model_validate(inputs | {"version": artifacts.code_version(workload)})
         return None if LiveCode(call).is_intact(live, State()) else LiveCode(call).send(live, workload.root)
-    former = re.search(r'(?m)^export CODE_DIR=.*-([0-9a-f]{12})"$', there)
-    if not former or (wanted := there.replace(former[1], code.id)) not in current:
+    if isinstance(workload.spec, Server) or (wanted := with_code(there, code)) not in current:
         raise GpuyardError(f"More than the code of {workload.subject} has changed.", run_up)
-    snapshot = CodeInputs.model_validate(inputs)
+    snapshot = CodeInputs.model_validate(inputs | {"jobs_are_root": runtime_of(workload.cluster.spec).jobs_are_root})
     if there == wanted and Snapshot(call).is_intact(snapshot, State()):
         return None
     sent = Snapshot(call).send(snapshot, workload.root)

@@ -13,8 +13,8 @@ from gpuyard.spec.scheduled import Scheduled
 
 if TYPE_CHECKING:
     from gpuyard.execution.needs import Artifacts
+    from gpuyard.interfaces.artifact import Destination
     from gpuyard.plan.model import AnyWorkload
-    from gpuyard.resources.folder import Folder
 
 
 class EnvironmentArtifact(Artifact):
@@ -32,9 +32,9 @@ class EnvironmentArtifact(Artifact):
         made = short_hash(str(workload.identity), "environment", contents, modules, bool(_cuda(workload)))
         return cls(f"{next(iter(keys), 'modules')}-{made}", made, f"envs/{made}")
 
-    def resource(self, workload: AnyWorkload, folder: Folder) -> tuple[str, dict[str, Any]]:
+    def resource(self, workload: AnyWorkload, folder: Destination) -> tuple[str, dict[str, Any]]:
         keys, origin, cluster = keys_of(workload.spec), workload.origin, workload.cluster.spec
-        users = (each for each in folder.shared.plan.jobs if folder.shared.artifacts.of(each).environment == self)
+        users = (each for each in folder.plan.jobs if folder.artifacts.of(each).environment == self)
         return "gpuyard:storage:Environment", {
             "keys": keys,
             "modules": modules_of(workload),

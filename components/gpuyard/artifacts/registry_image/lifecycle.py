@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gpuyard.artifacts.docker_builder import builder_in
-from gpuyard.findings import GpuyardError
+from gpuyard.findings import GpuyardError, ImageNotFoundError
 from gpuyard.interfaces.lifecycle import Lifecycle
 from gpuyard.kinds import importing
 from gpuyard.provider.schema import DigestInputs, DigestState, ImageInputs, ImageState, JobNamespace, PushedImage
@@ -105,7 +105,9 @@ class Digest(Lifecycle[DigestInputs, DigestState]):
             self.call.warn(f"{error.cause} So {inputs.image} is run by its tag, and a new push won't roll it.")
             return DigestState(reference=inputs.image)
         if pinned is None:
-            raise GpuyardError(f"The image {inputs.image} was not found in its registry.", "Check its name and tag.")
+            raise ImageNotFoundError(
+                f"The image {inputs.image} was not found in its registry.", "Check its name and tag."
+            )
         return DigestState(reference=pinned)
 
     def read(self, inputs: DigestInputs, state: DigestState) -> tuple[DigestInputs, DigestState]:

@@ -10,15 +10,15 @@ from gpuyard.interfaces.artifact import Artifact
 
 if TYPE_CHECKING:
     from gpuyard.execution.needs import Artifacts
+    from gpuyard.interfaces.artifact import Destination
     from gpuyard.plan.model import AnyWorkload
-    from gpuyard.resources.folder import Folder
 
 
 class SecretsFile(Artifact):
     @classmethod
     def of(cls, workload: AnyWorkload, artifacts: Artifacts) -> Self | None:
-        path = f"secrets/{workload.name}.env"
+        path = f"secrets/{workload.name}{workload.one_run.secrets_suffix}.env"
         return cls(path, secrets_id(str(workload.identity), path), path) if secret_names(workload) else None
 
-    def resource(self, workload: AnyWorkload, folder: Folder) -> tuple[str, dict[str, Any]]:
+    def resource(self, workload: AnyWorkload, folder: Destination) -> tuple[str, dict[str, Any]]:
         return "gpuyard:storage:File", {"private": True}

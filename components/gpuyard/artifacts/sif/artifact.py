@@ -12,18 +12,18 @@ from gpuyard.plan.images import registry_holding
 from gpuyard.plan.model import Job, PulledImage, Recipe
 
 if TYPE_CHECKING:
+    from gpuyard.interfaces.artifact import Destination
     from gpuyard.plan.model import AnyWorkload
-    from gpuyard.resources.folder import Folder
 
 
 class Sif(ImageArtifact):
     token, form, path_pattern, is_in_a_store = "gpuyard:storage:Sif", "sif", "images/{}-{}.sif", False
 
-    def resource(self, workload: AnyWorkload, folder: Folder) -> tuple[str, dict[str, Any]]:
+    def resource(self, workload: AnyWorkload, folder: Destination) -> tuple[str, dict[str, Any]]:
         image, cluster, (token, inputs) = workload.image, workload.on(BatchCluster), super().resource(workload, folder)
         inputs["way"] = cluster.sif.pull if isinstance(image, PulledImage) else cluster.sif.build
         if inputs["way"] == "job":
-            inputs["job"] = folder.path.apply(lambda path: build_job.describe(cast(Job, workload), self, path))
+            inputs["job"] = folder.from_path(lambda path: build_job.describe(cast(Job, workload), self, path))
         if isinstance(image, PulledImage):
             inputs["build_on"] = image.build_on
         elif isinstance(image, Recipe):
@@ -31,6 +31,6 @@ class Sif(ImageArtifact):
             if definition and definition.ready_sif:
                 inputs |= {"way": "upload", "job": None}
             base = definition.base if definition else None
-            holder = registry_holding(folder.shared.plan.stack, base, cluster.registry) if base else None
+            holder = registry_holding(folder.plan.stack, base, cluster.registry) if base else None
             inputs |= {"build_on": image.spec.build_on, "registry": holder and holder.name}
         return token, inputs

@@ -13,7 +13,7 @@ from gpuyard.spec.scheduled import Scheduled
 if TYPE_CHECKING:
     from gpuyard.execution.needs import Artifacts
     from gpuyard.plan.model import AnyWorkload
-    from gpuyard.resources.folder import Folder
+    from gpuyard.interfaces.artifact import Destination
 
 
 class Venv(Artifact):
@@ -27,8 +27,8 @@ class Venv(Artifact):
         made = short_hash(str(workload.identity), "venv", base, *listed, *[held.hash] * bool(held.project))
         return cls(made, made, f"venvs/{made}")
 
-    def resource(self, workload: AnyWorkload, folder: Folder) -> tuple[str, dict[str, Any]]:
-        spec, image = workload.spec, folder.shared.artifacts.of(workload).image_location(workload)
+    def resource(self, workload: AnyWorkload, folder: Destination) -> tuple[str, dict[str, Any]]:
+        spec, image = workload.spec, folder.artifacts.of(workload).image_location(workload)
         assert isinstance(spec, Scheduled)
         assert spec.venv
         lists = {"pip": spec.venv.pip, "requirements": spec.venv.requirements, "modules": spec.modules}

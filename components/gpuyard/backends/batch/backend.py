@@ -13,10 +13,11 @@ from gpuyard.execution.needs import Artifacts
 from gpuyard.findings import Finding
 from gpuyard.interfaces.backend import Backend
 from gpuyard.interfaces.control import JobControl
+from gpuyard.interfaces.runtime import runtime_of
 from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.kinds import importing
 from gpuyard.plan.model import AnyWorkload, Identity, Job, Plan
-from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.cluster import Cluster, model_of
 from gpuyard.spec.stack import Entry
 
 if TYPE_CHECKING:
@@ -70,9 +71,14 @@ class Batch(Backend):
         with importing:
             from gpuyard.backends.batch.queue import Queue
             from gpuyard.backends.batch.runs import Runs
+            from gpuyard.backends.folder_records import launch_of_up
             from gpuyard.storage.run_notes import RunNotes
+        kind = str(connection.settings.kind)
         runs = Runs(cast(Queue, connection.place(inputs.folder)), RunNotes(inputs.stack))
-        return runs.submit_once(inputs.job, inputs.key, inputs.after, inputs.versions)
+        launch = launch_of_up(
+            inputs.declaration, [runs.queue], runtime_of(connection.keys(model_of(kind))).jobs_are_root
+        )
+        return runs.submit_once(launch, inputs.key, inputs.after, inputs.versions)
 
     def place(self, kind: str, transport: Transport, folder: str) -> Place:
         from gpuyard.backends.batch.queue import Queue

@@ -1,7 +1,7 @@
 """The keys and capabilities of a cluster that has a login node and a scheduler."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -46,7 +46,9 @@ class Scratch(Model):
         return parent.removesuffix('"') + f'/gpuyard-{own_name}"'
 
 
-SCHEDULER_KEYS = "nodes launch array sweep after requeue queue account gpu_memory mail directives"
+SCHEDULER_KEYS = (
+    "nodes launch array sweep max_parallel after even_if_failed requeue queue account gpu_memory mail directives"
+)
 """A workload can have these only if the scheduler has done its part for them."""
 
 
@@ -101,6 +103,11 @@ class BatchCluster(SchedulerKeys, SshCluster):
     @property
     def pulls_declared_images(self) -> bool:
         return not self.runs_sifs or self.sif.build != "upload"
+
+    def provider_keys(self) -> dict[str, Any]:
+        """Returns the keys that say how to log in, and how to find the container runtime."""
+        login, modules = ("ssh", "jump", "transport", "kerberos"), ("modules", "module_paths", "purge_modules")
+        return self.changed_keys(*login, *modules, "runtime", "automount")
 
     def key_that_says_amd(self, gpu_model: str | None) -> str | None:
         return "gpu_flag" if self.gpu_flag == "rocm" else None

@@ -4,33 +4,38 @@ import secrets
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import cast
 
 from gpuyard import shell
+from gpuyard.backends import folder_records
 from gpuyard.backends.batch import format_1, script
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.backends.batch.runs import Runs
 from gpuyard.backends.folder_control import FolderControl
+from gpuyard.backends.maker import Maker
 from gpuyard.execution import in_container, layout
+from gpuyard.execution.launch import Launch
 from gpuyard.execution.needs import Needs
 from gpuyard.execution.run import VISIT, Run
 from gpuyard.execution.tags import run_key, tag_parts
 from gpuyard.findings import GpuyardError
-from gpuyard.interfaces.control import LogReader, Visit, Write
+from gpuyard.interfaces.control import BehindError, LogReader, Visit, Write
 from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.plan.model import AnyWorkload, Identity, ImageFile, Job
+from gpuyard.provider.schema import Settings
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
 from gpuyard.remote.tunnel import tunnel
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
 from gpuyard.storage import folder
+from gpuyard.storage.fetching.listing import Source
 from gpuyard.storage.log_files import FileLogReader, LogFiles
 from gpuyard.storage.place import Place
-from gpuyard.storage.results.listing import Source
+from gpuyard.storage.records import RecordFolder
 
 
 class BatchControl(FolderControl):
@@ -38,6 +43,7 @@ class BatchControl(FolderControl):
         super().__init__(cluster, identity)
         self.transport = connect(Host.of(dict(cluster.spec)))
         self.spec = cluster.spec.as_a(BatchCluster)
+        self._confirmed: dict[str, str] = {}
 
     @cached_property
     def queue(self) -> Queue:
@@ -65,11 +71,6 @@ class BatchControl(FolderControl):
     def _visit_key(self, name: str) -> str:
         return run_key(self.identity, f"{name} shell", self.spec.dir)
 
-    def read(self, path: str) -> str | None:
-        """Returns the text of a file in the stack's folder, or None if it can't be read."""
-        result = self.transport.run(f"cat {shell.quote(f'{self.queue.folder}/{path}')}")
-        return None if result.status else result.text
-
     def places(self) -> dict[str, Place]:
         return {self.cluster.name: self.queue}
 
@@ -81,38 +82,50 @@ class BatchControl(FolderControl):
 
         return [(self.queue, texts(cast(Job, workload)))]
 
-    def confirm_current(self, job: Job) -> None:
-        there = self.read(layout.script(job.name))
-        if there is None:
-            raise GpuyardError(f"{job.subject} has no script on the cluster.", self.run_up)
-        if there not in self.scripts(job)[0][1]:
-            raise self.behind(job)
-        self.confirm_needs(job, self.needs_of(job, there))
+    def confirm_current(self, job: Job, but_for_code: bool = False) -> None:
+        self._confirmed[job.name], needs = self.current_script(job, self.queue, self.scripts(job)[0][1], but_for_code)
+        self.confirm_needs(job, needs)
 
     def confirm_needs(self, job: Job, needs: Needs) -> None:
         """Finding out that the image is missing shouldn't take a day in the queue."""
-        lines = [f"GPUYARD_DIR={shell.quote(self.queue.folder)}", *self.spec.automount_lines()]
-        lines += [f'{need.presence_test(job)} || echo "$GPUYARD_DIR/{need.path}"' for need in reversed(needs.all)]
-        if isinstance(job.image, ImageFile):
-            lines.append(f'image={shell.path(needs.image_location(job))}; [ -e "$image" ] || echo "$image"')
-        for missing in self.queue.ask("\n".join(lines)).text.splitlines():
-            if missing.startswith(f"{self.queue.folder}/"):
-                raise GpuyardError(f"{job.subject} needs {missing}, which is not on the cluster.", self.run_up)
+        for need in reversed(self.missing(job, self.queue, needs)):
+            cause = f"{job.subject} needs {self.queue.folder}/{need.path}, which is not on the cluster."
+            raise BehindError(cause, self.run_up)
+        if not isinstance(job.image, ImageFile):
+            return
+        lines = [*self.spec.automount_lines(), f'image={shell.path(job.image.path)}; [ -e "$image" ] || echo "$image"']
+        needs_login = folder.needs_login_shell(" ".join([job.image.path, *self.spec.automount]))
+        for missing in (self.queue.ask if needs_login else self.transport.run_short)(
+            "\n".join(lines)
+        ).text.splitlines():
             # On the wrong host the image is missing too, and the wrong host is the cause to report.
             self.queue.confirm_present()
             # Some sites mount their images only on compute nodes, so a missing folder proves nothing.
             if self.transport.run(f"[ -d {shell.quote(missing.rpartition('/')[0] or '/')} ]").status == 0:
-                raise GpuyardError(
-                    f"The image of {job.subject}, {missing}, is not on the cluster.", "Check its `image`."
-                )
+                cause = f"The image of {job.subject}, {missing}, is not on the cluster."
+                raise GpuyardError(cause, "Check its `image`.")
 
-    def submit(self, job: Job, token: str) -> str:
-        if job.arguments and not self.queue.scheduler.takes_arguments:
-            raise GpuyardError("This scheduler takes no arguments for a script.", "List them under the job's `args`.")
-        return self.runs.submit(job.name, self.keys(job.spec.after), token, arguments=job.arguments)
+    def provide(self, job: Job, maker: Maker) -> None:
+        self.provide_in(self.queue, Settings(kind=self.spec.kind, batch=self.spec.provider_keys()), job, maker)
+        self.confirm_needs(job, Needs(None, None, None, None))
 
-    def settle(self, job: Job, token: str) -> str | None:
-        return self.runs.settle(job.name, self.keys([job.name])[job.name], token)
+    def submit(self, job: Job, launch: Launch) -> str:
+        if launch.is_own or job.one_run.arguments:
+            text = script.render(job, self.artifacts.of(job), self.queue.folder).text
+        else:
+            text = self._confirmed.get(job.name) or self.current_script(job, *self.scripts(job)[0], False)[0]
+        self.keep_code(self.queue, job)
+        return self.runs.submit(launch, text, self.keys(launch.after))
+
+    def repeat(self, run: Run, launch: Launch, maker: Maker) -> str:
+        text = folder_records.script_to_repeat(self.queue, run, launch.declaration)
+        return self.runs.submit(launch, text, self.keys(launch.after))
+
+    def settle(self, name: str, token: str) -> str | None:
+        return self.runs.settle(name, self.keys([name])[name], token)
+
+    def record_folders(self, runs: Sequence[Run]) -> AbstractContextManager[list[RecordFolder]]:
+        return nullcontext([RecordFolder(self.transport, self.queue.folder)])
 
     def cancel(self, run: Run) -> None:
         self.runs.cancel(run, None if run.reason == VISIT else "cancelled")
@@ -134,7 +147,9 @@ class BatchControl(FolderControl):
         return self.sources_in(self.queue, job, runs, sees_the_nodes_files=True)
 
     def notebook_address(self, run: Run) -> tuple[int, str] | None:
-        port, _, token = (self.read(f"{layout.LIVE}/{run.id}/notebook") or "").rstrip("\n").partition(" ")
+        port, _, token = (
+            (folder_records.read(self.queue, f"{layout.LIVE}/{run.id}/notebook") or "").rstrip("\n").partition(" ")
+        )
         return (int(port), token) if token else None
 
     def visit(self, job: Job, visit: Visit, within: Run | None) -> int:

@@ -62,24 +62,17 @@ class Queue(Place):
         before: str = "",
         then: str = "",
         noted_in: str = "",
-        arguments: Sequence[str] = (),
         token: str = "",
+        even_if_failed: bool = False,
     ) -> str:
         """Returns the id. The shell in `before` and `then` runs in the same round trip, and `then` has `$id`.
 
-        While it lasts, the folder `noted_in` says so to `await_submission`. With a `token`, a copy of the script
-        is submitted, whose tag ends with that.
+        While it lasts, the folder `noted_in` says so to `await_submission`.
         """
-        lines = [f"cd {shell.quote(self.folder)} || exit"]
+        lines, name = [f"cd {shell.quote(self.folder)} || exit"], path.rpartition("/")[2].removeprefix(f".{token}.")
         if noted_in:
             lines.append(call("submit_once", "gpuyard_begin_submission", shell.quote(noted_in), token and f".{token}"))
-        parent, _, name = path.rpartition("/")
-        copy = f"{parent}/.{token}.{name}" if token else path
-        if token:
-            signed = shell.quote(rf"s/gpuyard(-[0-9a-f]{{12}})+/&.{token}/g")
-            lines.append(f"gpuyard_copy={shell.quote(copy)}")
-            lines.append(f'LC_ALL=C sed -E {signed} {shell.quote(path)} >"$gpuyard_copy" || exit')
-        lines += [before, self.scheduler.submit(shell.join([copy, *arguments]), after), then, 'echo "$id"']
+        lines += [before, self.scheduler.submit(shell.quote(path), after, even_if_failed), then, 'echo "$id"']
         result = self.ask("\n".join(lines))
         if self._is_absent(result) or (result.status and any(word in result.errors for word in self.scheduler.silent)):
             raise self.silence(result)

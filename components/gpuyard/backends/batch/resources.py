@@ -9,6 +9,7 @@ import pulumi
 from gpuyard.backends.batch import format_1, script
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.execution import layout
+from gpuyard.execution.declaration import declaration_of
 from gpuyard.execution.tags import run_key
 from gpuyard.execution.version import declared_version
 from gpuyard.plan.model import Job
@@ -18,14 +19,12 @@ from gpuyard.resources.folder import Folder
 from gpuyard.resources.plugin import Provider
 from gpuyard.resources.secrets import as_secret_file
 
-_PROVIDER_KEYS = "ssh jump transport kerberos modules module_paths purge_modules runtime automount"
-
 
 class BatchResources(ClusterResources):
     @cached_property
     def folder(self) -> Folder:
         spec, registries = self.spec.as_a(BatchCluster), self.shared.registries
-        keys = json.dumps(spec.changed_keys(*_PROVIDER_KEYS.split()))
+        keys = json.dumps(spec.provider_keys())
         logins = registries.setting() if registries.access else None
         provider = Provider(self.name, kind=spec.kind, batch=keys, registries=logins)
         return Folder(self.name, self.shared, provider, schema.FolderInputs, {"host": spec.ssh, "dir": spec.dir})
@@ -42,6 +41,7 @@ class BatchResources(ClusterResources):
                 "folder": folder.path,
                 "job": job.name,
                 "stack": str(job.identity),
+                "declaration": declaration_of(job, self.shared.artifacts).stored(),
                 "key": run_key(job.identity, job.name, written),
                 "after": {name: run_key(job.identity, name, written) for name in job.spec.after},
                 **versions(declared_version(job, self.shared.artifacts), former, *parent_runs),

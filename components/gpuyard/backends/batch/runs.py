@@ -4,13 +4,16 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from gpuyard import shell
+from gpuyard.backends import folder_records
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.backends.batch.run_state import decide
 from gpuyard.execution import layout
+from gpuyard.execution.launch import Launch
 from gpuyard.execution.notes import Notes, mark, marked, note, oldest_first
-from gpuyard.execution.run import LIVE_STATES, QueueEntry, Run, parents_to_wait_for
-from gpuyard.execution.tags import new_token, tag_parts, token_in
+from gpuyard.execution.run import LIVE_STATES, QueueEntry, Run
+from gpuyard.execution.tags import tag_parts, token_in
 from gpuyard.findings import GpuyardError
+from gpuyard.storage.records import write_script
 from gpuyard.storage.run_notes import RunNotes
 
 _MOST_IDS = 500
@@ -35,7 +38,7 @@ class Runs:
         # The queue comes first: a run that ends in between has then left its note.
         result = queue.ask(
             f"({queue.scheduler.live_query()})\nstatus=$?\nprintf '{_END_OF_QUEUE}'\n"
-            f"{self.own.query(queue.folder)}\nexit $status"
+            f"{self.own.query(queue.folder, keys)}\nexit $status"
         )
         self.outage = queue.silence(result) if result.status else None
         listing, _, written = result.text.partition(_END_OF_QUEUE)
@@ -83,20 +86,23 @@ class Runs:
                 seen[key] += [entry for entry in entries if not (is_stale and entry.state in LIVE_STATES)]
         return seen
 
-    def submit(
-        self,
-        name: str,
-        parents: Mapping[str, str],
-        token: str,
-        before: str = "",
-        then: str = "",
-        arguments: Sequence[str] = (),
-    ) -> str:
-        """`parents` has the names and run keys of its `after`."""
-        noted = note(name, '"$id"', "submitted", stack=self.own.stack, token=token)
-        before, then = f"mkdir -p {layout.LOGS}\n{before}", f"{noted}\n{then}"
-        script, after = f"{self.queue.folder}/{layout.script(name)}", self._to_wait_for(name, parents)
-        return self.queue.submit(script, after, before, then, f"{layout.RUNS}/{name}", arguments, token)
+    def submit(self, launch: Launch, script: str, keys: Mapping[str, str], before: str = "", then: str = "") -> str:
+        """`keys` has the run keys of its `after`. A signed copy of the script is submitted, and stays in the record."""
+        name, token, parents = launch.name, launch.token, launch.parents_among(self.find(keys) if keys else [])
+        if keys and self.outage:
+            raise self.outage
+        draft, request = f"{layout.RECORDS}/{name}/.{token}.{name}", launch.declaration.request
+        write = write_script(draft, {"sh": launch.script(script, parents, self.queue.folder)})
+        before = f"gpuyard_copy={draft}.sh; mkdir -p {layout.LOGS}; {write} || exit\n{before}"
+        record = f'{layout.record(name, "")}"$id"'
+        steps = [
+            note(name, '"$id"', event, words, self.own.stack, token)
+            for event, words in {"submitted": "", "asks": f"{request['gpus']} {request['nodes']}"}.items()
+        ]
+        steps += [then, f"cp {draft}.sh {record}.sh", write_script(record, {"json": f"{launch.record(parents)}\n"})]
+        path, live = f"{self.queue.folder}/{draft}.sh", [run.id for run in parents if run.is_live]
+        noted_in = f"{layout.RUNS}/{name}"
+        return self.queue.submit(path, live, before, "\n".join(steps), noted_in, token, launch.even_if_failed)
 
     def settle(self, name: str, key: str, token: str) -> str | None:
         self.queue.await_submission(f"{layout.RUNS}/{name}", token=token)
@@ -105,12 +111,12 @@ class Runs:
             raise self.outage
         return found
 
-    def submit_once(self, name: str, key: str, parents: Mapping[str, str], versions: Sequence[str]) -> str:
+    def submit_once(self, launch: Launch, key: str, parents: Mapping[str, str], versions: Sequence[str]) -> str:
         """Returns the run of the first of `versions`, which all mean one job, even if no earlier attempt learnt its id.
 
         The marker's word is that id. Until the scheduler has answered, it is `after` and the runs before this one.
         """
-        version = versions[0]
+        name, version = launch.name, versions[0]
         said = self.queue.await_submission(f"{layout.RUNS}/{name}", then=marked(name, versions)).split()
         if said and said[0] != "after":
             return said[0]
@@ -121,13 +127,9 @@ class Runs:
             self.queue.ask(f"cd {shell.quote(self.queue.folder)} && {mark(name, version, shell.quote(since[-1]))}")
             return since[-1]
         before = mark(name, version, shell.quote(" ".join(["after", *runs])))
-        return self.submit(name, parents, new_token(), f"{before} || exit", mark(name, version, '"$id"'))
-
-    def _to_wait_for(self, name: str, parents: Mapping[str, str]) -> Sequence[str]:
-        runs = self.find(parents) if parents else []
-        if parents and self.outage:
-            raise self.outage
-        return [run.id for run in parents_to_wait_for(name, parents, runs)]
+        if (script := folder_records.read(self.queue, layout.script(name))) is None:
+            raise GpuyardError(f"The script of `{name}` is gone.", "Run `pulumi up` again, with its refresh.")
+        return self.submit(launch, script, parents, f"{before} || exit", mark(name, version, '"$id"'))
 
     def cancel(self, run: Run, event: str | None = "cancelled") -> None:
         cancel = self.queue.scheduler.cancel(run.scheduler_ids[-1:], run.member)

@@ -49,6 +49,7 @@ def _piece_names(job: Job, needs: Needs, interactive: bool) -> tuple[str, ...]:
         "scratch": job.spec.scratch,
         "requeue": job.spec.requeue,
         "mail": job.notebook and job.spec.mail,
+        "parents": job.spec.after,
         "plain": job.spec.launch == "plain",
         "script": job.script,
     }
@@ -58,9 +59,10 @@ def _piece_names(job: Job, needs: Needs, interactive: bool) -> tuple[str, ...]:
         "announce",
         "variables",
         "ranks",
+        "own_run",
         "job",
         *needed,
-        "interactive" if interactive else "unattended",
+        *(["interactive"] if interactive else ["usage", "software", "unattended"]),
         "main",
     )
 
@@ -83,7 +85,7 @@ def _values(job: Job, needs: Needs, interactive: bool) -> Iterator[str]:
             **scheduler_of(cluster.kind).script_values(job),
         }
     )
-    yield from settings.points(spec)
+    yield from settings.points(job)
     if job.script:
         yield assignments({"interpreter": command.interpreter(job.script), "args": spec.args or ()})
     if spec.scratch:

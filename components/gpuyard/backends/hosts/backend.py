@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from gpuyard.backends.hosts import checks, script
 from gpuyard.backends.hosts.cluster import HostsCluster
 from gpuyard.backends.hosts.runtime import host_runtime
+from gpuyard.execution import layout
 from gpuyard.execution.needs import Artifacts
-from gpuyard.execution.tags import new_token
-from gpuyard.findings import Finding
+from gpuyard.findings import Finding, GpuyardError
 from gpuyard.interfaces.backend import Backend
 from gpuyard.interfaces.control import JobControl
 from gpuyard.interfaces.runtime import runtime_of
@@ -79,12 +79,18 @@ class Hosts(Backend):
 
     def submit_once(self, connection: Connection, inputs: RunInputs) -> str:
         with importing:
+            from gpuyard.backends import folder_records
             from gpuyard.backends.hosts.hosts import Machines
             from gpuyard.backends.hosts.runs import Runs
             from gpuyard.storage.run_notes import RunNotes
         machines, keys = Machines(connection.keys(HostsCluster)), inputs.after | {inputs.job: inputs.key}
         runs, chosen = Runs(machines, RunNotes(inputs.stack)), [machines[name] for name in inputs.hosts]
-        return runs.submit(inputs.job, chosen, keys, new_token(), inputs.versions)
+        places = [machine.place for machine in chosen]
+        launch = folder_records.launch_of_up(inputs.declaration, places, chosen[0].runtime.jobs_are_root)
+        scripts = [folder_records.read(place, layout.script(inputs.job)) or "" for place in places]
+        if not all(scripts):
+            raise GpuyardError(f"The script of `{inputs.job}` is gone.", "Run `pulumi up` again, with its refresh.")
+        return runs.submit(launch, chosen, scripts, keys, inputs.versions)
 
     def place(self, kind: str, transport: Transport, folder: str) -> Place:
         from gpuyard.backends.hosts.host import HostFolder

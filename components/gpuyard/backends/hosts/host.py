@@ -103,8 +103,11 @@ class Machine:
         """Returns the quoted path of the file that says whose the folder is, since workstations often share homes."""
         return shell.quote(f"{self.place.folder}/.gpuyard/host")
 
-    def is_free_for(self, job: str, gpus: int, present: Sequence[int]) -> bool:
-        """Whether a run would start at once. A run that has yet to reserve its GPUs counts as holding them."""
+    def is_free_for(self, job: str | None, gpus: int, present: Sequence[int]) -> bool:
+        """Whether a run would start at once, if it takes turns with the others of `job`.
+
+        A run that has yet to reserve its GPUs counts as holding them.
+        """
         enter = f"cd {shell.quote(self.place.folder)}/{layout.RUNS} 2>/dev/null || exit 0"
         each = (
             """while read -r _ run _; do echo "live $run"; ls "$run"@reserved* || sed 's/^/asks /' "$run@asks"; done"""
@@ -112,8 +115,8 @@ class Machine:
         text = self.place.ask(f"{self.runtime.list_held_gpus}\necho ==\n{enter}\n{{ {LIVE_SCRIPTS}; }} | {each}").text
         held, _, runs = text.partition("==\n")
         free = set(present) - set(map(int, re.findall(r"\d+", held)))
-        return (
-            len(free) - sum(map(int, re.findall(r"(?m)^asks \S+ (\d+)", runs))) >= gpus and f"live {job}/" not in runs
+        return len(free) - sum(map(int, re.findall(r"(?m)^asks \S+ (\d+)", runs))) >= gpus and not (
+            job and f"live {job}/" in runs
         )
 
     def _address(self, own_name: str) -> str:

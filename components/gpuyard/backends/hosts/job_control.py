@@ -2,10 +2,11 @@
 
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
-from dataclasses import replace
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import asdict, replace
 
 from gpuyard import shell
+from gpuyard.backends import folder_records
 from gpuyard.backends.folder_control import FolderControl
 from gpuyard.backends.hosts import format_1, placement, script
 from gpuyard.backends.hosts.cluster import HostsCluster
@@ -15,19 +16,23 @@ from gpuyard.backends.hosts.run_state import PAUSED
 from gpuyard.backends.hosts.runs import Runs
 from gpuyard.backends.hosts.runtime import host_runtime
 from gpuyard.backends.hosts.server_control import PodmanServer
+from gpuyard.backends.maker import Maker
 from gpuyard.execution import in_container, layout
+from gpuyard.execution.launch import Launch
 from gpuyard.execution.run import Run
 from gpuyard.execution.tags import run_key
-from gpuyard.findings import GpuyardError
-from gpuyard.interfaces.control import LogReader, Visit, Write
+from gpuyard.findings import GpuyardError, counted
+from gpuyard.interfaces.control import BehindError, LogReader, Visit, Write
 from gpuyard.plan.model import AnyWorkload, Identity, Job, Server
+from gpuyard.provider.schema import Settings
 from gpuyard.remote.threads import side_by_side
 from gpuyard.remote.tunnel import tunnel
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
+from gpuyard.storage.fetching.listing import Source
 from gpuyard.storage.log_files import FileLogReader, LogFiles
 from gpuyard.storage.place import Place
-from gpuyard.storage.results.listing import Source
+from gpuyard.storage.records import RecordFolder
 
 
 class HostsControl(FolderControl):
@@ -35,6 +40,7 @@ class HostsControl(FolderControl):
         super().__init__(cluster, identity)
         self.hosts = Machines(cluster.spec.as_a(HostsCluster))
         self._runs = Runs(self.hosts, self.own)
+        self._confirmed: dict[tuple[str, str], str] = {}
 
     def _keys(self, *names: str) -> dict[str, str]:
         return {name: run_key(self.identity, name) for name in names}
@@ -72,37 +78,74 @@ class HostsControl(FolderControl):
 
         return [(machine.place, texts(rank)) for rank, machine in enumerate(self.hosts.of(workload))]
 
-    def confirm_current(self, job: Job) -> None:
+    def confirm_current(self, job: Job, but_for_code: bool = False) -> None:
         def confirm(machine: Machine, place: Place, current: Iterable[str]) -> None:
-            there = place.transport.run_short(f"cat {shell.quote(f'{place.folder}/{layout.script(job.name)}')}")
-            if not there.text:
-                raise GpuyardError(f"{job.subject} has no script on {machine.name}.", self.run_up)
-            if there.text not in current:
-                raise self.behind(job)
-            tests = (need.presence_test(job) for need in self.needs_of(job, there.text).all)
-            if place.ask(" && ".join([f"GPUYARD_DIR={shell.quote(place.folder)}", *tests])).status:
-                raise GpuyardError(
-                    f"{job.subject} lacks its image, environment, code or secrets on {machine.name}.", self.run_up
-                )
+            self._confirmed[job.name, machine.name], needs = self.current_script(job, place, current, but_for_code)
+            if self.missing(job, place, needs):
+                cause = f"{job.subject} lacks its image, environment, code or secrets on {machine.name}."
+                raise BehindError(cause, self.run_up)
 
         side_by_side(zip(self.hosts.of(job), self._scripts(job), strict=True), lambda each: confirm(each[0], *each[1]))
 
-    def submit(self, job: Job, token: str) -> str:
+    def gpus_at_hand(self, job: Job) -> int:
+        return min(len(facts.gpus) for facts in self.hosts.facts_of(job))
+
+    def provide(self, job: Job, maker: Maker) -> None:
+        if job.request.gpus > (present := self.gpus_at_hand(job)):
+            cause = f"{job.subject} asks for {counted(job.request.gpus, 'GPU')}, and its host has {present}."
+            raise GpuyardError(cause, f"Add `--set gpus={present}`.")
+        for machine in self.hosts.of(job):
+            self.provide_in(
+                machine.place, Settings(kind=self.cluster.spec.kind, login=asdict(machine.host)), job, maker
+            )
+
+    def submit(self, job: Job, launch: Launch) -> str:
+        counter, chosen = self.hosts.of(job)[0], self._placed(job, launch)
+        machines = self.hosts.of(chosen)
+        if launch.is_own:
+            scripts = [next(iter(texts)) for _, texts in self._scripts(chosen)]
+        else:
+            if (job.name, machines[0].name) not in self._confirmed:
+                self.confirm_current(chosen)
+            scripts = [self._confirmed[job.name, machine.name] for machine in machines]
+        side_by_side(machines, lambda machine: self.keep_code(machine.place, job))
+        return self._runs.submit(launch, machines, scripts, self._keys(job.name, *launch.after), counter=counter)
+
+    def repeat(self, run: Run, launch: Launch, maker: Maker) -> str:
+        if gone := [host for host in launch.declaration.hosts if host not in self.hosts]:
+            raise GpuyardError(f"{run.name}@{run.id} ran on {gone[0]}, which the cluster no longer has.", "Use `run`.")
+        machines = [self.hosts[host] for host in launch.declaration.hosts]
+        scripts = [folder_records.script_to_repeat(machine.place, run, launch.declaration) for machine in machines]
+        return self._runs.submit(launch, machines, scripts, self._keys(run.name, *launch.after))
+
+    def settle(self, name: str, token: str) -> str | None:
+        return self._runs.settle(name, run_key(self.identity, name), token)
+
+    def record_folders(self, runs: Sequence[Run]) -> AbstractContextManager[list[RecordFolder]]:
+        places, _ = on_those_that_answer(self.hosts.values(), lambda machine: machine.place)
+        return nullcontext([RecordFolder(place.transport, place.folder, name) for name, place in places.items()])
+
+    def _placed(self, job: Job, launch: Launch) -> Job:
+        """Returns the job on its first host that is free, or on the one that has the results which it goes on with."""
+        if launch.resumes:
+            return self._as_it_ran(job, launch.resumes)
         others = placement.on_other_hosts(job)
-        chosen = job if not others or self._is_free(job) else next(filter(self._can_take_over, others), job)
-        keys = self._keys(job.name, *job.spec.after)
-        return self._runs.submit(job.name, self.hosts.of(chosen), keys, token, counter=self.hosts.of(job)[0])
+        if not others or self._is_free(job, launch):
+            return job
+        return next((other for other in others if self._can_take_over(other, launch)), job)
 
-    def settle(self, job: Job, token: str) -> str | None:
-        return self._runs.settle(job.name, run_key(self.identity, job.name), token)
+    def _is_free(self, job: Job, launch: Launch) -> bool:
+        name = None if launch.is_own else job.name
+        return self.hosts.of(job)[0].is_free_for(name, job.request.gpus, self.hosts.facts_of(job)[0].gpus)
 
-    def _is_free(self, job: Job) -> bool:
-        return self.hosts.of(job)[0].is_free_for(job.name, job.request.gpus, self.hosts.facts_of(job)[0].gpus)
-
-    def _can_take_over(self, job: Job) -> bool:
+    def _can_take_over(self, job: Job, launch: Launch) -> bool:
         with suppress(GpuyardError):
-            self.confirm_current(job)
-            return self._is_free(job)
+            if not launch.is_own:
+                self.confirm_current(job)
+            place, needs = self.hosts.of(job)[0].place, replace(self.artifacts.of(job), code=None)
+            # `up` gives the script only to a host that has a folder of its own.
+            is_ready = folder_records.read(place, layout.script(job.name)) and not self.missing(job, place, needs)
+            return bool(is_ready) and self._is_free(job, launch)
         return False
 
     def _as_it_ran(self, job: Job, run: Run | None) -> Job:

@@ -9,12 +9,14 @@ from gpuyard.backends.hosts.host import LIVE_SCRIPTS, Machine
 from gpuyard.backends.hosts.hosts import Machines, on_those_that_answer
 from gpuyard.backends.hosts.run_state import NodeNotes, decide
 from gpuyard.execution import layout
+from gpuyard.execution.launch import Launch
 from gpuyard.execution.notes import Notes, mark, marked, note, oldest_first
-from gpuyard.execution.run import VISIT, Run, parents_to_wait_for
+from gpuyard.execution.run import VISIT, Run
 from gpuyard.execution.script import call
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.threads import side_by_side
 from gpuyard.remote.transport import UnreachableError
+from gpuyard.storage.records import write_script
 from gpuyard.storage.run_notes import RunNotes
 
 # A scope of its own outlives the login's, where systemd would end that.
@@ -36,7 +38,7 @@ class Runs:
         def ask(machine: Machine) -> str:
             # What is live comes first: a run that ends in between has then left its note.
             scripts = f"(cd {shell.quote(machine.place.folder)}/{layout.RUNS} 2>/dev/null || exit\n{LIVE_SCRIPTS})"
-            notes = self._own.query(machine.place.folder)
+            notes = self._own.query(machine.place.folder, keys)
             return machine.place.ask(f"{machine.runtime.list_running}\n{scripts}\n{notes}").text
 
         answers, self.outage = on_those_that_answer(self._hosts.values(), ask)
@@ -61,10 +63,10 @@ class Runs:
 
     def submit(
         self,
-        name: str,
+        launch: Launch,
         machines: Sequence[Machine],
+        scripts: Sequence[str],
         keys: Mapping[str, str],
-        token: str,
         versions: Sequence[str] = (),
         counter: Machine | None = None,
     ) -> str:
@@ -72,24 +74,35 @@ class Runs:
 
         `counter` is the host that hands out the job's ids, if that is not the first of `machines`.
         """
+        name, token, hosts = launch.name, launch.token, [machine.name for machine in machines]
         if versions and (earlier := _submitted(name, machines, versions)):
             return earlier
         runs = self.find(keys)
-        parents = parents_to_wait_for(name, [parent for parent in keys if parent != name], runs)
-        ports = self._free_ports(machines)
+        parents, ports = launch.parents_among(runs), self._free_ports(machines)
         first = max((int(run.id) for run in runs if run.name == name and run.id.isdigit()), default=0) + 1
+        # A record and results outlast a purge of the notes.
         claim = f"""runs={layout.RUNS}/{name} id={first}; mkdir -p $runs || exit
-until mkdir $runs/$id 2>/dev/null; do [ -d $runs/$id ] || exit; id=$((id + 1)); done; echo $id
+is_used() {{ [ -e {layout.record(name, "$id")}.json ] || [ -e {layout.results(name)}@$id ]; }}
+until ! is_used && mkdir $runs/$id 2>/dev/null; do is_used || [ -d $runs/$id ] || exit; id=$((id + 1)); done; echo $id
 {mark(name, versions[0], '"$id starting"') if versions else ""}"""
         run_id = _in_folder(counter or machines[0], claim).strip()
-        arguments = shell.join([layout.script(name), run_id, str(min(ports)), *(f"{p.name}@{p.id}" for p in parents)])
-        start = f"""{call("submit_once", "gpuyard_begin_submission", f"{layout.RUNS}/{name}", f".{token}")}
-export GPUYARD_TOKEN={token}
+        record, waits = layout.record(name, run_id), (f"{run.name}@{run.id}" for run in parents if run.is_live)
+        arguments = shell.join([f"{record}.sh", run_id, str(min(ports)), *waits])
+
+        def start(machine: Machine, script: str) -> None:
+            signed = launch.script(script, parents, machines[0].place.folder)
+            files = write_script(record, {"sh": signed, "json": f"{launch.record(parents, hosts)}\n"})
+            _in_folder(
+                machine,
+                f"""{call("submit_once", "gpuyard_begin_submission", f"{layout.RUNS}/{name}", f".{token}")}
+mkdir -p {layout.LOGS} && {files} || exit
 {_DETACHED} bash {arguments} >>{layout.LOGS}/{name}-{run_id}.out 2>&1 &
-for _ in $(seq 100); do [ -e {layout.RUNS}/{name}/{run_id}@launched ] || sleep 0.1; done
-{note(name, run_id, "submitted", " ".join(machine.name for machine in machines), self._own.stack, token)}"""
+for _ in $(seq 500); do [ -e {layout.RUNS}/{name}/{run_id}@launched ] || sleep 0.02; done
+{note(name, run_id, "submitted", " ".join(hosts), self._own.stack, token)}""",
+            )
+
         try:
-            side_by_side(machines, lambda machine: _in_folder(machine, f"mkdir -p {layout.LOGS} || exit\n{start}"))
+            side_by_side(zip(machines, scripts, strict=True), lambda each: start(*each))
         except GpuyardError as error:
             # On a single host that has gone silent the run may have started, and then `settle` finds it.
             if versions or machines[1:] or not isinstance(error, UnreachableError):

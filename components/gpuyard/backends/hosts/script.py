@@ -56,7 +56,17 @@ def render(workload: AnyWorkload, needs: Needs, facts: Sequence[Facts], rank: in
     ]
     names = ["variables", "ranks", "supervise", "host", *["activate"] * bool(needs.environment), "holders", "container"]
     if job:
-        names += ["notes", "announce", "job", *["point"] * settings.has_points(workload), *["peers"] * bool(peers)]
+        names += [
+            "notes",
+            "announce",
+            "own_run",
+            "usage",
+            "software",
+            *["parents"] * bool(job.after),
+            "job",
+            *["point"] * settings.has_points(workload),
+            *["peers"] * bool(peers),
+        ]
     names.append("job_main" if job else "interactive_main" if visit else "server_main")
     return script(header, texts, lines, pieces_of(names, HostsCluster, type(runtime)))
 
@@ -90,6 +100,8 @@ def _job_values(workload: AnyWorkload, job: workloads.JobSpec) -> Iterator[str]:
             "time": workload.request.time_s,
             "tasks_with_ranks": workload.request.gpus if job.launch == "per-gpu" else None,
             "waiting_for_parent": WAITS_FOR_PARENT,
+            "even_if_failed": job.even_if_failed,
+            "max_parallel": job.max_parallel,
         }
     )
-    yield from settings.points(job)
+    yield from settings.points(workload)

@@ -1,9 +1,12 @@
 """A `code:` folder as the archive that one ConfigMap holds."""
 
+import base64
 import io
 import tarfile
 from pathlib import Path
+from typing import Any
 
+from gpuyard.backends.kubernetes import names
 from gpuyard.execution.needs import Artifacts
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.code import read_tree
@@ -47,6 +50,23 @@ def pack(folder: Path, root: Path, version: str | None = None) -> bytes:
         fix = f"List large files such as {largest} in .gitignore, and put them in the image or on a volume."
         raise GpuyardError(cause, fix) from None
     return buffer.getvalue()
+
+
+def config_map(name: str, stack_label: str, archive: bytes) -> dict[str, Any]:
+    metadata = {"name": name, "labels": names.stack_labels(stack_label) | {names.ROLE_LABEL: "code"}}
+    body = {"metadata": metadata, "immutable": True, "binaryData": {KEY: base64.b64encode(archive).decode()}}
+    return {"apiVersion": "v1", "kind": "ConfigMap", **body}
+
+
+def files_in(packed: dict[str, Any]) -> dict[str, bytes]:
+    """Reads such a ConfigMap back. A link's content is where it leads."""
+    with tarfile.open(fileobj=io.BytesIO(base64.b64decode(packed["binaryData"][KEY]))) as archive:
+        return {
+            entry.name: file.read()
+            if (file := None if entry.issym() else archive.extractfile(entry))
+            else entry.linkname.encode()
+            for entry in archive
+        }
 
 
 def _without_owner(entry: tarfile.TarInfo) -> tarfile.TarInfo:

@@ -1,9 +1,8 @@
 """Code in ConfigMaps. It goes from the folder to the cluster, so the state holds only its name."""
 
-import base64
 from pathlib import Path
 
-from gpuyard.backends.kubernetes import code, names, ownership
+from gpuyard.backends.kubernetes import code, ownership
 from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError
 from gpuyard.backends.kubernetes.namespace_lifecycle import NamespaceLifecycle
 from gpuyard.plan.build_inputs import local_path
@@ -18,10 +17,8 @@ class Code(NamespaceLifecycle[CodeMapInputs, State]):
     def create(self, inputs: CodeMapInputs) -> State:
         root = Path.cwd()
         archive = code.pack(local_path(root, inputs.source), root, inputs.version)
-        metadata = {"name": inputs.name, "labels": names.stack_labels(inputs.stack_label) | {names.ROLE_LABEL: "code"}}
-        body = {"metadata": metadata, "immutable": True, "binaryData": {code.KEY: base64.b64encode(archive).decode()}}
         try:
-            self.kubectl(inputs).create({"apiVersion": "v1", "kind": "ConfigMap", **body})
+            self.kubectl(inputs).create(code.config_map(inputs.name, inputs.stack_label, archive))
         except AlreadyExistsError:
             self._confirm(inputs)
         return State()

@@ -20,7 +20,7 @@ def job_version(job: Job, artifacts: Artifacts) -> str:
 
 
 def cron_job(job: Job, known: Known, artifacts: Artifacts) -> Manifest:
-    manifest = job_manifests.cron_job(job, known, job_version(job, artifacts))
+    manifest = job_manifests.cron_job(job, known, {job_manifests.VERSION_ANNOTATION: job_version(job, artifacts)})
     _put_in_the_command(job, manifest["spec"]["jobTemplate"])
     return manifest
 

@@ -39,6 +39,8 @@ def recipe_of(job: Job) -> Recipe:
         array=job.spec.array,
         after=list(job.spec.after),
         helper_image=job.on(KubernetesCluster).helper_image,
+        max_parallel=job.spec.max_parallel,
+        only_points=list(job.one_run.points),
     )
 
 
@@ -107,7 +109,7 @@ def main(job: Job, image: object) -> Manifest:
     command, folder = [], None
     if job.spec.run:
         own = [*["scratch"] * bool(job.spec.scratch), *["workdir"] * bool(job.spec.code)]
-        pieces = ["ranks", "supervise", *own, "job_main"]
+        pieces = ["ranks", "supervise", "notes", "usage", *own, "job_main"]
         rest = own_part(pieces_of(pieces, KubernetesCluster))
         command = [
             "/bin/sh",

@@ -1,9 +1,11 @@
 """A stack's jobs in one namespace, as the commands use them."""
 
+import hashlib
+import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -15,6 +17,8 @@ from gpuyard.backends.kubernetes import (
     names,
     objects,
     ownership,
+    records,
+    run_manifests,
     sessions,
     temporary_pods,
 )
@@ -22,25 +26,33 @@ from gpuyard.backends.kubernetes.claim import Claim
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.container import literal
 from gpuyard.backends.kubernetes.control import KubernetesServer
-from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject
-from gpuyard.backends.kubernetes.leftovers import Leftovers, declared_in
+from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError, Kubectl, KubernetesObject
+from gpuyard.backends.kubernetes.leftovers import Leftovers, declared_in, needs_of
 from gpuyard.backends.kubernetes.logs import PodLogReader
 from gpuyard.backends.kubernetes.recipe import Recipe
+from gpuyard.backends.kubernetes.run_manifests import pod_of
 from gpuyard.backends.kubernetes.run_state import rank_of, runs_in
 from gpuyard.backends.kubernetes.runs import Runs
+from gpuyard.backends.maker import Maker
 from gpuyard.execution import in_container
+from gpuyard.execution.declaration import Declaration
+from gpuyard.execution.launch import Launch
 from gpuyard.execution.needs import Artifacts
+from gpuyard.execution.notes import Notes
 from gpuyard.execution.run import VISIT, Run
-from gpuyard.execution.version import declared_version
 from gpuyard.findings import GpuyardError
-from gpuyard.interfaces.control import JobControl, LogReader, Visit, Write
-from gpuyard.plan.model import Identity, Job, Plan, Server
+from gpuyard.interfaces.control import BehindError, JobControl, KeptCode, LogReader, Visit, Write
+from gpuyard.plan.model import BuiltImage, Identity, Job, Plan, PulledImage, Server
+from gpuyard.provider.registry_logins import pull_config
 from gpuyard.remote.transport import UnreachableError
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
-from gpuyard.storage.results.listing import Source
+from gpuyard.storage.fetching.listing import Source
+from gpuyard.storage.records import Declarations, RecordFolder
+from gpuyard.storage.run_notes import RunNotes
 
 T = TypeVar("T")
+_PATIENCE_S = 30
 _PREPARED = "/dev/shm/gpuyard-prepared"
 
 
@@ -50,14 +62,25 @@ class KubernetesJobs(JobControl):
         self._spec = cluster.spec.as_a(KubernetesCluster)
         self._kubectl = Kubectl(self._spec.context, self._spec.namespace)
         self._runs = Runs(self._kubectl, names.stack_label(identity))
-        self._artifacts = Artifacts()
+        self.artifacts = Artifacts()
         self._confirmed: dict[str, KubernetesObject] = {}
+        self._images: dict[str, str] = {}
+        """This has the reference with which each image is deployed, or was pushed for one run."""
         self._is_ours = False
 
     def runs_of(self, *names: str) -> list[Run]:
         listing = self._while_confirming_the_claim(lambda: self._runs.listing(*names))
         self.visits = temporary_pods.visits_in(listing)
-        return self._runs.judged(runs_in(listing))
+        runs = self._runs.judged(runs_in(listing))
+        listed = {(run.name, run.id) for run in runs}
+        for gone in (each.without_its_jobs() for each in records.records_in(listing) if each.key not in listed):
+            later = (
+                n
+                for n, run in enumerate(runs)
+                if run.name == gone.name and run.id.isdigit() and int(run.id) > int(gone.id)
+            )
+            runs.insert(next(later, len(runs)), gone)
+        return runs
 
     def _while_confirming_the_claim(self, ask: Callable[[], T]) -> T:
         """Another stack of the same name has the same labels."""
@@ -73,37 +96,153 @@ class KubernetesJobs(JobControl):
             seen = self._runs.observe_one(run)
         except UnreachableError:
             return None
-        return self._runs.judged([seen])[0] if seen else Run(run.name, run.id, "unknown", "its Job was deleted")
+        return self._runs.judged([seen])[0] if seen else Run(run.name, run.id, "unknown", records.DELETED)
 
     def _cron_job(self, job: Job) -> KubernetesObject:
         found = self._while_confirming_the_claim(lambda: self._kubectl.get(f"cronjob/{names.object_name(job)}"))
         if not found:
-            raise GpuyardError(f"{job.subject} is not on the cluster.", self.run_up)
+            raise BehindError(f"{job.subject} is not on the cluster.", self.run_up)
         ownership.refuse_foreign(found, self._runs.stack_label, job.subject, "Check the stack's name.")
         return found[0]
 
-    def confirm_current(self, job: Job) -> None:
-        there = self._cron_job(job)
-        image = ownership.annotation(there, job_manifests.IMAGE_ANNOTATION)
-        known = replace(objects.stand_ins(job, self._artifacts), image=image, pull_config=None, namespace=None)
-        *needs, wanted = job_manifests.every_object(job, known, declared_version(job, self._artifacts))
+    def confirm_current(self, job: Job, but_for_code: bool = False) -> None:
+        there, versions = self._cron_job(job), job_manifests.versions_of(job, self.artifacts)
+        image = str(ownership.annotation(there, job_manifests.IMAGE_ANNOTATION))
+        known = replace(objects.stand_ins(job, self.artifacts), image=image, pull_config=None, namespace=None)
+        if but_for_code:
+            del versions[job_manifests.VERSION_ANNOTATION]
+            known = replace(known, code=known.code and (records.code_of(there) or known.code))
+        *needs, wanted = job_manifests.every_object(job, known, versions)
         if not _holds(there, wanted):
-            known = replace(known, code=code.name_of(job, first := self._artifacts.of_format_1))
+            known = replace(known, code=code.name_of(job, first := self.artifacts.of_format_1))
             if not _holds(there, format_1.cron_job(job, known, first)):
                 raise self.behind(job)
-        needed = [*map(ownership.address, needs), *([f"configmap/{known.code}"] if known.code else [])]
-        needed += [f"persistentvolumeclaim/{mount.volume.claim}" for mount in job.mounts if mount.volume.claim]
-        present = self._kubectl.run("get", "--ignore-not-found", "--output=name", *needed).split() if needed else []
-        if missing := [address for address in needed if address not in present]:
+        needed = [
+            *map(ownership.address, needs),
+            *([f"configmap/{known.code}"] if known.code and not but_for_code else []),
+        ]
+        for missing in self._missing([*needed, *_claims(job)]):
             fix = f"{self.run_up} The claims in the cluster's `volumes` are yours to make."
-            raise GpuyardError(f"{job.subject} needs {missing[0]}, which is not on the cluster.", fix)
-        self._confirmed[job.name] = there
+            refusal = GpuyardError if missing in _claims(job) else BehindError
+            raise refusal(f"{job.subject} needs {missing}, which is not on the cluster.", fix)
+        self._confirmed[job.name], self._images[self._image_key(job)] = there, image
 
-    def submit(self, job: Job, token: str) -> str:
-        return self._runs.submit(self._confirmed.get(job.name) or self._cron_job(job), [token])
+    def _missing(self, addresses: Sequence[str]) -> list[str]:
+        present = (
+            self._kubectl.run("get", "--ignore-not-found", "--output=name", *addresses).split() if addresses else []
+        )
+        return [address for address in addresses if address not in present]
 
-    def settle(self, job: Job, token: str) -> str | None:
-        return self._runs.settle(job.name, token)
+    def _image_key(self, job: Job) -> str:
+        image = job.image
+        if isinstance(image, BuiltImage):
+            return f"{image.repository} {self.artifacts.image_version(image.recipe)}"
+        assert isinstance(image, PulledImage)
+        return str(image.reference)
+
+    def provide(self, job: Job, maker: Maker) -> None:
+        key, known, image = self._image_key(job), objects.stand_ins(job, self.artifacts), job.image
+        assert isinstance(image, BuiltImage | PulledImage)
+        if key not in self._images:
+            if not (reference := maker.pushed(image) if isinstance(image, BuiltImage) else maker.pinned(key)):
+                raise GpuyardError(f"The image {key} was not found in its registry.", "Check its name and tag.")
+            self._images[key] = reference
+        for claim in self._missing(_claims(job)):
+            raise GpuyardError(
+                f"{job.subject} needs {claim}, which is not on the cluster.", "Make it, or mount another."
+            )
+        addresses = [ownership.address(each) for each in job_manifests.every_object(job, known)[:-1]]
+        # The run's own secrets may have new values.
+        renewed = [address for address in addresses if job.one_run.secrets_suffix and address.startswith("secret/")]
+        if not (wanted := {*self._missing(addresses), *renewed}):
+            return
+        repository = image.repository if isinstance(image, BuiltImage) else image.reference.repository
+        login = (
+            pull_config(maker.registries[image.registry.name], repository)
+            if image.registry and known.pull_config
+            else ""
+        )
+        secrets = maker.secrets_of(job) if job.one_run.secrets_suffix else {}
+        made = job_manifests.every_object(job, replace(known, secrets=secrets, pull_config=login or None))[:-1]
+        listed = {
+            "apiVersion": "v1",
+            "kind": "List",
+            "items": [each for each in made if ownership.address(each) in wanted],
+        }
+        if listed["items"]:
+            self._kubectl.run("apply", "--server-side", "--validate=false", "--filename=-", feed=json.dumps(listed))
+
+    def submit(self, job: Job, launch: Launch) -> str:
+        if not launch.is_own:
+            return self._runs.submit(self._confirmed.get(job.name) or self._cron_job(job), launch)
+        known = replace(
+            objects.stand_ins(job, self.artifacts), image=self._images[self._image_key(job)], namespace=None
+        )
+        if known.pull_config and self._missing([f"secret/{names.pull_secret_name(job)}"]):
+            known = replace(known, pull_config=None)
+        if known.code:
+            archive = code.pack(self.artifacts.tree(job).folder, job.root, self.artifacts.code_version(job))
+            with suppress(AlreadyExistsError):
+                self._kubectl.create(code.config_map(known.code, self._runs.stack_label, archive))
+        return self._runs.submit(job_manifests.cron_job(job, known, {}), launch)
+
+    def repeat(self, run: Run, launch: Launch, maker: Maker) -> str:
+        cron_job, anew = (
+            self._runs.recorded(run.name, run.id)[0].cron_job,
+            f"`gpuyard run {run.name}` runs the job as it is now.",
+        )
+        needed = [address for address in needs_of(cron_job) if address.count("/") == 1]
+        # A registry that needs no login has no Secret.
+        for gone in self._missing([address for address in needed if not address.endswith(".pull")]):
+            raise GpuyardError(f"{run.name}@{run.id} can't be repeated: its {gone} is gone.", anew)
+        if not maker.pinned(image := pod_of(cron_job)["containers"][0]["image"]):
+            raise GpuyardError(f"{run.name}@{run.id} can't be repeated: its image ({image}) is gone.", anew)
+        return self._runs.submit(cron_job, launch)
+
+    def settle(self, name: str, token: str) -> str | None:
+        return self._runs.settle(name, token)
+
+    def declarations(self, name: str | None = None, run_id: str | None = None) -> Declarations:
+        return {each.key: made for each in self._runs.recorded(name, run_id) if (made := each.declaration)}
+
+    @contextmanager
+    def record_folders(self, runs: Sequence[Run]) -> Iterator[list[RecordFolder]]:
+        wanted, near = {(run.name, run.id) for run in runs}, next(filter(None, (run.node for run in runs)), None)
+        recorded = self._runs.recorded(*next(iter(wanted))) if len(wanted) == 1 else self._runs.recorded()
+        readers = {
+            run_manifests.records_folder(each.cron_job): each.cron_job for each in recorded if each.key in wanted
+        }
+        with ExitStack() as pods:
+            found = []
+            for folder, cron_job in readers.items():
+                pod = temporary_pods.reader_pod(pod_of(cron_job), self._spec.helper_image, folder, near)
+                reached = temporary_pods.reached(self._runs, cron_job["metadata"]["name"], pod, _PATIENCE_S)
+                found.append(RecordFolder(pods.enter_context(reached), folder))
+            yield found
+
+    def completed(self, runs: Sequence[Run]) -> list[Run]:
+        if not (gone := [run for run in runs if run.reason == records.DELETED]):
+            return list(runs)
+        own, jobs = RunNotes(str(self.identity)), {run.name for run in gone}
+        noted: dict[tuple[str, str], Notes] = {}
+        with suppress(GpuyardError), self.record_folders(gone) as folders:
+            for each in folders:
+                noted |= own.read(each.transport.run_short(own.query(each.folder, jobs)).text, jobs, each.folder).notes
+        return [records.with_notes(run, noted.get((run.name, run.id))) if run in gone else run for run in runs]
+
+    def kept_code(self, run: Run, made: Declaration) -> KeptCode | None:
+        name = records.code_of(self._runs.recorded(run.name, run.id)[0].cron_job)
+        if not (packed := self._kubectl.get(f"configmap/{name}") if name else []):
+            return None
+        files = code.files_in(packed[0])
+        return KeptCode({name: hashlib.sha256(content).hexdigest() for name, content in files.items()}, lambda _: files)
+
+    def forget_code(self, dry_run: bool) -> list[str]:
+        store = Leftovers(self._kubectl, self._runs.stack_label)
+        kept = sorted({*store.unused(with_kept_code=True).free} - {*store.unused().free})
+        if not dry_run:
+            store.remove(kept)
+        return [f"{self.cluster.name}:{address}" for address in kept]
 
     def cancel(self, run: Run) -> None:
         if run.reason == VISIT:
@@ -128,7 +267,7 @@ class KubernetesJobs(JobControl):
             return sessions.enter(self._kubectl, self._pods(within), visit, script)
         self.confirm_current(job)
         print(f"Asking {self.cluster.name} for a pod like one of `{job.name}`.", file=sys.stderr)
-        pod = _alone(job, _pod_of(self._confirmed[job.name]))
+        pod = _alone(job, pod_of(self._confirmed[job.name]))
         with temporary_pods.started(self._runs, names.object_name(job), pod, job) as name:
             ready = f"until [ -e {_PREPARED} ]; do sleep 0.2; done"
             return sessions.enter(self._kubectl, {0: name}, visit, f"{temporary_pods.ARRIVE}\n{ready}\n{script}")
@@ -141,11 +280,12 @@ class KubernetesJobs(JobControl):
 
     @contextmanager
     def results(self, job: Job, runs: Sequence[Run]) -> Iterator[list[Source]]:
-        folder, there = job_container.output_of(job), self._cron_job(job)
-        if Recipe.of(there).output != folder:
+        if recorded := self._runs.recorded(job.name, runs[-1].id) if runs and runs[-1].output else []:
+            folder, there = str(runs[-1].output), recorded[0].cron_job
+        elif (folder := job_container.output_of(job)) != Recipe.of(there := self._cron_job(job)).output:
             raise self.behind(job)
         near = next(filter(None, (run.node for run in runs)), None)
-        pod = temporary_pods.reader_pod(_pod_of(there), self._spec.helper_image, folder, near)
+        pod = temporary_pods.reader_pod(pod_of(there), self._spec.helper_image, folder, near)
         with temporary_pods.reached(self._runs, names.object_name(job), pod) as transport:
             yield [Source(transport, folder)]
 
@@ -154,15 +294,15 @@ class KubernetesJobs(JobControl):
 
     def clean(self, plan: Plan, cache: bool, dry_run: bool) -> tuple[list[str], list[str]]:
         store = Leftovers(self._kubectl, self._runs.stack_label)
-        found = store.unused(declared_in(plan, self._artifacts))
+        found = store.unused(declared_in(plan, self.artifacts))
         if not dry_run:
             store.remove(found.free)
         place = f"{self.cluster.name}:"
         return [place + name for name in found.free], [place + name for name in found.held]
 
 
-def _pod_of(cron_job: KubernetesObject) -> KubernetesObject:
-    return dict(cron_job["spec"]["jobTemplate"]["spec"]["template"]["spec"])
+def _claims(job: Job) -> list[str]:
+    return [f"persistentvolumeclaim/{mount.volume.claim}" for mount in job.mounts if mount.volume.claim]
 
 
 def _alone(job: Job, pod: KubernetesObject) -> KubernetesObject:

@@ -1,5 +1,8 @@
 """A job as Kubernetes objects: a CronJob that never fires, from which runs are made."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 from gpuyard.backends.kubernetes import container, job_container, names, objects, pod, recipe
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.objects import Known, Manifest, finished
@@ -8,6 +11,8 @@ from gpuyard.execution.version import declared_version
 from gpuyard.plan.model import Job
 
 VERSION_ANNOTATION = "gpuyard/version"
+REST_ANNOTATION = "gpuyard/version-without-code"
+"""`gpuyard run` sends the code itself, and tells by this whether all else is current."""
 IMAGE_ANNOTATION = "gpuyard/image"
 _NEVER = "0 0 31 2 *"
 _COPY_OUT_S = 300
@@ -38,9 +43,17 @@ def _selector(job: Job) -> dict[str, str]:
     return {names.INSTANCE_LABEL: names.object_name(job), names.ROLE_LABEL: "node"}
 
 
-def cron_job(job: Job, known: Known, of_version: str) -> Manifest:
+def versions_of(job: Job, artifacts: Artifacts) -> dict[str, str]:
+    without_code = replace(job, spec=job.spec.model_copy(update={"code": None}))
+    return {
+        VERSION_ANNOTATION: declared_version(job, artifacts),
+        REST_ANNOTATION: declared_version(without_code, artifacts),
+    }
+
+
+def cron_job(job: Job, known: Known, versions: Mapping[str, str]) -> Manifest:
     annotations = {
-        VERSION_ANNOTATION: of_version,
+        **versions,
         IMAGE_ANNOTATION: known.image,
         recipe.ANNOTATION: job_container.recipe_of(job).stored(),
     }
@@ -81,10 +94,10 @@ def pod_of(job: Job, known: Known) -> Manifest:
     }
 
 
-def every_object(job: Job, known: Known, of_version: str = "") -> list[Manifest]:
+def every_object(job: Job, known: Known, versions: Mapping[str, str] | None = None) -> list[Manifest]:
     volume = [results_claim(job, known.namespace)] if job_container.uses_results_volume(job) else []
-    return [*volume, *supports(job, known).values(), cron_job(job, known, of_version)]
+    return [*volume, *supports(job, known).values(), cron_job(job, known, versions or {})]
 
 
 def offline_yaml(job: Job, artifacts: Artifacts) -> str:
-    return objects.as_yaml(every_object(job, objects.stand_ins(job, artifacts), declared_version(job, artifacts)))
+    return objects.as_yaml(every_object(job, objects.stand_ins(job, artifacts), versions_of(job, artifacts)))

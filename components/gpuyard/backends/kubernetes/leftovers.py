@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from gpuyard.backends.kubernetes import code, names, objects
+from gpuyard.backends.kubernetes import code, names, objects, records
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject, selector_text
 from gpuyard.backends.kubernetes.run_state import runs_in
@@ -47,7 +47,7 @@ class Leftovers:
     kubectl: Kubectl
     stack_label: str
 
-    def unused(self, keep: Collection[str] = (), going: str | None = None) -> Unused:
+    def unused(self, keep: Collection[str] = (), going: str | None = None, with_kept_code: bool = False) -> Unused:
         """`going` names a CronJob that is about to be deleted, so its needs don't count."""
         ours = selector_text({names.STACK_LABEL: self.stack_label})
         kept = f"{ours},{names.ROLE_LABEL} in (code,{names.SUPPORT_ROLE})"
@@ -58,8 +58,13 @@ class Leftovers:
             kind, metadata = item["kind"], item["metadata"]
             is_going = metadata.get("deletionTimestamp") or (kind == "CronJob" and metadata["name"] == going)
             if kind in ("CronJob", "Deployment") and not is_going:
-                spare -= {*_needs_of(item)}
-        held = spare & {address for job in _live_jobs(found) for address in _needs_of(job)}
+                spare -= {*needs_of(item)}
+        if any(address.startswith("configmap/") for address in spare):
+            # `rerun` and `diff` need the code of every run that has a record.
+            of_records = f"--output=jsonpath={{..labels.{records.CODE_LABEL}}}"
+            kept_code = self.kubectl.run("get", "configmaps", f"{ours},{records.CODE_LABEL}", of_records).split()
+            spare -= {f"configmap/{name}" for name in kept_code if not with_kept_code}
+        held = spare & {address for job in _live_jobs(found) for address in needs_of(job)}
         # A key isn't listed if its whole Secret is.
         free, staying = ([a for a in sorted(part) if a.rpartition("/")[0] not in part] for part in (spare - held, held))
         return Unused(free, staying)
@@ -80,7 +85,7 @@ def _live_jobs(found: list[KubernetesObject]) -> list[KubernetesObject]:
     return [point.job for run in runs_in(found) if run.verdict().is_live for point in run.points]
 
 
-def _needs_of(workload: KubernetesObject) -> Iterator[str]:
+def needs_of(workload: KubernetesObject) -> Iterator[str]:
     pod = workload["spec"].get("jobTemplate", workload)["spec"]["template"]["spec"]
     yield from (
         f"configmap/{volume['configMap']['name']}" for volume in pod.get("volumes", []) if "configMap" in volume

@@ -1,12 +1,15 @@
 """The resources that stand before and after a cluster's objects, which pulumi-kubernetes makes."""
 
 import os
+from pathlib import Path
 
 from gpuyard.backends.kubernetes import names, ownership, rollout
 from gpuyard.backends.kubernetes.claim import Claim
 from gpuyard.backends.kubernetes.kubectl import Kubectl
 from gpuyard.backends.kubernetes.namespace_lifecycle import NamespaceLifecycle
 from gpuyard.backends.kubernetes.runs import Runs
+from gpuyard.execution.declaration import Declaration
+from gpuyard.execution.launch import Launch
 from gpuyard.findings import GpuyardError
 from gpuyard.lifecycles.submission import Submission
 from gpuyard.provider.schema import (
@@ -114,7 +117,12 @@ class Run(Submission[KubernetesRunInputs], NamespaceLifecycle[KubernetesRunInput
 
     def create(self, inputs: KubernetesRunInputs) -> RunState:
         for cron_job in self.kubectl(inputs).get(f"cronjob/{inputs.cron_job}"):
-            return RunState(run=Runs(self.kubectl(inputs), inputs.stack_label).submit(cron_job, inputs.versions))
+            made = Declaration.read(inputs.declaration)
+            assert made
+            launch = Launch(made.with_commit(Path.cwd()), token=inputs.version)
+            return RunState(
+                run=Runs(self.kubectl(inputs), inputs.stack_label).submit(cron_job, launch, inputs.versions)
+            )
         raise GpuyardError(f"The CronJob `{inputs.cron_job}` is gone.", "Run `pulumi up` again, with its refresh.")
 
 

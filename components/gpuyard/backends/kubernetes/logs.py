@@ -70,7 +70,8 @@ class PodLogReader(LogReader):
 
         def show(point: Point, rank: int, lines: list[bytes]) -> bool:
             parts = [f"point {point.number}"] * (len(everyone) > 1) + [f"node {rank}"] * (point.nodes > 1)
-            return self._show(", ".join(parts), lines)
+            title, values = ", ".join(parts), self.titles.get(point.number)
+            return self._show(f"{values} ({title})" if values and title else values or title, lines)
 
         for point in points:
             for pod in filter(has_log, point.pods):

@@ -29,7 +29,7 @@ def object_name(workload: AnyWorkload) -> str:
 
 def secret_name(workload: AnyWorkload) -> str:
     # No workload's name has a dot. A job that becomes a service must not delete the service's Secret.
-    return object_name(workload) + ".job" * (workload.request.kind == "job")
+    return object_name(workload) + ".job" * (workload.request.kind == "job") + workload.one_run.secrets_suffix
 
 
 def pull_secret_name(workload: AnyWorkload) -> str:

@@ -4,6 +4,7 @@
 import http.client
 import json
 import os
+import re
 import signal
 import ssl
 import sys
@@ -59,21 +60,29 @@ def pauses() -> Any:
         pause = min(pause * 1.05, 15)
 
 
-def wait_for(parents: "list[str]") -> None:
+def wait_for(parents: "list[str]", needs_success: bool) -> None:
     for _ in pauses():
         outcomes = {name: outcome(job(name)) for name in parents}
-        if "failed" in outcomes.values():
+        if needs_success and "failed" in outcomes.values():
             sys.exit(PARENT_FAILED_STATUS)
-        parents = [name for name in parents if not outcomes[name]]
+        # The points of a run whose own gate has failed never start.
+        shut = tuple(name[: -len("-gate")] for name in parents if name.endswith("-gate") and outcomes[name] == "failed")
+        parents = [name for name in parents if not outcomes[name] and re.sub(r"p\d+$", "", name) not in shut]
         if not parents:
             return
 
 
-def release(own: "list[str]", queue: str) -> None:
+def release(own: "list[str]", queue: str, most: int) -> None:
     """A point has all its nodes before the next asks for any, or each could hold half and wait for ever."""
     has_kueue = queue and ask("/apis/kueue.x-k8s.io")
     labels = {"kueue.x-k8s.io/queue-name": queue} if queue else {}
+    started = own[:0]
     for name in own:
+        for _ in pauses():
+            started = [each for each in started if len(started) < most or not outcome(job(each))]
+            if len(started) < most:
+                break
+        started.append(name)
         # Kueue starts a Job that has its label. Without Kueue, no one else would.
         found = job(name, {"metadata": {"labels": labels}, "spec": {} if has_kueue else {"suspend": False}})
         if not found or found["spec"]["completions"] == 1 or name == own[-1]:
@@ -95,5 +104,5 @@ if __name__ == "__main__":
     if sys.argv[1] == "stop":
         stop(sys.argv[2], sys.argv[3])
     else:
-        wait_for(sys.argv[2].split())
-        release(sys.argv[3].split(), sys.argv[4])
+        wait_for(sys.argv[2].split(), sys.argv[6] == "ok")
+        release(sys.argv[3].split(), sys.argv[4], int(sys.argv[5]))

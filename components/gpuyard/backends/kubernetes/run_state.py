@@ -1,5 +1,6 @@
 """The state of runs, from one listing of Jobs and pods."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +9,13 @@ from datetime import datetime
 from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.kubectl import KubernetesObject
 from gpuyard.backends.kubernetes.ownership import annotation, label
-from gpuyard.backends.kubernetes.run_manifests import POINTS_ANNOTATION, SUBMITTED_ANNOTATION, WAITS_ANNOTATION
-from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, Run, Verdict, failure_on, progress_of, with_doubt
+from gpuyard.backends.kubernetes.run_manifests import (
+    OUTPUT_ANNOTATION,
+    POINTS_ANNOTATION,
+    SUBMITTED_ANNOTATION,
+    WAITS_ANNOTATION,
+)
+from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, Attempt, Run, Verdict, failure_on, progress_of, with_doubt
 
 Warnings = Mapping[str, str]
 """This maps an object's uid to the latest warning among its events."""
@@ -66,6 +72,31 @@ class Point:
     @property
     def is_held(self) -> bool:
         return bool(self.job["spec"].get("suspend")) and not label(self.job, names.QUEUE_LABEL)
+
+    @property
+    def main(self) -> KubernetesObject:
+        return dict(self.job["spec"].get("template", {}).get("spec", {}).get("containers", [{}])[0])
+
+    @property
+    def gpus(self) -> int:
+        """Any resource that has a vendor's domain is taken for its GPUs."""
+        limits = self.main.get("resources", {}).get("limits", {})
+        return self.nodes * sum(int(amount) for name, amount in limits.items() if "/" in name)
+
+    def attempt(self) -> Attempt | None:
+        """Once its pods are gone, the Job's own times stand for theirs."""
+        status, verdict = self.job.get("status", {}), self.verdict({})
+        states = [state for pod in self.pods for kind in ("running", "terminated") for state in _states(pod, kind)]
+        has_ended = verdict.state in ("succeeded", "failed")
+        begun = _times(state.get("startedAt") for state in states) or _times([status.get("startTime")] * has_ended)
+        if not begun:
+            return None
+        ends = _times(state.get("finishedAt") for state in states)
+        ends = ends or _times(each.get("lastTransitionTime") for each in status.get("conditions", []))
+        until = int(time.time()) if self.running else max(ends, default=0)
+        code = None if self.running or verdict.state == "queued" else verdict.exit_code
+        nodes = tuple(pod["spec"].get("nodeName", "") for pod in self.pods)
+        return Attempt(self.number, min(begun), max(until, min(begun)), code, nodes)
 
     def verdict(self, warnings: Warnings) -> Verdict:
         if condition(self.job, "Complete"):
@@ -165,14 +196,20 @@ class ObservedRun:
         first, pods = self.points[0].job, [pod for point in self.points for pod in point.pods]
         ends = [end for pod in pods for end in _states(pod, "terminated")]
         doubts = (end.get("message", "").partition(_DOUBT)[2].strip() for end in ends)
-        begun = [state.get("startedAt") for pod in pods for state in _states(pod, "running")]
+        attempts = tuple(filter(None, (point.attempt() for point in self.points)))
+        containers = [each for pod in pods for each in pod.get("status", {}).get("containerStatuses", [])]
+        images = [self.points[0].main.get("image", ""), *(each.get("imageID", "") for each in containers)]
         return replace(
             run,
             reason=with_doubt(run, next(filter(None, doubts), None)),
             token=annotation(first, SUBMITTED_ANNOTATION) or "",
+            output=annotation(first, OUTPUT_ANNOTATION),
+            gpus=self.points[0].gpus,
+            attempts=attempts,
+            digest=next((image.partition("@")[2] for image in images if "@" in image), None),
             submitted=min(_times([first["metadata"]["creationTimestamp"]]), default=None),
-            started=min(_times([*begun, *(end.get("startedAt") for end in ends)]), default=None),
-            ended=None if run.is_live else max(_times(end.get("finishedAt") for end in ends), default=None),
+            started=min((attempt.started for attempt in attempts), default=None),
+            ended=None if run.is_live else max((attempt.until for attempt in attempts), default=None),
         )
 
     @property
@@ -185,7 +222,7 @@ class ObservedRun:
 def _times(stamps: Iterable[str | None]) -> list[int]:
     seconds = (int(datetime.fromisoformat(stamp).timestamp()) for stamp in stamps if stamp)
     # A container that never started has the year 1970.
-    return [time for time in seconds if time > 0]
+    return [moment for moment in seconds if moment > 0]
 
 
 def points_in(listing: Sequence[KubernetesObject]) -> list[Point]:

@@ -6,11 +6,12 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from gpuyard.backends.kubernetes import names, run_manifests
+from gpuyard.backends.kubernetes import names, records, run_manifests
 from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError, Kubectl, KubernetesObject, selector_text
-from gpuyard.backends.kubernetes.recipe import Recipe
+from gpuyard.backends.kubernetes.records import Recorded, records_in
 from gpuyard.backends.kubernetes.run_state import ObservedRun, Warnings, runs_in
-from gpuyard.execution.run import Run, parents_to_wait_for
+from gpuyard.execution.launch import Launch
+from gpuyard.execution.run import Run
 from gpuyard.findings import GpuyardError
 
 _CANCEL_WAIT_S = 30
@@ -25,7 +26,12 @@ class Runs:
         return f"{selector_text({names.STACK_LABEL: self.stack_label})},{names.WORKLOAD_LABEL} in ({','.join(jobs)})"
 
     def listing(self, *jobs: str) -> list[KubernetesObject]:
-        return self.kubectl.get("jobs,pods", self._selector(jobs)) if jobs else []
+        return self.kubectl.get("jobs,pods,configmaps", self._selector(jobs)) if jobs else []
+
+    def recorded(self, name: str | None = None, run_id: str | None = None) -> list[Recorded]:
+        labels = {names.STACK_LABEL: self.stack_label, names.ROLE_LABEL: records.ROLE}
+        labels |= {key: value for key, value in ((names.WORKLOAD_LABEL, name), (names.RUN_LABEL, run_id)) if value}
+        return records_in(self.kubectl.get("configmaps", selector_text(labels)))
 
     def observe(self, *jobs: str) -> list[ObservedRun]:
         return runs_in(self.listing(*jobs))
@@ -50,30 +56,37 @@ class Runs:
             return [run.verdict(warnings) for run in found]
         return runs
 
-    def submit(self, cron_job: KubernetesObject, versions: Sequence[str] = ()) -> str:
-        """A job with `versions` is submitted once, even if the `up` that did so was killed. The first is its token."""
-        name, after = cron_job["metadata"]["labels"][names.WORKLOAD_LABEL], Recipe.of(cron_job).after
-        found = self.observe(name, *after)
+    def submit(self, cron_job: KubernetesObject, launch: Launch, versions: Sequence[str] = ()) -> str:
+        """A job with `versions` is submitted once, even if the `up` that did so was killed."""
+        listing = self.listing(name := launch.name, *launch.after)
+        found = runs_in(listing)
         own = [run for run in found if run.name == name]
         if own and own[-1].verdict().token in versions and self._keep_if_whole(own[-1]):
             return own[-1].id
-        parents = parents_to_wait_for(name, after, [run.verdict() for run in found])
-        held = run_manifests.needs_gate(cron_job, bool(parents))
-        number = max((int(run.id) for run in own if run.id.isdigit()), default=0)
+        parents = launch.parents_among(run.verdict() for run in found)
+        held = run_manifests.needs_gate(cron_job, any(run.is_live for run in parents))
+        used = [*(run.id for run in own), *(each.key[1] for each in records_in(listing) if each.key[0] == name)]
+        number = max((int(run_id) for run_id in used if run_id.isdigit()), default=0)
         made: list[KubernetesObject] = []
         while not made:
-            first, *others = run_manifests.points(cron_job, number := number + 1, held, next(iter(versions), ""))
+            first, *others = run_manifests.points(cron_job, number := number + 1, held, launch, parents)
             # The first Job's name settles which of two submits gets the number.
             with suppress(AlreadyExistsError):
                 made = self.kubectl.create(first)
-        waits = {f"{run.name}@{run.id}": run.scheduler_ids for run in parents}
+        waits = {f"{run.name}@{run.id}": run.scheduler_ids for run in parents if run.is_live}
         try:
-            self.kubectl.create(*others, *(run_manifests.gate(cron_job, [*made, *others], waits) if held else ()))
+            self.kubectl.create(
+                *others, *(run_manifests.gate(cron_job, [*made, *others], waits, launch.even_if_failed) if held else ())
+            )
         except (GpuyardError, KeyboardInterrupt):
             # Half a run would wait for ever, or pass for a whole one.
             with suppress(GpuyardError):
                 self._delete(name, str(number))
             raise
+        # A namespace whose quota of ConfigMaps is used up still gets its run.
+        with suppress(GpuyardError):
+            output = run_manifests.output_of(cron_job, number, launch)
+            self.kubectl.create(records.config_map(cron_job, number, launch.record(parents), output))
         return str(number)
 
     def settle(self, name: str, token: str) -> str | None:

@@ -1,5 +1,6 @@
 """Pods that last for one command: to open a shell like a job's, or to read a job's output."""
 
+import math
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -28,7 +29,9 @@ sleep 5"""
 
 
 @contextmanager
-def started(runs: Runs, name: str, pod: KubernetesObject, like: Job | None = None) -> Iterator[str]:
+def started(
+    runs: Runs, name: str, pod: KubernetesObject, like: Job | None = None, patience_s: float = math.inf
+) -> Iterator[str]:
     """Yields the pod's name once it runs, and removes the pod afterwards. While it waits, it prints why."""
     kubectl, labels = runs.kubectl, {names.STACK_LABEL: runs.stack_label, names.ROLE_LABEL: _ROLE}
     labels |= {names.WORKLOAD_LABEL: like.name} if like else {}
@@ -38,7 +41,7 @@ def started(runs: Runs, name: str, pod: KubernetesObject, like: Job | None = Non
     spec = {"backoffLimit": 0, "ttlSecondsAfterFinished": 60, "template": template}
     (job,) = kubectl.create({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec})
     try:
-        yield _running_pod(runs, job)
+        yield _running_pod(runs, job, patience_s)
     finally:
         with suppress(GpuyardError):
             kubectl.run("delete", "job", job["metadata"]["name"], "--wait=false", "--ignore-not-found")
@@ -51,15 +54,15 @@ def visits_in(listing: Sequence[KubernetesObject]) -> list[Run]:
 
 
 @contextmanager
-def reached(runs: Runs, name: str, pod: KubernetesObject) -> Iterator[Transport]:
+def reached(runs: Runs, name: str, pod: KubernetesObject, patience_s: float = math.inf) -> Iterator[Transport]:
     """Gives a transport into a pod of its own, which lasts as long as this process's shell in it."""
-    with started(runs, name, pod) as running:
+    with started(runs, name, pod, patience_s=patience_s) as running:
         transport = sessions.PodTransport(runs.kubectl, running)
         transport.run_short(ARRIVE)
         yield transport
 
 
-def _running_pod(runs: Runs, job: KubernetesObject) -> str:
+def _running_pod(runs: Runs, job: KubernetesObject, patience_s: float) -> str:
     last, since = None, time.monotonic()
     while True:
         found = points_in(runs.kubectl.get("jobs,pods", f"--selector={names.ROLE_LABEL}={_ROLE}"))
@@ -71,6 +74,8 @@ def _running_pod(runs: Runs, job: KubernetesObject) -> str:
         if not verdict or verdict.state not in ("queued", "running"):
             cause = f"The pod for this command ended at once: {verdict.reason if verdict else 'it was deleted'}"
             raise GpuyardError(cause, "Its image needs sh. For `fetch` and `logs`, set the cluster's `helper_image`.")
+        if time.monotonic() - since > patience_s and verdict.reason:
+            raise GpuyardError(f"No pod can read the results: {verdict.reason}", "See the cluster's `helper_image`.")
         if is_slow and verdict.reason and verdict.reason != last:
             print(f"Waiting for a pod: {(last := verdict.reason)}", file=sys.stderr, flush=True)
         time.sleep(2 if is_slow else 0.5)

@@ -3,10 +3,10 @@
 # From the number in gpuyard_point, this sets ARRAY_INDEX, adds the point's own folder to OUTPUT_DIR,
 # and lists its NAME=VALUE pairs in gpuyard_point_values.
 gpuyard_choose_point() {
-    local separator=/
+    local separator=/ gpuyard_point=${gpuyard_only_points[gpuyard_point]:-$gpuyard_point}
     gpuyard_point_values=()
     gpuyard_each_swept_variable gpuyard_choose_value
-    export ARRAY_INDEX=$((gpuyard_point % ${gpuyard_array:-$gpuyard_points}))
+    export ARRAY_INDEX=$((${gpuyard_array:-0} ? gpuyard_point % gpuyard_array : gpuyard_point))
     OUTPUT_DIR+=${gpuyard_array:+/$ARRAY_INDEX}
 }
 

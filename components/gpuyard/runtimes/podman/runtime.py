@@ -21,7 +21,7 @@ _CGROUPS = "{{.Host.CgroupsVersion}} {{.Host.Security.Rootless}} {{.Host.CgroupC
 class Podman(HostRuntime):
     programs = ("podman",)
     image_artifact = "host_image"
-    has_servers = True
+    has_servers = jobs_are_root = True
     sign = "command -v podman"
     survey = f"command -v podman >/dev/null || exit 127\npodman info --format '{_CGROUPS}' || exit\n{cdi.PRINT}"
     list_tags = """podman ps --all --filter label=gpuyard.uses --format '{{index .Labels "gpuyard.uses"}}'"""

@@ -18,6 +18,7 @@ _START_A_SHARED_CONTAINER = {"--mpi", "--cuda-mpi", "--openmpi-pmi2"}
 class PodmanHpc(Runtime):
     programs = ("podman-hpc",)
     image_artifact = "migrated_image"
+    jobs_are_root = True
 
     def entry_point(self, args: Sequence[str]) -> str:
         return f"exec {shell.join(['/bin/sh', RUNSCRIPT, *args])}"

@@ -4,7 +4,7 @@ import re
 import shlex
 
 from gpuyard.execution import layout
-from gpuyard.plan.directives import passed_through
+from gpuyard.plan.directives import array_range, passed_through
 from gpuyard.plan.gpu_types import site_word
 from gpuyard.plan.model import Job, JobScript
 from gpuyard.plan.requests import scheduler_queue
@@ -91,8 +91,8 @@ def of_script(job: Job, folder: str, tag: str) -> list[str]:
     spec, script = job.spec, job.script
     options = _beside_its_own(job, script) if script else [("N", job.name), *resources(job)]
     # PBS refuses an array of one.
-    if spec.points > 1 and not script:
-        options += [("J", f"0-{spec.points - 1}"), ("r", "y")]
+    if job.request.points > 1 and not script:
+        options += [("J", array_range(job)), ("r", "y")]
     if spec.mail:
         options += [("M", spec.mail.to), ("m", "".join(sorted({_MAIL[event] for event in spec.mail.events})))]
     own = re.sub(r"=([^=,]*\n[^,]*)", r'="\1"', script.request.options.get("v", "")) if script else ""

@@ -51,7 +51,7 @@ def _entry(job_id: str, block: str) -> QueueEntry:
     if letter in ("R", "E", "B", "S", "U"):
         return QueueEntry(job_id, "running", "suspended" if letter in "SU" else None, tag=tag)
     if letter in ("Q", "H", "W", "T", "M"):
-        held = WAITS_FOR_PARENT if "afterok" in field("depend") else "held"
+        held = WAITS_FOR_PARENT if "after" in field("depend") else "held"
         waiting = {"H": held, "W": "waiting for its start time"}.get(letter)
         return QueueEntry(job_id, "queued", comment or waiting, tag=tag)
     if letter not in ("F", "X"):
@@ -100,8 +100,9 @@ class Pbs(Scheduler):
         number = re.split(r"\D", job_id)[0]
         return f"{number}.*OU {number}\\[*.OU" if point is None else f"{number}\\[{point}\\]*.OU"
 
-    def submit(self, script: str, after: Sequence[str] = ()) -> str:
-        waiting = f"-W {shell.quote('depend=afterok:' + ':'.join(after))} " if after else ""
+    def submit(self, script: str, after: Sequence[str] = (), even_if_failed: bool = False) -> str:
+        condition = "depend=afterany" if even_if_failed else "depend=afterok"
+        waiting = f"-W {shell.quote(':'.join([condition, *after]))} " if after else ""
         # A server that keeps no history also forgets a job that has just finished, but that has left a log.
         return f"""{ON_PATH}
 id=$(qsub {waiting}{script}) || exit

@@ -4,7 +4,7 @@ import re
 
 from gpuyard.execution import layout
 from gpuyard.execution.tags import TAG
-from gpuyard.plan.directives import passed_through
+from gpuyard.plan.directives import array_range, passed_through
 from gpuyard.plan.gpu_types import site_word
 from gpuyard.plan.model import Job, JobScript
 from gpuyard.plan.requests import scheduler_queue, tasks_per_node
@@ -79,7 +79,7 @@ def of_script(job: Job, folder: str, tag: str) -> list[str]:
     options = _beside_its_own(job, script, folder) if script else {"job-name": job.name, **resources(job)}
     is_array = spec.array or spec.sweep
     if is_array and not script:
-        options["array"] = f"0-{spec.points - 1}"
+        options["array"] = array_range(job)
     if spec.requeue:
         options |= {"requeue": True, "signal": f"B:USR2@{spec.requeue.warn_before}"}
     # Slurm may start any job again, as after a node's failure, and would empty its log.

@@ -81,7 +81,6 @@ class Slurm(Scheduler):
     directive_mark, submit_program, cancel_program = "#SBATCH", "sbatch", "scancel"
     # Slurm's default MaxArraySize.
     most_points = 1001
-    takes_arguments = True
     unconfigured = ("Could not establish a configuration source",)
     silent = ("Unable to contact slurm controller", "Socket timed out")
     # A job can run in a hidden partition.
@@ -108,8 +107,9 @@ class Slurm(Scheduler):
     def log_pattern(self, name: str, job_id: str, point: int | None = None) -> str:
         return f"{name}-{job_id}.out {name}-{job_id}_*.out" if point is None else f"{name}-{job_id}_{point}.out"
 
-    def submit(self, script: str, after: Sequence[str] = ()) -> str:
-        waiting = f"--dependency=afterok:{':'.join(after)} --kill-on-invalid-dep=yes " if after else ""
+    def submit(self, script: str, after: Sequence[str] = (), even_if_failed: bool = False) -> str:
+        condition = "afterany" if even_if_failed else "afterok"
+        waiting = f"--dependency={condition}:{':'.join(after)} --kill-on-invalid-dep=yes " if after else ""
         return f"""{_FORGET}
 id=$(sbatch --parsable {waiting}{script}) || exit
 id=$(echo "$id" | tail -n 1)

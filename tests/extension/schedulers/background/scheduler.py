@@ -14,7 +14,7 @@ class Background(Scheduler):
     def script_values(self, job):
         return {"niceness": job.on(BackgroundCluster).niceness}
 
-    def submit(self, script, after=()):
+    def submit(self, script, after=(), even_if_failed=False):
         tag = f"$(sed -n 's/^#BG tag=//p' {script})"
         return f"""setsid sh -c 'exec bash "$0" "$1" >logs/$$.out 2>&1' {script} "{tag}" >/dev/null 2>&1 & id=$!"""
 

@@ -8,12 +8,16 @@ gpuyard_run_task() {
     cd "$OUTPUT_DIR" || return
     [ -z "${gpuyard_scratch:-}" ] || gpuyard_use_scratch
     [ -z "${gpuyard_restarts:-}" ] || gpuyard_start_messenger
+    (($1 == 0 || $2 > 0)) || gpuyard_sample_this_node "$1"
     gpuyard_start_container
     local status=$?
+    (($1 == 0)) || gpuyard_stop_sampler
     [ -z "${gpuyard_messenger:-}" ] || kill "$gpuyard_messenger" 2>/dev/null
     ((status == 0 || gpuyard_tasks == 1)) || echo "$status $NODE_RANK $(uname -n)" >>"$GPUYARD_LIVE/failure"
     return "$status"
 }
+
+gpuyard_sample_this_node() { gpuyard_start_sampler "$BASHPID" "$1" "${CUDA_VISIBLE_DEVICES:-${ROCR_VISIBLE_DEVICES:-}}"; }
 
 # A container's first shell runs this, with the command in $0. It stays, since a runtime passes on to it a TERM that
 # the user's program has had already.
@@ -81,6 +85,8 @@ gpuyard_finish() {
     )
     [ ! -e "$GPUYARD_LIVE/idle" ] || gpuyard_note stopped
     gpuyard_note_doubts
+    gpuyard_stop_measuring
+    gpuyard_remove_copy
     rm -rf "$GPUYARD_LIVE"
     { [ -n "${gpuyard_again:-}" ] && gpuyard_queue_again; } || gpuyard_note_exit "$status"
     exit "$status"

@@ -15,11 +15,14 @@ set -e
 gpuyard_take_port
 gpuyard_export_variables
 gpuyard_set_paths
+gpuyard_choose_folders
+[ -z "${gpuyard_parents:-}" ] || gpuyard_find_parents
 export GPUYARD_RUNTIME GPUYARD_IMAGE OUTPUT_DIR
 gpuyard_note_folders || true
 [ -z "$gpuyard_point" ] || gpuyard_enter_point
 gpuyard_has_output=yes
 mkdir -p "$OUTPUT_DIR" ${gpuyard_scratch:+"$SCRATCHDIR/tmp"}
+gpuyard_copy_code
 gpuyard_prepare_runtime
 cd "${gpuyard_code:-$OUTPUT_DIR}" || exit
 gpuyard_run_and_wait "$@"

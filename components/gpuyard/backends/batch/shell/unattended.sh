@@ -3,7 +3,7 @@
 # The last attempt decides, so the notes of the one before are put aside.
 gpuyard_begin_attempt() {
     local note notes=$GPUYARD_DIR/.gpuyard/runs/$gpuyard_job/$RUN_ID
-    for note in {started,exit,failure,doubt}${gpuyard_point:+.$gpuyard_point}; do
+    for note in {started,alive,exit,failure,doubt}${gpuyard_point:+.$gpuyard_point}; do
         ((RESTART_COUNT == 0)) || [ ! -e "$notes@$note" ] || mv "$notes@$note" "$notes@attempt.$((RESTART_COUNT - 1)).$note"
     done
     gpuyard_note_point started "$MASTER_ADDR ${gpuyard_hosts[*]:1}"
@@ -22,6 +22,7 @@ gpuyard_pass_signals_on() {
 
 gpuyard_run_tasks() {
     local name
+    gpuyard_record_software packages gpuyard_list_packages
     # A task's shell on another node reads our values and functions from this file.
     {
         declare -p "${!gpuyard_@}"
@@ -35,9 +36,21 @@ gpuyard_run_tasks() {
     wait "$gpuyard_pid"
 }
 
+# A large image that is being read for its digest holds up no run.
+gpuyard_stop_measuring() {
+    gpuyard_stop_sampler
+    [ -z "${gpuyard_again:-}" ] || gpuyard_note_point alive
+    for _ in {1..30}; do kill -0 "${gpuyard_digesting:-}" 2>/dev/null && sleep 0.1 || return 0; done
+    kill "$gpuyard_digesting"
+}
+
 gpuyard_run_and_wait() {
     local status=0
     [ -z "${gpuyard_mail_to:-}" ] || gpuyard_mail_address
+    export GPUYARD_SAMPLED="$GPUYARD_LIVE;"
+    gpuyard_sampled=$GPUYARD_SAMPLED
+    gpuyard_sample_this_node 0
+    [ -z "${GPUYARD_IMAGE:-}" ] || { gpuyard_record_software digest gpuyard_image_digest >/dev/null 2>&1 & gpuyard_digesting=$!; }
     # The work is in the background, so that a signal is handled when it comes.
     gpuyard_work "$@" &
     gpuyard_pid=$!

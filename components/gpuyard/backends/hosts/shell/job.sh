@@ -19,7 +19,7 @@ wait_for_parents() {
         { read -r _ pid birth _ <"$parent@launched"; } 2>/dev/null || { ((gpuyard_nodes > 1)) && continue; } || { why=parent && return 1; }
         gpuyard_note waiting "$gpuyard_waiting_for_parent"
         while [ ! -e "$parent@ended" ] && [ "$(born "$pid")" = "$birth" ]; do pause || return; done
-        grep -qs ' 0$' "$parent@ended" || { why=parent && return 1; }
+        [ -n "${gpuyard_even_if_failed:-}" ] || grep -qs ' 0$' "$parent@ended" || { why=parent && return 1; }
     done
 }
 
@@ -52,7 +52,7 @@ run_setup() {
 
 # run_container NAME OPTION... Nodes reserve their GPUs in the order of their ranks, so two runs can't block each other.
 run_container() {
-    local said status attached began
+    local said status attached began gpuyard_sampled="$GPUYARD_LIVE;"
     if ((gpuyard_nodes == 1)); then gpuyard_take_port; else ((NODE_RANK == 0)) || await $((NODE_RANK - 1)) reserved; fi || return
     while said=$(create_container "$1" --label "gpuyard.run=$gpuyard_key.$gpuyard_run_id" "${exported[@]}" "${@:2}"); (((status = $?) == 75)); do
         gpuyard_note waiting "$said" && pause && pause || return
@@ -60,15 +60,17 @@ run_container() {
     ((status == 0)) || { echo "gpuyard: ${said:-its container was not made}" >&2 && return 125; }
     gpuyard_note_point reserved
     ((gpuyard_nodes == 1)) || await $((gpuyard_nodes - 1)) reserved || { remove_container "$1"; return 1; }
-    gpuyard_note_point started && began=$SECONDS
+    gpuyard_note_point started "$gpuyard_hosts" && began=$SECONDS
     start_container "$1" &
     attached=$!
+    gpuyard_start_sampler "$attached" "$NODE_RANK" "$( ((gpuyard_gpus == 0)) || gpus_of_container "$1")"
     while kill -0 "$attached" 2>/dev/null; do
         [ -z "${gpuyard_time:-}" ] || ((SECONDS - began <= gpuyard_time)) || why='time'
         { [ -z "$why" ] && pause; } || stop_container "$1"
     done
     wait "$attached"
     status=$? ended=$(end_of_container "$1")
+    gpuyard_stop_sampler
     remove_container "$1"
     [ -z "$why" ] || status=143
     return "$status"
@@ -81,8 +83,13 @@ run_job() {
     wait_for_parents "$@" || return
     ((gpuyard_nodes == 1)) || meet_peers || return
     [ -n "${gpuyard_has_points:-}" ] || gpuyard_announce "$gpuyard_hosts"
+    gpuyard_choose_folders || return
     gpuyard_note_folders
+    [ -z "${gpuyard_parents:-}" ] || gpuyard_find_parents
+    # Points share their copy of the code only if `setup`, which runs once, may write to it.
+    [ -n "${gpuyard_has_points:-}" ] && [ -z "${gpuyard_setup:-}" ] || gpuyard_copy_code || return
     prepare_runtime || return
     [ -z "${gpuyard_setup:-}" ] || run_setup || return
+    if [ -n "${GPUYARD_IMAGE:-}" ]; then gpuyard_record_software digest gpuyard_image_digest; else gpuyard_record_software packages gpuyard_list_packages; fi
     if [ -n "${gpuyard_has_points:-}" ]; then run_all_points; else with_live_folder run_container "$gpuyard_container"; fi
 }

@@ -7,7 +7,7 @@ import pulumi
 
 from gpuyard.backends.kubernetes import format_1, job_container, job_manifests, names
 from gpuyard.backends.kubernetes.resources.workload import WorkloadObjects
-from gpuyard.execution.version import declared_version
+from gpuyard.execution.declaration import declaration_of
 from gpuyard.plan.model import Job
 from gpuyard.provider import schema
 from gpuyard.resources.cluster import DeclaredJob, versions
@@ -20,13 +20,20 @@ def declare_job(
     job: Job, cluster: "KubernetesResources", parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]
 ) -> DeclaredJob:
     objects, name = WorkloadObjects(job, cluster, parent), names.object_name(job)
-    version = declared_version(job, cluster.shared.artifacts)
+    annotations = job_manifests.versions_of(job, cluster.shared.artifacts)
+    version = annotations[job_manifests.VERSION_ANNOTATION]
     volume = [cluster.results(job)] if job_container.uses_results_volume(job) else []
     objects.declare(job_manifests.supports(job, objects.known))
-    objects.declare({"main": job_manifests.cron_job(job, objects.known, version)}, volume)
+    objects.declare({"main": job_manifests.cron_job(job, objects.known, annotations)}, volume)
     cluster.users_of_code.append(objects.own(schema.GuardInputs, {"instance": name}))
     if job.spec.submit != "on-change":
         return DeclaredJob(None, None)
     former = format_1.job_version(job, cluster.shared.artifacts.of_format_1)
-    inputs = {"job": job.name, "cron_job": name, **versions(version, former, objects.image, *parent_runs)}
+    made = declaration_of(job, cluster.shared.artifacts).stored()
+    inputs = {
+        "job": job.name,
+        "cron_job": name,
+        "declaration": made,
+        **versions(version, former, objects.image, *parent_runs),
+    }
     return DeclaredJob(None, objects.own(schema.KubernetesRunInputs, inputs).output("run"))

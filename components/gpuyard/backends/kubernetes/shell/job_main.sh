@@ -3,6 +3,17 @@
 
 export GPUYARD_LIVE="$gpuyard_own"
 
+# A run that `kubectl create job` has made has no record.
+if [ -n "${GPUYARD_RECORDS:-}" ]; then
+    # shellcheck disable=SC2086 # It has three words.
+    set -- "$1" $GPUYARD_SIGNATURE
+    GPUYARD_DIR=$GPUYARD_RECORDS gpuyard_run_id=$RUN_ID gpuyard_point=${GPUYARD_POINT:-} gpuyard_owner=$2 gpuyard_tag=.$3 gpuyard_points=$4
+    export GPUYARD_SAMPLED="$GPUYARD_SIGNATURE"
+    gpuyard_sampled=$GPUYARD_SAMPLED
+    [ "$NODE_RANK" != 0 ] || gpuyard_note_point started "$GPUYARD_NODE" 2>/dev/null || :
+    gpuyard_start_sampler $$ "$NODE_RANK" ""
+fi
+
 run_tasks() {
     announce_pod
     gpuyard_supervise "$1" "${gpuyard_tasks_with_ranks:-0}"
@@ -41,6 +52,11 @@ fi
 echo "$cause" >/dev/termination-log
 [ -z "${gpuyard_scratch:-}" ] || gpuyard_copy_scratch "" "${GPUYARD_NOTES:+$GPUYARD_NOTES/claims}" "$NODE_RANK" || [ "$status" != 0 ] || status=1
 ! command -v save_workdir >/dev/null || save_workdir
+gpuyard_stop_sampler
+# Any node's failure is the point's, so a success is noted only by the first node, and never over a failure.
+if [ -n "${GPUYARD_RECORDS:-}" ] && { [ "$status" != 0 ] || { [ "$NODE_RANK" = 0 ] && [ -z "$(cat "${GPUYARD_NOTES:-/dev/null}/failure")" ]; }; }; then
+    gpuyard_note_exit "$status"
+fi 2>/dev/null
 [ ! -s "$GPUYARD_LIVE/doubts" ] || tail -n 1 "$GPUYARD_LIVE/doubts" | sed 's/^/doubt: /' >>/dev/termination-log
 if [ "$gpuyard_nodes" != 1 ]; then
     : >"$GPUYARD_NOTES/$NODE_RANK.ended"

@@ -4,11 +4,13 @@
 # Whatever is newer than this was written by the job.
 touch -t 200001020000 "$gpuyard_own/unpacked" && find "$CODE_DIR" -type f -exec touch -t 200001010000 {} + 2>/dev/null || true
 
+kept=$OUTPUT_DIR/.gpuyard/workdir
+[ "$NODE_RANK" = 0 ] || kept=$kept/node-$NODE_RANK
+[ -z "${GPUYARD_RESUMES:-}" ] || [ ! -d "$kept" ] || cp -Rn "$kept/." "$CODE_DIR" || true
+
 save_workdir() (
     cd "$CODE_DIR" && written=$(find . -name __pycache__ -prune -o -type f -newer "$gpuyard_own/unpacked" -print) 2>/dev/null || exit 0
     [ -n "$written" ] || exit 0
-    kept=$OUTPUT_DIR/.gpuyard/workdir
-    [ "$NODE_RANK" = 0 ] || kept=$kept/node-$NODE_RANK
     mkdir -p "$kept" && printf '%s\n' "$written" | while IFS= read -r file; do
         mkdir -p "$kept/${file%/*}" && cp -f "$file" "$kept/$file" || exit
     done && exit

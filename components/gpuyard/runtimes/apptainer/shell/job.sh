@@ -21,6 +21,15 @@ gpuyard_bind() { gpuyard_binds+=(--bind "$1:$2${3:+:$3}"); }
 gpuyard_in_container() {
     local gpuyard_binds=()
     gpuyard_each_mount gpuyard_bind
+    [ -z "${gpuyard_parents:-}" ] || gpuyard_each_parent gpuyard_bind
     PATH=$GPUYARD_LIVE/bin:$PATH "$GPUYARD_RUNTIME" exec ${gpuyard_gpu_flag:+"--$gpuyard_gpu_flag"} "$@" "${gpuyard_binds[@]}" "$GPUYARD_IMAGE" /bin/sh -c \
         "${gpuyard_first_inside:-}$gpuyard_inside" "$gpuyard_environment$gpuyard_run"
+}
+
+# A SIF is read once, and its checksum is then known by its size and its time.
+gpuyard_image_digest() {
+    local known sum
+    known=$GPUYARD_DIR/.gpuyard/digests/${GPUYARD_IMAGE##*/}.$(stat -Lc %s.%Y "$GPUYARD_IMAGE")
+    cat "$known" && return
+    sum=$(nice sha256sum <"$GPUYARD_IMAGE") && mkdir -p "${known%/*}" && echo "sha256:${sum%% *}" | tee "$known"
 }

@@ -25,7 +25,7 @@ reserve() {
     # Its own script may remove it at any moment, so one answer has to say it all.
     if holder=$(podman container inspect --format '{{index .Config.Labels "gpuyard.stack"}} {{index .Config.Labels "gpuyard.script"}}' "$1" 2>/dev/null); then
         [ "${holder% *}" = "$gpuyard_stack" ] || { echo "the container $1 exists, and this stack didn't make it" && return 1; }
-        if [ "${holder##* }" != $$ ] && grep -qsF "$gpuyard_job.sh" "/proc/${holder##* }/cmdline"; then
+        if [ "${holder##* }" != $$ ] && grep -qsF -e "$gpuyard_job.sh" -e "records/$gpuyard_job/" "/proc/${holder##* }/cmdline"; then
             echo "waiting for the container $1 of another run to end" && return 75
         fi
         podman rm --force --ignore "$1" >/dev/null
@@ -52,6 +52,10 @@ create_container() (
         --env NVIDIA_VISIBLE_DEVICES=void "${gpuyard_variables[@]/#/--env=}" ${gpuyard_scratch:+"--env=SCRATCHDIR=$OUTPUT_DIR"}
     )
     [ -z "${gpuyard_run_id:-}" ] || gpuyard_options+=(--volume "$GPUYARD_LIVE:/run/gpuyard" --env GPUYARD_LIVE=/run/gpuyard)
+    [ -z "${gpuyard_sampled:-}" ] || gpuyard_options+=(--env "GPUYARD_SAMPLED=$gpuyard_sampled")
+    # shellcheck disable=SC2317,SC2329 # It is called by its name.
+    add_volume() { gpuyard_options+=(--volume "$1:$2"); }
+    [ -z "${gpuyard_parents:-}" ] || gpuyard_each_parent add_volume
     gpuyard_add_options
     if [ -z "${gpuyard_run:-}" ]; then
         reserve "$@" "${gpuyard_options[@]}" "$GPUYARD_IMAGE" "${gpuyard_args[@]}"
@@ -62,6 +66,8 @@ create_container() (
 )
 
 prepare_runtime() { :; }
+gpuyard_image_digest() { podman image inspect --format '{{.Digest}}' "$GPUYARD_IMAGE"; }
+gpus_of_container() { label "$1" gpus; }
 start_container() { podman start --attach --sig-proxy=false "$1"; }
 enter_container() { podman start --attach --interactive "$1"; }
 stop_container() { podman stop --ignore --time 10 "$1" >/dev/null; }

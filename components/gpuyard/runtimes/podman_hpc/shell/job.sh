@@ -24,10 +24,11 @@ gpuyard_in_container() {
     local -A gpuyard_volumes
     gpuyard_volume "$HOME" "$HOME"
     gpuyard_each_mount gpuyard_volume
+    [ -z "${gpuyard_parents:-}" ] || gpuyard_each_parent gpuyard_volume
     local gpuyard_options=(
         # In a rootless container root is you. As process 1, the command would ignore the scheduler's signals.
         --user=0:0 --group-add=keep-groups --security-opt=label=disable --network=host --ipc=host --pid=host --uts=host
-        "${gpuyard_variables[@]/#/--env=}" --env={HOME,CUDA_VISIBLE_DEVICES,GPUYARD_NODE_ENV,GPUYARD_COMMAND,OUTPUT_DIR}
+        "${gpuyard_variables[@]/#/--env=}" --env={HOME,CUDA_VISIBLE_DEVICES,GPUYARD_SAMPLED,GPUYARD_NODE_ENV,GPUYARD_COMMAND,OUTPUT_DIR}
         ${gpuyard_code:+--env=CODE_DIR} ${gpuyard_scratch:+--env=SCRATCHDIR --env=TMPDIR} ${gpuyard_per_gpu:+--env=RANK --env=LOCAL_RANK}
         ${gpuyard_gpu_flag:+--gpu} ${gpuyard_is_interactive:+--interactive} "$@"
     )
@@ -37,3 +38,5 @@ gpuyard_in_container() {
         "$GPUYARD_RUNTIME" run --rm --pull=never --log-driver=none "${gpuyard_options[@]}" "${gpuyard_volumes[@]}" --entrypoint=/bin/sh \
         -- "$GPUYARD_IMAGE" -c "${gpuyard_first_inside:-}"'eval "$GPUYARD_NODE_ENV"; unset GPUYARD_NODE_ENV; exec /bin/sh -c "$0" "$GPUYARD_COMMAND"' "$gpuyard_inside"
 }
+
+gpuyard_image_digest() { "$GPUYARD_RUNTIME" images --format '{{.Digest}}' "$GPUYARD_IMAGE" | head -n 1; }

@@ -25,6 +25,7 @@ become_task() {
     read -r _ _ held _ <"$holders_folder/$name" || exit
     gpuyard_export_variables
     export "$gpuyard_gpu_variable=${held#none}" CUDA_DEVICE_ORDER=PCI_BUS_ID GPUYARD_HOLDER=$holders_folder/$name
+    export GPUYARD_SAMPLED=${gpuyard_sampled:-}
     # A host's scratch is its output folder, which is on its own disk.
     [ -z "${gpuyard_scratch:-}" ] || export SCRATCHDIR=$OUTPUT_DIR
     echo "$BASHPID" >"$holders_folder/.$name" || exit
@@ -34,6 +35,7 @@ become_task() {
 start_container() { become_task "$1" setsid; }
 enter_container() (become_task "$1")
 stop_container() { end_processes "$1.$gpuyard_key" 10; }
+gpus_of_container() { cut -d ' ' -f 3 "$holders_folder/$1.$gpuyard_key"; }
 end_of_container() { date +%s%N; }
 
 # What the job has left running ends with it, as it would with a container.

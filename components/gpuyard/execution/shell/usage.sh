@@ -1,0 +1,39 @@
+# shellcheck shell=sh
+
+# gpuyard_start_sampler PID RANK GPUS measures this node's GPUs, and the processes that have GPUYARD_SAMPLED set to
+# $gpuyard_sampled, until it is stopped or PID is gone. GPUS lists those that are the run's, where it sees others too.
+gpuyard_start_sampler() {
+    (
+        set +e
+        unset GPUYARD_SAMPLED
+        pause=1 record=$GPUYARD_DIR/records/$gpuyard_job/$gpuyard_run_id
+        trap 'kill $! 2>/dev/null; exit' TERM
+        mkdir -p "${record%/*}" && exec >>"$record.usage.${gpuyard_point:-0}.$2" || exit
+        echo "node $(uname -n) $3"
+        while kill -0 "$1"; do
+            gpuyard_sample
+            [ "$2" != 0 ] || [ "$pause" -lt 8 ] || gpuyard_note_point alive
+            sleep "$pause" &
+            wait $!
+            pause=$((pause < 16 ? pause * 2 : 30))
+        done
+    ) </dev/null >/dev/null 2>&1 &
+    gpuyard_sampler=$!
+}
+
+gpuyard_stop_sampler() { [ -z "${gpuyard_sampler:-}" ] || { kill "$gpuyard_sampler" && wait "$gpuyard_sampler"; } 2>/dev/null || :; }
+
+# A line has the time and, if any process was found, their CPU time in ticks and their peak memory in KB.
+gpuyard_sample() {
+    # shellcheck disable=SC2046 # These paths hold no space.
+    echo "at $(date +%s) $(cat /dev/null $(grep -lsF "GPUYARD_SAMPLED=$gpuyard_sampled" /proc/[0-9]*/environ | sed 's/environ$/stat/; p; s/$/us/') | awk '
+        /^[0-9]+ \(/ { sub(/.*\) /, ""); ticks += $12 + $13 + $14 + $15 }
+        /^VmHWM:/ { kb += $2 }
+        END { if (kb) printf "%.0f %.0f", ticks, kb }')"
+    [ "$gpuyard_gpus" != 0 ] || return 0
+    if command -v nvidia-smi >/dev/null; then
+        timeout 20 nvidia-smi --query-gpu=index,uuid,utilization.gpu,memory.used,memory.total,name --format=csv,noheader,nounits | sed 's/^/nvidia /'
+    elif command -v rocm-smi >/dev/null; then
+        timeout 20 rocm-smi --showuse --showmeminfo vram --showproductname --csv | sed 's/^/rocm /'
+    fi
+}
