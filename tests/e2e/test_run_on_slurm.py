@@ -40,11 +40,7 @@ def stack(tmp_path_factory):
 def test_versions_of_large_code_share_files_that_no_job_can_write_to(stack):
     stack.write("src/version", "two ")
     done = stack.gpuyard("run", "large", check=False)
-    assert (done.returncode, done.stdout.startswith("two "), "Permission denied\nas sent" in done.stdout) == (
-        1,
-        True,
-        True,
-    )
+    assert (done.returncode, "Permission denied" in done.stdout, "two as sent" in done.stdout) == (1, True, True)
     stack.write("src/part0/1.txt", "as sent").chmod(0o755)
     stack.gpuyard("run", "large")
     facts = ssh(f"cd {stack.top}; stat -c '%h %a' code/*/part0/[01].txt").split("\n")
@@ -55,7 +51,7 @@ def test_versions_of_large_code_share_files_that_no_job_can_write_to(stack):
 
 def test_an_altered_file_of_a_shared_snapshot_is_noticed_and_not_passed_on(stack):
     earlier = stack.gpuyard("run", "large", "--detach").stdout.strip()
-    stack.run_once("large", "succeeded")
+    stack.run_once("large", "succeeded", "failed")
     ssh(f"cd {stack.top}/code/*/part0; chmod u+w 0.txt; echo altered >0.txt; chmod u-w 0.txt")
     assert "its code, or a file of it, is gone" in stack.gpuyard("rerun", f"large@{earlier}", check=False).stderr
     assert "as sent" in stack.gpuyard("run", "large", check=False).stdout

@@ -49,6 +49,9 @@ def test_lists_removals_and_a_swept_variable(with_keys):
         "sweep: {A: [1, 2], B: [3]}, modules: a", {"env.A": "0.50", "sweep.B": "[1e-4, 1.0]", "modules": ""}, SLURM
     )
     assert (points(job), job.spec.modules) == ([{"A": "0.50", "B": "1e-4"}, {"A": "0.50", "B": "1.0"}], ())
+    for values in ({"sweep.A": "[2, 3]"}, {"sweep": "{A: [2, 3]}"}):
+        plan, job = with_keys("env: {A: 1, B: 1}", values, SLURM)
+        assert (plan.findings, points(job), job.env) == ([], [{"A": "2"}, {"A": "3"}], {"B": "1"})
     with pytest.raises(GpuyardError, match="`sweep` is not a mapping"):
         with_keys("sweep: [{A: 1}]", {"sweep.A": "2"}, SLURM)
 

@@ -202,7 +202,7 @@ def _start(session: Session, job: Job, detach: bool, resumes: Run | None) -> Non
 def _follow(session: Session, cluster: Entry[Cluster], launch: Launch, run_id: str, detach: bool) -> None:
     made, target = launch.declaration, f"{launch.name}@{run_id}"
     gpus = counted(made.request["gpus"] * made.request["nodes"], "GPU", "no")
-    points = f", for each of {counted(len(made.points), 'point')}" if made.points else ""
+    points = f", for each of {len(made.points):,} points" if made.points[1:] else ""
     cost = (
         f", at most {Cost(made.price['at_most'], made.price['unit'])}" if made.price and made.price["at_most"] else ""
     )

@@ -50,6 +50,8 @@ def _set(job: dict[str, Any], path: list[str], text: str, origin: Origin) -> Non
         holder[path[-1]] = _plain(parse(text, str(origin.location.file))[0])
     else:
         holder[path[-1]] = text if path[0] in (*_TEXT, "sweep") else scalars.plain_value(text)
+    if path[0] == "sweep" and isinstance(job.get("sweep"), dict) and isinstance(job.get("env"), dict):
+        job["env"] = {name: value for name, value in job["env"].items() if name not in job["sweep"]}
 
 
 def _pin(sweep: Any, name: str, text: str) -> bool:

@@ -7,6 +7,8 @@ gpuyard_start_sampler() {
         set +e
         unset GPUYARD_SAMPLED
         pause=1 record=$GPUYARD_DIR/records/$gpuyard_job/$gpuyard_run_id
+        # BusyBox's grep sees past a NUL with a pattern, and not with a fixed string.
+        mark=GPUYARD_SAMPLED=$(printf %s "$gpuyard_sampled" | sed 's/[[*\\]/./g')
         trap 'kill $! 2>/dev/null; exit' TERM
         mkdir -p "${record%/*}" && exec >>"$record.usage.${gpuyard_point:-0}.$2" || exit
         echo "node $(uname -n) $3"
@@ -26,7 +28,7 @@ gpuyard_stop_sampler() { [ -z "${gpuyard_sampler:-}" ] || { kill "$gpuyard_sampl
 # A line has the time and, if any process was found, their CPU time in ticks and their peak memory in KB.
 gpuyard_sample() {
     # shellcheck disable=SC2046 # These paths hold no space.
-    echo "at $(date +%s) $(cat /dev/null $(grep -lsF "GPUYARD_SAMPLED=$gpuyard_sampled" /proc/[0-9]*/environ | sed 's/environ$/stat/; p; s/$/us/') | awk '
+    echo "at $(date +%s) $(cat /dev/null $(grep -ls "$mark" /proc/[0-9]*/environ | sed 's/environ$/stat/; p; s/$/us/') | awk '
         /^[0-9]+ \(/ { sub(/.*\) /, ""); ticks += $12 + $13 + $14 + $15 }
         /^VmHWM:/ { kb += $2 }
         END { if (kb) printf "%.0f %.0f", ticks, kb }')"
