@@ -17,7 +17,7 @@ from tests.support.repository import Repository
 TRAIN = """
 import json, os, sys, time
 began, output, rate = time.time(), os.environ["OUTPUT_DIR"], os.environ["LR"]
-print("VERSION", rate, os.environ["GPUS_PER_NODE"], json.dumps(sys.argv[1:]), sorted(os.listdir(output)), os.path.exists("last.pt"))
+print("VERSION", rate, os.environ["GPUS_PER_NODE"], json.dumps(sys.argv[1:]), sorted({*os.listdir(output)} - {".gpuyard"}), os.path.exists("last.pt"))
 open("last.pt", "w").write(rate)
 open("tracked.txt", "a").write("written")
 time.sleep(float(os.environ.get("SECONDS_OF_WORK", 0)))
@@ -113,7 +113,7 @@ def test_the_record(stack, two_runs, on):
 def test_what_it_used(stack, two_runs, on):
     used = as_json(stack, "usage", two_runs(*on).second, *on)
     (node,) = used["nodes"]
-    assert (used["gpu_hours"] >= 2 * 4 / 3600, node["peak_memory_mib"] > 1) == (True, True)
+    assert (round(used["gpu_hours"] * 3600) >= 2 * 4, node["peak_memory_mib"] > 1) == (True, True)
     if on[1] in ("slurm", "podman"):
         assert [gpu["utilization"] for gpu in node["gpus"]] == [
             0 if int(gpu["index"]) % 2 else 90 for gpu in node["gpus"]

@@ -41,7 +41,8 @@ class Terminal:
 @contextmanager
 def terminal(*command, **options):
     ours, theirs = pty.openpty()
-    words = ["setsid", "--ctty", "--wait", *map(str, command)]
+    # The tests may have been started by nohup, or in the background.
+    words = ["env", "--default-signal=HUP,INT", "setsid", "--ctty", "--wait", *map(str, command)]
     with subprocess.Popen(words, stdin=theirs, stdout=theirs, stderr=theirs, **options) as process:
         os.close(theirs)
         try:

@@ -86,12 +86,14 @@ class Notes:
         """Adds what the notes know of a run besides its state."""
         output, _, code = next(iter(self.of("folders")), [""])[0].rpartition(":")
         doubt, attempts = next((words[0] for words in self.of("doubt")), None), self.attempts
+        started = min((attempt.started for attempt in attempts), default=None)
         return replace(
             run,
             reason=with_doubt(run, doubt),
             token=self.token,
-            submitted=self.began,
-            started=min((attempt.started for attempt in attempts), default=None),
+            # A submission is noted after the scheduler's answer, by when the run may have started.
+            submitted=min(filter(None, (self.began, started)), default=None),
+            started=started,
             ended=None if run.is_live else max((*self.times("exit"), *self.times("alive")), default=None),
             gpus=next((math.prod(map(int, words)) for words in self.of("asks")), None),
             attempts=attempts,
