@@ -150,4 +150,8 @@ def test_a_container_that_is_killed_on_one_host_ends_the_other(stack):
 
 def test_destroy_leaves_logs_and_results_and_no_image(stack):
     stack.destroy()
-    assert ssh(f"ls {stack.dir}; podman images -q localhost/gpuyard/streamed", "node1").split() == ["logs", "results"]
+    assert ssh(f"ls {stack.dir}; podman images -q localhost/gpuyard/streamed", "node1").split() == [
+        "logs",
+        "records",
+        "results",
+    ]

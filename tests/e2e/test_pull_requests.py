@@ -131,7 +131,7 @@ def assert_what_needs_no_cluster(comment):
     assert re.search(r"^-#SBATCH --time=0?2:00:00\n(.*\n)*\+#SBATCH --time=0?4:00:00$", comment, re.M)
     assert "Unchanged: `hpc/evaluate.sh`" in comment
     assert comment.count("- Warning `unexpanded-value` at `stacks/Pulumi.dev.yaml:") == 1
-    assert "--db [secret] | tee" in comment
+    assert "train.py --db [secret]" in comment
     assert (SECRET in comment, FILE_SECRET in comment) == (False, False)
 
 

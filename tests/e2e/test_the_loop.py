@@ -45,6 +45,7 @@ def stack(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HF_TOKEN", SECRET)
         with on_every_kind(tmp_path_factory.mktemp("loop"), JOBS, files) as project:
+            del project.env["GPUYARD_NO_PREFLIGHT"]
             project.write(".gitignore", ".state\n__pycache__\nresults\n")
             Repository(project.folder).commit()
             project.before = (project.stack_file.read_text(), project.stored_text())

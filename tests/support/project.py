@@ -44,6 +44,8 @@ class Project:
             for name, template in NEEDED.items():
                 self.write(name, render(template, name="gpuyard")).chmod(0o755 if "/bin/" in name else 0o644)
         self.env = os.environ | {"PULUMI_DEBUG_COMMANDS": "1", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true"}
+        # A preflight takes a container, which only the tests of mistakes and of the loop can afford.
+        self.env["GPUYARD_NO_PREFLIGHT"] = "1"
         del self.env["PULUMI_BACKEND_URL"]
         if older_cli:
             self.use_older_cli()

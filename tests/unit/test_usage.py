@@ -60,6 +60,12 @@ GPUYARD_SAMPLED=$PWD {sys.executable} -c "$0"; gpuyard_stop_sampler"""
     assert (200 < measured.peak_memory_mib < 300, measured.cpus > 0) == (True, True)
 
 
+def test_the_sampler_stops_however_soon_and_under_a_shell_that_ignores_term(tmp_path):
+    values = "GPUYARD_DIR=$PWD gpuyard_job=j gpuyard_run_id=1 gpuyard_gpus=0 gpuyard_sampled=x"
+    script = f"{own_part('usage')}{values}; trap '' TERM; gpuyard_start_sampler $$ 0 0; gpuyard_stop_sampler; jobs"
+    assert run("bash", "-ec", script, cwd=tmp_path, timeout=20).said == ""
+
+
 def test_only_the_runs_own_gpus_count():
     def indices(own, asked):
         return [gpu.index for gpu in read_samples(samples(NVIDIA, own), asked).gpus]

@@ -288,6 +288,7 @@ class JobKeys(TypedDict, total=False):
     sweep: Sequence[Mapping[str, str | int | float]] | Mapping[str, str | int | float | Sequence[str | int | float]]
     max_parallel: int | None
     even_if_failed: bool
+    rehearse: str | None
     requeue: int | Requeue | None
     submit: Literal["manual", "on-change"]
 

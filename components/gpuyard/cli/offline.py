@@ -8,10 +8,11 @@ from typing import Annotated
 
 import typer
 
+from gpuyard import mistakes
 from gpuyard.cli import options
 from gpuyard.cli.output import write_file
 from gpuyard.cli.table import table
-from gpuyard.findings import counted, errors_in
+from gpuyard.findings import counted, errors_in, in_file_order
 from gpuyard.offline import checked_plan, render_offline, valid_plan
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.rules.cost import cost_of
@@ -24,6 +25,7 @@ from gpuyard.spec.units import format_duration, format_memory
 def check(file: options.File = None, stack: options.Stack = None, as_json: options.Json = False) -> None:
     """Validate a stack, apply its sites' rules and estimate its cost, offline."""
     plan = checked_plan(find_stack(stack, file))
+    plan.findings = in_file_order([*plan.findings, *mistakes.as_warnings(plan)])
     errors = len(errors_in(plan.findings))
     if as_json:
         report = {"findings": list(map(asdict, plan.findings)), "workloads": list(map(_fields, plan.workloads))}

@@ -61,7 +61,8 @@ def results(
 
 def _rows(session: Session, target: str) -> list[Row]:
     clusters = [] if "@" in target else session.places_of(target)
-    rows = [row for cluster in clusters for row in rows_of(records_of(session.control(cluster), [target]))]
+    found = (records_of(session.control(cluster), [target]) for cluster in clusters)
+    rows = [row for records in found for row in rows_of([each for each in records if not each.is_a_rehearsal])]
     return rows or rows_of([find_record(session, target)])
 
 

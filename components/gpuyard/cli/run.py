@@ -8,20 +8,21 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from gpuyard import kinds, shell
-from gpuyard.cli import one_run, options
-from gpuyard.cli.following import show_log
+from gpuyard.cli import one_run, options, preflight
+from gpuyard.cli.following import follow_to_the_end, size_and_cost
 from gpuyard.cli.session import Session, describe, say
 from gpuyard.cli.submitting import confirm_budget, launch_of, submit_job, submit_once
 from gpuyard.execution.declaration import HIDDEN, Declaration, declaration_of
 from gpuyard.execution.launch import Launch
 from gpuyard.execution.run import Run
-from gpuyard.findings import GpuyardError, counted
+from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.control import BehindError
 from gpuyard.plan.arguments import with_arguments, with_only
 from gpuyard.plan.model import Job, Plan
-from gpuyard.rules.cost import Cost
+from gpuyard.spec.base import BadValueError
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
+from gpuyard.spec.units import format_duration, parse_duration
 
 if TYPE_CHECKING:
     from gpuyard.backends.maker import Maker
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
 
 Detach = Annotated[bool, typer.Option("--detach", "-d", help="Print the run's id, and don't follow it.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="If `pulumi up` is needed, run it without asking.")]
-_INTERRUPTED = 130
 
 
 def run(
@@ -44,6 +44,10 @@ def run(
     stack: options.Stack = None,
     cluster: Annotated[str | None, options.cluster_option("Any of the stack's, or `here` for this machine.")] = None,
     resume: Annotated[str | None, typer.Option(metavar="ID", help="Go on in that run's OUTPUT_DIR.")] = None,
+    rehearse: Annotated[
+        str | None, typer.Option(metavar="TIME", help="First try the command for this long, such as 3m.")
+    ] = None,
+    no_preflight: preflight.Skipped = False,
     detach: Detach = False,
     yes: Yes = False,
 ) -> None:
@@ -56,6 +60,12 @@ def run(
         raise typer.BadParameter(f"`{malformed[0]}` is not KEY=VALUE.", param_hint="--set")
     values = dict(text.split("=", 1) for text in settings or ())
     cluster, earlier = values.pop("cluster", None) or cluster, None
+    if rehearse and resume:
+        raise typer.BadParameter("A rehearsal starts with an empty folder, so give --rehearse or --resume.")
+    try:
+        seconds = parse_duration(rehearse) if rehearse else None
+    except BadValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--rehearse") from None
     session = Session(stack, must_be_valid=True)
     if resume:
         _, control, (earlier, *_) = Session(stack, cluster).runs(f"{name}@{resume.rpartition('@')[2]}")
@@ -63,6 +73,10 @@ def run(
         for made in control.declarations(name, earlier.id).values():
             _warn_of_dropped_settings(made, earlier, values, arguments or ())
     job = _prepared(session, stack, name, cluster, values, yes, arguments or ())
+    if not no_preflight:
+        preflight.stop_on_errors(session, job)
+    if (seconds := seconds or job.spec.rehearse) and not resume:
+        _start_after_a_rehearsal(session, job, seconds, arguments or (), detach)
     _start(session, job, detach, earlier)
 
 
@@ -200,27 +214,37 @@ def _start(session: Session, job: Job, detach: bool, resumes: Run | None) -> Non
 
 
 def _follow(session: Session, cluster: Entry[Cluster], launch: Launch, run_id: str, detach: bool) -> None:
-    made, target = launch.declaration, f"{launch.name}@{run_id}"
-    gpus = counted(made.request["gpus"] * made.request["nodes"], "GPU", "no")
-    points = f", for each of {len(made.points):,} points" if made.points[1:] else ""
-    cost = (
-        f", at most {Cost(made.price['at_most'], made.price['unit'])}" if made.price and made.price["at_most"] else ""
-    )
-    say(f"Submitted {target} to {cluster.name}: {gpus}{points}{cost}.")
+    say(f"Submitted {launch.name}@{run_id} to {cluster.name}: {size_and_cost(launch.declaration)}.")
     if detach:
         print(run_id)
-        return
-    where = f" --cluster {cluster.name}" * bool(session.places_of(launch.name)[1:])
-    goes_on = (
-        f"{target} goes on. `gpuyard logs -f {target}{where}` follows it, and `gpuyard cancel {target}{where}` ends it."
+        raise typer.Exit
+    raise typer.Exit(0 if follow_to_the_end(session, cluster, launch.declaration, run_id).state == "succeeded" else 1)
+
+
+def _start_after_a_rehearsal(session: Session, job: Job, seconds: int, arguments: Sequence[str], detach: bool) -> None:
+    from gpuyard.cli import rehearsing
+    from gpuyard.execution.rehearsal import after_its_rehearsal
+    from gpuyard.history.record import record_of
+
+    declared = next((each for each in session.plan.jobs if each.full_name == job.full_name), None)
+    declared = declared or next(each for each in session.plan.jobs if each.name == job.name)
+    trial, real = rehearsing.rehearsal_of(session.plan, declared, job, seconds, arguments), after_its_rehearsal(job)
+    first, launch = (launch_of(session, each, is_own=True) for each in (trial, real))
+    confirm_budget(session, job.cluster, launch.declaration, job.spec.waive)
+    queue = f" in {trial.request.queue}" if trial.request.queue else ""
+    say(f"Rehearsing for {format_duration(seconds)}{queue}: {size_and_cost(first.declaration)}.")
+    trial_id = submit_job(session, trial, first)
+    launch = replace(launch, declaration=replace(launch.declaration, parents={job.name: trial_id}))
+    run_id, target = submit_job(session, real, launch), f"{job.name}@"
+    say(f"Submitted {target}{run_id} to {job.cluster.name}: {size_and_cost(launch.declaration)}.")
+    say(f"It starts only if its rehearsal, {target}{trial_id}, passes.")
+    if detach:
+        print(run_id)
+        raise typer.Exit
+    ended = follow_to_the_end(session, job.cluster, first.declaration, trial_id)
+    say(rehearsing.what_it_used(record_of(session.control(job.cluster), ended), job))
+    if ended.state != "succeeded":
+        raise GpuyardError(f"The rehearsal did not pass, so {target}{run_id} will not start.")
+    raise typer.Exit(
+        0 if follow_to_the_end(session, job.cluster, launch.declaration, run_id).state == "succeeded" else 1
     )
-    try:
-        ended = show_log(
-            session.control(cluster), Run(launch.name, run_id, "queued", scheduler_ids=(run_id,)), made, follow=True
-        )
-    except KeyboardInterrupt:
-        say(f"\n{goes_on}")
-        raise typer.Exit(_INTERRUPTED) from None
-    except GpuyardError as error:
-        raise GpuyardError(error.cause, goes_on) from None
-    raise typer.Exit(0 if ended.state == "succeeded" else 1)

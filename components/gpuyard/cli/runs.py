@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from gpuyard.cli import options
+from gpuyard.cli import options, preflight
 from gpuyard.cli.following import show_log
 from gpuyard.cli.session import Session, narrator, say
 from gpuyard.cli.status import fields
@@ -28,6 +28,7 @@ def submit(
     wait: Annotated[bool, typer.Option("--wait", help="Wait for the end, and fail if a run does.")] = False,
     as_json: options.Json = False,
     arguments: Annotated[list[str] | None, typer.Option("--arg", help="An argument for a `script`; repeat it.")] = None,
+    no_preflight: preflight.Skipped = False,
 ) -> None:
     """Start a run of a job, and print its id."""
     session = Session(stack, cluster, must_be_valid=True)
@@ -37,6 +38,8 @@ def submit(
             raise GpuyardError(f"{job.subject} has no `script` to take arguments.", "Leave out --arg.")
         control.confirm_current(job)
         _warn_of_a_shared_folder(control, job)
+        if not (no_preflight or job.notebook):
+            preflight.only_tell(session, with_arguments(job, arguments or ()))
     runs = []
     for job, _ in jobs:
         run_id = submit_job(session, with_arguments(job, arguments or ()))

@@ -19,6 +19,7 @@ from gpuyard.remote.transport import UnreachableError
 from gpuyard.spec.units import format_duration
 
 Row = dict[str, object]
+_MOST_CAUSES = 10
 
 
 def fields(run: Run, cluster: str) -> Row:
@@ -35,11 +36,26 @@ def _times(run: Run) -> Row:
     return {"wait_s": wait and max(wait, 0), "elapsed_s": elapsed and max(elapsed, 0)}
 
 
+def _with_causes(session: Session, rows: list[tuple[Run, str]]) -> list[Row]:
+    """Reading a log takes a moment, so only the latest failures get their cause."""
+    jobs = {job.name for job in session.plan.jobs}
+    failed = [(run, name) for run, name in rows if run.state == "failed" and run.name in jobs][-_MOST_CAUSES:]
+    causes = {}
+    if failed:
+        from gpuyard.cli.why import short_cause
+
+        found = side_by_side(failed, lambda each: short_cause(session.control(session.clusters([each[1]])[0]), each[0]))
+        causes = dict(zip(failed, found, strict=True))
+    return [fields(*each) | {"cause": causes.get(each)} for each in rows]
+
+
 def _line(row: Row) -> list[object]:
     durations = [
         format_duration(seconds) if isinstance(seconds := row[key], int) else None for key in ("wait_s", "elapsed_s")
     ]
-    return [*(row[key] for key in ("name", "cluster", "id", "state", "exit_code", "gpus")), *durations, row["reason"]]
+    reason, cause = (str(row[key] or "") for key in ("reason", "cause"))
+    said = "; ".join(filter(None, (cause * (cause not in reason), reason)))
+    return [*(row[key] for key in ("name", "cluster", "id", "state", "exit_code", "gpus")), *durations, said or None]
 
 
 def status(
@@ -53,9 +69,9 @@ def status(
     session = Session(stack, cluster)
     if not session.workloads and not session.moves:
         session.plan.raise_errors()
-    rows = []
+    found = []
     for job, _, (run, *_) in (session.runs(target, with_visits=True) for target in names or () if "@" in target):
-        rows.append(fields(run, job.cluster.name))
+        found.append((run, job.cluster.name))
     jobs, plain = {job.name: job for job in session.plan.jobs}, [name for name in names or () if "@" not in name]
     moved = [
         replace(jobs[name], cluster=session.clusters([to])[0])
@@ -68,7 +84,8 @@ def status(
     for workload in chosen:
         by_cluster.setdefault(workload.cluster.name, []).append(workload)
     answers = side_by_side(by_cluster.values(), lambda here: _runs_on_cluster(session, here, everything))
-    rows += [fields(run, name) for name, (runs, _) in zip(by_cluster, answers, strict=True) for run in runs]
+    found += [(run, name) for name, (runs, _) in zip(by_cluster, answers, strict=True) for run in runs]
+    rows = _with_causes(session, found)
     failures = {name: failure for name, (_, failure) in zip(by_cluster, answers, strict=True) if failure}
     if as_json:
         print(json.dumps({"runs": rows}, indent=2))

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
+from gpuyard.execution import rehearsal
 from gpuyard.execution.declaration import Declaration
 from gpuyard.execution.run import Attempt, Run, RunState
 from gpuyard.findings import GpuyardError
@@ -36,6 +37,10 @@ class Record:
     @property
     def title(self) -> str:
         return f"{self.run.name}@{self.run.id}"
+
+    @property
+    def is_a_rehearsal(self) -> bool:
+        return bool(self.made and rehearsal.VARIABLE in self.made.env)
 
     def declaration(self) -> Declaration:
         if self.made is None:

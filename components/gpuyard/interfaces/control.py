@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gpuyard.execution.launch import Launch
     from gpuyard.execution.needs import Artifacts
     from gpuyard.execution.run import Run
+    from gpuyard.interfaces.scout import Scout
     from gpuyard.plan.model import AnyWorkload, Identity, Job, Plan, Server
     from gpuyard.spec.cluster import Cluster
     from gpuyard.spec.stack import Entry
@@ -91,6 +92,9 @@ class JobControl(ABC):
     @abstractmethod
     def provide(self, job: Job, maker: Maker) -> None:
         """Makes what one run needs and the stack doesn't declare here. A later `up` removes it once no run needs it."""
+
+    @abstractmethod
+    def scout(self, job: Job) -> Scout: ...
 
     def gpus_at_hand(self, job: Job) -> int | None:
         """Returns the GPUs of the machine that the job would get, where no site's rules can tell."""

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from gpuyard.doctor.check import Check
     from gpuyard.execution.run import QueueEntry
     from gpuyard.importer.draft import Dialect
+    from gpuyard.interfaces.scout import Outlook
     from gpuyard.plan.model import Job, Plan
     from gpuyard.spec.cluster import Cluster
     from gpuyard.spec.job_script import ScriptRequest
@@ -87,6 +88,13 @@ class Scheduler(ABC):
 
     def doctor(self, answers: Answers, cluster: Cluster, jobs: Sequence[Job]) -> Iterator[Check]:
         yield from ()
+
+    def outlook_questions(self, job: Job, header: str) -> Mapping[str, str]:
+        """`gpuyard preflight` runs this shell on the login node. `header` is a script of the job's directives."""
+        return {}
+
+    def outlook(self, answers: Answers, job: Job) -> Outlook:
+        raise NotImplementedError
 
     def survey(self) -> Survey | None:
         """How `gpuyard discover` learns of a site, if it can."""

@@ -35,5 +35,8 @@ def with_arguments(job: Job, arguments: Sequence[str]) -> Job:
 
 
 def with_only(job: Job, points: Sequence[int]) -> Job:
+    if job.script:
+        cause = f"{job.subject}: a `script` runs all of its array, so gpuyard can't run only some points."
+        raise GpuyardError(cause, "Change its own directive, and use `gpuyard run`.")
     request = replace(job.request, points=len(points))
     return replace(job, request=request, one_run=replace(job.one_run, points=tuple(points)))

@@ -171,6 +171,8 @@ class OneRun:
     """This is its `run` before the arguments were appended."""
     points: Sequence[int] = ()
     """It runs only these of the job's points."""
+    around_script: Sequence[str] = ()
+    """This command starts a `script`'s interpreter."""
     secrets_suffix: str = ""
     """Secrets that `up` has not stored go under a name of their own."""
 

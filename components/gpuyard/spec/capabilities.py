@@ -9,7 +9,7 @@ WorkloadKind = Literal["job", "service", "notebook"]
 BASIC_KEYS = "cluster image gpus cpus memory workdir env env_file code cuda waive secrets mounts"
 JOB_KEYS = (
     f"{BASIC_KEYS} run args time scratch pythonpath output nodes launch ports array sweep after submit venv conda"
-    " max_parallel even_if_failed"
+    " max_parallel even_if_failed rehearse"
 )
 SERVER_KEYS = f"{BASIC_KEYS} run args shm_size port storage start_timeout public"
 IF_UNUSED = "Remove it, unless another cluster needs it."

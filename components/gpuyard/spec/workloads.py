@@ -125,6 +125,7 @@ class JobSpec(Workload, Scheduled):
     max_parallel: Whole | None = Field(None, ge=1, description="The most points that run at once.")
     after: Lines = Field((), description="Jobs whose latest runs must succeed first.")
     even_if_failed: bool = Field(False, description="Start once those runs have ended, however they did.")
+    rehearse: Duration | None = Field(None, description="`gpuyard run` first tries the command for this long.")
     requeue: Annotated[Requeue, ShortFor("max")] | None = Field(
         None, description="Warn it before the time limit, and queue it again, at most this often."
     )

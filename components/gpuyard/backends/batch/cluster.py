@@ -47,7 +47,8 @@ class Scratch(Model):
 
 
 SCHEDULER_KEYS = (
-    "nodes launch array sweep max_parallel after even_if_failed requeue queue account gpu_memory mail directives"
+    "nodes launch array sweep max_parallel after even_if_failed rehearse"
+    " requeue queue account gpu_memory mail directives"
 )
 """A workload can have these only if the scheduler has done its part for them."""
 

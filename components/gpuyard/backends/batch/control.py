@@ -14,6 +14,7 @@ from gpuyard.backends.batch import format_1, script
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.backends.batch.runs import Runs
+from gpuyard.backends.batch.scout import LoginScout
 from gpuyard.backends.folder_control import FolderControl
 from gpuyard.backends.maker import Maker
 from gpuyard.execution import in_container, layout
@@ -108,6 +109,9 @@ class BatchControl(FolderControl):
     def provide(self, job: Job, maker: Maker) -> None:
         self.provide_in(self.queue, Settings(kind=self.spec.kind, batch=self.spec.provider_keys()), job, maker)
         self.confirm_needs(job, Needs(None, None, None, None))
+
+    def scout(self, job: Job) -> LoginScout:
+        return LoginScout(job, self.queue, self.artifacts.of(job))
 
     def submit(self, job: Job, launch: Launch) -> str:
         if launch.is_own or job.one_run.arguments:

@@ -25,7 +25,7 @@ def directive_lines(job: Job, folder: str, tag: str) -> list[str]:
     return [f"{scheduler.directive_mark} {option}" for option in scheduler.directives(job, folder, tag)]
 
 
-def render(job: Job, needs: Needs, folder: str, interactive: bool = False) -> Script:
+def render(job: Job, needs: Needs, folder: str, interactive: bool = False, is_scouting: bool = False) -> Script:
     """`folder` is the cluster's `dir`, expanded."""
     spec, cluster, header = job.spec, job.on(BatchCluster), [settings.title(job)]
     if spec.after:
@@ -38,7 +38,12 @@ def render(job: Job, needs: Needs, folder: str, interactive: bool = False) -> Sc
     texts |= {"environment": environment, "setup": guard.with_functions(spec.setup), "teardown": spec.teardown}
     lines = [*settings.folders(folder, needs), *_values(job, needs, interactive), *_functions(job, needs)]
     owners = (BatchCluster, type(scheduler_of(cluster.kind)), type(runtime_for(job)))
-    return script(header, texts, lines, pieces_of(_piece_names(job, needs, interactive), *owners))
+    return script(
+        header,
+        texts,
+        lines,
+        pieces_of([*_piece_names(job, needs, interactive), *["scout"] * is_scouting, "main"], *owners),
+    )
 
 
 def _piece_names(job: Job, needs: Needs, interactive: bool) -> tuple[str, ...]:
@@ -63,7 +68,6 @@ def _piece_names(job: Job, needs: Needs, interactive: bool) -> tuple[str, ...]:
         "job",
         *needed,
         *(["interactive"] if interactive else ["usage", "software", "unattended"]),
-        "main",
     )
 
 
@@ -87,7 +91,9 @@ def _values(job: Job, needs: Needs, interactive: bool) -> Iterator[str]:
     )
     yield from settings.points(job)
     if job.script:
-        yield assignments({"interpreter": command.interpreter(job.script), "args": spec.args or ()})
+        yield assignments(
+            {"interpreter": [*job.one_run.around_script, *command.interpreter(job.script)], "args": spec.args or ()}
+        )
     if spec.scratch:
         whose = "sites" if cluster.scratch.variable else "ours"
         yield assignments({"scratch": whose, "clean_scratch": cluster.scratch.clean})

@@ -104,10 +104,12 @@ class Machine:
         return shell.quote(f"{self.place.folder}/.gpuyard/host")
 
     def is_free_for(self, job: str | None, gpus: int, present: Sequence[int]) -> bool:
-        """Whether a run would start at once, if it takes turns with the others of `job`.
+        """Whether a run would start at once, if it takes turns with the others of `job`."""
+        free, live = self.free_gpus(present)
+        return free >= gpus and job not in live
 
-        A run that has yet to reserve its GPUs counts as holding them.
-        """
+    def free_gpus(self, present: Sequence[int]) -> tuple[int, list[str]]:
+        """Also names the jobs that have live runs. One that has yet to reserve its GPUs counts as holding them."""
         enter = f"cd {shell.quote(self.place.folder)}/{layout.RUNS} 2>/dev/null || exit 0"
         each = (
             """while read -r _ run _; do echo "live $run"; ls "$run"@reserved* || sed 's/^/asks /' "$run@asks"; done"""
@@ -115,9 +117,8 @@ class Machine:
         text = self.place.ask(f"{self.runtime.list_held_gpus}\necho ==\n{enter}\n{{ {LIVE_SCRIPTS}; }} | {each}").text
         held, _, runs = text.partition("==\n")
         free = set(present) - set(map(int, re.findall(r"\d+", held)))
-        return len(free) - sum(map(int, re.findall(r"(?m)^asks \S+ (\d+)", runs))) >= gpus and not (
-            job and f"live {job}/" in runs
-        )
+        asked = sum(map(int, re.findall(r"(?m)^asks \S+ (\d+)", runs)))
+        return len(free) - asked, re.findall(r"(?m)^live ([^/]+)/", runs)
 
     def _address(self, own_name: str) -> str:
         """Returns the address that SSH connects to, or the host's own name if that is the near end of a tunnel."""

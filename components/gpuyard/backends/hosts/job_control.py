@@ -15,6 +15,7 @@ from gpuyard.backends.hosts.hosts import Machines, attached, on_those_that_answe
 from gpuyard.backends.hosts.run_state import PAUSED
 from gpuyard.backends.hosts.runs import Runs
 from gpuyard.backends.hosts.runtime import host_runtime
+from gpuyard.backends.hosts.scout import HostScout
 from gpuyard.backends.hosts.server_control import PodmanServer
 from gpuyard.backends.maker import Maker
 from gpuyard.execution import in_container, layout
@@ -98,6 +99,9 @@ class HostsControl(FolderControl):
             self.provide_in(
                 machine.place, Settings(kind=self.cluster.spec.kind, login=asdict(machine.host)), job, maker
             )
+
+    def scout(self, job: Job) -> HostScout:
+        return HostScout(job, self.hosts, self.artifacts.of(job))
 
     def submit(self, job: Job, launch: Launch) -> str:
         counter, chosen = self.hosts.of(job)[0], self._placed(job, launch)

@@ -33,6 +33,7 @@ from gpuyard.backends.kubernetes.recipe import Recipe
 from gpuyard.backends.kubernetes.run_manifests import pod_of
 from gpuyard.backends.kubernetes.run_state import rank_of, runs_in
 from gpuyard.backends.kubernetes.runs import Runs
+from gpuyard.backends.kubernetes.scout import PodScout
 from gpuyard.backends.maker import Maker
 from gpuyard.execution import in_container
 from gpuyard.execution.declaration import Declaration
@@ -171,6 +172,10 @@ class KubernetesJobs(JobControl):
         }
         if listed["items"]:
             self._kubectl.run("apply", "--server-side", "--validate=false", "--filename=-", feed=json.dumps(listed))
+
+    def scout(self, job: Job) -> PodScout:
+        known = replace(objects.stand_ins(job, self.artifacts), namespace=None, code=None, secrets={})
+        return PodScout(job, self._runs, replace(known, image=self._images.get(self._image_key(job), known.image)))
 
     def submit(self, job: Job, launch: Launch) -> str:
         if not launch.is_own:

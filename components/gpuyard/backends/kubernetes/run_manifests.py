@@ -53,7 +53,8 @@ def _of_the_run(cron_job: Manifest, launch: Launch, parents: Sequence[Run]) -> d
     signature = f"{owner_mark(launch.declaration.stack)} {launch.token} {Recipe.of(cron_job).points}"
     found = {"GPUYARD_RECORDS": records_folder(cron_job), "GPUYARD_SIGNATURE": signature}
     found |= {"GPUYARD_RESUMES": launch.resumes.id} if launch.resumes else {}
-    for parent in reversed(parents):
+    # A parent of its own name is its rehearsal.
+    for parent in (each for each in reversed(parents) if each.name != launch.name):
         name = re.sub(r"[^A-Z0-9]", "_", parent.name.upper())
         found["PARENT_OUTPUT_DIR"] = found[f"OUTPUT_DIR_OF_{name}"] = parent.output or f"{RESULTS}/{parent.name}"
     return found

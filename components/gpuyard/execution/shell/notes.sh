@@ -4,12 +4,12 @@
 # gpuyard_note EVENT [WORDS]. It is signed with the stack and the token, since an id alone may be given out again.
 # It is renamed into place, so that no reader sees half of it.
 gpuyard_note() (
-    notes=$GPUYARD_DIR/.gpuyard/runs/$gpuyard_job/$gpuyard_run_id token=
+    noted=$GPUYARD_DIR/.gpuyard/runs/$gpuyard_job/$gpuyard_run_id token=
     # shellcheck disable=SC3028 # Only a pod has a shell without these, and it writes each note once.
-    draft=$notes.${HOSTNAME:-}.${BASHPID:-$1}
+    draft=$noted.${HOSTNAME:-}.${BASHPID:-$1}
     case ${gpuyard_tag:-} in *.*) token=${gpuyard_tag#*.} ;; esac
-    [ -d "${notes%/*}" ] || mkdir -p "${notes%/*}" || exit
-    printf '%s\n' "$(date +%s)${gpuyard_owner:+.$gpuyard_owner.$token} ${2:-}" >"$draft" && mv "$draft" "$notes@$1"
+    [ -d "${noted%/*}" ] || mkdir -p "${noted%/*}" || exit
+    printf '%s\n' "$(date +%s)${gpuyard_owner:+.$gpuyard_owner.$token} ${2:-}" >"$draft" && mv "$draft" "$noted@$1"
 )
 
 # gpuyard_note_point EVENT [WORDS] is for what each point of a run has of its own.

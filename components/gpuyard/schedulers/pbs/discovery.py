@@ -28,22 +28,22 @@ Attributes = Mapping[str, Any]
 
 
 def read(answers: Answers, draft: Draft) -> None:
-    queues, nodes = _section(answers["queues"], "Queue"), list(_section(answers["nodes"], "nodes").values())
+    queues, nodes = section(answers["queues"], "Queue"), list(section(answers["nodes"], "nodes").values())
     if not queues:
         said = answers["queues"].complaint if answers["queues"].status else "its answer holds none, or is not JSON"
         raise GpuyardError(f"PBS lists no queues: {said}.", "Try again once `qstat -Qf -F json` works there.")
-    server: Attributes = next(iter(_section(answers["server"], "Server").values()), {})
+    server: Attributes = next(iter(section(answers["server"], "Server").values()), {})
     resources = _read_resources(nodes, draft)
     default = str(server.get("default_queue", ""))
     reachable = {name: list(_route_order(name, queues)) for name in (default, *queues)}
     entries = {}
     for name in dict.fromkeys([*reachable[default], *queues]):
         queue = queues[name]
-        shapes = [] if _routes(queue) else _shapes([node for node in nodes if _serves(node, name, queue)], resources)
+        shapes = [] if _routes(queue) else _shapes([node for node in nodes if serves(node, name, queue)], resources)
         entries[name] = _limits(queue, server, shapes)
         route = next((other for other, reached in reachable.items() if name in reached[1:]), None)
         remarks = [mixed_note(shapes)]
-        if _is_true(queue, "from_route_only") and route:
+        if is_true(queue, "from_route_only") and route:
             entries[name] = {"name": "none" if route == default else route, **entries[name]}
             remarks.append(f"Jobs reach it through `{route}`.")
         if unusable := _why_unusable(queue, route, answers):
@@ -58,26 +58,26 @@ def read(answers: Answers, draft: Draft) -> None:
     draft.unknown["needs_account"] = "That, and any other rule in the site's hooks, can't be seen."
 
 
-def _section(answer: Answer, key: str) -> dict[str, Attributes]:
+def section(answer: Answer, key: str) -> dict[str, Attributes]:
     try:
-        section = _table(json.loads(answer.text, strict=False), key)
+        found = table(json.loads(answer.text, strict=False), key)
     except (ValueError, RecursionError):
         return {}
-    return {name: _table(section, name) for name in section}
+    return {name: table(found, name) for name in found}
 
 
-def _table(attributes: object, key: str) -> dict[str, Any]:
+def table(attributes: object, key: str) -> dict[str, Any]:
     found = attributes.get(key) if isinstance(attributes, dict) else None
     return found if isinstance(found, dict) else {}
 
 
-def _count(amounts: Attributes, key: str) -> int | None:
+def count(amounts: Attributes, key: str) -> int | None:
     """Some versions print numbers as text. A value such as `@host[0]` points at another vnode's."""
     return number(str(amounts.get(key)))
 
 
 def _read_resources(nodes: Sequence[Attributes], draft: Draft) -> dict[str, str]:
-    present = {name for node in nodes for name in _table(node, "resources_available")}
+    present = {name for node in nodes for name in table(node, "resources_available")}
     resources = non_empty({key: next((n for n in names if n in present), None) for key, names in _USUAL_NAMES.items()})
     reason = "Resources are taken by their names. A site that wants job-wide totals needs `dialect: totals`."
     draft.guess("pbs", {"dialect": "select", **resources}, reason)
@@ -87,7 +87,7 @@ def _read_resources(nodes: Sequence[Attributes], draft: Draft) -> dict[str, str]
     return resources
 
 
-def _is_true(queue: Attributes, key: str) -> bool:
+def is_true(queue: Attributes, key: str) -> bool:
     return str(queue.get(key)).lower() == "true"
 
 
@@ -109,10 +109,10 @@ def _route_order(first: str, queues: Mapping[str, Attributes]) -> Iterator[str]:
             waiting += reversed(_listed(queues[name].get("route_destinations")))
 
 
-def _serves(node: Attributes, name: str, queue: Attributes) -> bool:
-    if "queue" in node or _is_true(queue, "hasnodes"):
+def serves(node: Attributes, name: str, queue: Attributes) -> bool:
+    if "queue" in node or is_true(queue, "hasnodes"):
         return str(node.get("queue")) == name
-    wanted, offered = _table(queue, "default_chunk"), _table(node, "resources_available")
+    wanted, offered = table(queue, "default_chunk"), table(node, "resources_available")
     return all(str(wanted[key]) in _listed(offered.get(key)) for key in _QUEUE_LISTS if key in wanted)
 
 
@@ -120,14 +120,14 @@ def _why_unusable(queue: Attributes, route: str | None, answers: Answers) -> str
     users = [user.lstrip("+") for user in _listed(queue.get("acl_users"))]
     if _routes(queue):
         return "it only routes, and drops a job that fits no queue behind it"
-    if not (_is_true(queue, "enabled") and _is_true(queue, "started")):
+    if not (is_true(queue, "enabled") and is_true(queue, "started")):
         return "it is disabled or stopped"
-    if _is_true(queue, "acl_user_enable") and not {answers["user"].text, "*"} & set(users):
+    if is_true(queue, "acl_user_enable") and not {answers["user"].text, "*"} & set(users):
         return "you are not among its users"
     groups = set(answers["groups"].text.split())
-    if _is_true(queue, "acl_group_enable") and not groups & set(_listed(queue.get("acl_groups"))):
+    if is_true(queue, "acl_group_enable") and not groups & set(_listed(queue.get("acl_groups"))):
         return "it takes none of your groups"
-    return "no queue routes to it" if _is_true(queue, "from_route_only") and not route else ""
+    return "no queue routes to it" if is_true(queue, "from_route_only") and not route else ""
 
 
 def _mib(value: object) -> int | None:
@@ -135,7 +135,7 @@ def _mib(value: object) -> int | None:
     return int(match[1]) << 10 * " kmgtp".index(match[2] or " ") >> 20 if match else None
 
 
-def _seconds(value: object) -> int | None:
+def seconds(value: object) -> int | None:
     if not re.fullmatch(r"[0-9]{1,15}(:[0-9]{1,15}){0,2}", str(value)):
         return None
     return sum(int(part) * 60**place for place, part in enumerate(reversed(str(value).split(":"))))
@@ -145,14 +145,14 @@ def _shapes(nodes: Sequence[Attributes], resources: Mapping[str, str]) -> list[S
     """Returns one shape for each host, adding up its vnodes."""
     hosts: dict[object, list[Attributes]] = {}
     for index, node in enumerate(nodes):
-        offered = _table(node, "resources_available")
+        offered = table(node, "resources_available")
         hosts.setdefault(str(offered["host"]) if "host" in offered else index, []).append(offered)
 
     def first(vnodes: Sequence[Attributes], key: str) -> str | None:
         return next((str(vnode[resources[key]]) for vnode in vnodes if vnode.get(resources.get(key, ""))), None)
 
     def total(vnodes: Sequence[Attributes], key: str) -> int:
-        return sum(_count(vnode, key) or 0 for vnode in vnodes)
+        return sum(count(vnode, key) or 0 for vnode in vnodes)
 
     return [
         Shape(
@@ -167,20 +167,20 @@ def _shapes(nodes: Sequence[Attributes], resources: Mapping[str, str]) -> list[S
 
 
 def _limits(queue: Attributes, server: Attributes, shapes: Sequence[Shape]) -> dict[str, Any]:
-    most, fewest = _table(server, "resources_max") | _table(queue, "resources_max"), _table(queue, "resources_min")
-    if _count(fewest, "ngpus"):
+    most, fewest = table(server, "resources_max") | table(queue, "resources_max"), table(queue, "resources_min")
+    if count(fewest, "ngpus"):
         shapes = [shape for shape in shapes if shape.gpus]
     each_user = re.search(r"u:PBS_GENERIC=([0-9]{1,15})", str(queue.get("max_queued", "")))
     entry = {
-        "min_time": duration(_seconds(fewest.get("walltime"))),
-        "max_time": duration(_seconds(most.get("walltime"))),
-        "min_nodes": _count(fewest, "nodect") or None,
-        "max_nodes": least(_count(most, "nodect"), len(shapes) or None) or None,
-        "max_gpus": _count(most, "ngpus") or None,
+        "min_time": duration(seconds(fewest.get("walltime"))),
+        "max_time": duration(seconds(most.get("walltime"))),
+        "min_nodes": count(fewest, "nodect") or None,
+        "max_nodes": least(count(most, "nodect"), len(shapes) or None) or None,
+        "max_gpus": count(most, "ngpus") or None,
         "max_jobs": (int(each_user[1]) or None) if each_user else None,
         # A job's totals also bound what it can have on one node. Without nodes, only "no GPUs" is sure.
-        "node": largest(shapes, _count(most, "ngpus"), _count(most, "ncpus"), _mib(most.get("mem")))
-        if shapes or _count(most, "ngpus") == 0
+        "node": largest(shapes, count(most, "ngpus"), count(most, "ncpus"), _mib(most.get("mem")))
+        if shapes or count(most, "ngpus") == 0
         else None,
     }
     return non_empty(entry)

@@ -1,7 +1,7 @@
 """PBS's commands, and what they answer."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from gpuyard import shell
@@ -18,8 +18,10 @@ from gpuyard.schedulers.pbs.cluster import ON_PATH
 from gpuyard.spec.units import whole_number
 
 if TYPE_CHECKING:
+    from gpuyard.discovery.answers import Answers
     from gpuyard.discovery.draft import Survey
     from gpuyard.importer.draft import Dialect
+    from gpuyard.interfaces.scout import Outlook
     from gpuyard.spec.cluster import Cluster
     from gpuyard.spec.job_script import ScriptRequest
 
@@ -145,6 +147,16 @@ ids=$(qselect -u "$(id -un)") || exit
         # The end of qsub is not the end of its job.
         block = f"trap {shell.quote(f'qdel $(cat {script}.id); exit 143')} TERM\n{block}"
         return f"{ON_PATH}\n{block}\nstatus=$?\n[ ! -e {script}.log ] || cat {script}.log\nexit $status"
+
+    def outlook_questions(self, job: Job, header: str) -> Mapping[str, str]:
+        from gpuyard.schedulers.pbs.discovery import QUESTIONS
+
+        return QUESTIONS
+
+    def outlook(self, answers: "Answers", job: Job) -> "Outlook":
+        from gpuyard.schedulers.pbs import outlook
+
+        return outlook.read(answers, job)
 
     def survey(self) -> "Survey":
         from gpuyard.schedulers.pbs.discovery import SURVEY

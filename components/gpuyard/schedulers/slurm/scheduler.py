@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gpuyard.discovery.draft import Survey
     from gpuyard.doctor.check import Check
     from gpuyard.importer.draft import Dialect
+    from gpuyard.interfaces.scout import Outlook
     from gpuyard.spec.cluster import Cluster
     from gpuyard.spec.job_script import ScriptRequest
 
@@ -166,6 +167,16 @@ id=${{id%%;*}}"""
         from gpuyard.schedulers.slurm import doctor
 
         return doctor.check(answers, cluster, jobs)
+
+    def outlook_questions(self, job: Job, header: str) -> Mapping[str, str]:
+        from gpuyard.schedulers.slurm import outlook
+
+        return outlook.questions(header, _FORGET)
+
+    def outlook(self, answers: "Answers", job: Job) -> "Outlook":
+        from gpuyard.schedulers.slurm import outlook
+
+        return outlook.read(answers, job)
 
     def survey(self) -> "Survey":
         from gpuyard.schedulers.slurm.discovery import SURVEY
