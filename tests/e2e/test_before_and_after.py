@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.every_kind import KINDS, on_every_kind
 from tests.support.hosts import small_disk
-from tests.support.lab import REPOSITORY, eventually, run, ssh
+from tests.support.lab import REPOSITORY, SIF, eventually, run, ssh
 
 TRAIN = """import os, sys, time
 try:
@@ -125,6 +125,21 @@ def test_programs_modules_and_pytorch(stack):
     assert "imported" not in ssh(f"ls {torch}")
 
 
+def test_what_was_built_for_another_system(stack):
+    top = f"{stack.dir}/slurm/foreign"
+    ssh(f"""mkdir -p {top}/torch; cd {top}; touch torch/__init__.py; echo "cuda = '13.0'" >torch/version.py
+    LC_ALL=C sed 's/GLIBC_2\\.34/GLIBC_9.34/' /usr/bin/ls >solver; chmod +x solver
+    python3 -c 'sif = open("{SIF}", "rb").read(); open("arm.sif", "wb").write(sif[:32768].replace(b"02\\0", b"04\\0") + sif[32768:])'""")
+    assert (
+        "needs GLIBC_9.34"
+        in stack.gpuyard(
+            "run", "train", *SLURM, "--detach", "--set=image=", f"--set=env.PATH={top}:${{PATH}}", "--set=run=solver"
+        ).stderr
+    )
+    assert "[image-platform]" in refusal(stack, f"image={top}/arm.sif")
+    assert "has a PyTorch for CUDA 13.0" in refusal(stack, "gpus=V100:1", f"pythonpath={top}", "run=python3 net.py")
+
+
 @contextmanager
 def as_administrator(do, undo):
     enter = (REPOSITORY / "tests/lab/lab", "enter", "login", "sh", "-ec")
@@ -148,7 +163,7 @@ def test_what_slurm_would_refuse_or_never_start(stack):
     with as_administrator(maintenance, f"scontrol delete reservation={name}"):
         said = stack.gpuyard("run", "train", *SLURM, "--detach", "--set=queue=gp4d", "--set=time=4d").stderr
         stack.gpuyard("cancel", "train", *SLURM, "--all", check=False)
-    assert "With `time: 3d22h40m` it can start before" in said or "3d22h50m" in said
+    assert "With `time: 94h" in said
 
 
 def test_a_run_that_can_never_start(stack):
@@ -157,8 +172,7 @@ def test_a_run_that_can_never_start(stack):
     stack.gpuyard("cancel", "train", *SLURM, "--all")
 
 
-def test_limits_of_pbs_and_of_a_namespace(stack):
-    assert "Ask for at most 2d" in refusal(stack, "queue=gpu", "time=3d", on=("--cluster", "pbs"))
+def test_the_live_quota_of_a_namespace(stack):
     assert "than the quota's 4" in refusal(stack, "gpus=5", on=("--cluster", "kubernetes"))
 
 

@@ -71,8 +71,8 @@ OTHER = {
     "venv": "numpy",
     "workdir": "/start",
 }
-# `gpuyard open` and the rules read these from the plan.
-FOR_THE_COMMANDS = {"ports", "cuda", "waive"}
+# `gpuyard open`, `gpuyard run` and the rules read these from the plan.
+FOR_THE_COMMANDS = {"ports", "rehearse", "cuda", "waive"}
 
 
 def planned(kind, section, keys):

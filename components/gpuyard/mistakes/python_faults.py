@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,10 +38,10 @@ def check(reading: Reading, minors: Mapping[str, int] = {}) -> Iterator[Finding]
         if minor and not _OLDEST <= minor <= _NEWEST:
             continue
         has_hidden_names = reach.says(r"\b(builtins|globals\(\)|locals\(\)|exec\(|gettext)")
-        faults = {
-            (each["filename"], each["code"] == "F821" and each["message"]): each
-            for each in reversed(_faults(folder, tuple(reach.files), minor or _NEWEST))
-        }
+        asked = (folder, tuple(reach.files), minor or _NEWEST)
+        listed = reading.plan.once(asked, partial(_faults, *asked))
+        # The first syntax error of a file, and the first use of a name, say it all.
+        faults = {(each["filename"], each["code"] == "F821" and each["message"]): each for each in reversed(listed)}
         for (file, name), fault in list(reversed(faults.items()))[:_MOST_NAMED]:
             where, subject = (shown(Path(file)), fault["location"]["row"]), reading.job.subject
             if not name:
@@ -53,7 +53,6 @@ def check(reading: Reading, minors: Mapping[str, int] = {}) -> Iterator[Finding]
                 yield Finding("python-name", "warning", *where, cause, "Check the spelling, or import it.")
 
 
-@cache
 def _faults(folder: Path, files: tuple[str, ...], minor: int) -> list[dict[str, Any]]:
     options = ["--isolated", "--no-cache", "--select=F821", f"--target-version=py3{minor}", "--output-format=json"]
     done = subprocess.run(

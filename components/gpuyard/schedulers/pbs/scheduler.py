@@ -100,7 +100,8 @@ class Pbs(Scheduler):
 
     def log_pattern(self, name: str, job_id: str, point: int | None = None) -> str:
         number = re.split(r"\D", job_id)[0]
-        return f"{number}.*OU {number}\\[*.OU" if point is None else f"{number}\\[{point}\\]*.OU"
+        # A single point is no array.
+        return f"{number}.*OU " * (not point) + (f"{number}\\[*.OU" if point is None else f"{number}\\[{point}\\]*.OU")
 
     def submit(self, script: str, after: Sequence[str] = (), even_if_failed: bool = False) -> str:
         condition = "depend=afterany" if even_if_failed else "depend=afterok"
