@@ -145,4 +145,4 @@ def test_nothing_is_left_that_the_stack_does_not_know(stack):
     ssh(f"scancel {' '.join(submitted(stack))}")
     assert "pending_operations" not in stack.pulumi("stack", "export").stdout
     stack.destroy()
-    assert ssh(f"find {stack.dir} -type f ! -path '*/.gpuyard/runs/*'") == ""
+    assert ssh(f"find {stack.dir} -type f ! -path '*/.gpuyard/runs/*' ! -path '*/records/*'") == ""

@@ -22,7 +22,7 @@ exec python3 -c 'import sys; sys.path.insert(0, "@TOP@/python"); import podman_h
     "inotifywait": 'while [ -e "$3" ]; do sleep 0.2; done',
     "scontrol": 'if [ "$1" = show ]; then echo 127.0.0.1; else echo "scontrol $*"; fi',
     "srun": """while [ "${1#--}" != "$1" ]; do shift; done
-for task in $(seq "${TASKS:-1}"); do SLURM_LOCALID=$((task - 1)) "$@" & tasks="$tasks $!"; done
+for task in $(seq "${TASKS:-1}"); do SLURM_NODEID=0 SLURM_LOCALID=$((task - 1)) "$@" & tasks="$tasks $!"; done
 for task in $tasks; do wait "$task" || status=$?; done
 exit "${status:-0}"
 """,

@@ -156,6 +156,7 @@ def _for_the_move(session: Session, declared: Job, entry: Entry[Cluster], given:
 
 def _confirm_deployed(session: Session, stack: str | None, declared: Job, yes: bool) -> None:
     try:
+        session.control(declared.cluster).expect_a_submission()
         session.control(declared.cluster).confirm_current(declared, but_for_code=True)
     except BehindError as behind:
         from gpuyard.cli.converge import catch_up

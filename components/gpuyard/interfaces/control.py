@@ -93,6 +93,10 @@ class JobControl(ABC):
     def provide(self, job: Job, maker: Maker) -> None:
         """Makes what one run needs and the stack doesn't declare here. A later `up` removes it once no run needs it."""
 
+    def expect_a_submission(self) -> None:
+        """Starts in the background what one will have to wait for."""
+        return
+
     @abstractmethod
     def scout(self, job: Job) -> Scout: ...
 

@@ -5,8 +5,10 @@ import secrets
 import sys
 import threading
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import chain, takewhile
 from typing import BinaryIO
 
@@ -49,6 +51,7 @@ class Transport(ABC):
         self._login_failure: UnreachableError | None = None
         self._shell_lock = threading.Lock()
         self._shell: KeptShell | None = None
+        self._early: deque[Future[tuple[ExitStack, Process]]] = deque()
 
     def log_in_once(self) -> None:
         """A failed login is never tried again: three failures lock an account at some sites."""
@@ -77,6 +80,27 @@ class Transport(ABC):
     def start(self, command: str) -> AbstractContextManager[Process]:
         """Hands the command to the user's login shell. Leaving the context ends it."""
 
+    def start_a_login_shell(self) -> None:
+        """The next script that needs one then waits neither for its channel nor for the user's login files."""
+        early: Future[tuple[ExitStack, Process]] = Future()
+
+        def start() -> None:
+            try:
+                early.set_result((held := ExitStack(), held.enter_context(self.start(f"exec bash -l {_READ_AND_RUN}"))))
+            except Exception as error:
+                early.set_exception(error)
+
+        self._early.append(early)
+        threading.Thread(target=start, daemon=True).start()
+
+    @contextmanager
+    def _reading_shell(self, login: bool) -> Iterator[Process]:
+        held, process = ExitStack(), None
+        with suppress(IndexError, GpuyardError):
+            held, process = self._early.pop().result() if login else (held, None)
+        with held:
+            yield process or held.enter_context(self.start(f"exec {'bash -l' if login else 'sh'} {_READ_AND_RUN}"))
+
     def run(
         self,
         script: str,
@@ -97,7 +121,7 @@ class Transport(ABC):
         kept: list[bytes] = []
         errors: list[bytes] = []
         feed_failure: list[Exception] = []
-        with self.start(f"exec {'bash -l' if login else 'sh'} {_READ_AND_RUN}") as process:
+        with self._reading_shell(login) as process:
             writer = threading.Thread(target=send_input, args=(process, chain([line], feed), feed_failure), daemon=True)
             reader = threading.Thread(
                 target=_read_errors, args=(process, mark.encode(), errors, on_errors), daemon=True

@@ -1,7 +1,8 @@
 """Reading a run's log from files on a cluster, as they grow."""
 
 import re
-from collections.abc import Callable, Sequence
+import secrets
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpuyard import shell
@@ -12,6 +13,7 @@ from gpuyard.remote.transport import Transport
 
 _POINT = re.compile(r"-[0-9]+_([0-9]+)\.out$|\[([0-9]+)\]")
 _MOST_BYTES_AT_ONCE = 1 << 20
+_MOST_BYTES_IN_A_LISTING = 64 << 10
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,27 @@ class LogFiles:
     def shell(self, script: str) -> str:
         return f"cd {shell.quote(f'{self.folder}/{layout.LOGS}')} || exit\n{script}"
 
-    def sizes(self) -> dict[str, int]:
-        listing = f'for file in {self.patterns}; do [ ! -f "$file" ] || echo "$(wc -c <"$file") $file"; done'
-        lines = self.transport.run_short(self.shell(listing)).text.splitlines()
-        return {name: int(size) for size, name in sorted(map(str.split, lines), key=lambda row: _numbers(row[1]))}
+    def title(self, name: str) -> str:
+        return f"{self.host}: {name}" if self.host else name
+
+    def listing(self, offsets: Mapping[str, int]) -> list[tuple[str, int, bytes]]:
+        """Returns each file's name and size. If a little follows its offset, that comes in the same round trip."""
+        mark = f"\x1e{secrets.token_hex(8)}"
+        known = "".join(f"{shell.quote(title)}) at={offset} ;; " for title, offset in offsets.items())
+        script = f"""for file in {self.patterns}; do
+    [ -f "$file" ] || continue
+    size=$(($(wc -c <"$file"))) at=0
+    case {shell.quote(self.title(""))}$file in {known}esac
+    printf '%s\\n' "{mark}$size $file"
+    [ "$size" -le "$at" ] || [ $((size - at)) -gt {_MOST_BYTES_IN_A_LISTING} ] ||
+        tail -c "+$((at + 1))" "$file" | head -c $((size - at))
+done"""
+        found = []
+        for part in self.transport.run_short(self.shell(script)).output.split(mark.encode())[1:]:
+            head, _, news = part.partition(b"\n")
+            size, name = head.decode(errors="replace").split(" ", 1)
+            found.append((name, int(size), news))
+        return sorted(found, key=lambda row: _numbers(row[0]))
 
 
 def _numbers(name: str) -> list[int]:
@@ -48,10 +67,10 @@ class FileLogReader(LogReader):
         return bool(self._offsets)
 
     def read(self, run: Run) -> bool:
-        files = [(place, name, size) for place in self._places(run) for name, size in place.sizes().items()]
+        files = [(place, *each) for place in self._places(run) for each in place.listing(self._offsets)]
         grew = False
-        for place, name, size in files:
-            title = f"{place.host}: {name}" if place.host else name
+        for place, name, size, news in files:
+            title = place.title(name)
             if size == (offset := self._offsets.setdefault(title, 0)):
                 continue
             point = _POINT.search(name)
@@ -61,7 +80,9 @@ class FileLogReader(LogReader):
             start = offset if size > offset else 0
             last_lines = f" | tail -n {self._tail}" if self._tail is not None else ""
             piece = f"tail -c +{start + 1} {shell.quote(name)} | head -c {size - start}{last_lines}"
-            if size - start < _MOST_BYTES_AT_ONCE:
+            if news and self._tail is None:
+                self._write(news)
+            elif size - start < _MOST_BYTES_AT_ONCE:
                 self._write(place.transport.run_short(place.shell(piece)).output)
             else:
                 place.transport.run(place.shell(piece), on_output=self._write)

@@ -110,6 +110,9 @@ class BatchControl(FolderControl):
         self.provide_in(self.queue, Settings(kind=self.spec.kind, batch=self.spec.provider_keys()), job, maker)
         self.confirm_needs(job, Needs(None, None, None, None))
 
+    def expect_a_submission(self) -> None:
+        self.transport.start_a_login_shell()
+
     def scout(self, job: Job) -> LoginScout:
         return LoginScout(job, self.queue, self.artifacts.of(job))
 
