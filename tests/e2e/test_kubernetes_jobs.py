@@ -136,7 +136,8 @@ def renamed(lab, finished):
     seen.steps = stack.up().steps
     seen.uids_after = uids()
     seen.slow = namespace.get("cronjob", "slow")
-    seen.held = json.loads(stack.gpuyard("clean", "--json").stdout)["held"]
+    stack.gpuyard("clean", "--kept-code")
+    seen.held = code_versions(namespace)
 
     with stack.in_background("open", "parent") as opened:
         seen.page = requests.get(opened.stdout.readline().strip()).text
@@ -144,7 +145,7 @@ def renamed(lab, finished):
         stack.gpuyard("exec", "parent", "--", "sh", "-c", "echo handed over >go", check=False)
         seen.followed = (following.stdout.read(), following.wait())
     seen.child = namespace.get("job", "child-run1")
-    seen.removed = json.loads(stack.gpuyard("clean", "--json").stdout)["removed"]
+    seen.removed = json.loads(stack.gpuyard("clean", "--kept-code", "--json").stdout)["removed"]
     seen.code_versions = code_versions(namespace)
 
     seen.grid = stack.runs("--all", "grid")
@@ -234,7 +235,7 @@ def test_a_run_that_waits_holds_no_gpu_and_keeps_its_code_through_an_up_that_ren
     assert {op for op, _, _ in renamed.steps} == {"update"}
     assert renamed.uids_after == renamed.uids_before
     assert renamed.slow["spec"]["suspend"]
-    assert len(renamed.held) == 1
+    assert len(renamed.held) == 2
     assert "Directory listing" in renamed.page
     assert renamed.followed == ("one\nhanded over\n", 0)
     assert renamed.child["metadata"]["labels"]["kueue.x-k8s.io/queue-name"] == "lab"
@@ -261,5 +262,5 @@ def test_destroy_spares_someone_elses_cron_job_and_leaves_results_and_logs(destr
     assert "job `slow`: the CronJob `slow` was not made by this stack" in destroyed.preview
     assert "the CronJob `slow` was not made" in destroyed.said
     assert destroyed.objects == ["CronJob/slow", "Secret/lab"]
-    assert (len(destroyed.claims), destroyed.code_versions) == (2, [])
+    assert (len(destroyed.claims), len(destroyed.code_versions)) == (2, 1), "The code of its runs is kept."
     assert destroyed.log == "one\nhanded over\n"

@@ -171,7 +171,7 @@ def test_an_image_is_pulled_and_removed_without_harm_to_one_that_is_built_on_it(
     (built,), (pulled,) = site.plan(run="true").jobs, (plan := site.plan(run="true", image=site.other_tag)).jobs
     other, inputs = site.migrate(built), site.migrate(pulled)
     control = BatchControl(pulled.cluster, plan.identity)
-    control.confirm_needs(pulled)
+    control.confirm_needs(pulled, control.artifacts.of(pulled))
     inventory.discard(site.transport, site.folder, {inputs.artifact: inputs.path})
     left = ssh(f"ls {shell.quote(site.folder)}/images {site.top}/scratch/storage/overlay/l", HOST)
     assert (left.count(".podman-hpc"), left.count(".squash"), other.artifact in left) == (1, 1, True)
@@ -181,7 +181,7 @@ def test_an_image_is_pulled_and_removed_without_harm_to_one_that_is_built_on_it(
     ssh(f"touch {shell.quote(f'{site.folder}/{inputs.path}')}", HOST)
     assert [site.images.is_intact(each, State()) for each in (inputs, other)] == [False, True]
     with pytest.raises(GpuyardError, match=r"needs .*python-1-0-.* not on the cluster"):
-        control.confirm_needs(pulled)
+        control.confirm_needs(pulled, control.artifacts.of(pulled))
 
 
 def test_an_image_that_was_built_elsewhere_is_loaded_and_migrated(site):
