@@ -59,6 +59,9 @@ class BatchControl(FolderControl):
         return {name: run_key(self.identity, name, self.spec.dir) for name in names}
 
     def runs_of(self, *names: str) -> list[Run]:
+        if "queue" not in vars(self):
+            # It opens while the stack's folder is looked up.
+            self.transport.start_a_login_shell()
         found = self.runs.find(self.keys(names))
         self.outage, self.anothers = self.runs.outage, self.runs.anothers
         visitors = {self._visit_key(name): name for name in names}
