@@ -74,6 +74,7 @@ exec {ssh} relayed "touch {there}/$id.out; timeout 20 tail -n +1 -f {there}/$id.
     edit, setting, by_hand = medians((ours(), with_a_setting(), theirs()) for _ in range(ROUNDS))
     yield Row("`run` after an edit", edit, "rsync, ssh sbatch, ssh tail", by_hand, 1)
     yield Row("`run --set env.LR=...`", setting, "`run` after an edit", edit, 1.1)
+    yield _first_preflight(project)
     master = f"-S {place.here}/master"
     run("sh", "-c", f"ssh -F {place.ssh_config} {master} -fNM relayed >/dev/null 2>&1")
     project.run("gpuyard", "login")
@@ -83,6 +84,17 @@ exec {ssh} relayed "touch {there}/$id.out; timeout 20 tail -n +1 -f {there}/$id.
         project.run("gpuyard", "login", "--close")
         run("sh", "-c", f"ssh -F {place.ssh_config} {master} -O exit relayed")
     yield Row("`run` after an edit, with a master connection", edit, "the same, with one", by_hand, 1.5)
+
+
+def _first_preflight(project: Project) -> Row:
+    """Each round has a cache of its own, so nothing is remembered."""
+
+    def submitted(*options: str) -> float:
+        cache = str(project.folder.parent / f"cache{next(_EDITS)}")
+        return seconds(lambda: project.run("gpuyard", "run", "train", "--detach", *options, XDG_CACHE_HOME=cache))
+
+    first, without = medians((submitted(), submitted("--no-preflight")) for _ in range(3))
+    return Row("What the first preflight adds", first - without, "the limit", 3, 1)
 
 
 def many_files(place: Bench) -> Iterator[Row]:

@@ -59,3 +59,4 @@ def test_the_cluster_is_asked_only_about_what_has_changed_or_was_amiss(plan_of, 
     assert after("import os\nprint(", "env: {LR: 2}") == ([], ["python-syntax"])
     assert after("import os", "time: 1h") == (["request"], [])
     assert after("import absent") == after("import absent") == (["software"], ["missing-package"])
+    assert after("import absent", "env: {PATH: '${CODE_DIR}/bin:${PATH}'}") == (["software"], [])

@@ -22,7 +22,7 @@ from gpuyard.plan.model import Job, Plan
 from gpuyard.spec.base import BadValueError
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
-from gpuyard.spec.units import format_duration, parse_duration
+from gpuyard.spec.units import parse_duration
 
 if TYPE_CHECKING:
     from gpuyard.backends.maker import Maker
@@ -76,7 +76,9 @@ def run(
     if not no_preflight:
         preflight.stop_on_errors(session, job)
     if (seconds := seconds or job.spec.rehearse) and not resume:
-        _start_after_a_rehearsal(session, job, seconds, arguments or (), detach)
+        from gpuyard.cli.rehearsing import start_after_a_rehearsal
+
+        start_after_a_rehearsal(session, job, seconds, arguments or (), detach)
     _start(session, job, detach, earlier)
 
 
@@ -220,32 +222,3 @@ def _follow(session: Session, cluster: Entry[Cluster], launch: Launch, run_id: s
         print(run_id)
         raise typer.Exit
     raise typer.Exit(0 if follow_to_the_end(session, cluster, launch.declaration, run_id).state == "succeeded" else 1)
-
-
-def _start_after_a_rehearsal(session: Session, job: Job, seconds: int, arguments: Sequence[str], detach: bool) -> None:
-    from gpuyard.cli import rehearsing
-    from gpuyard.execution.rehearsal import after_its_rehearsal
-    from gpuyard.history.record import record_of
-
-    declared = next((each for each in session.plan.jobs if each.full_name == job.full_name), None)
-    declared = declared or next(each for each in session.plan.jobs if each.name == job.name)
-    trial, real = rehearsing.rehearsal_of(session.plan, declared, job, seconds, arguments), after_its_rehearsal(job)
-    first, launch = (launch_of(session, each, is_own=True) for each in (trial, real))
-    confirm_budget(session, job.cluster, launch.declaration, job.spec.waive)
-    queue = f" in {trial.request.queue}" if trial.request.queue else ""
-    say(f"Rehearsing for {format_duration(seconds)}{queue}: {size_and_cost(first.declaration)}.")
-    trial_id = submit_job(session, trial, first)
-    launch = replace(launch, declaration=replace(launch.declaration, parents={job.name: trial_id}))
-    run_id, target = submit_job(session, real, launch), f"{job.name}@"
-    say(f"Submitted {target}{run_id} to {job.cluster.name}: {size_and_cost(launch.declaration)}.")
-    say(f"It starts only if its rehearsal, {target}{trial_id}, passes.")
-    if detach:
-        print(run_id)
-        raise typer.Exit
-    ended = follow_to_the_end(session, job.cluster, first.declaration, trial_id)
-    say(rehearsing.what_it_used(record_of(session.control(job.cluster), ended), job))
-    if ended.state != "succeeded":
-        raise GpuyardError(f"The rehearsal did not pass, so {target}{run_id} will not start.")
-    raise typer.Exit(
-        0 if follow_to_the_end(session, job.cluster, launch.declaration, run_id).state == "succeeded" else 1
-    )

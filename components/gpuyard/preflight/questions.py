@@ -78,12 +78,11 @@ class Questions:
     @cached_property
     def interpreters(self) -> dict[str, Interpreter]:
         reading, found, job = self.reading, dict[str, Interpreter](), self.reading.job
-        looks_elsewhere = re.search(r"\$|(^|:)[^/]", job.env.get("PYTHONPATH", "")) and reading.sources is None
         for step in reading.steps:
             if step.python and step.has_declared_software and re.fullmatch(r"(/[\w./-]*/)?[\w.]+", step.python[0]):
                 name, file, module = step.python
                 reach = next((reach for each, reach in reading.reaches if each is step), None)
-                is_outside = not (job.spec.workdir or looks_elsewhere or "cd " in reading.text) and step.has_sent_files
+                is_outside = not (job.spec.workdir or "cd " in reading.text) and step.has_sent_files
                 top = module.partition(".")[0] if module and not reach and is_outside else None
                 top = None if reading.sources and top in reading.sources.parts else top
                 there = file if file and self._is_known_now(file) and is_outside and not job.spec.pythonpath else None

@@ -29,6 +29,8 @@ def of(questions: Questions, seen: Seen, sees_the_nodes: bool) -> Iterator[Findi
         return
     for number, argument in enumerate(questions.paths):
         yield from _path(questions, argument, f"path.{number}", seen, sees_the_nodes)
+    if _has_unseen_software(questions, seen):
+        return
     where = "its image" if job.image else "its environment"
     for name, step in questions.programs.items():
         state, _, lacked = seen.inside.get(f"program.{name}", "").partition(" ")
@@ -51,6 +53,14 @@ def of(questions: Questions, seen: Seen, sees_the_nodes: bool) -> Iterator[Findi
     )
     for interpreter in questions.interpreters.values():
         yield from _python(questions, interpreter, seen, where)
+
+
+def _has_unseen_software(questions: Questions, seen: Seen) -> bool:
+    """The look has neither the job's code, nor its folders, nor a mount that is missing here."""
+    env = questions.reading.job.env
+    paths = f"{env.get('PATH', '')} {env.get('PYTHONPATH', '').replace('${CODE_DIR}', '')}"
+    lacks_a_mount = any(key.startswith("mount.") and fact != "there" for key, fact in seen.outside.items())
+    return lacks_a_mount or bool(re.search(r"_DIR|SCRATCHDIR|\$\{PWD|(^|[: ])[.\w]", paths))
 
 
 _FOR_PROGRAM = {
@@ -107,7 +117,8 @@ def _output(questions: Questions, facts: dict[str, str], sees_the_nodes: bool) -
     job, (said, _, near) = questions.reading.job, facts.get("output", "").partition(":")
     origin, is_full = job.origin.at("output"), re.search(r"quota|space", said)
     room = "Remove what you no longer need, as with `gpuyard clean --cache`, or give another `output`."
-    if said and (is_full or _is_surely_missing(f"missing {near}", sees_the_nodes)) and not job.spec.setup:
+    is_closed = re.search("denied|Read-only", said) and _is_surely_missing(f"missing {near}", sees_the_nodes)
+    if (is_full or is_closed) and not job.spec.setup:
         cause = f"{job.subject} can't write its output in {near}: {said}."
         yield origin.error(
             "no-room" if is_full else "unwritable-output", cause, room if is_full else "Give another `output`."

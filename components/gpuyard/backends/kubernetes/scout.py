@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from gpuyard.backends.kubernetes import job_container, job_manifests, names, run_manifests, temporary_pods
@@ -33,8 +34,7 @@ class PodScout(Scout):
     def outlook(self) -> Outlook:
         pod, found = self._pod(self.job), Outlook()
         asked, gpu = pod["containers"][0].get("resources", {}), self.job.on(KubernetesCluster).gpu_resource
-        # Whether a quota with scopes counts this pod is the dry run's to say.
-        for quota in (each for each in self.runs.kubectl.get("resourcequotas") if each["spec"].keys() == {"hard"}):
+        for quota in self._quotas():
             hard, used = (quota.get("status", {}).get(key, {}) for key in ("hard", "used"))
             for name, most in hard.items():
                 side, _, resource = (
@@ -53,6 +53,12 @@ class PodScout(Scout):
                     found.findings.append(self.job.origin.warning("busy", cause, "See `gpuyard status`."))
         found.findings += () if found.findings else self._dry_run(pod)
         return found
+
+    def _quotas(self) -> list[KubernetesObject]:
+        """A user may lack the right to see them. Whether one with scopes counts this pod is the dry run's to say."""
+        with suppress(GpuyardError):
+            return [each for each in self.runs.kubectl.get("resourcequotas") if each["spec"].keys() == {"hard"}]
+        return []
 
     def _dry_run(self, pod: KubernetesObject) -> Iterator[Finding]:
         manifest = {"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "preflight-"}, "spec": pod}

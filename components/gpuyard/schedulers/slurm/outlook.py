@@ -36,6 +36,9 @@ def read(answers: Answers, job: Job) -> Outlook:
     asked, now = _options(job), int(number(answers["now"].text) or 0)
     partitions = text.records(answers["partitions"].text, "PartitionName")
     guess = re.search(r"to start at (\d+) .* in partition (\S+)", answers["test"].text)
+    if "clusters" in asked:
+        # The other answers are about this login node's own cluster.
+        return Outlook(list(_refusal(answers, job)))
     name = asked.get("partition") or (guess and guess[2])
     partition = next((p for p in partitions if (p["PartitionName"] == name if name else p.get("Default") == "YES")), {})
     found = list(_limits(answers, job, asked, partition)) or list(_refusal(answers, job))
