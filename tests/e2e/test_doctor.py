@@ -115,15 +115,15 @@ def test_a_stale_lock_and_a_pending_operation_in_pulumis_own_files(project):
 
 def test_an_administrator_is_told_of_a_namespace_that_does_not_exist(unique, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", os.environ["LAB_ADMIN_KUBECONFIG"])
-    checks = kubernetes.check(KubernetesCluster(kind="kubernetes", namespace=unique), [], [])
+    checks = kubernetes._check_namespace(KubernetesCluster(kind="kubernetes", namespace=unique), [], [])
     assert [(check.name, check.state) for check in checks] == [("login", "ok"), ("namespace", "failed")]
 
 
 def test_a_claim_and_a_secret_that_the_stack_names(namespace):
     keys = {"volumes": {"data": {"claim": "data"}}, "ingress": {"tls_secret": "tls"}}
     cluster = KubernetesCluster(kind="kubernetes", namespace=namespace.name, **keys)
-    assert [check.name for check in kubernetes.check(cluster, [], []) if check.fix] == ["volume", "secret"]
+    assert [check.name for check in kubernetes._check_namespace(cluster, [], []) if check.fix] == ["volume", "secret"]
     claim = objects.claim(1, "late", "ReadWriteOnce") | {"metadata": {"name": "data"}}
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "tls"}}
     Kubectl(namespace=namespace.name).create(claim, secret)
-    assert [check.state for check in kubernetes.check(cluster, [], [])] == ["ok"] * 4
+    assert [check.state for check in kubernetes._check_namespace(cluster, [], [])] == ["ok"] * 4

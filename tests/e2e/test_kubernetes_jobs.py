@@ -262,5 +262,5 @@ def test_destroy_spares_someone_elses_cron_job_and_leaves_results_and_logs(destr
     assert "job `slow`: the CronJob `slow` was not made by this stack" in destroyed.preview
     assert "the CronJob `slow` was not made" in destroyed.said
     assert destroyed.objects == ["CronJob/slow", "Secret/lab"]
-    assert (len(destroyed.claims), len(destroyed.code_versions)) == (2, 1), "The code of its runs is kept."
+    assert (len(destroyed.claims), destroyed.code_versions) == (2, [])
     assert destroyed.log == "one\nhanded over\n"

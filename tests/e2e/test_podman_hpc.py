@@ -14,6 +14,7 @@ from gpuyard.backends.batch import script
 from gpuyard.backends.batch.control import BatchControl
 from gpuyard.execution.in_container import secrets_file
 from gpuyard.execution.needs import Artifacts
+from gpuyard.execution.script import OPENING_LINE
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Call
 from gpuyard.offline import valid_plan
@@ -98,7 +99,7 @@ export SLURM_JOB_ID=7 SLURM_JOB_NODELIST=n
 bash -lc 'PATH={self.top}/bin:$PATH exec bash job.sh' <input &
 {meanwhile}
 wait $!""")
-        return done.status, done.text
+        return done.status, OPENING_LINE.sub(b"", done.output).decode()
 
 
 @pytest.fixture(scope="module")
