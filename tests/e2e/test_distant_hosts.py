@@ -77,6 +77,7 @@ def test_to_a_podman_host(office, tmp_path, keys):
     assert not list(tmp_path.glob("gpuyard-outbox-*/*"))
 
 
+@pytest.mark.slow
 def test_a_refresh_of_three_services_takes_the_commands_of_one_and_finds_their_drift(office):
     def commands_with(count):
         names = [f"web{number}" for number in range(count)]

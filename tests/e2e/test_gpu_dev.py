@@ -255,6 +255,7 @@ def test_destroy_leaves_logs_and_the_volume_and_a_later_up_finds_it(edited):
     assert in_notebook(edited, "cat notes") == "precious\n"
 
 
+@pytest.mark.slow
 def test_up_drift_and_destroy_with_the_older_cli(older):
     assert older.project.pulumi("version").stdout.strip().lstrip("v") == "3.125.0"
     older.project.up("--policy-pack", "policies")

@@ -76,6 +76,7 @@ def test_from_with_apt_requirements_pip_and_commands(stack, wheels, unique):
     assert stack.preview().steps == [("update", "Image", "app@lab")]
 
 
+@pytest.mark.slow
 def test_only_what_the_build_can_see_causes_a_rebuild(stack, unique):
     stack.write("Dockerfile", f"FROM {BASE_IMAGE}\nARG GREETING\nCOPY . /src\nRUN echo $GREETING >/greeting\n")
     ignored = [
@@ -186,6 +187,7 @@ def test_a_tag_that_someone_else_pushes_is_followed_by_digest(stack, kube, names
     assert tags(f"{unique}/theirs") == ["latest"]
 
 
+@pytest.mark.slow
 def test_an_image_that_leaves_the_stack_stays_for_a_run_that_has_yet_to_pull_it(stack, kube, namespace, unique):
     shutil.copy("/usr/bin/busybox", stack.write("small/Containerfile", SHELL_ONLY).parent)
     images = {name: {"context": "small"} for name in ("held", "spare")}

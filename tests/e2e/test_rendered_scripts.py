@@ -6,6 +6,7 @@ from gpuyard.remote.local import LocalTransport, child_process
 from tests.support.lab import REPOSITORY, run
 
 
+@pytest.mark.slow
 def test_the_shipped_stacks_scripts_pass_shellcheck(tmp_path):
     for stack in (REPOSITORY / "stacks").glob("Pulumi.*.yaml"):
         run("gpuyard", "render", stack, "--out", tmp_path / stack.stem)
