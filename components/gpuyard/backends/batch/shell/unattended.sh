@@ -22,6 +22,8 @@ gpuyard_pass_signals_on() {
 
 gpuyard_run_tasks() {
     local name
+    # It is `setup` that may have put `mail` within reach.
+    [ -z "${gpuyard_mail_to:-}" ] || gpuyard_mail_address
     gpuyard_record_software packages gpuyard_list_packages
     # A task's shell on another node reads our values and functions from this file.
     {
@@ -46,7 +48,6 @@ gpuyard_stop_measuring() {
 
 gpuyard_run_and_wait() {
     local status=0
-    [ -z "${gpuyard_mail_to:-}" ] || gpuyard_mail_address
     export GPUYARD_SAMPLED="$GPUYARD_LIVE;"
     gpuyard_sampled=$GPUYARD_SAMPLED
     gpuyard_sample_this_node 0
