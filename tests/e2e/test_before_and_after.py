@@ -1,6 +1,7 @@
 """Mistakes that only the cluster can show, rehearsals, and the reasons for failures, on every kind of cluster."""
 
 import json
+import sys
 from contextlib import contextmanager
 
 import pytest
@@ -102,6 +103,9 @@ def test_inputs_mounts_and_outputs(stack):
     with small_disk(f"{top}/full", "64k"):
         ssh(f"head -c 1M /dev/zero >{top}/full/cache || true")
         assert "[no-room]" in refusal(stack, f"output={top}/full/results")
+    with small_disk(f"{top}/crowded", "1g,nr_inodes=4"):
+        ssh(f"touch {top}/crowded/{{1..4}} || true")
+        assert "[no-room]" in refusal(stack, f"output={top}/crowded/results")
 
 
 def test_what_only_the_nodes_or_setup_have_is_no_finding(stack):
@@ -182,6 +186,38 @@ def test_host_memory_and_the_time_limit_are_told_apart(stack):
     assert "Try `memory: 512MB`" in said
     said = stack.gpuyard("run", "train", "--cluster=podman", "--set=time=2s", "--set=run=sleep 60", check=False).stderr
     assert "It reached its time limit" in said
+
+
+@pytest.mark.parametrize(
+    ("cluster", "command", "sign"),
+    [
+        ("slurm", "python3 -m pip install --retries 1 --target packages timm", "offline"),
+        (
+            "here",
+            f"HF_HUB_OFFLINE=1 {sys.executable} -c 'import huggingface_hub as hub; hub.snapshot_download(\"a/b\")'",
+            "offline",
+        ),
+        ("here", "python3 -c 'import pickle; pickle.loads(pickle.dumps(list(range(99)))[:50])'", "bad-checkpoint"),
+    ],
+    ids=["installing with no internet", "a model that is not cached", "half a checkpoint"],
+)
+def test_what_only_a_rehearsal_shows(stack, cluster, command, sign):
+    on = ("--cluster", cluster)
+    stack.gpuyard("run", "train", *on, "--set=image=", f"--set=run={command}", "--rehearse=1m", check=False)
+    *_, rehearsal, real = stack.runs("--all", "train", *on)
+    assert (as_json(stack, "why", f"train@{rehearsal['id']}", *on)["sign"], real.get("started")) == (sign, None)
+
+
+def test_a_taken_port_a_purged_folder_of_logs_and_the_users_own_packages_harm_nothing(stack):
+    ssh(f"rm -rf {stack.dir}/slurm/logs")
+    holder = (
+        "import socket, sys, time; held = [socket.create_server(('', int(p))) for p in sys.argv[1:]]; time.sleep(15)"
+    )
+    upcoming = int(ssh("scontrol show config | awk '/NEXT_JOB_ID/ {print $3}'"))
+    ssh(f'python3 -c "{holder}" {20000 + upcoming % 10000} </dev/null >/dev/null 2>&1 &', "gn2", check=False)
+    program = "import os, site, socket; socket.create_server(('', int(os.environ['MASTER_PORT']))); print(site.ENABLE_USER_SITE)"
+    done = stack.gpuyard("run", "train", *SLURM, "--set=directives.nodelist=gn2", f'--set=run=python3 -c "{program}"')
+    assert done.stdout == "False\n"
 
 
 def test_where(stack):

@@ -60,3 +60,21 @@ def test_the_cluster_is_asked_only_about_what_has_changed_or_was_amiss(plan_of, 
     assert after("import os", "time: 1h") == (["request"], [])
     assert after("import absent") == after("import absent") == (["software"], ["missing-package"])
     assert after("import absent", "env: {PATH: '${CODE_DIR}/bin:${PATH}'}") == (["software"], [])
+
+
+@pytest.mark.parametrize(
+    ("body", "errors"),
+    [
+        ("module load cuda\n#SBATCH --gres=gpu:1\ntrue", [("job.sh", 4, "ignored-directive")]),
+        ("true\n#SBATCH --time=9", []),
+        ("sbatch <<END\n#!/bin/sh\n#SBATCH --gres=gpu:1\nEND", []),
+        ("true\n##SBATCH --gres=gpu:1", []),
+    ],
+)
+def test_a_directive_below_a_command_stops_a_run_only_if_the_job_would_miss_it(plan_of, tmp_path, body, errors):
+    (tmp_path / "job.sh").write_text(f"#!/bin/bash\n#SBATCH --time=5\n{body}\n")
+    plan = plan_of("gpuyard:clusters: {c: {kind: slurm, ssh: local}}\ngpuyard:jobs: {j: {script: job.sh}}")
+    scout = SimpleNamespace(outlook=Outlook, outside=lambda _: "", inside=lambda _: "", sees_the_nodes=False)
+    found = preflight(plan, plan.jobs[0], SimpleNamespace(scout=lambda _: scout, artifacts=Artifacts()))
+    assert [(each.file, each.line, each.rule) for each in found if each.severity == "error"] == errors
+    assert {each.severity for each in plan.findings} <= {"warning"}

@@ -1,15 +1,16 @@
 """Finds the directives that a scheduler would read in a script, and splits them into options."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpuyard.backends.batch.cluster import BatchCluster
+from gpuyard.findings import Finding
 from gpuyard.importer.draft import Dialect, Draft
 from gpuyard.interfaces.scheduler import scheduler_of, schedulers
 from gpuyard.plan.job_script import other_scheduler
 from gpuyard.spec.base import STAND_IN
-from gpuyard.spec.job_script import ScriptRequest
+from gpuyard.spec.job_script import IGNORED_DIRECTIVE, ScriptRequest
 
 _MARKS = {kind: scheduler.directive_mark for kind, scheduler in schedulers().items()}
 _ANY_MARK = "|".join(mark.lstrip("#") for mark in _MARKS.values())
@@ -75,14 +76,22 @@ def _directive_lines(text: str, draft: Draft) -> Iterator[tuple[int, list[str]]]
             draft.differs(number, "It has directives for two schedulers.")
         elif after_a_command or (indent and not is_loose):
             why = "follows a command" if after_a_command else "is indented"
-            draft.fault(
-                number, f"The scheduler ignores a directive that {why}.", "Move it to the others, or remove it."
-            )
+            cause, fix = f"The scheduler ignores a directive that {why}.", "Move it to the others, or remove it."
+            rule = IGNORED_DIRECTIVE if _is_missed(rest, text.split("\n")[:number], draft) else "script"
+            draft.faults.append(Finding(rule, "warning", draft.file, number, cause, fix))
         else:
             while is_loose and rest.endswith("\\"):
                 rest = rest[:-1] + next(lines, (0, ""))[1].removeprefix(mark)
             draft.directives.append(rest.strip())
             yield number, _words(rest, draft.dialect)
+
+
+def _is_missed(directive: str, so_far: Sequence[str], draft: Draft) -> bool:
+    """One that is in a script for another job, or that repeats an option from above, may be meant to have no effect."""
+    commands = "\n".join(line for line in so_far if not line.lstrip().startswith("#"))
+    is_quoted = "<<" in commands or commands.count('"') % 2 or commands.count("'") % 2
+    option = re.match(r"\s*(-l\s*\w+|-[\w-]+)", directive)
+    return bool(option and not is_quoted and not any(option[1] in other for other in draft.directives))
 
 
 def request_of(text: str, file: str, dialect: Dialect, cluster: BatchCluster) -> ScriptRequest:

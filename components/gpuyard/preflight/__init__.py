@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from gpuyard.plan.sums import cache_folder
 from gpuyard.preflight import verdicts
 from gpuyard.preflight.questions import Questions, Seen, look
 from gpuyard.remote.threads import side_by_side
+from gpuyard.spec.job_script import IGNORED_DIRECTIVE
 
 _REMEMBERED_S = 3600
 
@@ -47,6 +48,8 @@ def preflight(plan: Plan, job: Job, control: JobControl, anew: bool = False) -> 
 
     parts: list[Callable[[], Iterable[Finding]]] = [request, software]
     found = [finding for findings in side_by_side(parts, lambda part: part()) for finding in findings]
+    ignored = (each for each in (job.script.request.findings if job.script else ()) if each.rule == IGNORED_DIRECTIVE)
+    found += [replace(each, severity="error") for each in ignored]
     return in_file_order([*shell_faults.check(reading), *gpus.check(reading), *found])
 
 

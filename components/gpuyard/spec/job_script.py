@@ -6,6 +6,9 @@ from typing import Any
 
 from gpuyard.findings import Finding
 
+IGNORED_DIRECTIVE = "ignored-directive"
+"""The job would run without something that its script asks for."""
+
 
 @dataclass(frozen=True)
 class ScriptRequest:
