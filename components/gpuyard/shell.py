@@ -14,6 +14,16 @@ _IN_PATH = re.compile(rf"\$\{{(?P<braced>{NAME})\}}|\$(?P<bare>{NAME})")
 
 # Runs the script that follows it with bash where the image has it, stopping at the first failure.
 RUN_SCRIPT = ("/bin/sh", "-c", 'exec "$(command -v bash || echo sh)" -ec "$@"', "sh")
+# A login file may end in `exec tcsh`, which would replace the shell, so `exec` does nothing while they are read.
+READ_LOGIN_FILES = (
+    "exec() { :; }; [ ! -r /etc/profile ] || . /etc/profile </dev/null\n"
+    'for _f in ~/.{bash_profile,bash_login,profile}; do [ ! -r "$_f" ] || { . "$_f" </dev/null; break; }; done\n'
+    "unset -f exec"
+)
+LOGIN_SHELL = "bash --noprofile -l"
+"""It counts as a login shell, and leaves the reading of its files to READ_LOGIN_FILES."""
+BECOME_A_LOGIN_SHELL = f'shopt -q login_shell || exec {LOGIN_SHELL} "$0" "$@"\n{READ_LOGIN_FILES}'
+"""A bash script begins with this, in place of `#!/bin/bash -l`."""
 
 
 class Variable(NamedTuple):

@@ -127,7 +127,7 @@ def login(
     close: Annotated[bool, typer.Option("--close", help="Log out.")] = False,
 ) -> None:
     """Log in to clusters once, with a password or a one-time code, for `pulumi` and every command to use."""
-    from gpuyard.remote.openssh import AFTER_A_LOGIN, Master
+    from gpuyard.remote.openssh import AFTER_A_COMMAND, AFTER_A_LOGIN, Master, may_ask
 
     session = Session(stack)
     logins = (backend_of(cluster.spec.kind).logins(cluster) for cluster in session.clusters(clusters))
@@ -140,8 +140,9 @@ def login(
             print(f"{name}: skipped, since it is reached {'without SSH' if host.is_local else 'through Fabric'}.")
         elif close:
             print(f"{name}: {'logged out' if Master(host).close() else 'not logged in'}.")
-        elif (master := Master(host)).is_open():
+        elif (master := Master(host)).is_open() and not master.has_outlived_its_ticket():
             print(f"{name}: logged in already.")
         else:
-            master.open(ask=True)
-            print(f"{name}: logged in, until it has not been used for {AFTER_A_LOGIN}.")
+            # With neither a terminal nor a program that asks, ssh would send an empty code.
+            master.open(ask=(ask := may_ask() or "SSH_ASKPASS_REQUIRE" in os.environ))
+            print(f"{name}: logged in, until it has not been used for {AFTER_A_LOGIN if ask else AFTER_A_COMMAND}.")

@@ -38,7 +38,7 @@ def fetch(
     ] = None,
 ) -> None:
     """Copy what is new of a job's results to this machine. A file that you have changed here is kept."""
-    job, control, runs = Session(stack, cluster).runs(target)
+    job, control, runs = Session(stack, cluster, about=target).runs(target)
     origin = f"{job.identity} on {job.cluster.name}"
     # A run that has a folder of its own on the cluster has one here too, which its resumed runs share.
     own = re.fullmatch(rf".*/({re.escape(job.name)}@\w+)", runs[-1].output or "") if runs else None

@@ -66,7 +66,7 @@ def run(
         seconds = parse_duration(rehearse) if rehearse else None
     except BadValueError as error:
         raise typer.BadParameter(str(error), param_hint="--rehearse") from None
-    session = Session(stack, must_be_valid=True)
+    session = Session(stack, must_be_valid=True, about="" if cluster else name)
     if resume:
         _, control, (earlier, *_) = Session(stack, cluster).runs(f"{name}@{resume.rpartition('@')[2]}")
         earlier, cluster = _to_resume(earlier), control.cluster.name

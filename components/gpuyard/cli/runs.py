@@ -31,7 +31,7 @@ def submit(
     no_preflight: preflight.Skipped = False,
 ) -> None:
     """Start a run of a job, and print its id."""
-    session = Session(stack, cluster, must_be_valid=True)
+    session = Session(stack, cluster, must_be_valid=True, about=names[0])
     jobs = [(job, session.control(job.cluster)) for job in parents_first(map(session.job, names))]
     for job, control in jobs:
         if arguments and not job.script:
@@ -75,7 +75,7 @@ def logs(
 ) -> None:
     """Print a workload's log."""
 
-    session = Session(stack, cluster)
+    session = Session(stack, cluster, about=target)
     if server := session.server(target):
         raise typer.Exit(server.show_log(follow, tail))
     job, control, runs = session.runs(target)
@@ -95,7 +95,7 @@ def cancel(
     everything: Annotated[bool, typer.Option("--all", help="Every live run of the job.")] = False,
 ) -> None:
     """Cancel a run that is queued or running."""
-    job, control, runs = Session(stack, cluster).runs(target, with_visits=True)
+    job, control, runs = Session(stack, cluster, about=target).runs(target, with_visits=True)
     live = [run for run in runs if run.is_live]
     if not everything:
         live = [run for run in live if run.reason != VISIT] or live

@@ -8,11 +8,12 @@ from typing import cast
 
 from gpuyard.cli import one_run
 from gpuyard.execution.run import Run
-from gpuyard.findings import GpuyardError, suggest
+from gpuyard.findings import GpuyardError, errors_in, suggest
 from gpuyard.interfaces.backend import backend_of
 from gpuyard.interfaces.control import JobControl, ServerControl
-from gpuyard.offline import checked_plan
-from gpuyard.plan.model import AnyWorkload, Job, Server
+from gpuyard.offline import checked
+from gpuyard.plan.model import AnyWorkload, Job, Plan, Server
+from gpuyard.plan.planner import make_plan
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.project import find_stack
 from gpuyard.spec.stack import Entry
@@ -28,9 +29,16 @@ class NoSuchRunError(GpuyardError):
 
 
 class Session:
-    def __init__(self, stack: str | None, cluster: str | None = None, must_be_valid: bool = False) -> None:
-        """Errors in the file are raised only with `must_be_valid`, so that a user can still reach what is running."""
-        self.plan = checked_plan(find_stack(stack))
+    def __init__(
+        self, stack: str | None, cluster: str | None = None, must_be_valid: bool = False, about: str = ""
+    ) -> None:
+        """Errors in the file are raised only with `must_be_valid`, so that a user can still reach what is running.
+
+        The command is sure to ask the cluster of the job that it is `about`.
+        """
+        plan = make_plan(find_stack(stack))
+        _log_in_ahead(plan, about.partition("@")[0], cluster)
+        self.plan = checked(plan)
         names = [entry.name for entry in self.clusters([cluster] if cluster else None)]
         self._only = names[0] if cluster else None
         self.jobs = [job for job in self.plan.jobs if job.cluster.name in names]
@@ -152,6 +160,13 @@ class Session:
                 f"`{name}` has no run {wanted}.", f"See `gpuyard status --all {name}`."
             )
         return control, runs
+
+
+def _log_in_ahead(plan: Plan, name: str, cluster: str | None) -> None:
+    """A login takes about as long as the rest of a command's start, so the two go on side by side."""
+    found = [job.cluster for job in plan.jobs if job.name == name and cluster in (None, job.cluster.name)]
+    if len(found) == 1 and not found[0].spec.lacks_an_address and not errors_in(plan.findings):
+        backend_of(found[0].spec.kind).log_in_ahead(found[0])
 
 
 def _recency(runs: Sequence[Run]) -> tuple[bool, int]:

@@ -58,6 +58,10 @@ class Backend(ABC):
         """The cluster's SSH hosts, by the names that a user knows them by."""
         return {}
 
+    def log_in_ahead(self, cluster: Entry[Cluster]) -> None:
+        """Starts in the background what the next `control` of the cluster would have to wait for."""
+        return
+
     def local_programs(self, cluster: Cluster) -> list[str]:
         """The programs other than ssh that `up` needs on this machine."""
         return []

@@ -15,7 +15,10 @@ from gpuyard.spec.written_in_python import Call
 
 def checked_plan(file: StackFile, calls: Sequence[Call] | None = None) -> Plan:
     """The plan, with every finding: the file's, the site's rules', and each back end's."""
-    plan = make_plan(file, calls)
+    return checked(make_plan(file, calls))
+
+
+def checked(plan: Plan) -> Plan:
     findings = [*plan.findings, *rules.check_plan(plan), *checks.check(plan), *exposed_secrets.check(plan)]
     in_use = (backend_of(cluster.spec.kind) for cluster in plan.stack.clusters.values())
     for backend in {type(backend): backend for backend in in_use}.values():

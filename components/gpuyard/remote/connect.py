@@ -1,19 +1,22 @@
-"""Choosing the transport for a host."""
+"""The transport for a host."""
+
+import threading
 
 from gpuyard.remote.host import Host
 from gpuyard.remote.local import LocalTransport
-from gpuyard.remote.openssh import Master, OpenSshTransport
+from gpuyard.remote.ssh import SshTransport
 from gpuyard.remote.transport import Transport
+
+_opened: dict[Host, Transport] = {}
 
 
 def connect(host: Host) -> Transport:
     """The transport logs in at its first command, not here."""
-    if host.is_local:
-        return LocalTransport(host.address)
-    if host.transport != "fabric":
-        master = Master(host)
-        if host.transport == "openssh" or host.kerberos or master.is_open():
-            return OpenSshTransport(master)
-    from gpuyard.remote.fabric_ssh import FabricTransport
+    return _opened.pop(host, None) or (LocalTransport(host.address) if host.is_local else SshTransport(host))
 
-    return FabricTransport(host)
+
+def in_advance(host: Host) -> None:
+    """Logs in for the next `connect` while the command still loads, unless the user would have to type something."""
+    if not host.is_local:
+        _opened[host] = transport = SshTransport(host)
+        threading.Thread(target=transport.open_in_advance, daemon=True).start()

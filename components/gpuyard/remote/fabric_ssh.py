@@ -2,7 +2,6 @@
 
 import logging
 import socket
-import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
@@ -11,11 +10,12 @@ import fabric
 import paramiko
 from paramiko.hostkeys import HostKeyEntry
 
+from gpuyard.findings import GpuyardError
 from gpuyard.remote import failures, ssh_config
-from gpuyard.remote.host import Host
+from gpuyard.remote.link import BeyondFabricError, SessionRefusedError
 from gpuyard.remote.process import Process
 from gpuyard.remote.ssh_config import Settings
-from gpuyard.remote.transport import CONNECT_TIMEOUT_S, MOST_CHANNELS, Transport, UnreachableError
+from gpuyard.remote.transport import CONNECT_TIMEOUT_S, cut_off, no_route
 from gpuyard.remote.watchdog import Watchdog
 
 # Paramiko logs a traceback for each failure that is reported properly below.
@@ -26,41 +26,36 @@ _PACKET = 1 << 15
 _WINDOW = 1 << 24
 
 
-class FabricTransport(Transport):
-    def __init__(self, host: Host) -> None:
-        super().__init__(host.address)
-        self._host = host
-        self._channels = threading.Semaphore(MOST_CHANNELS)
-        self._connection: Any = None
-
-    def _log_in(self) -> None:
-        settings = ssh_config.resolve(self._host)
+class FabricLink:
+    def __init__(self, settings: Settings) -> None:
+        self._host, self.is_crowded = settings.host, False
         self._connection = _log_in(settings)
+        self._session: paramiko.Transport = self._connection.transport
         most_missed = int(settings.one("serveralivecountmax"))
-        self._watchdog = Watchdog(self._connection.transport, settings.probe_interval_s, most_missed)
-
-    def _session(self) -> paramiko.Transport:
-        self.log_in_once()
-        session: paramiko.Transport = self._connection.transport
-        return session
+        self._watchdog = Watchdog(self._session, settings.probe_interval_s, most_missed)
 
     @contextmanager
-    def start(self, command: str) -> Iterator[Process]:
-        with self._channels:
-            try:
-                channel = self._session().open_session(_WINDOW, timeout=CONNECT_TIMEOUT_S)
-                channel.exec_command(command)
-            except (paramiko.SSHException, OSError, EOFError) as error:
-                raise self.cut_off(str(error)) from None
-            with closing(_Channel(channel, self._watchdog)) as process:
-                yield process
+    def open_session(self, command: str) -> Iterator[Process]:
+        try:
+            channel = self._session.open_session(_WINDOW, timeout=CONNECT_TIMEOUT_S)
+            channel.exec_command(command)
+        except (paramiko.SSHException, OSError, EOFError) as error:
+            # Of two refusals at once, Paramiko keeps the reason of only one.
+            if isinstance(error, paramiko.ChannelException) or (
+                "Unable to open" in str(error) and self._session.is_active()
+            ):
+                self.is_crowded = True
+                raise SessionRefusedError from None
+            raise cut_off(self._host.address, str(error)) from None
+        with closing(_Channel(channel, self._watchdog)) as process:
+            yield process
 
     @contextmanager
     def dial(self, host: str, port: int) -> Iterator[Process]:
         try:
-            channel = self._session().open_channel("direct-tcpip", (host, port), ("", 0), timeout=CONNECT_TIMEOUT_S)
+            channel = self._session.open_channel("direct-tcpip", (host, port), ("", 0), timeout=CONNECT_TIMEOUT_S)
         except (paramiko.SSHException, OSError, EOFError) as error:
-            raise self.no_route(host, port, getattr(error, "text", error)) from None
+            raise no_route(self._host.address, host, port, getattr(error, "text", error)) from None
         with closing(_Channel(channel, self._watchdog)) as process:
             yield process
 
@@ -68,6 +63,12 @@ class FabricTransport(Transport):
         # OpenSSH's terminal handling is worth a second login, which a key makes silently.
         options = ("-t", "-oBatchMode=yes", "-oStrictHostKeyChecking=yes", "-oLogLevel=ERROR")
         return [*ssh_config.ssh_command(self._host, *options), command]
+
+
+class _NeverAsking(paramiko.Transport):
+    def auth_interactive_dumb(self, *_: Any, **__: Any) -> list[str]:
+        """Paramiko would send a line of standard input as the one-time code."""
+        raise paramiko.AuthenticationException("It wants more than a key.")
 
 
 class _Channel:
@@ -104,13 +105,12 @@ class _RefuseUnknownKeys(paramiko.MissingHostKeyPolicy):
         self._settings = settings
 
     def missing_host_key(self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey) -> None:
-        raise failures.unknown_host_key(self._settings)
+        raise BeyondFabricError(failures.unknown_host_key(self._settings), has_offered_keys=False)
 
 
 def _gateway(settings: Settings) -> Any:
-    if jumps := settings.one("proxyjump"):
-        earlier, _, last = jumps.rpartition(",")
-        return _log_in(ssh_config.resolve(Host(last.removeprefix("ssh://"), jump=earlier or None)))
+    if settings.jump:
+        return _log_in(ssh_config.resolve(settings.jump))
     # Fabric reads a string as a ProxyCommand, and False as no gateway.
     return settings.expanded(settings.one("proxycommand")) or False
 
@@ -141,15 +141,19 @@ def _log_in(settings: Settings) -> Any:
             "allow_agent": _needs_agent(settings),
             "look_for_keys": False,
             "banner_timeout": timeout,
+            "transport_factory": _NeverAsking,
         },
     )
     connection.client.set_missing_host_key_policy(_RefuseUnknownKeys(settings))
     name = host if port == 22 else f"[{host}]:{port}"
-    for kind, key in ssh_config.known_host_keys(settings):
-        if entry := HostKeyEntry.from_line(f"{name} {kind} {key}"):
+    revoked = {row[3] for row in settings.known_hosts_rows if row[0] == "@revoked"}
+    for names, kind, key, *_ in settings.known_hosts_rows:
+        if names[0] != "@" and key not in revoked and (entry := HostKeyEntry.from_line(f"{name} {kind} {key}")):
             connection.client.get_host_keys().add(name, kind, entry.key)
     try:
         connection.open()
+        if not connection.transport.is_authenticated():
+            raise paramiko.AuthenticationException("It wants a second key.")
     except (paramiko.SSHException, OSError, EOFError, ValueError, TypeError) as error:
         session = connection.client.get_transport()
         failure = _explained(error, settings, reached=bool(session and session.initial_kex_done))
@@ -160,10 +164,12 @@ def _log_in(settings: Settings) -> Any:
     return connection
 
 
-def _explained(error: Exception, settings: Settings, reached: bool) -> UnreachableError:
+def _explained(error: Exception, settings: Settings, reached: bool) -> GpuyardError:
     if isinstance(error, paramiko.BadHostKeyException):
-        return failures.changed_host_key(settings)
+        return BeyondFabricError(failures.changed_host_key(settings), has_offered_keys=False)
     if reached:
-        return failures.refused(settings)
+        return BeyondFabricError(failures.refused(settings), has_offered_keys=True)
+    if isinstance(error, paramiko.ssh_exception.IncompatiblePeer):
+        return BeyondFabricError(failures.no_answer(settings, error), has_offered_keys=False)
     reason = next(iter(getattr(error, "errors", {}).values()), error)
     return failures.no_answer(settings, getattr(reason, "strerror", None) or reason)

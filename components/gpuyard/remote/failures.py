@@ -26,3 +26,8 @@ def refused(settings: Settings) -> UnreachableError:
 def no_answer(settings: Settings, reason: object) -> UnreachableError:
     cause = f"{settings.host.address} does not answer: {reason}."
     return UnreachableError(cause, f"Check your network or VPN, and try `{by_hand(settings.host)}`.")
+
+
+def no_session(address: str) -> UnreachableError:
+    cause = f"{address} allows no more sessions on the connection, and other commands have held them for a minute."
+    return UnreachableError(cause, "Leave your `gpuyard shell` or your `ssh` there, or wait for those to end.")

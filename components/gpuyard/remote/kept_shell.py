@@ -6,6 +6,7 @@ its way, and answers come back in order: so scripts that arrive together share o
 
 import secrets
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -16,22 +17,38 @@ from gpuyard.remote.process import Process, Result, try_to_write
 
 
 class KeptShell:
-    def __init__(self, started: AbstractContextManager[Process], cut_off: Callable[[str], Exception]) -> None:
-        """`started` is an `sh` that reads its input."""
+    def __init__(
+        self, started: AbstractContextManager[Process], cut_off: Callable[[str], Exception], must_go: Callable[[], bool]
+    ) -> None:
+        """`started` is an `sh` that reads its input. It is closed once `must_go`."""
         self._mark, self._cut_off = f"\x1e{secrets.token_hex(8)}", cut_off
         self._defined: set[str] = set()
         self._waiting: deque[Future[Result]] = deque()
         self._sending = threading.Lock()
         self._failure: Exception | None = None
+        self._is_closed = False
         channel = ExitStack()
         self._process = channel.enter_context(started)
         threading.Thread(target=self._listen, args=(channel,), daemon=True).start()
+        threading.Thread(target=self._close_when, args=(must_go,), daemon=True).start()
 
     @property
     def has_ended(self) -> bool:
-        return self._failure is not None
+        return self._is_closed or self._failure is not None
 
-    def run(self, script: str, functions: str) -> Result:
+    def close(self) -> None:
+        """The scripts that it has been sent are still answered."""
+        with self._sending, suppress(OSError, EOFError):
+            self._is_closed = self._failure is None
+            self._process.close_input()
+
+    def _close_when(self, must_go: Callable[[], bool]) -> None:
+        while not (self.has_ended or must_go()):
+            time.sleep(1)
+        self.close()
+
+    def run(self, script: str, functions: str) -> Result | None:
+        """Returns None if the shell had been closed, and so has not run it."""
         mark = self._mark
         # The braces keep a script from running at all if a lost connection cuts it short.
         framed = (
@@ -40,6 +57,8 @@ class KeptShell:
         )
         answer: Future[Result] = Future()
         with self._sending:
+            if self._is_closed:
+                return None
             if self._failure:
                 raise self._failure
             if functions not in self._defined:

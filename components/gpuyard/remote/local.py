@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from gpuyard.remote.process import Process
-from gpuyard.remote.transport import Transport
+from gpuyard.remote.transport import Transport, no_route
 
 
 class _Child:
@@ -94,7 +94,7 @@ class LocalTransport(Transport):
         try:
             connection = socket.create_connection((host, port))
         except OSError as error:
-            raise self.no_route(host, port, error.strerror) from None
+            raise no_route(self.address, host, port, error.strerror) from None
         with connection:
             yield _Connection(connection)
 

@@ -1,9 +1,11 @@
 """What OpenSSH itself makes of an address. Fabric's own reader ignores `Include` and `Match`."""
 
+import hashlib
 import os
 import re
 import subprocess
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from gpuyard.findings import GpuyardError
@@ -11,6 +13,8 @@ from gpuyard.remote.host import Host
 
 CONFIG_VARIABLE = "GPUYARD_SSH_CONFIG"
 _PROBE_INTERVAL_S = 15
+# These settings of the user's are meant for their own sessions.
+_NOT_FOR_US = ("-oRemoteCommand=none", "-oClearAllForwardings=yes", "-oPermitLocalCommand=no")
 
 
 def ssh_command(host: Host, *options: str) -> list[str]:
@@ -20,12 +24,12 @@ def ssh_command(host: Host, *options: str) -> list[str]:
     assert match
     way = [*(["-p", match[2]] if match[2] else []), *(["-J", host.jump] if host.jump else []), *["-K"] * host.kerberos]
     way += ["-i", str(Path(host.key).expanduser()), "-oIdentitiesOnly=yes"] if host.key else []
-    return ["ssh", *config, *way, *options, "--", re.sub(r"[\[\]]", "", match[1])]
+    return ["ssh", *config, *way, *_NOT_FOR_US, *options, "--", re.sub(r"[\[\]]", "", match[1])]
 
 
 def by_hand(host: Host) -> str:
     """Returns the `ssh` command that a message tells the user to type."""
-    return " ".join(word for word in ssh_command(host) if word != "--")
+    return " ".join(word for word in ssh_command(host) if word not in ("--", *_NOT_FOR_US))
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,28 @@ class Settings:
         return min(int(self.one("serveraliveinterval") or 0) or _PROBE_INTERVAL_S, _PROBE_INTERVAL_S)
 
     @property
+    def place(self) -> str:
+        """This is the same for every name of one account on one machine."""
+        words = "\0".join(self.one(name) for name in ("user", "hostname", "port"))
+        return hashlib.sha256(words.encode()).hexdigest()[:12]
+
+    @property
+    def jump(self) -> Host | None:
+        """This is the last host on the way."""
+        earlier, _, last = self.one("proxyjump").rpartition(",")
+        return Host(last.removeprefix("ssh://"), jump=earlier or None) if last else None
+
+    @cached_property
+    def known_hosts_rows(self) -> list[list[str]]:
+        """These are the words of each line that OpenSSH would apply, hashed names and patterns included."""
+        rows = []
+        for file in self.known_hosts_files():
+            command = ["ssh-keygen", "-F", self.host_key_name, "-f", str(file)]
+            found = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+            rows += [line.split() for line in found.splitlines() if not line.startswith("#")]
+        return rows
+
+    @property
     def host_key_name(self) -> str:
         host, port = self.one("hostname"), self.one("port")
         return self.one("hostkeyalias") or (host if port == "22" else f"[{host}]:{port}")
@@ -65,7 +91,9 @@ class Settings:
 
 def resolve(host: Host) -> Settings:
     try:
-        done = subprocess.run(ssh_command(host, "-G"), capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            ssh_command(host, "-G"), stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
+        )
     except FileNotFoundError:
         raise GpuyardError("The `ssh` command is missing.", "Install OpenSSH's client.") from None
     if done.returncode:
@@ -75,14 +103,3 @@ def resolve(host: Host) -> Settings:
         name, _, value = line.partition(" ")
         values.setdefault(name, []).append(value)
     return Settings(host, values)
-
-
-def known_host_keys(settings: Settings) -> list[tuple[str, str]]:
-    """Returns the type and key of each entry that OpenSSH would trust, hashed names and patterns included."""
-    rows = []
-    for file in settings.known_hosts_files():
-        command = ["ssh-keygen", "-F", settings.host_key_name, "-f", str(file)]
-        found = subprocess.run(command, capture_output=True, text=True, check=False).stdout
-        rows += [line.split() for line in found.splitlines() if not line.startswith("#")]
-    revoked = {row[3] for row in rows if row[0] == "@revoked"}
-    return [(row[1], row[2]) for row in rows if not row[0].startswith("@") and row[2] not in revoked]

@@ -12,13 +12,14 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from itertools import chain, takewhile
 from typing import BinaryIO
 
+from gpuyard import shell
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.kept_shell import KeptShell
-from gpuyard.remote.process import Process, Result, send_input
+from gpuyard.remote.process import Process, Result, send_input, try_to_write
 
 # The login shell sees only this, which csh, fish and zsh all read alike. The script follows on
 # standard input as one line, so it is in no process list, and the rest of the input is its own.
-_READ_AND_RUN = """-c 'IFS= read -r script; eval "$(printf %b "$script")"'"""
+_READ_AND_RUN = 'IFS= read -r script; eval "$(printf %b "$script")"'
 
 # With no terminal, nothing tells a command that its client is gone, but a write to the client then fails.
 _WHILE_CONNECTED = r"""set -m
@@ -35,12 +36,25 @@ exit "$status"
 """
 
 CONNECT_TIMEOUT_S = 20
-# sshd allows 10 on a connection, and counts those that have only just been closed.
-MOST_CHANNELS = 5
+
+
+def while_connected(script: str) -> str:
+    """Returns bash that ends the script when its client has gone. It adds NULs to standard error."""
+    return _WHILE_CONNECTED.replace("SCRIPT", script)
 
 
 class UnreachableError(GpuyardError):
     """The host did not answer, or refused us. It says nothing about what is on the host."""
+
+
+def no_route(address: str, host: str, port: int, reason: object) -> UnreachableError:
+    cause = f"{address} can't connect to {host}:{port}: {reason}."
+    return UnreachableError(cause, "Check that the job listens on 0.0.0.0, and that the site allows SSH tunnels.")
+
+
+def cut_off(address: str, error_text: str) -> UnreachableError:
+    cause = f"The connection to {address} ended in the middle of a command."
+    return UnreachableError(f"{cause} {error_text}".strip(), "Check that you can log in there, and try again.")
 
 
 class Transport(ABC):
@@ -80,18 +94,31 @@ class Transport(ABC):
     def start(self, command: str) -> AbstractContextManager[Process]:
         """Hands the command to the user's login shell. Leaving the context ends it."""
 
+    @property
+    def is_crowded(self) -> bool:
+        """Whether the host has too few sessions for an idle shell to keep one."""
+        return False
+
     def start_a_login_shell(self) -> None:
         """The next script that needs one then waits neither for its channel nor for the user's login files."""
         early: Future[tuple[ExitStack, Process]] = Future()
 
         def start() -> None:
             try:
-                early.set_result((held := ExitStack(), held.enter_context(self.start(f"exec bash -l {_READ_AND_RUN}"))))
+                early.set_result((held := ExitStack(), held.enter_context(self._new_shell(login=True))))
             except Exception as error:
                 early.set_exception(error)
 
-        self._early.append(early)
-        threading.Thread(target=start, daemon=True).start()
+        if not (self._early or self.is_crowded):
+            self._early.append(early)
+            threading.Thread(target=start, daemon=True).start()
+
+    @contextmanager
+    def _new_shell(self, login: bool) -> Iterator[Process]:
+        with self.start(f"exec {shell.LOGIN_SHELL if login else 'sh'} -c '{_READ_AND_RUN}'") as process:
+            if login:
+                try_to_write(process, _as_one_line(f"{shell.READ_LOGIN_FILES}\n{_READ_AND_RUN}"))
+            yield process
 
     @contextmanager
     def _reading_shell(self, login: bool) -> Iterator[Process]:
@@ -99,7 +126,7 @@ class Transport(ABC):
         with suppress(IndexError, GpuyardError):
             held, process = self._early.pop().result() if login else (held, None)
         with held:
-            yield process or held.enter_context(self.start(f"exec {'bash -l' if login else 'sh'} {_READ_AND_RUN}"))
+            yield process or held.enter_context(self._new_shell(login))
 
     def run(
         self,
@@ -117,7 +144,7 @@ class Transport(ABC):
         framed += "\nexec cat >/dev/null 2>&1"
         answered = threading.Event()
         feed = takewhile(lambda _: not answered.is_set(), feed)
-        line = framed.replace("\\", "\\\\").replace("\n", "\\n").encode() + b"\n"
+        line = _as_one_line(framed)
         kept: list[bytes] = []
         errors: list[bytes] = []
         feed_failure: list[Exception] = []
@@ -145,11 +172,25 @@ class Transport(ABC):
 
         Other short scripts wait for it. `functions` are sent only once.
         """
+        while kept := self.kept_shell():
+            if (result := kept.run(script, functions)) is not None:
+                return result
+        return self.run(f"exec </dev/null\n{functions}\n{script}")
+
+    def kept_shell(self) -> KeptShell | None:
         with self._shell_lock:
+            if self.is_crowded:
+                return None
             if self._shell is None or self._shell.has_ended:
-                self._shell = KeptShell(self.start("exec sh"), self.cut_off)
-            kept = self._shell
-        return kept.run(script, functions)
+                self._shell = KeptShell(self.start("exec sh"), self.cut_off, lambda: self.is_crowded)
+            return self._shell
+
+    def close_idle_shells(self) -> None:
+        if self._shell:
+            self._shell.close()
+        with suppress(IndexError, GpuyardError):
+            while self._early[-1].done():
+                self._early.pop().result()[0].close()
 
     def run_attached(self, script: str) -> int:
         """Runs a script in a login shell, on this process's own input and output. It ends with this process."""
@@ -160,20 +201,19 @@ class Transport(ABC):
 
         typed = () if sys.stdin.isatty() else iter(lambda: os.read(0, 1 << 16), b"")
         return self.run(
-            _WHILE_CONNECTED.replace("SCRIPT", script),
+            while_connected(script),
             login=True,
             feed=typed,
             on_output=lambda data: show(sys.stdout.buffer, data),
             on_errors=lambda data: show(sys.stderr.buffer, data.replace(b"\0", b"")),
         ).status
 
-    def no_route(self, host: str, port: int, reason: object) -> GpuyardError:
-        cause = f"{self.address} can't connect to {host}:{port}: {reason}."
-        return UnreachableError(cause, "Check that the job listens on 0.0.0.0, and that the site allows SSH tunnels.")
-
     def cut_off(self, error_text: str) -> GpuyardError:
-        cause = f"The connection to {self.address} ended in the middle of a command."
-        return UnreachableError(f"{cause} {error_text}".strip(), "Check that you can log in there, and try again.")
+        return cut_off(self.address, error_text)
+
+
+def _as_one_line(script: str) -> bytes:
+    return script.replace("\\", "\\\\").replace("\n", "\\n").encode() + b"\n"
 
 
 def _read_errors(process: Process, mark: bytes, kept: list[bytes], emit: Callable[[bytes], object] | None) -> None:

@@ -67,6 +67,11 @@ class Batch(Backend):
 
         return {cluster.name: Host.of(dict(cluster.spec))}
 
+    def log_in_ahead(self, cluster: Entry[Cluster]) -> None:
+        from gpuyard.remote.connect import in_advance
+
+        in_advance(self.logins(cluster)[cluster.name])
+
     def submit_once(self, connection: Connection, inputs: RunInputs) -> str:
         with importing:
             from gpuyard.backends.batch.queue import Queue

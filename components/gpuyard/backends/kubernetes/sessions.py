@@ -16,7 +16,7 @@ from gpuyard.interfaces.control import Visit
 from gpuyard.remote.local import child_process
 from gpuyard.remote.process import Process
 from gpuyard.remote.threads import side_by_side
-from gpuyard.remote.transport import Transport
+from gpuyard.remote.transport import Transport, no_route
 
 
 def exec_command(kubectl: Kubectl, pod: str, script: str, *options: str) -> list[str]:
@@ -39,7 +39,7 @@ class PodTransport(Transport):
         )
 
     def dial(self, host: str, port: int) -> AbstractContextManager[Process]:
-        raise self.no_route(host, port, "a pod's ports are forwarded")
+        raise no_route(self.address, host, port, "a pod's ports are forwarded")
 
 
 def enter(kubectl: Kubectl, pods: Mapping[int, str], visit: Visit, script: str) -> int:
