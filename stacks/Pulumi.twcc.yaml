@@ -15,7 +15,7 @@ config:
       image: pytorch-21.11-horovod
       nodes: 2
       gpus: 8 # on each node, and with them 32 CPUs and 720 GB
-      launch: per-gpu
+      mpi: true # one rank for each GPU, all in one world
       time: 10m # up to 30m goes to gtest; more goes to gp1d, gp2d or gp4d
       code: examples/twcc/benchmarks
       env: {NCCL_DEBUG: INFO}

@@ -22,8 +22,11 @@ READ_LOGIN_FILES = (
 )
 LOGIN_SHELL = "bash --noprofile -l"
 """It counts as a login shell, and leaves the reading of its files to READ_LOGIN_FILES."""
-BECOME_A_LOGIN_SHELL = f'shopt -q login_shell || exec {LOGIN_SHELL} "$0" "$@"\n{READ_LOGIN_FILES}'
-"""A bash script begins with this, in place of `#!/bin/bash -l`."""
+BECOME_A_LOGIN_SHELL = (
+    f'shopt -q login_shell || gpuyard_must_log_in=yes exec {LOGIN_SHELL} "$0" "$@"\n'
+    f'if [ -n "${{gpuyard_must_log_in:-}}" ]; then unset gpuyard_must_log_in; {READ_LOGIN_FILES}; fi'
+)
+"""A bash script has this in place of `#!/bin/bash -l`."""
 
 
 class Variable(NamedTuple):

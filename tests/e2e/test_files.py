@@ -109,12 +109,12 @@ def test_one_login_a_phase_and_a_changed_address_is_an_update(stack, hpc, folder
     assert (stack.preview().steps, relay.connections) == ([], 3)
 
     relay.close()
-    stack.declare(clusters={"hpc": hpc})
     for outcome in (stack.up(fails=True), stack.destroy(fails=True)):
         assert "relayed does not answer: Connection refused" in outcome.said
-        assert "run `pulumi up --refresh=false` once" in outcome.said
         assert outcome.steps == []
-    assert {operation for operation, _, _ in stack.up("--refresh=false").steps} == {"update"}
+    stack.declare(clusters={"hpc": hpc})
+    moved = stack.up()
+    assert ({step[0] for step in moved.steps}, moved.said.count("no longer has that address")) == ({"update"}, 1)
     assert stack.preview().steps == []
     assert len(files(folder)) == 25
 

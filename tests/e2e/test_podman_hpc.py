@@ -96,7 +96,7 @@ printf %s {shell.quote(secrets_file({"KEY": AWKWARD}))} >secrets/train.env
 printf %s {shell.quote(text)} >job.sh && : >input
 export SLURM_JOB_ID=7 SLURM_JOB_NODELIST=n
 {before}
-bash -lc 'PATH={self.top}/bin:$PATH exec bash job.sh' <input &
+bash -lc 'PATH={self.top}/bin:$PATH exec bash --noprofile -l job.sh' <input &
 {meanwhile}
 wait $!""")
         return done.status, OPENING_LINE.sub(b"", done.output).decode()

@@ -44,6 +44,7 @@ variable() { echo "export $1=$(quote "$2")"; }
     variable CONTAINERS_STORAGE_CONF "$CONTAINERS_STORAGE_CONF"
     variable CONTAINERS_REGISTRIES_CONF "$CONTAINERS_REGISTRIES_CONF"
     variable REGISTRY_AUTH_FILE "$CLIENT/auth.json"
+    variable LAB_LMOD "$TOOLS/lmod/lmod/lmod"
     variable LAB_HPC_DIR "$HPC_DIR"
     variable LAB_K8S_DIR "$K8S_DIR"
     variable LAB_OLDER_PULUMI "$CLIENT/older/bin"

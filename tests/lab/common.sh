@@ -12,6 +12,7 @@ K8S_DIR=$WORK/k8s
 HPC_DIR=$WORK/hpc
 K8S_PORTS="6443 5000 8080 8443" # API server, registry, HTTP ingress, TLS ingress
 SSH_PORTS="2222 2223 2224"      # login, node1, node2
+GUARDED_PORTS="2225 2226 2288"  # on login: sshd with a one-time code, sshd with certificates or Kerberos, and the KDC
 REGISTRY=localhost:5000
 REGISTRY_USER=lab
 BASE_IMAGE=$REGISTRY/lab/base:latest
@@ -29,7 +30,7 @@ as_root() {
     fi
     have sudo || die "this needs root, and there is no sudo"
     local keep
-    keep=$(compgen -e | grep -iE '^(LAB_(TIMEOUT|ACCOUNT|DEBIAN).*|PIP_.*|.*_proxy|SSL_CERT_.*)$' | paste -sd, -) || true
+    keep=$(compgen -e | grep -iE '^(LAB_(TIMEOUT|ACCOUNT|DEBIAN|SYSTEM).*|PIP_.*|.*_proxy|SSL_CERT_.*)$' | paste -sd, -) || true
     sudo ${keep:+"--preserve-env=$keep"} -- "$@"
 }
 

@@ -23,14 +23,14 @@ up)
     k8s_running || hpc_running || trap down EXIT # a cold start that fails leaves nothing running
     PATH=$2/kubernetes/bin:$PATH "$LAB/k8s/up.sh"
     "$LAB/k8s/base-image.sh"
-    "$LAB/hpc/up.sh" "$2/apptainer" "$2/singularity"
+    "$LAB/hpc/up.sh" "$2/apptainer" "$2/singularity" "$2/lmod"
     chown "${SUDO_UID:-0}" "$HPC_DIR/noise" # tests write there
     trap - EXIT
     ;;
 down) down ;;
 credentials) # as a tar file on stdout, so that the user, not root, writes to the checkout
     tar -c -C "$K8S_DIR" {admin,student}.kubeconfig -C "$K8S_DIR/pki" registry-password \
-        -C "$HPC_DIR" known_hosts -C "$HPC_DIR/keys" alice
+        -C "$HPC_DIR" known_hosts -C "$HPC_DIR/keys" alice alice.keytab authority authority.pub
     ;;
 *) die "usage: servers.sh up TOOLS | down | credentials" ;;
 esac

@@ -46,6 +46,9 @@ def main(_):
     except FileNotFoundError:
         client.send(b"%d" % _NOT_FOUND)
         return
+    # Whoever reads these pipes waits for their end.
+    for stream in () if relay else streams:
+        os.close(stream)
     while not spool.flag(job_id, "KILL").exists():
         if term_is_due and spool.flag(job_id, "TERM").exists():
             term_is_due = False

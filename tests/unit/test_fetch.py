@@ -153,3 +153,14 @@ def test_of_a_snapshot_only_what_the_job_wrote_comes(folders, tmp_path):
     folders.write("clash", "output's")
     folders.sources.append(Source(folders.sources[0].transport, str(code), since=0))
     assert sorted(list_files(folders.sources)[0]) == ["changed.txt", "checkpoints/last.pt", "clash", "workdir/clash"]
+
+
+def test_a_file_that_is_made_here_in_a_new_folder_while_that_travels_is_kept(folders):
+    for name in ("a/one", "b/one"):
+        folders.write(name, "theirs", age=50)
+    fetched = folders.fetch(each_chunk=lambda: (folders.here / "a/one").write_text("mine"))
+    assert (fetched.kept, [(folders.here / name).read_text() for name in ("a/one", "b/one")]) == (
+        ["a/one"],
+        ["mine", "theirs"],
+    )
+    assert folders.fetch().unchanged == 1

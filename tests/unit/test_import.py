@@ -228,7 +228,9 @@ def test_the_round_trip_asks_for_the_same_and_runs_the_same(imported, tmp_path):
     env |= {"SLURM_JOB_ID": "1", "SLURM_NODEID": "0", "SLURM_LOCALID": "0"}
 
     def output(script):
-        return subprocess.run(["bash", "-c", script], env=env, cwd=tmp_path, capture_output=True, text=True).stdout
+        return subprocess.run(
+            ["bash", "--noprofile", "-lc", script], env=env, cwd=tmp_path, capture_output=True, text=True
+        ).stdout
 
     rng = random.Random(os.environ.get("FUZZ_SEED", ""))
     jobs = [random_job(rng) for _ in range(int(os.environ.get("FUZZ_SIZE", 15)))]

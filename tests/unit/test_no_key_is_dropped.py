@@ -27,6 +27,7 @@ OTHER = {
     "after": "earlier",
     "args": ["--flag"],
     "array": 3,
+    "clean_env": True,
     "cluster": "elsewhere",
     "code": "src",
     "conda": "environment.yml",
@@ -46,6 +47,7 @@ OTHER = {
     "memory": "3GB",
     "modules": "cuda",
     "mounts": "/data:/data",
+    "mpi": True,
     "nodes": 2,
     "output": "/results",
     "port": 9000,
@@ -128,4 +130,5 @@ def test_each_key(kind, section, tmp_path, monkeypatch):
             assert work.origin.at(key).location.line in [finding.line for finding in plan.findings], plan.findings
         elif render_offline(plan) == render_offline(before) and declared(plan) == declared(before):
             dropped.append(key)
-    assert dropped == []
+    # A container of Podman never has more than the job declares.
+    assert dropped == ["clean_env"] * ((kind, section) == ("podman", "jobs"))

@@ -42,7 +42,7 @@ def test_a_definition_file_is_refused(plan_of):
 @pytest.mark.parametrize("gpus", [0, 1])
 def test_a_script_asks_for_gpus_only_if_the_job_has_some(one_job, gpus):
     text = render_offline(one_job(f"{PULLED}, gpus: {gpus}", f"{CLUSTER}, runtime_options: [--nccl]"))["c/train.sh"]
-    assert (text.count(" gpuyard_gpu_flag="), '"--nccl"' in text, "apptainer" in text.lower()) == (gpus, True, False)
+    assert (text.count(" gpuyard_gpu_flag="), '"--nccl"' in text, "command -v apptainer" in text) == (gpus, True, False)
 
 
 @pytest.mark.parametrize(

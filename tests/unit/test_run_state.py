@@ -18,7 +18,8 @@ def ended(status, event="exit", points=1):
     [
         ("7|PENDING|PartitionTimeLimit|", "", {}, ("queued", None, "will never start")),
         ("7|PENDING|BeginTime|", "", ended(75), ("queued", None, "BeginTime")),
-        ("7|COMPLETING|None|", "", ended(0), ("running", None, "COMPLETING")),
+        ("7|COMPLETING|None|", "", ended(1), ("running", None, "COMPLETING")),
+        ("7|COMPLETING|None|", "", ended(0), ("succeeded", 0, "")),
         ("7|PENDING|Resources|\n7|RUNNING|None|", "", ended(0, "exit.0", 3), ("running", None, "1 of 3")),
         ("", "7|COMPLETED|0:0", {}, ("succeeded", 0, "")),
         ("", "7|FAILED|3:0", {}, ("failed", 3, "")),

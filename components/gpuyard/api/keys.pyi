@@ -81,6 +81,7 @@ class Refusal(TypedDict, total=False):
 class Sifs(TypedDict, total=False):
     build: Literal["upload", "login", "job"]
     pull: Literal["upload", "login", "job"]
+    temp: str | None
     cpus: float | str
     memory: str
     scratch: str
@@ -92,6 +93,12 @@ class Scratch(TypedDict, total=False):
     variable: str | None
     under: str | None
     clean: str | None
+
+class Extra(TypedDict, total=False):
+    when: Required[Literal["image", "no-image", "nodes"] | Sequence[Literal["image", "no-image", "nodes"]]]
+    env: Mapping[str, str | int | float]
+    directives: Mapping[str, str | int | float]
+    runtime_options: str | Sequence[str]
 
 class Pbs(TypedDict, total=False):
     dialect: Literal["select", "totals"]
@@ -188,9 +195,16 @@ class ClusterKeys(TypedDict, total=False):
     automount: Sequence[str]
     sif: Sifs
     scratch: Scratch
+    default_dir: str | None
+    mpi: str | Sequence[str]
+    extras: Sequence[Extra]
+    max_array: int | None
+    poll_interval: str
     queue_directive: Literal["partition", "qos"]
     gpus_directive: Literal["gres", "gpus-per-node"]
     cpus_directive: Literal["cpus-per-task", "cpus-per-gpu"]
+    memory_directive: Literal["mem", "mem-per-cpu", "mem-per-gpu"]
+    slurm_cluster: str | None
     pbs: Pbs
     context: str | None
     namespace: str | None
@@ -260,6 +274,7 @@ class JobKeys(TypedDict, total=False):
     conda: str | PathLike[str] | Conda | None
     pythonpath: str | Sequence[str]
     modules: str | Sequence[str]
+    clean_env: bool
     setup: str | None
     teardown: str | None
     output: str | None
@@ -282,6 +297,7 @@ class JobKeys(TypedDict, total=False):
     mounts: str | Sequence[str]
     nodes: int
     launch: Literal["per-node", "per-gpu", "plain"]
+    mpi: bool | str
     script: str | PathLike[str] | None
     ports: int | Sequence[int]
     array: int | None
@@ -330,6 +346,7 @@ class NotebookKeys(TypedDict, total=False):
     conda: str | PathLike[str] | Conda | None
     pythonpath: str | Sequence[str]
     modules: str | Sequence[str]
+    clean_env: bool
     setup: str | None
     teardown: str | None
     output: str | None

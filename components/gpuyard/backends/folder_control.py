@@ -38,6 +38,7 @@ class FolderControl(JobControl):
         super().__init__(cluster, identity)
         self.artifacts = Artifacts()
         self.own = RunNotes(str(identity), identity.fingerprint)
+        self._snapshots: dict[object, Snapshots] = {}
         self.anothers: set[str] = set()
         """The last listing found that another stack has used these names here."""
 
@@ -89,8 +90,11 @@ class FolderControl(JobControl):
 
     def keep_code(self, place: Place, job: Job) -> None:
         if code := self.artifacts.of(job).code:
-            snapshots = Snapshots(Storage(place.transport), place.folder, runtime_of(self.cluster.spec).jobs_are_root)
-            snapshots.keep(self.artifacts.tree(job), code.path)
+            self.snapshots_in(place).keep(self.artifacts.tree(job), code.path)
+
+    def snapshots_in(self, place: Place) -> Snapshots:
+        new = Snapshots(Storage(place.transport), place.folder, runtime_of(self.cluster.spec).jobs_are_root)
+        return self._snapshots.setdefault((place.transport, place.folder), new)
 
     def declarations(self, name: str | None = None, run_id: str | None = None) -> Declarations:
         with self.record_folders(()) as folders:

@@ -27,7 +27,7 @@ def doctor(
     plan = Session(stack, cluster).plan
     clusters = [entry for name, entry in plan.stack.clusters.items() if cluster in (None, name)]
     rows = []
-    for subject, checks in examine(plan, stack or plan.identity.stack, clusters):
+    for subject, checks in examine(plan, plan.stack.file.name_for_pulumi, clusters):
         rows += [{"subject": subject, **asdict(check)} for check in checks]
         if not as_json:
             print(subject, *map(_shown, checks), sep="\n", flush=True)

@@ -36,7 +36,9 @@ def adapted(job: Job, cluster: Entry[Cluster]) -> dict[str, str]:
     # These name things of the cluster that it comes from.
     dropped = {"hosts", "after", "even_if_failed", "queue", "account"}
     dropped |= {
-        key for key in ("image", "requeue", "modules", "directives", "mail", "shm_size") if not honours("job", key)
+        key
+        for key in ("image", "requeue", "modules", "directives", "mail", "mpi", "shm_size")
+        if not honours("job", key)
     }
     dropped |= {"mounts"} if "image" in dropped else set()
     dropped |= {"nodes", "output", "workdir"} if cluster.spec.kind == kinds.THIS_MACHINE else set()

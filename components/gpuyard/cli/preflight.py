@@ -37,6 +37,14 @@ def findings_of(session: Session, job: Job, anew: bool = False) -> list[Finding]
     return preflight.preflight(session.plan, job, session.control(job.cluster), anew)
 
 
+def read_ahead(session: Session, name: str) -> None:
+    """Loads the preflight and parses the job's Python while the login is still on its way."""
+    from gpuyard import preflight
+
+    for job in [job for job in session.jobs if job.name == name][:1]:
+        preflight.read_ahead(session.plan, job)
+
+
 def stop_on_errors(session: Session, job: Job) -> None:
     for finding in (found := findings_of(session, job)):
         say(str(finding))

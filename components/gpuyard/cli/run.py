@@ -67,12 +67,14 @@ def run(
     except BadValueError as error:
         raise typer.BadParameter(str(error), param_hint="--rehearse") from None
     session = Session(stack, must_be_valid=True, about="" if cluster else name)
+    if not no_preflight:
+        preflight.read_ahead(session, name)
     if resume:
         _, control, (earlier, *_) = Session(stack, cluster).runs(f"{name}@{resume.rpartition('@')[2]}")
         earlier, cluster = _to_resume(earlier), control.cluster.name
         for made in control.declarations(name, earlier.id).values():
             _warn_of_dropped_settings(made, earlier, values, arguments or ())
-    job = _prepared(session, stack, name, cluster, values, yes, arguments or ())
+    job = _prepared(session, name, cluster, values, yes, arguments or ())
     if not no_preflight:
         preflight.stop_on_errors(session, job)
     if (seconds := seconds or job.spec.rehearse) and not resume:
@@ -97,18 +99,17 @@ def rerun(
 
     record = find_record(session := Session(stack, cluster), target)
     if failed:
-        _run_the_failed(Session(stack, must_be_valid=True), stack, record, detach, yes)
+        _run_the_failed(Session(stack, must_be_valid=True), record, detach, yes)
         return
     launch, entry = Launch(replace(record.declaration(), is_own=True)), record.control.cluster
     confirm_budget(session, entry, launch.declaration, launch.declaration.keys.get("waive", ()))
-    maker = _maker(session, stack, session.plan)
+    maker = _maker(session, session.plan)
     run_id = submit_once(session, entry, launch, lambda control, signed: control.repeat(record.run, signed, maker))
     _follow(session, entry, launch, run_id, detach)
 
 
 def _prepared(
     session: Session,
-    stack: str | None,
     name: str,
     cluster: str | None,
     values: Mapping[str, str],
@@ -135,10 +136,10 @@ def _prepared(
     if is_moved:
         one_run.remember_move(plan.stack.file, name, entry.name)
     else:
-        _confirm_deployed(session, stack, declared, yes)
+        _confirm_deployed(session, declared, yes)
     # A variable changes nothing that has to be made.
     if is_moved or any(not key.startswith(("env.", "sweep")) for key in values):
-        session.control(entry).provide(job, _maker(session, stack, plan))
+        session.control(entry).provide(job, _maker(session, plan))
     return job
 
 
@@ -156,22 +157,22 @@ def _for_the_move(session: Session, declared: Job, entry: Entry[Cluster], given:
     return changes
 
 
-def _confirm_deployed(session: Session, stack: str | None, declared: Job, yes: bool) -> None:
+def _confirm_deployed(session: Session, declared: Job, yes: bool) -> None:
     try:
-        session.control(declared.cluster).expect_a_submission()
+        session.control(declared.cluster).expect_a_submission(declared)
         session.control(declared.cluster).confirm_current(declared, but_for_code=True)
     except BehindError as behind:
         from gpuyard.cli.converge import catch_up
 
-        catch_up(session, stack, declared.cluster.name, behind, yes)
+        catch_up(session, declared.cluster.name, behind, yes)
         session.control(declared.cluster, anew=True).confirm_current(declared, but_for_code=True)
 
 
-def _maker(session: Session, stack: str | None, plan: Plan) -> "Maker":
+def _maker(session: Session, plan: Plan) -> "Maker":
     from gpuyard.backends.maker import Maker
     from gpuyard.cli.converge import secret_reader
 
-    return Maker(plan, secret_reader(session, stack), say)
+    return Maker(plan, secret_reader(session), say)
 
 
 def _to_resume(earlier: Run) -> Run:
@@ -191,7 +192,7 @@ def _warn_of_dropped_settings(
         say(f"warning: {earlier.name}@{earlier.id} had {shell.join(dropped)}, and this run has not.")
 
 
-def _run_the_failed(session: Session, stack: str | None, record: "Record", detach: bool, yes: bool) -> None:
+def _run_the_failed(session: Session, record: "Record", detach: bool, yes: bool) -> None:
     made, earlier = record.declaration(), _to_resume(record.run)
     if not (failed := [each.point for each in record.points if each.state != "succeeded"]):
         raise GpuyardError(f"Nothing of {record.title} has failed.", "Leave out --failed to repeat it all.")
@@ -200,7 +201,7 @@ def _run_the_failed(session: Session, stack: str | None, record: "Record", detac
             f"The record of {record.title} leaves out a token that it was given.", "Use `gpuyard run --resume`."
         )
     values = {key: text for key, text in made.overrides.items() if key != "cluster"}
-    job = _prepared(session, stack, made.name, record.control.cluster.name, values, yes, made.args)
+    job = _prepared(session, made.name, record.control.cluster.name, values, yes, made.args)
     now = declaration_of(job, session.control(job.cluster).artifacts).points
     numbers = {point.folder: number for number, point in enumerate(now)} or {"": 0}
     if gone := [point for point in failed if point.folder not in numbers]:

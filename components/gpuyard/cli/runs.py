@@ -43,7 +43,7 @@ def submit(
     runs = []
     for job, _ in jobs:
         run_id = submit_job(session, with_arguments(job, arguments or ()))
-        runs.append((Run(job.name, run_id, "queued"), session.control(job.cluster)))
+        runs.append((Run(job.name, run_id, "queued", scheduler_ids=(run_id,)), session.control(job.cluster)))
         if not as_json:
             print(runs[-1][0].id, flush=True)
     for index, (run, control) in enumerate(runs if wait else ()):

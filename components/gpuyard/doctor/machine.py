@@ -14,18 +14,21 @@ LITTLE_GB = 10
 _KIB_IN_GB = 2**20
 
 
-def check_machine(transport: Transport, stack_folder: str) -> Iterator[Check]:
+def check_machine(transport: Transport, stack_folder: str, roomier: str = "", stack: str = "") -> Iterator[Check]:
     result = transport.run('id -un\nfor tool in bash tar; do command -v "$tool" >/dev/null || echo "$tool"; done')
     user, *missing = result.text.splitlines() or [""]
     if missing:
         yield failed("login", f"{transport.address} lacks {' and '.join(missing)}.", "Ask its administrator for it.")
     else:
         yield ok("login", f"{transport.address}, as {user}")
-    yield from catching_failure("folder", lambda: _check_folder(transport, stack_folder))
+    yield from catching_failure("folder", lambda: _check_folder(transport, stack_folder, roomier, stack))
 
 
-def _check_folder(transport: Transport, written: str) -> Iterator[Check]:
-    path = folder.find(transport, written).path
+def _check_folder(transport: Transport, written: str, roomier: str, stack: str) -> Iterator[Check]:
+    path = folder.find(transport, written, roomier, stack).path
+    if roomier and path == folder.find(transport, written).path:
+        fix = f"When no run is live, give the cluster `dir: {roomier}`. Results so far stay where they are."
+        yield warning("home", f"The stack is in {path}, and this site's home folders are small.", fix)
     # The first `up` makes the folder, so until then it is the nearest one above that counts.
     nearest = f'at={shell.quote(path)}\nuntil [ -e "$at" ] || [ -L "$at" ]; do at=$(dirname "$at"); done\n'
     questions = {

@@ -64,6 +64,10 @@ class Notes:
         return any(len(words) == 2 and int(words[1]) == len(exits) for words in exits)
 
     @property
+    def has_succeeded(self) -> bool:
+        return self.all_ended and not any(self.statuses)
+
+    @property
     def began(self) -> int | None:
         return next(iter(self.times("submitted") or self.times("launched") or self.times("started")), None)
 

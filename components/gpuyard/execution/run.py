@@ -104,7 +104,7 @@ def watch(run: Run, refresh: Callable[[Run], Run | None], each_second: Callable[
 
     `refresh` gives None while the cluster is silent, which says nothing about the run.
     """
-    pause, asked_at, step = 1.0, time.monotonic(), 0.05
+    pause, asked_at, step = 0.5, time.monotonic(), 0.05
     while run.is_live and not each_second(run):
         # Someone is likely to be waiting for a run's first lines.
         time.sleep(step := min(step * 1.05, 1))

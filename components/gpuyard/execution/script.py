@@ -67,7 +67,7 @@ def as_found(text: str, reference: str) -> tuple[str, str]:
 def script(header: Iterable[str], texts: Mapping[str, str | None], settings: Iterable[str], pieces: str) -> Script:
     """`texts` are the user's shell, by the names in `_TITLES`."""
     blocks = (f"# {_TITLES[name]}\n{shell.read_into(text, f'gpuyard_{name}')}" for name, text in texts.items() if text)
-    head, values = ["#!/bin/bash -l", *header, _SHELLCHECK], ["# These are its other settings.", *settings]
+    head, values = [*header, _SHELLCHECK], ["# These are its other settings.", *settings]
     return Script("\n\n".join(["\n".join(head), *blocks, "\n".join(values), f"{MARK}\n"]), pieces)
 
 

@@ -56,6 +56,15 @@ def mounts(workload: AnyWorkload, own_variables: Iterable[str] = ()) -> str:
     return function("each_mount", [*own, *listed])
 
 
+def named_variables(workload: AnyWorkload, *more: str) -> str | None:
+    """What the workload's own keys refer to reaches it, wherever that was set."""
+    spec = workload.spec
+    texts = [spec.run or "", spec.workdir or "", *getattr(spec, "pythonpath", ()), *workload.env.values(), *more]
+    texts += [f"{mount.path} {mount.target}" for mount in workload.mounts]
+    names = sorted(set(re.findall(rf"\$\{{?({shell.NAME})", " ".join(texts))))
+    return " ".join(names) if spec.image or getattr(spec, "clean_env", False) else None
+
+
 def has_points(workload: AnyWorkload) -> bool:
     return isinstance(workload.spec, JobSpec) and bool(workload.spec.array or workload.spec.sweep)
 

@@ -101,6 +101,12 @@ offline:
   cause: It needed the internet, which its node lacks.
   key: env
   fix: "Download models and packages beforehand, on the login node or with `venv`. For W&B, set `WANDB_MODE: offline`."
+mpi-world:
+  log: MPI gives its \d+ tasks no common world
+  short: no MPI world
+  cause: Its MPI library suits none of the flavours that were tried, so each task would have worked alone.
+  key: mpi
+  fix: Name another flavour. For `mpirun`, load the site's MPI under `modules`.
 missing-module:
   log: module\(s\) are unknown|Unable to locate a modulefile
   short: unknown module

@@ -148,7 +148,9 @@ def _clusters(drafts: list[Draft], choices: Choices) -> dict[str, dict[str, Any]
         name = unused_name(wanted, clusters)
         clusters[name] = _cluster(members, choices)
         if name != wanted:
-            clusters[name]["dir"] = (choices.folder or site.dir).rstrip("/") + name.removeprefix(wanted)
+            clusters[name]["dir"] = (choices.folder or site.roomier_dir or site.dir).rstrip("/") + name.removeprefix(
+                wanted
+            )
             members[0].note(1, f"It needs other cluster keys than the scripts before it, so it goes to `{name}`.")
         for draft in members if len(groups) > 1 else ():
             draft.keys["cluster"] = name

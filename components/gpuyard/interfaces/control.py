@@ -93,7 +93,7 @@ class JobControl(ABC):
     def provide(self, job: Job, maker: Maker) -> None:
         """Makes what one run needs and the stack doesn't declare here. A later `up` removes it once no run needs it."""
 
-    def expect_a_submission(self) -> None:
+    def expect_a_submission(self, job: Job) -> None:
         """Starts in the background what one will have to wait for."""
         return
 

@@ -29,6 +29,8 @@ class Scheduler(ABC):
     cancel_program: str
     most_points: int
     """An array can have no more points than this."""
+    mpi_flavours: tuple[str, ...] = ("mpirun",)
+    """`mpi: true` tries these, unless the cluster has a list. All but `mpirun` go to `gpuyard_launch_mpi`."""
     unconfigured: tuple[str, ...] = ()
     """Its commands say one of these on a machine that belongs to no cluster."""
     silent: tuple[str, ...] = ()

@@ -13,6 +13,8 @@ class Outlook:
     free_gpus: int | None = None
     starts_in_s: int | None = None
     """This is the scheduler's own guess."""
+    gives_mpi: bool = True
+    """This is false where tasks are known to get no MPI world unless the job asks for one."""
 
 
 class Scout(ABC):

@@ -28,12 +28,12 @@ class Folder(Lifecycle[FolderInputs, FolderState]):
         return made
 
     def preview(self, inputs: FolderInputs, state: FolderState | None) -> FolderState:
-        path = folder.find(self.connection.transport, inputs.dir).path
+        path = folder.find(self.connection.transport, inputs.dir, inputs.roomier_dir, inputs.stack).path
         self._claim(inputs, path).confirm(_claimed_as(state, path))
         return FolderState(path=path, claimed_as=inputs.fingerprint)
 
     def read(self, inputs: FolderInputs, state: FolderState) -> tuple[FolderInputs, FolderState]:
-        found = folder.find(self.connection.transport, inputs.dir)
+        found = folder.find(self.connection.transport, inputs.dir, inputs.roomier_dir, inputs.stack)
         present = self._claim(inputs, found.path).confirm(_claimed_as(state, found.path)) and found.has_logs
         return inputs.model_copy(update={"present": present}), FolderState(path=found.path, claimed_as=state.claimed_as)
 
@@ -51,7 +51,7 @@ class Folder(Lifecycle[FolderInputs, FolderState]):
         return Claim(self.connection.transport, path, inputs.stack, inputs.fingerprint)
 
     def _make_and_claim(self, inputs: FolderInputs, state: FolderState | None) -> FolderState:
-        path = folder.make(self.connection.transport, inputs.dir)
+        path = folder.make(self.connection.transport, inputs.dir, inputs.roomier_dir, inputs.stack)
         self._claim(inputs, path).take(_claimed_as(state, path))
         return FolderState(path=path, claimed_as=inputs.fingerprint)
 

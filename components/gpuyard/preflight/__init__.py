@@ -11,7 +11,7 @@ from typing import Any
 from gpuyard.execution.needs import Artifacts
 from gpuyard.findings import Finding, errors_in, in_file_order
 from gpuyard.interfaces.control import JobControl
-from gpuyard.mistakes import gpus, python_faults, shell_faults
+from gpuyard.mistakes import gpus, mpi, python_faults, shell_faults
 from gpuyard.mistakes.reading import read
 from gpuyard.plan.model import Job, Plan, recipe_of
 from gpuyard.plan.short_hash import short_hash
@@ -28,13 +28,17 @@ def preflight(plan: Plan, job: Job, control: JobControl, anew: bool = False) -> 
     """What it has seen is remembered for an hour, by all that decides it, unless it showed anything amiss."""
     reading, scout = read(plan, job), control.scout(job)
     questions, place = Questions(reading), (str(job.identity), job.cluster.spec.model_dump_json())
-    of_the_request = _file(place, asdict(job.request), job.spec.changed_keys("launch", "scratch", "hosts"))
+    may_lack_mpi = any(mpi.check(reading))
+    of_the_request = _file(
+        place, asdict(job.request), job.spec.changed_keys("launch", "scratch", "hosts"), may_lack_mpi
+    )
     of_the_software = _file(place, questions.inside, questions.outside, _software(job, control.artifacts))
 
     def request() -> list[Finding]:
         if not anew and _recalled(of_the_request) is not None:
             return []
-        found = scout.outlook().findings
+        outlook = scout.outlook()
+        found = [*outlook.findings, *([] if outlook.gives_mpi else mpi.check(reading, is_certain=True))]
         _remember(of_the_request, None if found else {})
         return found
 
@@ -51,6 +55,11 @@ def preflight(plan: Plan, job: Job, control: JobControl, anew: bool = False) -> 
     ignored = (each for each in (job.script.request.findings if job.script else ()) if each.rule == IGNORED_DIRECTIVE)
     found += [replace(each, severity="error") for each in ignored]
     return in_file_order([*shell_faults.check(reading), *gpus.check(reading), *found])
+
+
+def read_ahead(plan: Plan, job: Job) -> None:
+    """The plan keeps what was parsed."""
+    _ = read(plan, job).reaches
 
 
 def _software(job: Job, artifacts: Artifacts) -> object:

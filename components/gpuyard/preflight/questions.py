@@ -121,7 +121,7 @@ class Questions:
         job = self.reading.job
         mounts = tuple(each for n, each in enumerate(job.mounts) if outside.get(f"mount.{n}", "there") == "there")
         blank = dict.fromkeys(
-            ("setup", "teardown", "code", "workdir", "scratch", "requeue", "mail", "array", "args", "script")
+            ("setup", "teardown", "code", "workdir", "scratch", "requeue", "mail", "array", "args", "script", "mpi")
         )
         keys = {"run": script, "sweep": dict[str, str](), "after": (), "secrets": (), "nodes": 1, "launch": "per-node"}
         spec = job.spec.model_copy(update=blank | keys | {"output": f"$GPUYARD_DIR/{layout.LIVE}"})

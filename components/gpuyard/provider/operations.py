@@ -3,7 +3,9 @@
 import json
 import threading
 import time
+from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import Any, cast
 
 import grpc
@@ -13,17 +15,19 @@ from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, provider_pb2
 
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Call, Lifecycle
-from gpuyard.kinds import LIFECYCLES, load
+from gpuyard.kinds import LIFECYCLES, importing, load
 from gpuyard.plan.left_out import how_to_go_on
 from gpuyard.provider import wire
 from gpuyard.provider.diff import diff
+from gpuyard.provider.former_addresses import is_former
 from gpuyard.provider.schema import STATE_FORMAT, Settings, State
 from gpuyard.remote.transport import UnreachableError
+from gpuyard.spec.project import RECORDS
 from gpuyard.storage.connection import Connection
 
 AnyLifecycle = Lifecycle[Any, Any]
 _PROGRESS_INTERVAL_S = 0.5
-_OLD_ADDRESS = "If its address has changed, run `pulumi up --refresh=false` once: a refresh calls the old one."
+_OLD_ADDRESS = "If a Python program has changed its address, add --refresh=false once: a refresh calls the old one."
 
 
 class Operations:
@@ -35,6 +39,7 @@ class Operations:
         self._connection = Connection(Settings(**values | structured))
         self._engine_address, self._cancelled = engine_address, cancelled
         self._outages: dict[str, object] = {}
+        self._answers: dict[object, bool] = {}
 
     def diff(self, request: Any) -> Any:
         lifecycle = self._lifecycle(request.urn)
@@ -52,7 +57,16 @@ class Operations:
     def read(self, request: Any) -> Any:
         lifecycle, old = self._lifecycle(request.urn), wire.decode(request.inputs)
         stored = lifecycle.inputs(**old.values), _state(lifecycle, request.properties)
-        if (found := lifecycle.read(*stored)) is None:
+        try:
+            found = lifecycle.read(*stored)
+        except UnreachableError as error:
+            settings, repository = self._connection.settings, old.values.get("repository")
+            if not self._once(("former", repository), lambda: is_former(request.urn, settings, repository)):
+                raise
+            if self._outages.setdefault(error.cause, mine := object()) is mine:
+                lifecycle.call.warn(f"{error.cause} The stack no longer has that address, so it was not refreshed.")
+            found = stored
+        if found is None:
             return provider_pb2.ReadResponse()
         inputs = request.inputs
         if found[0] != stored[0]:
@@ -81,12 +95,20 @@ class Operations:
             return str(error)
         if self._outages.setdefault(error.cause, mine := object()) is not mine:
             return error.cause
-        more = [_OLD_ADDRESS] * (operation == "read") + [how_to_go_on()] * bool(self._connection.settings.kind)
+        more = [_OLD_ADDRESS] * (operation == "read" and any(Path(RECORDS).glob("*.json"))) + [how_to_go_on()] * bool(
+            self._connection.settings.kind
+        )
         return str(GpuyardError(error.cause, "\n  ".join([error.fix, *more])))
+
+    def _once(self, question: object, ask: Callable[[], bool]) -> bool:
+        with importing:
+            if question not in self._answers:
+                self._answers[question] = ask()
+        return self._answers[question]
 
     @cached_property
     def _engine(self) -> Any:
-        return engine_pb2_grpc.EngineStub(grpc.insecure_channel(self._engine_address))
+        return engine_pb2_grpc.EngineStub(grpc.insecure_channel(self._engine_address, [("grpc.enable_http_proxy", 0)]))
 
     def _lifecycle(self, urn: str) -> AnyLifecycle:
         _, _, types, name = urn.split("::", 3)

@@ -95,6 +95,8 @@ class FolderInputs(Inputs):
     state: ClassVar[type[State]] = FolderState
     host: str
     dir: str
+    roomier_dir: str = ""
+    """This is taken in place of `dir`, unless the stack is there already."""
     stack: str
     fingerprint: str = ""
     present: bool = True
@@ -134,7 +136,7 @@ class ArtifactInputs(Inputs):
 
 class ImageArtifactInputs(ArtifactInputs):
     # Its path is a hash of what it is, so the way that it is made doesn't matter once it is there.
-    not_compared = ("way", "reference", "registry", "recipe", "build_on", "job")
+    not_compared: ClassVar[tuple[str, ...]] = ("way", "reference", "registry", "recipe", "build_on", "job")
 
     platform: str
     reference: str | None = None
@@ -150,7 +152,12 @@ class SifInputs(ImageArtifactInputs):
     token = "gpuyard:storage:Sif"
     state = SifState
 
+    not_compared = (*ImageArtifactInputs.not_compared, "temp", "threads", "poll_interval")
+
     way: str
+    temp: str | None = None
+    threads: int = 2
+    poll_interval: int = 60
     build_on: str | None = None
     job: dict[str, str] | None = None
     """This has the `directives` and `scratch` of a build job."""

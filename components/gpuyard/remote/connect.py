@@ -1,10 +1,9 @@
 """The transport for a host."""
 
-import threading
-
 from gpuyard.remote.host import Host
 from gpuyard.remote.local import LocalTransport
 from gpuyard.remote.ssh import SshTransport
+from gpuyard.remote.threads import in_background
 from gpuyard.remote.transport import Transport
 
 _opened: dict[Host, Transport] = {}
@@ -19,4 +18,4 @@ def in_advance(host: Host) -> None:
     """Logs in for the next `connect` while the command still loads, unless the user would have to type something."""
     if not host.is_local:
         _opened[host] = transport = SshTransport(host)
-        threading.Thread(target=transport.open_in_advance, daemon=True).start()
+        in_background(transport.open_in_advance)

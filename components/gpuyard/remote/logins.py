@@ -18,10 +18,13 @@ _DOCKER_HUB_KEYS = ("https://index.docker.io/v1/", "index.docker.io", "registry-
 class Login:
     username: str
     password: str = field(repr=False)
+    identity_token: str = field(default="", repr=False)
+    """Azure's registries and single sign-on store this in place of a password."""
 
     def entry(self) -> dict[str, str]:
         """Returns the login in the form of auth.json and of a Kubernetes pull secret."""
-        return {"auth": base64.b64encode(f"{self.username}:{self.password}".encode()).decode()}
+        token = {"identitytoken": self.identity_token} if self.identity_token else {}
+        return {"auth": base64.b64encode(f"{self.username}:{self.password}".encode()).decode()} | token
 
 
 def _files() -> list[Path]:
@@ -70,9 +73,9 @@ def stored_login(repository: str) -> Login | None:
     for config in _configs():
         for key in keys:
             entry = config.get("auths", {}).get(key)
-            if entry and entry.get("auth"):
-                username, _, password = base64.b64decode(entry["auth"]).decode().partition(":")
-                return Login(username, password)
+            if entry and (entry.get("auth") or entry.get("identitytoken")):
+                username, _, password = base64.b64decode(entry.get("auth", "")).decode().partition(":")
+                return Login(username, password, entry.get("identitytoken", ""))
             helper = config.get("credHelpers", {}).get(key) or (entry is not None and config.get("credsStore"))
             if helper and (login := _ask_helper(helper, key)):
                 return login
@@ -83,6 +86,7 @@ def _ask_helper(helper: str, key: str) -> Login | None:
     try:
         command = [f"docker-credential-{helper}", "get"]
         answer = json.loads(subprocess.run(command, input=key, capture_output=True, text=True, check=True).stdout)
-        return Login(answer["Username"], answer["Secret"])
+        user, secret = answer["Username"], answer["Secret"]
+        return Login(user, "", secret) if user == "<token>" else Login(user, secret)
     except (OSError, subprocess.CalledProcessError, ValueError, KeyError):
         return None

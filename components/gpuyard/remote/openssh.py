@@ -87,7 +87,7 @@ class Master:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=None if ask and may_ask() else errors,
-                env=os.environ | ({} if ask else _NEVER_ASK),
+                env=os.environ | ({} if ask else _NEVER_ASK | {"GPUYARD_SSH_LOG": errors.name}),
                 start_new_session=not ask,
                 check=False,
             )
@@ -100,7 +100,9 @@ class Master:
             return failures.changed_host_key(self.settings)
         if "Host key verification failed" in errors:
             return failures.unknown_host_key(self.settings)
-        if "Permission denied" in errors or "Too many authentication" in errors:
+        if "gpuyard-asked" in errors and (jump := self.settings.jump):
+            return failures.refused(ssh_config.resolve(jump))
+        if "gpuyard-asked" in errors or "Permission denied" in errors or "Too many authentication" in errors:
             return failures.refused(self.settings)
         last_line = (errors.strip().splitlines() or ["ssh failed"])[-1]
         return failures.no_answer(self.settings, last_line.rpartition(": ")[2])

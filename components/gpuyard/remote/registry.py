@@ -9,6 +9,7 @@ import requests
 from urllib3.exceptions import InsecureRequestWarning
 
 from gpuyard.findings import GpuyardError
+from gpuyard.remote import https
 from gpuyard.remote.logins import Login
 from gpuyard.remote.transport import UnreachableError
 from gpuyard.spec.images import DOCKER_HUB, Reference
@@ -38,10 +39,10 @@ class RegistryClient:
         self.insecure = insecure or is_loopback(host)
         self.how_to_log_in = f"Run `podman login {host}`, or give the registry a `username` and `password_secret`."
 
-    def digest(self, image: Reference) -> str | None:
-        """Returns None if the registry has no such tag or digest."""
+    def digest(self, image: Reference, may_be_new: bool = False) -> str | None:
+        """Returns None if the registry has no such tag or digest. Quay denies a repository that is yet to be made."""
         response = self._manifest("HEAD", image)
-        if response.status_code == 404:
+        if response.status_code == 404 or (may_be_new and response.status_code == 401 and self.login and self.admits()):
             return None
         self._raise_for(response, image)
         if digest := response.headers.get("Docker-Content-Digest"):
@@ -68,7 +69,7 @@ class RegistryClient:
         if response.status_code in (401, 403):
             if self.login:
                 cause = f"{self.host} refused {self.login.username}'s access to {image.path}."
-                fix = "Check the password and its rights. After a new password, run `pulumi up --refresh=false`."
+                fix = "Check the password and its rights."
             else:
                 cause = f"{self.host} wants a login for {image.path}, or has no such image."
                 fix = self.how_to_log_in
@@ -83,7 +84,7 @@ class RegistryClient:
     def _request(self, method: str, path: str) -> requests.Response:
         host = "registry-1.docker.io" if self.host == DOCKER_HUB else self.host
         address = f"{host}/v2/{path}"
-        with requests.Session() as session:
+        with https.session() as session:
             session.trust_env = not is_loopback(self.host)
             session.headers["Accept"] = _MANIFEST_TYPES
             try:
@@ -94,7 +95,7 @@ class RegistryClient:
                         raise
                     return self._authorised(session, method, f"http://{address}")
             except requests.exceptions.SSLError:
-                fix = f"Put its authority's certificate in /etc/containers/certs.d/{self.host}/ca.crt."
+                fix = f"Add its authority to the system's, or put that in /etc/containers/certs.d/{self.host}/ca.crt."
                 raise UnreachableError(f"The certificate of {self.host} is not trusted.", fix) from None
             except requests.RequestException:
                 cause = f"The registry {self.host} does not answer."
@@ -110,7 +111,15 @@ class RegistryClient:
         parameters = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
         if challenge.lower().startswith("bearer") and (realm := parameters.pop("realm", None)):
             parameters = {key: value for key, value in parameters.items() if key in ("service", "scope")}
-            grant = session.get(realm, params=parameters, headers=headers, timeout=TIMEOUT_S, verify=verify)
+            if self.login and self.login.identity_token:
+                form = {
+                    "grant_type": "refresh_token",
+                    "refresh_token": self.login.identity_token,
+                    "client_id": "gpuyard",
+                }
+                grant = session.post(realm, parameters | form, timeout=TIMEOUT_S, verify=verify)
+            else:
+                grant = session.get(realm, params=parameters, headers=headers, timeout=TIMEOUT_S, verify=verify)
             if not grant.ok:
                 return grant
             headers = {"Authorization": f"Bearer {grant.json().get('token') or grant.json().get('access_token')}"}

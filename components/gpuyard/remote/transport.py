@@ -16,6 +16,7 @@ from gpuyard import shell
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.kept_shell import KeptShell
 from gpuyard.remote.process import Process, Result, send_input, try_to_write
+from gpuyard.remote.threads import in_background
 
 # The login shell sees only this, which csh, fish and zsh all read alike. The script follows on
 # standard input as one line, so it is in no process list, and the rest of the input is its own.
@@ -101,17 +102,9 @@ class Transport(ABC):
 
     def start_a_login_shell(self) -> None:
         """The next script that needs one then waits neither for its channel nor for the user's login files."""
-        early: Future[tuple[ExitStack, Process]] = Future()
-
-        def start() -> None:
-            try:
-                early.set_result((held := ExitStack(), held.enter_context(self._new_shell(login=True))))
-            except Exception as error:
-                early.set_exception(error)
-
+        held = ExitStack()
         if not (self._early or self.is_crowded):
-            self._early.append(early)
-            threading.Thread(target=start, daemon=True).start()
+            self._early.append(in_background(lambda: (held, held.enter_context(self._new_shell(login=True)))))
 
     @contextmanager
     def _new_shell(self, login: bool) -> Iterator[Process]:

@@ -11,6 +11,7 @@ from typing import Any
 import requests
 
 from gpuyard.findings import GpuyardError
+from gpuyard.remote import https
 from gpuyard.review.comment import MARKER, NOTHING_TOUCHED
 from gpuyard.review.credentials import TOKEN_VARIABLE
 
@@ -55,7 +56,7 @@ def post(body: str) -> str:
         return f"The comment was not posted, since {TOKEN_VARIABLE} is not set."
     # The next run finds the comment by this marker.
     body = body if body.startswith(MARKER) else f"{MARKER}\n{body}"
-    with requests.Session() as session:
+    with https.session() as session:
         session.headers["Authorization"] = f"Bearer {token}"
         api = _Api(thread, session)
         if (own := next(api.own_comments(), None)) is not None:

@@ -36,7 +36,7 @@ class _Pulumi:
     deadline: float
 
     def run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
-        command = ["pulumi", "--non-interactive", "--color=never", *arguments, f"--stack={self.stack.name}"]
+        command = ["pulumi", "--non-interactive", "--color=never", *arguments, f"--stack={self.stack.name_for_pulumi}"]
         # Files, since a plugin that outlives the CLI would hold a pipe open.
         with TemporaryFile("w+", errors="replace") as out, TemporaryFile("w+", errors="replace") as errors:
             process = subprocess.Popen(

@@ -8,6 +8,8 @@ kind: pbs
 ssh: gadi.nci.org.au
 pbs: {dialect: totals, account_option: P}
 needs_account: true
+# Homes are small.
+default_dir: /scratch/{account}/$USER/gpuyard
 modules: [singularity]
 runtime: singularity
 # Compute nodes reach no network.

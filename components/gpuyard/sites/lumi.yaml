@@ -1,16 +1,22 @@
 description: LUMI-G, EuroHPC's AMD GPUs in Kajaani
 sources:
-  - The site's manual, GitHub Lumi-supercomputer/lumi-userguide (October 2024), on billing, partitions, storage and containers
+  - The site's manual, GitHub Lumi-supercomputer/lumi-userguide (October 2024), on billing, partitions, storage, containers and PyTorch
 kind: slurm
 ssh: lumi.csc.fi
-# This is the quota of a home folder. Scratch allows 2,000,000.
-file_quota: 100000
+# A home folder holds 20 GB and 100,000 files.
+default_dir: /scratch/{account}/$USER/gpuyard
+file_quota: 2000000
 needs_account: true
 account_form: project_*
 runtime: singularity
 gpu_flag: rocm
 gpus_directive: gpus-per-node
 unmountable: [/scratch]
+sif: {temp: /tmp/$USER}
+mpi: [default, pmi2]
+extras:
+  - when: nodes
+    env: {NCCL_SOCKET_IFNAME: hsn, NCCL_NET_GDR_LEVEL: 3}
 
 # Slurm counts each half of an MI250X as a GPU, and the site charges for whole ones.
 per_gpu: {cpus: 8, memory: 64GB, rule: charged}

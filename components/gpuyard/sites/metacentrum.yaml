@@ -7,6 +7,7 @@ ssh: skirit.metacentrum.cz
 # Jobs and storage need the ticket.
 kerberos: true
 runtime: singularity
+# There is no `default_dir`, since its homes are its large storage. A job takes the front end's as its own.
 automount: [/cvmfs/singularity.metacentrum.cz]
 
 # There is no `queues`: a job that names none is routed by its time and its GPUs. No ratio is published.

@@ -8,6 +8,8 @@ kind: slurm
 ssh: narval.alliancecan.ca
 modules: [apptainer]
 runtime: apptainer
+# Homes are small. The site purges this one.
+default_dir: $SCRATCH/gpuyard
 runtime_options: [--workdir, $SLURM_TMPDIR]
 # Compute nodes reach no network.
 sif: {build: upload, pull: login}

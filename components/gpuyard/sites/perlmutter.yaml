@@ -4,11 +4,19 @@ sources:
   - https://docs.nersc.gov/systems/perlmutter/running-jobs/
   - https://docs.nersc.gov/systems/perlmutter/architecture/
   - https://docs.nersc.gov/development/containers/
+  - For NCCL, the module nccl.yaml of podman-hpc 1.2.2
   - Second-hand, for limits, sbatch's errors as users' public code records them
 kind: slurm
 ssh: perlmutter.nersc.gov
 runtime: podman-hpc
 needs_account: true
+# Homes are small. The site purges this one.
+default_dir: $SCRATCH/gpuyard
+extras:
+  - when: nodes
+    env: {NCCL_SOCKET_IFNAME: hsn, NCCL_NET_GDR_LEVEL: PHB, NCCL_CROSS_NIC: 1}
+  - when: [nodes, image]
+    runtime_options: [--nccl]
 queue_directive: qos
 gpus_directive: gpus-per-node
 # Slurm turns a memory request into more CPUs, which `shared` then refuses.

@@ -1,6 +1,6 @@
 description: Polaris, at the Argonne Leadership Computing Facility
 sources:
-  - The site's manual, GitHub argonne-lcf/user-guides (August 2026), on queues, containers and system updates
+  - The site's manual, GitHub argonne-lcf/user-guides (August 2026), on queues, containers, NCCL and system updates
 kind: pbs
 ssh: polaris.alcf.anl.gov
 needs_account: true
@@ -13,6 +13,24 @@ scratch: {under: /local/scratch}
 driver: 580.65.06
 directives: {system: polaris, place: scatter, filesystems: "home:eagle"}
 requires: [filesystems]
+default_dir: /eagle/{account}/$USER/gpuyard
+extras:
+  - when: image
+    runtime_options: [--fakeroot]
+    directives: {l.singularity_fakeroot: "true"}
+  - when: nodes
+    env:
+      NCCL_NET_GDR_LEVEL: PHB
+      NCCL_CROSS_NIC: 1
+      FI_CXI_DISABLE_HOST_REGISTER: 1
+      FI_MR_CACHE_MONITOR: userfaultfd
+      FI_CXI_DEFAULT_CQ_SIZE: 131072
+  # The site says that this plugin hangs some programs, such as Megatron-DeepSpeed. Those set NCCL_NET themselves.
+  - when: [nodes, no-image]
+    env:
+      NCCL_NET: AWS Libfabric
+      NCCL_COLLNET_ENABLE: 1
+      LD_LIBRARY_PATH: /soft/libraries/hwloc/lib:/soft/libraries/aws-ofi-nccl/v1.9.1-aws/lib:${LD_LIBRARY_PATH}
 
 # Nodes are whole, so no memory is asked for. CPUs are threads.
 assigns_memory: true

@@ -9,7 +9,7 @@ WorkloadKind = Literal["job", "service", "notebook"]
 BASIC_KEYS = "cluster image gpus cpus memory workdir env env_file code cuda waive secrets mounts"
 JOB_KEYS = (
     f"{BASIC_KEYS} run args time scratch pythonpath output nodes launch ports array sweep after submit venv conda"
-    " max_parallel even_if_failed rehearse"
+    " max_parallel even_if_failed rehearse clean_env"
 )
 SERVER_KEYS = f"{BASIC_KEYS} run args shm_size port storage start_timeout public"
 IF_UNUSED = "Remove it, unless another cluster needs it."
@@ -52,9 +52,11 @@ def fix_among(advice: Sequence[KeyAdvice], workload: WorkloadKind, key: str) -> 
 IGNORED_WITHOUT_A_SCHEDULER = (
     KeyAdvice("gpu_memory", "Name a model, as in `gpus: A100:1`, or a host."),
     KeyAdvice("account modules mail directives queue", IF_UNUSED),
+    KeyAdvice("clean_env", IF_UNUSED, ("notebook",)),
     KeyAdvice("time", "Use `idle_timeout`."),
 )
 REFUSED_WITHOUT_A_SCHEDULER = (
     KeyAdvice("script", "Put its commands in `run`, and what its directives ask for in keys."),
+    KeyAdvice("mpi", "Remove it, and have the program use RANK and MASTER_ADDR, as torch.distributed does."),
     KeyAdvice("requeue", "Remove it, and give a `time` that is long enough, or none."),
 )

@@ -24,6 +24,12 @@ class StackFile:
     project: str
     name: str
     overrides: Overrides | None = None
+    organisation: str = ""
+    """On Pulumi Cloud, this is what comes before the name, with its slash."""
+
+    @property
+    def name_for_pulumi(self) -> str:
+        return self.organisation + self.name
 
 
 @dataclass(frozen=True)
@@ -69,11 +75,14 @@ class Project:
         if name is None:
             fix = f"Add `-s STACK`, or run `pulumi stack select`. The stacks are: {', '.join(files) or 'none'}."
             raise GpuyardError("No stack is selected.", fix)
-        name = name.rpartition("/")[2]
+        organisation, name = name[: name.rfind("/") + 1], name.rpartition("/")[2]
+        # A stack that is named without one means the selected stack's.
+        if not organisation and (selected := self._selected_stack() or "").endswith(f"/{name}"):
+            organisation = selected.removesuffix(name)
         if name not in files:
             expected = shown(self.file_of(name))
             raise GpuyardError(f"The stack `{name}` has no file {expected}.", suggest(name, files, "Or write it."))
-        return StackFile(files[name], self.file.parent, self.name, name)
+        return StackFile(files[name], self.file.parent, self.name, name, organisation=organisation)
 
     def _selected_stack(self) -> str | None:
         """Reads Pulumi's workspace file, since asking the CLI needs a login to the state's backend."""

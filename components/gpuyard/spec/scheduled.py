@@ -48,6 +48,9 @@ class Scheduled(Model):
     conda: Annotated[Conda, ShortFor("file")] | None = Field(None, description="A conda environment.")
     pythonpath: Lines = Field((), description="Folders before the image's PYTHONPATH: on the cluster, or in `code`.")
     modules: Lines = Field((), description="Environment modules, loaded after the cluster's.")
+    clean_env: bool = Field(
+        False, description="Keep out the variables that login files set, unless the job names them."
+    )
     setup: Text | None = Field(None, description="Shell on the first node, outside the image, before.")
     teardown: Text | None = Field(None, description="The same, after, however the run ended.")
     output: ClusterPath | None = Field(None, description="OUTPUT_DIR; by default, <dir>/results/<name>.")

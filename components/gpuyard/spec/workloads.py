@@ -29,7 +29,7 @@ from gpuyard.spec.base import (
     as_text,
 )
 from gpuyard.spec.forms import SCALAR, AlsoWrittenAs, OneOrMore, ShortFor, WrittenAs, either, text_like
-from gpuyard.spec.limits import Version, Waivers
+from gpuyard.spec.limits import Version, Waivers, Word
 from gpuyard.spec.scheduled import Requeue, Scheduled
 from gpuyard.spec.sweep import Sweep, as_columns
 from gpuyard.spec.units import SIZE_SCHEMA, Cpus, Duration, GpuRequest, Gpus, Memory
@@ -106,13 +106,18 @@ class Workload(Model):
         return self
 
 
-_SAID_BY_A_SCRIPT = "run image mounts nodes gpus cpus memory gpu_memory scratch launch array sweep max_parallel requeue"
+_SAID_BY_A_SCRIPT = (
+    "run image mounts nodes gpus cpus memory gpu_memory scratch launch mpi array sweep max_parallel requeue clean_env"
+)
 
 
 class JobSpec(Workload, Scheduled):
     nodes: Whole = Field(1, ge=1, le=ceilings.NODES, description="How many nodes.")
     launch: Literal["per-node", "per-gpu", "plain"] = Field(
         "per-node", description="How often `run` is started. `plain` is once, with no rendezvous variables."
+    )
+    mpi: bool | Word = Field(
+        False, description="Its tasks form one MPI world, by default one for each GPU. A name chooses the flavour."
     )
     script: Annotated[str, WrittenAs(str | os.PathLike[str], SCALAR, parse=as_text)] | None = Field(
         None, description="A Slurm or PBS script on this machine, or its text, to run as it is."
@@ -151,6 +156,14 @@ class JobSpec(Workload, Scheduled):
         spec = validate(data | as_columns(data["sweep"], data.get("env")))
         spec._lists_points = True
         return spec
+
+    @model_validator(mode="after")
+    def _with_tasks_for_mpi(self) -> Self:
+        if self.mpi and self.launch == "plain":
+            raise BadValueError("with `launch: plain`, starting MPI is up to `run`.", "Keep one of the two.", key="mpi")
+        if self.mpi and self.gpus.count and "launch" not in self.model_fields_set:
+            vars(self)["launch"] = "per-gpu"
+        return self
 
     @model_validator(mode="after")
     def _has_a_command(self) -> Self:

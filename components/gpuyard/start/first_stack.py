@@ -125,7 +125,9 @@ def _cluster_settings(answers: Answers, profile: Cluster, file: StackFile) -> li
     if answers.module:
         settings.append(Setting("modules", answers.module))
     # Two projects, or two stacks, would otherwise both want jobs/hello.sh.
-    return [*settings, Setting("dir", answers.dir or f"{profile.dir}/{file.project}-{file.name}")]
+    account = next((setting.value for setting in settings if setting.key == "account"), None)
+    top = getattr(profile.model_copy(update={"account": account} if account else {}), "roomier_dir", "") or profile.dir
+    return [*settings, Setting("dir", answers.dir or f"{top}/{file.project}-{file.name}")]
 
 
 def _site(site: str, root: Path) -> str:

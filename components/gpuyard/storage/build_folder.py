@@ -16,7 +16,7 @@ from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Call
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.remote import archive
-from gpuyard.remote.transport import Transport
+from gpuyard.remote.transport import Transport, while_connected
 from gpuyard.storage.unpacking import Files, run_on_archive
 from gpuyard.storage.upload import Payload, UploadRefusedError, spool_path, upload
 
@@ -27,6 +27,12 @@ LOG_LINES_SHOWN = 30
 _ARCHIVE = ".tar.part"
 # Apptainer says this of every link that it unpacks, which would push the cause out of a log's end.
 _NOISE = re.compile(r"ignoring \(usually\) harmless EPERM")
+# Others share a login node. These cap the threads of Go, uv, micromamba and compilers, unless the user has.
+_THREADS = (
+    "GOMAXPROCS RAYON_NUM_THREADS UV_CONCURRENT_INSTALLS UV_CONCURRENT_BUILDS MAMBA_EXTRACT_THREADS MAX_JOBS"
+    " CMAKE_BUILD_PARALLEL_LEVEL OMP_NUM_THREADS"
+)
+_AS_A_GUEST = " ".join(["export", *(f'{name}="${{{name}:-4}}"' for name in _THREADS.split())])
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -55,6 +61,11 @@ class BuildFolder:
     @property
     def is_local(self) -> bool:
         return self.transport.address == "local"
+
+    @property
+    def is_on_a_cluster(self) -> bool:
+        """With `ssh: local`, this machine is the login node."""
+        return not self.is_local or self.parent is not None
 
     @property
     def machine(self) -> str:
@@ -86,7 +97,8 @@ class BuildFolder:
                 (progress or self.call.progress)(line)
 
         whole = f"exec 2>&1 </dev/null\ncd {shell.quote(self.path)} || exit\n{script}"
-        status = self.transport.run(whole, login=not self.is_local, on_output=take).status
+        whole = while_connected(f"{_AS_A_GUEST}\n{whole}") if self.is_on_a_cluster else whole
+        status = self.transport.run(whole, login=self.is_on_a_cluster, on_output=take).status
         take(b"\n")
         if status:
             raise ToolError(log, status)

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from gpuyard import shell
 from gpuyard.execution import layout
 from gpuyard.findings import GpuyardError
+from gpuyard.plan.short_hash import short_hash
 from gpuyard.remote.transport import Transport
+from gpuyard.storage.claim import CLAIMS
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,21 @@ def _expand(transport: Transport, written: str, then: str) -> tuple[str, str]:
     return posixpath.normpath(path), rest.strip()
 
 
-def find(transport: Transport, written: str) -> Found:
+def _chosen(transport: Transport, written: str, roomier: str, stack: str) -> str:
+    """A stack that an earlier release put in the home folder stays there."""
+    claim = shell.path(f"{written}/{CLAIMS}/{short_hash(stack)}")
+    return roomier if roomier and transport.run_short(f"[ -e {claim} ]").status else written
+
+
+def find(transport: Transport, written: str, roomier: str = "", stack: str = "") -> Found:
+    written = _chosen(transport, written, roomier, stack)
     path, has_logs = _expand(transport, written, f'[ ! -d "$dir/{layout.LOGS}" ] || echo yes')
     return Found(path, bool(has_logs))
 
 
-def make(transport: Transport, written: str) -> str:
+def make(transport: Transport, written: str, roomier: str = "", stack: str = "") -> str:
     """Also makes the folder of logs, since a job whose log can't be opened fails silently."""
-    return _expand(transport, written, f'mkdir -p "$dir/{layout.LOGS}"')[0]
+    return _expand(transport, _chosen(transport, written, roomier, stack), f'mkdir -p "$dir/{layout.LOGS}"')[0]
 
 
 def expand(transport: Transport, written: str, known: Mapping[str, str]) -> str:

@@ -1,5 +1,6 @@
 """Reading the notes of one stack's runs from a folder that other stacks may share."""
 
+import glob
 import re
 from collections.abc import Collection, Container
 from dataclasses import dataclass
@@ -29,12 +30,13 @@ class RunNotes:
     fingerprint: str | None = None
     """It is None within `up`, which has checked the stack's claim already."""
 
-    def query(self, folder: str, names: Collection[str]) -> str:
+    def query(self, folder: str, names: Collection[str], run_id: str = "") -> str:
         below = shell.join(f"./{name}" for name in names) if 0 < len(names) < _MOST_NAMED else "."
+        pattern = shell.quote(f"{glob.escape(run_id) or '*'}@*")
         return f"""(cd {shell.quote(folder)} || exit
 sed 's/^/claim /' {CLAIMS}/{short_hash(self.stack)}
 (cd .gpuyard/owners/jobs && grep -m 1 '' /dev/null *.sh | sed 's/^/script /')
-cd {layout.RUNS} && find {below} -type f -name '*@*' -exec grep -a '' /dev/null {{}} +) 2>/dev/null"""
+cd {layout.RUNS} && find {below} -type f -name {pattern} -exec grep -a '' /dev/null {{}} +) 2>/dev/null"""
 
     def read(self, printed: str, names: Container[str], where: str) -> Found:
         claim = re.search(r"(?m)^claim .*:(\w*)$", printed)

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from gpuyard import shell
@@ -10,6 +11,7 @@ from gpuyard.execution import layout
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.code import Tree
 from gpuyard.remote.process import Result
+from gpuyard.remote.threads import in_background
 from gpuyard.storage.files import Storage
 from gpuyard.storage.inventory import in_folder
 from gpuyard.storage.unpacking import run_on_archive
@@ -32,11 +34,20 @@ class Snapshots:
     folder: str
     jobs_are_root: bool
     """In a rootless Podman container, a job can write to a read-only file of its user's."""
+    _asked_ahead: dict[str, Future[str]] = field(default_factory=dict)
+
+    def expect(self, code_path: str) -> None:
+        """Asks in the background what `keep` will want to know first."""
+        path = layout.kept(code_path)
+        self._asked_ahead[path] = in_background(lambda: self._nearest(path))
+
+    def _nearest(self, path: str) -> str:
+        return self.storage.call(f"cd {shell.quote(self.folder)} && {shell.join(['nearest_snapshot', path])}").text
 
     def send(self, tree: Tree, path: str, archive: str, progress: Callable[[str], None]) -> tuple[int, Result]:
         """Returns how many files travelled, and the cluster's answer, which lists its backups."""
-        enter = f"cd {shell.quote(self.folder)} && "
-        base, _, listing = self.storage.call(enter + shell.join(["nearest_snapshot", path])).text.partition("\n")
+        asked = self._asked_ahead.pop(path, None)
+        base, _, listing = (asked.result() if asked else self._nearest(path)).partition("\n")
         if base == path and not listing:
             return 0, Result(0, b"", "")
         listed, altered, programs = (set(part.splitlines()) for part in (*listing.split("\0"), "", "")[:3])

@@ -10,5 +10,4 @@ if pid=$(pid_of lab); then
     kill -KILL "$pid"
     retry 60 gone || die "process $pid is still there"
 fi
-for name in lab "${HOSTS[@]}"; do rm -f "$W/run/$name".{pid,sock}; done
-rm -f "$W/run/ready"
+rm -f "$W"/run/{*.pid,*.sock,ready}

@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
-# up.sh APPTAINER_PREFIX SINGULARITY_PREFIX: start a Slurm cluster (login, gn1, gn2) and two plain SSH hosts
+# up.sh APPTAINER_PREFIX SINGULARITY_PREFIX LMOD_PREFIX: start a Slurm cluster (login, gn1, gn2) and two plain SSH hosts
 # (node1, node2), each with the Kubernetes lab's registry on its localhost:5000.
 set -euo pipefail
 source "$(dirname "$0")/lib.sh"
 source "$HERE/ssh-config.sh"
+source "$HERE/guarded.sh"
 apptainer=$1 singularity=$2
 read -ra ports <<<"$SSH_PORTS"
 declare -A PORT=([login]=${ports[0]} [node1]=${ports[1]} [node2]=${ports[2]})
 
-for tool in "$apptainer/bin/apptainer" "$singularity/bin/singularity" busybox ip mariadbd munged newuidmap podman runc \
+for tool in "$apptainer/bin/apptainer" "$singularity/bin/singularity" busybox ip krb5kdc mariadbd munged newuidmap podman runc \
     sbatch slurmctld slurmd slurmdbd socat ssh sshd tcsh tini; do
     have "$tool" || die "$tool is missing: run tests/lab/lab install"
 done
@@ -22,13 +23,13 @@ if [[ -e run/ready ]] && pid_of lab >/dev/null; then
     exit
 fi
 "$HERE/down.sh"
-for port in $SSH_PORTS; do
+for port in $SSH_PORTS $GUARDED_PORTS; do
     ! port_taken "$port" || die "port $port is in use"
 done
 say "starting Slurm and the SSH hosts"
 
 rm -rf log
-mkdir -p log run/munge root keys images noise {cluster,node1,node2}/{home,work}
+mkdir -p log run/munge root keys images noise
 chmod 700 keys
 exec 4>&2 >>log/up.log 2>&1 </dev/null
 failed() {
@@ -48,10 +49,18 @@ within() {
     nsenter -t "$pid" -p "${kinds[@]}" env -i "PATH=$LAB_PATH" LANG=C.UTF-8 setsid -f "${@:4}" &>>"log/$3.log" 4>&-
 }
 daemon() { within "$1" "-m -n -u -i" "$1-${2##*/}" "${@:2}"; }
+# relay HOST PORT OUTSIDE_PORT keeps the machine's view of files.
+relay() {
+    within "$1" -n relays socat "UNIX-LISTEN:run/$3.sock,fork,backlog=128,unlink-early" "TCP:127.0.0.1:$2,nodelay"
+    within lab -u relays socat "TCP-LISTEN:$3,bind=127.0.0.1,reuseaddr,fork,nodelay,backlog=128" "UNIX-CONNECT:run/$3.sock"
+}
 in_lab() { nsenter -t "$(pid_of lab)" -n "$@"; }
 
+step "choosing the hosts' system"
+"$HERE/system.sh"
+
 step "writing keys and configuration"
-for key in alice "${HOSTS[@]/#/host-}"; do
+for key in alice authority "${HOSTS[@]/#/host-}"; do
     [[ -e keys/$key ]] || ssh-keygen -q -t ed25519 -N '' -C "$key" -f "keys/$key"
 done
 "$HERE/etc.sh" "$apptainer" "$singularity"
@@ -62,14 +71,14 @@ done >known_hosts
 print_ssh_config "$W/ssh_config" "$W/keys/alice" "$W/known_hosts" >ssh_config
 
 step "building the container image"
-[[ -e images/python.sif ]] || "$HERE/image.sh" "$apptainer"
+[[ -e images/mpi.sif ]] || "$HERE/image.sh" "$apptainer"
 
 step "creating the hosts"
 namespaces=(unshare --fork --pid --mount --net --uts --ipc "$HERE/init.sh")
 env -i "PATH=$LAB_PATH" setsid -f "${namespaces[@]}" lab &>>log/lab.log 4>&-
 retry 20 pid_of lab
 retry 20 in_lab ip link show switch
-for host in "${HOSTS[@]}"; do within lab -n "$host" "${namespaces[@]}" "$host" "$apptainer" "$singularity"; done
+for host in "${HOSTS[@]}"; do within lab -n "$host" "${namespaces[@]}" "$host" "$@"; done
 for host in "${HOSTS[@]}"; do
     retry 20 on "$host" test -e /run/booted
     in_lab ip link add "$host" up master switch type veth peer name eth0 netns "$(pid_of "$host")"
@@ -77,15 +86,13 @@ for host in "${HOSTS[@]}"; do
     on "$host" ip link set eth0 up
     on "$host" install -d -m 700 -o alice -g alice /run/user/$ALICE
     daemon "$host" /usr/sbin/sshd -De -h "/etc/ssh/host-$host"
-    # Relays keep the machine's view of files.
     within "$host" -n relays socat -t 60 TCP-LISTEN:5000,bind=127.0.0.1,reuseaddr,fork \
         "UNIX-CONNECT:$K8S_DIR/sock/5000.sock"
-    if [[ -v PORT[$host] ]]; then
-        within "$host" -n relays socat "UNIX-LISTEN:run/$host.sock,fork,backlog=128" TCP:127.0.0.1:22,nodelay
-        within lab -u relays socat "TCP-LISTEN:${PORT[$host]},bind=127.0.0.1,reuseaddr,fork,nodelay,backlog=128" \
-            "UNIX-CONNECT:run/$host.sock"
-    fi
+    [[ ! -v PORT[$host] ]] || relay "$host" 22 "${PORT[$host]}"
 done
+
+step "starting the guarded logins"
+start_guarded_logins
 
 step "starting munge"
 rm -f run/munge/*

@@ -23,5 +23,5 @@ fi
 "$LAB/install/venv.sh"
 # Checkouts share the tools, so only one of them installs at a time.
 mkdir -p "$TOOLS"
-flock --close "$TOOLS" "$LAB/install/conda.sh" kubernetes apptainer actionlint singularity pulumi-older
+flock --close "$TOOLS" "$LAB/install/conda.sh" kubernetes apptainer actionlint singularity lmod pulumi-older
 flock --close "$TOOLS" "$LAB/install/pulumi.sh" "${1:-}"

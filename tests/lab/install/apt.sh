@@ -14,7 +14,7 @@ restore_policy() {
 }
 enabled_units() {
     find /etc/systemd/system -path '*.wants/*' -printf '%f\n' 2>/dev/null |
-        grep -E '^(cni-dhcp|containerd|docker|docker-registry|mariadb|munge|podman.*|slurm.*|ssh)\.' | sort -u || true
+        grep -E '^(cni-dhcp|containerd|docker|docker-registry|krb5.*|mariadb|munge|podman.*|slurm.*|ssh)\.' | sort -u || true
 }
 finish() {
     restore_policy

@@ -69,7 +69,7 @@ fi
 
 ports=
 k8s_running || ports=$K8S_PORTS
-hpc_running || ports="$ports $SSH_PORTS"
+hpc_running || ports="$ports $SSH_PORTS $GUARDED_PORTS"
 for port in $ports; do
     ! port_taken "$port" || problem "Port $port is taken, and the lab's ports are fixed. To see by what: sudo ss -ltnp sport = :$port"
 done

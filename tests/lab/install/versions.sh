@@ -13,6 +13,7 @@ declare -A CONDA=(
     [apptainer]="apptainer=1.4.5 shellcheck"
     [actionlint]="actionlint"
     [singularity]="singularity=3.8.6"
+    [lmod]="lmod"
     [pulumi-older]="pulumi-core=$OLDER_PULUMI_VERSION pulumi-sdk-python"
     [go]="go-nocgo"
 )
@@ -27,6 +28,8 @@ APT=(
     # Slurm and SSH
     environment-modules mariadb-server munge openssh-client openssh-server rsync slurm-client slurmctld slurmd
     slurmdbd squashfs-tools tcsh tini
+    # MPI, one-time codes and Kerberos
+    krb5-admin-server krb5-kdc krb5-user libpam-oath libpmix2 mpich oathtool openmpi-bin
 )
 
 at_least() { printf '%s\n' "$2" "$1" | sort -VC; } # VERSION MINIMUM

@@ -15,6 +15,7 @@ UV_SETTINGS = {
     # pip looks at every index too, and PyTorch's own has old copies of common packages.
     "UV_INDEX_STRATEGY": "unsafe-best-match",
     "UV_PYTHON_DOWNLOADS": "never",
+    "UV_SYSTEM_CERTS": "1",
     "UV_NO_PROGRESS": "1",
     "UV_HTTP_RETRIES": "1",
 }

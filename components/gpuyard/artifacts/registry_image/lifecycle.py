@@ -48,7 +48,12 @@ class RegistryImage(Lifecycle[ImageInputs, ImageState]):
 
     def read(self, inputs: ImageInputs, state: ImageState) -> tuple[ImageInputs, ImageState]:
         # An image whose tag is gone stays in the state, since the state also lists the earlier builds.
-        pushed = self._digest(inputs.registry, inputs.repository, inputs.tag) == state.digest
+        try:
+            pushed = self._digest(inputs.registry, inputs.repository, inputs.tag) == state.digest
+        except AccessDeniedError as error:
+            # A refresh has only the password of the last `up`, and the `up` that follows it brings the new one.
+            self.call.warn(f"{error.cause} So it was not refreshed. A new password counts from this `up` on.")
+            return inputs, state
         return inputs.model_copy(update={"pushed": pushed}), state
 
     def delete(self, inputs: ImageInputs, state: ImageState) -> None:
@@ -73,7 +78,7 @@ class RegistryImage(Lifecycle[ImageInputs, ImageState]):
 
     def _digest(self, registry: str, repository: str, tag: str) -> str | None:
         image = _reference(repository, tag)
-        return _client(self.connection, registry, image).digest(image)
+        return _client(self.connection, registry, image).digest(image, may_be_new=True)
 
     def _push_if_missing(self, inputs: ImageInputs, earlier: list[PushedImage], adopt: bool = True) -> ImageState:
         # Asking first also finds a wrong password before the build, not after it.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any, cast
 
 from gpuyard.artifacts.image import ImageArtifact
@@ -22,6 +23,11 @@ class Sif(ImageArtifact):
     def resource(self, workload: AnyWorkload, folder: Destination) -> tuple[str, dict[str, Any]]:
         image, cluster, (token, inputs) = workload.image, workload.on(BatchCluster), super().resource(workload, folder)
         inputs["way"] = cluster.sif.pull if isinstance(image, PulledImage) else cluster.sif.build
+        inputs |= {
+            "temp": cluster.sif.temp,
+            "threads": math.ceil(cluster.sif.cpus),
+            "poll_interval": cluster.poll_interval,
+        }
         if inputs["way"] == "job":
             inputs["job"] = folder.from_path(lambda path: build_job.describe(cast(Job, workload), self, path))
         if isinstance(image, PulledImage):

@@ -10,6 +10,7 @@ from typing import Any
 from gpuyard import shell
 from gpuyard.artifacts.docker_builder import builder_in
 from gpuyard.backends.batch.cluster import BatchCluster
+from gpuyard.backends.batch.following import pauses_between_questions
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.execution import layout
 from gpuyard.execution.in_container import secrets_file
@@ -42,7 +43,6 @@ _ANY_RUNTIME = """runtime() { command -v apptainer || command -v singularity; }
 runtime >/dev/null || module load apptainer 2>/dev/null || module load singularity 2>/dev/null
 GPUYARD_RUNTIME=$(runtime) || exit 127"""
 _ARCHITECTURES = {"linux/amd64": ("x86_64", "amd64"), "linux/arm64": ("aarch64", "arm64")}
-_LONGEST_POLL_S = 30
 
 
 class SifLifecycle(ArtifactLifecycle[SifInputs, SifState]):
@@ -82,7 +82,7 @@ class SifLifecycle(ArtifactLifecycle[SifInputs, SifState]):
             build_and_upload(self.call, builder, partial(self._build_elsewhere, inputs), target)
         elif inputs.way == "login":
             with new_build_folder(self.connection.transport, self.call, build_path(inputs)) as build:
-                build.run(self._stage_on_cluster(inputs, build, '"$PWD/tmp"'))
+                build.run(self._stage_on_cluster(inputs, build, f'"$(temporary_space {_site_temp(inputs)})"'))
         else:
             self._build_in_a_job(inputs)
 
@@ -95,7 +95,7 @@ class SifLifecycle(ArtifactLifecycle[SifInputs, SifState]):
         self._confirm_builder(build, inputs.platform)
         source = self._stage(inputs, build, is_on_cluster=False)
         cache = '"${APPTAINER_CACHEDIR:-$HOME/.apptainer}"'
-        build.run(f"{_ANY_RUNTIME}\n" + _build_script(shell.quote(output), cache, '"$PWD/tmp"', source))
+        build.run(f"{_ANY_RUNTIME}\n" + _build_script(shell.quote(output), cache, '"$(temporary_space)"', source))
 
     def _confirm_builder(self, build: BuildFolder, platform: str) -> None:
         fix = "Give the image a `build_on` host, or set the cluster's `sif` to build on the login node or in a job."
@@ -112,7 +112,11 @@ class SifLifecycle(ArtifactLifecycle[SifInputs, SifState]):
         source = self._stage(inputs, build, is_on_cluster=True)
         output, cache = (shell.quote(f"{inputs.folder}/{path}") for path in (inputs.path, layout.CACHE))
         return "\n".join(
-            [*self.connection.keys(BatchCluster).runtime_preamble(), _build_script(output, cache, temporary, source)]
+            [
+                *self.connection.keys(BatchCluster).runtime_preamble(),
+                f"threads={inputs.threads}",
+                _build_script(output, cache, temporary, source),
+            ]
         )
 
     def _stage(self, inputs: SifInputs, build: BuildFolder, is_on_cluster: bool) -> tuple[str, str]:
@@ -175,13 +179,13 @@ class SifLifecycle(ArtifactLifecycle[SifInputs, SifState]):
         if not (entry := live_entry()) and self._size(inputs) is not None:
             return
         job_id = entry.id if entry else self._submit(inputs, queue, staging)
-        pause = 1.0
-        while entry := live_entry():
-            reason = f": {entry.reason}" if entry.reason else ""
-            for _ in range(int(pause)):
+        pauses = pauses_between_questions(inputs.poll_interval)
+        has_ended = f"ls {shell.quote(staging)} | grep -qx ended"
+        while queue.transport.run_short(has_ended).status and (entry := live_entry()):
+            reason, ask_at = f": {entry.reason}" if entry.reason else "", time.monotonic() + next(pauses)
+            while time.monotonic() < ask_at and queue.transport.run_short(has_ended).status:
                 self.call.progress(f"build job {job_id} is {entry.state}{reason}")
                 time.sleep(1)
-            pause = min(pause * 1.2, _LONGEST_POLL_S)
         if self._size(inputs) is None:
             remove(self.connection.transport, staging)
             pattern = queue.scheduler.log_pattern(f"build-{inputs.artifact}", job_id)
@@ -195,11 +199,12 @@ class SifLifecycle(ArtifactLifecycle[SifInputs, SifState]):
         build = BuildFolder(self.connection.transport, staging, self.call, staging)
         try:
             lines = [
-                "#!/bin/bash -l",
+                "#!/bin/bash",
                 inputs.job["directives"],
+                shell.BECOME_A_LOGIN_SHELL,
                 f"cd {folder} || exit",
                 f"scratch={inputs.job['scratch']}",
-                """trap 'rm -rf login.env "$scratch"' EXIT""",
+                """trap 'rm -rf login.env "$scratch"; : >ended' EXIT""",
                 """trap 'trap "" TERM; exit 143' TERM""",
                 self._stage_on_cluster(inputs, build, '"$scratch"'),
             ]
@@ -211,6 +216,10 @@ class SifLifecycle(ArtifactLifecycle[SifInputs, SifState]):
         except GpuyardError:
             remove(self.connection.transport, staging)
             raise
+
+
+def _site_temp(inputs: SifInputs) -> str:
+    return shell.path(inputs.temp) if inputs.temp else ""
 
 
 def _build_script(output: str, cache: str, temporary: str, source: tuple[str, str]) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gpuyard import shell
 from gpuyard.backends.batch.cluster import BatchCluster
+from gpuyard.execution.script import own_part
 from gpuyard.lifecycles.artifact import ArtifactLifecycle
 from gpuyard.plan.build_inputs import requirements_of
 from gpuyard.provider.schema import State, VenvInputs
@@ -69,14 +70,17 @@ class VenvLifecycle(ArtifactLifecycle[VenvInputs, State]):
     def _script(self, inputs: VenvInputs, build: str, packages: list[str]) -> str:
         """A virtualenv can't be moved, so it is made in place and marked when it is complete."""
         venv, image = f"{inputs.folder}/{inputs.path}", shell.path(inputs.image)
-        inside = shell.join(["/bin/sh", f"{build}/make.sh", venv, build, *packages])
+        make = shell.join([f"{build}/make.sh", venv, build, *packages])
+        inside = f'''/bin/sh -c "$gpuyard_first_inside"'exec /bin/sh "$@"' sh {make}'''
         return "\n".join(
             [
                 f"GPUYARD_DIR={shell.quote(inputs.folder)} venv={shell.quote(venv)}",
                 *self.connection.keys(BatchCluster).runtime_preamble(inputs.modules),
                 *self.connection.keys(BatchCluster).automount_lines(),
+                own_part("inherit"),
+                'gpuyard_note_tools; gpuyard_drop_tools; unset PYTHONPATH; gpuyard_follow_paths "$GPUYARD_DIR"',
                 'rm -rf "$venv"',
-                f'"$GPUYARD_RUNTIME" exec --bind "$GPUYARD_DIR" {image} {inside} &&',
+                f'"$GPUYARD_RUNTIME" exec "${{gpuyard_more_binds[@]}}" --bind "$GPUYARD_DIR" {image} {inside} &&',
                 f'    {_identity(image)} >"$venv/{_COMPLETE}" || {{ rm -rf "$venv"; exit 1; }}',
             ]
         )

@@ -36,7 +36,7 @@ class Batch(Backend):
         return checks.check(plan)
 
     def render(self, workload: AnyWorkload, artifacts: Artifacts) -> dict[str, str]:
-        folder = layout.stand_in(workload.on(BatchCluster).dir)
+        folder = layout.stand_in(workload.on(BatchCluster).roomier_dir or workload.on(BatchCluster).dir)
         return {f"{workload.name}.sh": script.render(cast(Job, workload), artifacts.of(workload), folder).text}
 
     def resources(self, cluster: Entry[Cluster], shared: Shared) -> ClusterResources:

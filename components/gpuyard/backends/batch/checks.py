@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpuyard import kinds
 from gpuyard.backends.batch.cluster import BatchCluster
-from gpuyard.findings import Finding
+from gpuyard.findings import Finding, suggest
 from gpuyard.interfaces.runtime import runtime_for, runtime_of
 from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.plan.faults import Fault, as_errors
@@ -14,6 +14,7 @@ from gpuyard.spec.stack import Entry
 from gpuyard.spec.units import format_duration
 
 _SEPARATORS = set(",:\\")
+_SPLIT = "Split it, or do several points in each. If the site takes more, say so in the cluster's"
 
 
 def check(plan: Plan) -> Iterator[Finding]:
@@ -50,15 +51,19 @@ def _cluster(cluster: Entry[BatchCluster]) -> Iterator[Finding]:
 
 
 def _faults(job: Job) -> Iterator[Fault]:
-    spec, request = job.spec, job.request
+    spec, request, scheduler = job.spec, job.request, scheduler_of(job.cluster.spec.kind)
     yield from runtime_for(job).check_workload(job)
     if spec.script and not job.script:
         yield "script", "unsupported", "gpuyard can't read this scheduler's scripts.", "Use `run`."
     if request.cpus and request.cpus % 1:
         yield "cpus", "invalid-value", "a scheduler hands out whole CPUs.", f"Set `cpus: {int(request.cpus) + 1}`."
-    if not spec.script and spec.points > (most := scheduler_of(job.cluster.spec.kind).most_points):
+    if not spec.script and spec.points > (most := job.on(BatchCluster).max_array or scheduler.most_points):
         cause = f"it has {spec.points:,} points, and the scheduler takes at most {most:,} in an array."
-        yield "sweep" if spec.sweep else "array", "array-size", cause, "Split it, or do several points in each."
+        yield "sweep" if spec.sweep else "array", "array-size", cause, f"{_SPLIT} `max_array`."
+    takes = [*scheduler.mpi_flavours, *job.on(BatchCluster).mpi]
+    if isinstance(spec.mpi, str) and spec.mpi.partition("_v")[0] not in takes:
+        fix = suggest(spec.mpi, takes, "Or write `mpi: true`, or add it to the cluster's `mpi`.")
+        yield "mpi", "invalid-value", f"the cluster has no flavour of MPI called `{spec.mpi}`.", fix
     if spec.requeue and (request.time_s is None or spec.requeue.warn_before >= request.time_s):
         cause = f"the warning comes {format_duration(spec.requeue.warn_before)} before the time limit."
         yield "requeue", "invalid-value", cause, "Give a `time` that is longer, or a shorter `warn_before`."

@@ -8,11 +8,12 @@ from pydantic import Field
 from gpuyard import kinds, shell
 from gpuyard.interfaces.runtime import runtime_of
 from gpuyard.interfaces.scheduler import scheduler_of
-from gpuyard.spec.base import ClusterPath, Line, Lines, Model, SshAddress, VariableName
+from gpuyard.spec.base import ClusterPath, Env, Line, Lines, Model, SshAddress, VariableName, Whole
 from gpuyard.spec.capabilities import BASIC_KEYS, IF_UNUSED, Capabilities, KeyAdvice
 from gpuyard.spec.cluster import SshCluster
+from gpuyard.spec.forms import OneOrMore
 from gpuyard.spec.job_script import ScriptRequest
-from gpuyard.spec.limits import SchedulerKeys, Word
+from gpuyard.spec.limits import Directives, SchedulerKeys, Word
 from gpuyard.spec.units import Cpus, Duration, Memory
 
 if TYPE_CHECKING:
@@ -25,7 +26,10 @@ SifWay = Literal["upload", "login", "job"]
 class Sifs(Model):
     build: SifWay = Field("upload", description="Where a declared image becomes a SIF.")
     pull: SifWay = Field("login", description="Where a reference becomes a SIF.")
-    cpus: Cpus = Field(2, description="CPUs of a build job.")
+    temp: ClusterPath | None = Field(
+        None, description="Where the login node unpacks one, unless APPTAINER_TMPDIR says."
+    )
+    cpus: Cpus = Field(2, description="CPUs of a build job, and threads of a build on the login node.")
     memory: Memory = Field(8192, description="Its memory, in MB.")
     scratch: Memory = Field(51200, description="Its scratch, in MB.")
     time: Duration = Field(7200, description="Its time limit, in seconds.")
@@ -46,8 +50,19 @@ class Scratch(Model):
         return parent.removesuffix('"') + f'/gpuyard-{own_name}"'
 
 
+class Extra(Model):
+    """The site needs this of some of its jobs."""
+
+    when: Annotated[tuple[Literal["image", "no-image", "nodes"], ...], OneOrMore] = Field(
+        description="Jobs with an `image`, with `no-image`, or on several `nodes`. All of a list must hold."
+    )
+    env: Env = Field({}, description="Variables, unless the job or the cluster sets them.")
+    directives: Directives = Field({}, description="Directives, likewise.")
+    runtime_options: Lines = Field((), description="Options for the container runtime.")
+
+
 SCHEDULER_KEYS = (
-    "nodes launch array sweep max_parallel after even_if_failed rehearse"
+    "nodes launch mpi array sweep max_parallel after even_if_failed rehearse"
     " requeue queue account gpu_memory mail directives"
 )
 """A workload can have these only if the scheduler has done its part for them."""
@@ -55,7 +70,8 @@ SCHEDULER_KEYS = (
 
 def batch_capabilities(title: str, scheduler_keys: str) -> Capabilities:
     """`scheduler_keys` are those of SCHEDULER_KEYS that it honours."""
-    keys = f"{BASIC_KEYS} time scratch venv conda pythonpath modules setup teardown output {scheduler_keys}".split()
+    keys = f"{BASIC_KEYS} time scratch venv conda pythonpath modules setup teardown output clean_env".split()
+    keys += scheduler_keys.split()
     notebook = (key for key in keys if key != "nodes")
     return Capabilities(
         title=title,
@@ -74,7 +90,8 @@ def batch_capabilities(title: str, scheduler_keys: str) -> Capabilities:
             KeyAdvice("nodes", "Remove it, or make it a job.", ("notebook",)),
         ),
         login_key="ssh",
-        keys_beside_the_work="ssh jump transport kerberos sif account needs_account requires refuses",
+        keys_beside_the_work="ssh jump transport kerberos sif account needs_account requires refuses"
+        " default_dir max_array poll_interval",
         notebooks_are_jobs=True,
     )
 
@@ -92,6 +109,32 @@ class BatchCluster(SchedulerKeys, SshCluster):
     automount: Annotated[tuple[ClusterPath, ...], Field(description="Folders that appear only once listed.")] = ()
     sif: Sifs = Field(default_factory=Sifs, description="How images get there: `upload`, `login` or `job`.")
     scratch: Scratch = Field(default_factory=Scratch, description="A node's own disk.")
+    default_dir: ClusterPath | None = Field(
+        None, description="For a stack with no `dir` that is not in ~/gpuyard yet. `{account}` is the cluster's."
+    )
+    mpi: Annotated[tuple[Word, ...], OneOrMore] = Field(
+        (), description="The flavours that `mpi: true` tries, in order."
+    )
+    extras: tuple[Extra, ...] = Field(
+        (), description="What the site needs of some jobs, such as its network's settings."
+    )
+    max_array: Whole | None = Field(
+        None, ge=1, description="The most points in an array; by default, the scheduler's own."
+    )
+    poll_interval: Duration = Field(
+        60, ge=60, description="How seldom the scheduler is asked about runs that are followed."
+    )
+
+    @property
+    def roomier_dir(self) -> str:
+        """This is empty where `dir` is meant, or where the site's storage goes by an account that is not known."""
+        if (
+            "dir" in self.model_fields_set
+            or not self.default_dir
+            or ("{account}" in self.default_dir and not self.account)
+        ):
+            return ""
+        return self.default_dir.replace("{account}", self.account or "")
 
     @property
     def addresses(self) -> list[str]:

@@ -12,6 +12,8 @@ from gpuyard import shell
 from gpuyard.backends import folder_records
 from gpuyard.backends.batch import format_1, script
 from gpuyard.backends.batch.cluster import BatchCluster
+from gpuyard.backends.batch.extras import with_extras
+from gpuyard.backends.batch.following import Follower
 from gpuyard.backends.batch.queue import Queue
 from gpuyard.backends.batch.runs import Runs
 from gpuyard.backends.batch.scout import LoginScout
@@ -48,7 +50,7 @@ class BatchControl(FolderControl):
 
     @cached_property
     def queue(self) -> Queue:
-        path = folder.find(self.transport, self.spec.dir).path
+        path = folder.find(self.transport, self.spec.dir, self.spec.roomier_dir, str(self.identity)).path
         return Queue(self.transport, path, scheduler_of(self.spec.kind))
 
     @cached_property
@@ -71,6 +73,13 @@ class BatchControl(FolderControl):
             if (name := visitors.get("".join(tag_parts(entry.tag)[:1])))
         ]
         return found
+
+    @cached_property
+    def _follower(self) -> Follower:
+        return Follower(self.runs, self.spec.poll_interval)
+
+    def refreshed(self, run: Run) -> Run | None:
+        return self._follower.refreshed(run, self.keys([run.name]))
 
     def _visit_key(self, name: str) -> str:
         return run_key(self.identity, f"{name} shell", self.spec.dir)
@@ -113,8 +122,10 @@ class BatchControl(FolderControl):
         self.provide_in(self.queue, Settings(kind=self.spec.kind, batch=self.spec.provider_keys()), job, maker)
         self.confirm_needs(job, Needs(None, None, None, None))
 
-    def expect_a_submission(self) -> None:
+    def expect_a_submission(self, job: Job) -> None:
         self.transport.start_a_login_shell()
+        if code := self.artifacts.of(job).code:
+            self.snapshots_in(self.queue).expect(code.path)
 
     def scout(self, job: Job) -> LoginScout:
         return LoginScout(job, self.queue, self.artifacts.of(job))
@@ -174,13 +185,13 @@ class BatchControl(FolderControl):
         if start is None:
             print(f"Asking {self.cluster.name} for an allocation like that of `{job.name}`.", file=sys.stderr)
             tag = needs.tag(self._visit_key(job.name))
-            start = scheduler.interactive(alone, path, tag, terminal)
+            start = scheduler.interactive(with_extras(alone), path, tag, terminal)
         # A trap of HUP would wait for the command. Without one this shell ends, and so the command is hung up too.
-        start = f"trap {shell.quote(f'rm -f {path} {path}.*')} EXIT\n{start}"
+        start = f"{shell.BECOME_A_LOGIN_SHELL}\ntrap {shell.quote(f'rm -f {path} {path}.*')} EXIT\n{start}"
         text = script.render(alone, needs, self.queue.folder, interactive=True).text
         write = f"printf %s {shell.quote(text)} >{path} && printf %s {shell.quote(start)} >{path}.start"
         if (result := self.transport.run(f'mkdir -p "$(dirname {path})" && {write}')).status:
             raise GpuyardError(f"{self.queue.folder} can't be written: {result.tail()}", "Check your quota.")
         if terminal:
-            return subprocess.call(self.transport.terminal_command(f"exec bash -l {path}.start"))
+            return subprocess.call(self.transport.terminal_command(f"exec bash {path}.start"))
         return self.transport.run_attached(f". {path}.start")

@@ -21,6 +21,13 @@ names=$(module -t avail 2>&1 | sed 's/[( ].*//; s,/$,,' | grep -iE '^([^/]+/)*(a
 for name in $(echo "$names" | sed 's,/[^/]*$,,' | sort -u) $(echo "$names" | sort -r); do
     (module load "$name" && {{ {_RUNTIME}; }}) >/dev/null 2>&1 && echo "$name" && exit
 done
+# Under Lmod's hierarchy it shows only once other modules are loaded.
+for name in $(module -t spider 2>&1 | grep -iE '^(apptainer|singularity)[^/]*/.' | sort -r); do
+    module spider "$name" 2>&1 | sed -n '/You will need to load all/,/Help:/p' | grep -E '^ +[^ ]+/' |
+    while read -r first; do
+        (module load $first "$name" && {{ {_RUNTIME}; }}) >/dev/null 2>&1 && echo $first "$name"
+    done | head -n 1 | grep . && exit
+done
 exit 1""",
 }
 
@@ -38,7 +45,7 @@ def discover(cluster: Cluster, connect: Callable[[Host], Transport]) -> Draft:
 
 def read(answers: Answers, draft: Draft) -> None:
     if module := answers["module"].text:
-        draft.learn(modules=[module])
+        draft.learn(modules=module.split())
     elif not answers["runtime"].text:
         draft.unknown["modules"] = (
             "The login node has no Apptainer or Singularity, on PATH or as a module. "

@@ -18,7 +18,8 @@ _MOST_NAMED = 5
 
 def check(examiner: Examiner, name: str, cluster: BatchCluster) -> Iterator[Check]:
     transport = examiner.log_in(Host.of(dict(cluster)))
-    yield from check_machine(transport, cluster.dir)
+    stack = str(examiner.plan.identity)
+    yield from check_machine(transport, cluster.dir, cluster.roomier_dir, stack)
     yield from _login_node(transport, cluster, [job for job in examiner.plan.jobs if job.cluster.name == name])
     yield from examiner.check_images(name)
 

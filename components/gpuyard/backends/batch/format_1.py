@@ -45,7 +45,7 @@ def render(job: Job, needs: Needs, folder: str) -> str:
 def _directives(job: Job, folder: str, tag: str) -> list[str]:
     """The first release appended to a log only with `requeue`, or where a directive said so."""
     own = passed_through(job).get("open-mode")
-    lines = script.directive_lines(job, folder, tag)
+    lines = script.lines_without_extras(job, folder, tag)
     return lines if job.spec.requeue or own else [line for line in lines if not line.endswith("--open-mode=append")]
 
 

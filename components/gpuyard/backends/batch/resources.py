@@ -27,7 +27,8 @@ class BatchResources(ClusterResources):
         keys = json.dumps(spec.provider_keys())
         logins = registries.setting() if registries.access else None
         provider = Provider(self.name, kind=spec.kind, batch=keys, registries=logins)
-        return Folder(self.name, self.shared, provider, schema.FolderInputs, {"host": spec.ssh, "dir": spec.dir})
+        inputs = {"host": spec.ssh, "dir": spec.dir, "roomier_dir": spec.roomier_dir}
+        return Folder(self.name, self.shared, provider, schema.FolderInputs, inputs)
 
     def job(self, job: Job, parent: pulumi.Resource, parent_runs: Sequence[pulumi.Output[str]]) -> DeclaredJob:
         folder, needs, written = self.folder, self.shared.artifacts.of(job), job.on(BatchCluster).dir

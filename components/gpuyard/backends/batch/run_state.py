@@ -20,7 +20,8 @@ def decide(name: str, notes: Notes, seen: Sequence[QueueEntry], outage: str | No
 
 
 def _live(notes: Notes, seen: Sequence[QueueEntry]) -> Verdict | None:
-    for state in ("running", "queued"):
+    # A scheduler takes a moment to see that a script has ended.
+    for state in ("queued",) if notes.has_succeeded else ("running", "queued"):
         for entry in seen:
             if entry.state == state:
                 return Verdict(entry.state, entry.reason or notes.progress)
@@ -29,7 +30,7 @@ def _live(notes: Notes, seen: Sequence[QueueEntry]) -> Verdict | None:
 
 def _ended(notes: Notes, seen: Sequence[QueueEntry], outage: str | None) -> Verdict:
     failures = [status for status in notes.statuses if status]
-    if notes.all_ended and not failures:
+    if notes.has_succeeded:
         return Verdict("stopped", "it was idle", 0) if notes.of("stopped") else Verdict("succeeded", None, 0)
     if outage and not notes.all_ended:
         return Verdict("unknown", outage)

@@ -32,13 +32,18 @@ class Runs:
         self.anothers: set[str] = set()
         """The last listing also found all of the user's live jobs, and the names that another stack has used here."""
 
-    def find(self, keys: Mapping[str, str]) -> list[Run]:
+    def notes_of(self, run: Run) -> Notes | None:
+        folder, transport = self.queue.folder, self.queue.transport
+        written = transport.run_short(self.own.query(folder, [run.name], run.id)).text
+        return self.own.read(written, [run.name], f"{folder} on {transport.address}").notes.get((run.name, run.id))
+
+    def find(self, keys: Mapping[str, str], only: str = "") -> list[Run]:
         """Lists the runs of the jobs with these names and run keys, oldest first, from one reading of the queue."""
         queue = self.queue
         # The queue comes first: a run that ends in between has then left its note.
         result = queue.ask(
             f"({queue.scheduler.live_query()})\nstatus=$?\nprintf '{_END_OF_QUEUE}'\n"
-            f"{self.own.query(queue.folder, keys)}\nexit $status"
+            f"{self.own.query(queue.folder, keys, only)}\nexit $status"
         )
         self.outage = queue.silence(result) if result.status else None
         listing, _, written = result.text.partition(_END_OF_QUEUE)
@@ -47,7 +52,7 @@ class Runs:
         self.live, self.anothers = [entry for entry in listed if entry.state in LIVE_STATES], found.anothers
         notes, names = found.notes, {key: name for name, key in keys.items()}
         restarts = {job_id for each in notes.values() for job_id in each.scheduler_ids[1:]}
-        for entry in (entry for entry in listed if entry.id not in restarts):
+        for entry in (entry for entry in listed if entry.id not in restarts and only in ("", entry.id)):
             name, token = names.get("".join(tag_parts(entry.tag)[:1])), token_in(entry.tag)
             # Notes with another token are those of a former run that had this id.
             if name and ((name, entry.id) not in notes or notes[name, entry.id].token != token):

@@ -29,4 +29,4 @@ class LoginScout(Scout):
 
     def inside(self, probe: Job) -> str:
         text = script.render(probe, self.needs, self.queue.folder, interactive=True, is_scouting=True).text
-        return self.queue.ask(f"bash -c {shell.quote(text)} 2>&1").text
+        return self.queue.ask(f"{shell.LOGIN_SHELL} -c {shell.quote(text)} 2>&1").text

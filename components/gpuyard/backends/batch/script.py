@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpuyard import shell
-from gpuyard.backends.batch import command
+from gpuyard.backends.batch import command, extras
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.execution import guard, settings
 from gpuyard.execution.needs import Needs, modules_of
@@ -21,22 +21,27 @@ def tag_of(job: Job, needs: Needs) -> str:
 
 
 def directive_lines(job: Job, folder: str, tag: str) -> list[str]:
+    return lines_without_extras(extras.with_extras(job), folder, tag)
+
+
+def lines_without_extras(job: Job, folder: str, tag: str) -> list[str]:
     scheduler = scheduler_of(job.cluster.spec.kind)
     return [f"{scheduler.directive_mark} {option}" for option in scheduler.directives(job, folder, tag)]
 
 
 def render(job: Job, needs: Needs, folder: str, interactive: bool = False, is_scouting: bool = False) -> Script:
     """`folder` is the cluster's `dir`, expanded."""
-    spec, cluster, header = job.spec, job.on(BatchCluster), [settings.title(job)]
+    spec, cluster, header = job.spec, job.on(BatchCluster), ["#!/bin/bash", settings.title(job)]
     if spec.after:
         parents = " and ".join(spec.after)
         header.append(f"# `gpuyard submit` makes it wait for {parents}. Submitted by hand, it waits for nothing.")
     if not interactive:
         header += directive_lines(job, folder, tag_of(job, needs))
-    environment = "\n".join([*command.environment(job, needs), *guard.preparation(job)])
+    environment = "\n".join([*command.environment(extras.with_extras(job), needs), *guard.preparation(job)])
     texts = {"run": command.start(job, guard.guarded), "job_script": job.script.text if job.script else None}
     texts |= {"environment": environment, "setup": guard.with_functions(spec.setup), "teardown": spec.teardown}
-    lines = [*settings.folders(folder, needs), *_values(job, needs, interactive), *_functions(job, needs)]
+    lines = [shell.BECOME_A_LOGIN_SHELL, *settings.folders(folder, needs)]
+    lines += [*_values(job, needs, interactive), *_functions(job, needs)]
     owners = (BatchCluster, type(scheduler_of(cluster.kind)), type(runtime_for(job)))
     return script(
         header,
@@ -49,7 +54,9 @@ def render(job: Job, needs: Needs, folder: str, interactive: bool = False, is_sc
 def _piece_names(job: Job, needs: Needs, interactive: bool) -> tuple[str, ...]:
     optional = {
         "activate": needs.environment and not job.image,
-        "tasks": _tasks(job) > 1,
+        "inherit": job.image or extras.has_clean_env(job),
+        "tasks": _tasks(job) > 1 or job.spec.mpi,
+        "mpi": job.spec.mpi,
         "point": settings.has_points(job),
         "scratch": job.spec.scratch,
         "requeue": job.spec.requeue,
@@ -86,10 +93,17 @@ def _values(job: Job, needs: Needs, interactive: bool) -> Iterator[str]:
             "gpu_flag": cluster.gpu_flag if request.gpus else None,
             "mail_to": spec.mail.to if job.notebook and spec.mail else None,
             "is_interactive": interactive,
+            "clean_env": extras.has_clean_env(job),
+            "named": settings.named_variables(
+                extras.with_extras(job), *extras.runtime_options(job), *cluster.automount
+            ),
             **scheduler_of(cluster.kind).script_values(job),
         }
     )
     yield from settings.points(job)
+    if spec.mpi:
+        flavours = [spec.mpi] if isinstance(spec.mpi, str) else cluster.mpi or scheduler_of(cluster.kind).mpi_flavours
+        yield assignments({"flavours": flavours})
     if job.script:
         yield assignments(
             {"interpreter": [*job.one_run.around_script, *command.interpreter(job.script)], "args": spec.args or ()}
@@ -112,7 +126,7 @@ def _functions(job: Job, needs: Needs) -> Iterator[str]:
     image = [f"GPUYARD_IMAGE={shell.path(needs.image_location(job))}"] if job.image else []
     yield function("set_paths", [*image, *scratch, f"OUTPUT_DIR={settings.output_folder(job)}"])
     yield settings.mounts(job, ["GPUYARD_DIR", *["OUTPUT_DIR"] * bool(spec.output), *["SCRATCHDIR"] * bool(scratch)])
-    start = " ".join(["gpuyard_in_container", *map(shell.path, cluster.runtime_options if job.image else ())])
+    start = " ".join(["gpuyard_in_container", *map(shell.path, extras.runtime_options(job))])
     yield function("start_container", [*cluster.automount_lines(), start])
 
 
@@ -122,5 +136,5 @@ def one_task(job: Job, run: str, within_a_run: bool) -> Job:
     alone = {"launch": launch, "array": None, "sweep": dict[str, str](), "requeue": None, "mail": None, "after": ()}
     # Without an image, it is `setup` that makes the job's surroundings.
     shared = {"scratch": None, "setup": None if job.image else job.spec.setup, "teardown": None} if within_a_run else {}
-    spec = job.spec.model_copy(update={**alone, **shared, "run": run, "args": None})
+    spec = job.spec.model_copy(update={**alone, **shared, "run": run, "args": None, "mpi": False})
     return replace(job, spec=spec, request=replace(job.request, nodes=1), script=None)

@@ -48,7 +48,7 @@ def _gpus(machine: Machine, workloads: Sequence[AnyWorkload]) -> Iterator[Check]
 def _podman(machine: Machine, workloads: Sequence[AnyWorkload], registries: Registries) -> Iterator[Check]:
     images = pulled_by(workloads)
     present = {name: f"podman image exists {shell.quote(name)}" for name in images}
-    answers = ask(machine.transport, {"podman": "podman --version", "linger": LINGERS, **present})
+    answers = ask(machine.transport, {"podman": "podman --version", "linger": LINGERS, "cdi": cdi.PRINT, **present})
     yield _linger(answers["linger"])
     survey = machine.survey()
     found = re.search(r"\d+\.\d+", answers["podman"].text)
@@ -61,6 +61,10 @@ def _podman(machine: Machine, workloads: Sequence[AnyWorkload], registries: Regi
     if not survey.has_gpus:
         fix = f"Ask its administrator to run {cdi.GENERATE}."
         yield failed("cdi", f"No CDI specification lists {machine.gpu_kind}.", fix, is_fatal=bool(needed))
+    elif found and (newer := cdi.too_new(answers["cdi"].text, version(found[0]))):
+        cause = f"Podman {found[0]} can't read a CDI specification of version {newer}, so no container gets a GPU."
+        fix = "Ask its administrator for Podman 5.1, or for a specification from an NVIDIA toolkit before 1.19."
+        yield failed("cdi", cause, fix, is_fatal=bool(needed))
     elif needed > (count := len(survey.facts.gpus)):
         yield failed("cdi", f"A workload asks for {needed} GPUs, and the host has {count}.", "Lower its `gpus`.")
     else:

@@ -70,11 +70,10 @@ class Machines(dict[str, Machine]):
 def attached(machine: Machine, command: str, terminal: bool) -> int:
     if not terminal:
         return machine.transport.run_attached(command)
+    script = f'{shell.BECOME_A_LOGIN_SHELL}\nrm "$0"\n{command}'
     # The login shell may be csh, which reads no quoted newline.
-    made = machine.transport.run(
-        f'file=$(mktemp) && printf %s {shell.quote("rm $0; " + command)} >"$file" && echo "$file"'
-    )
-    return call(machine.transport.terminal_command(f"exec bash -l {made.text.strip()}"))
+    made = machine.transport.run(f'file=$(mktemp) && printf %s {shell.quote(script)} >"$file" && echo "$file"')
+    return call(machine.transport.terminal_command(f"exec bash {made.text.strip()}"))
 
 
 def show_each(machines: Sequence[Machine], command: Callable[[Machine], str]) -> int:

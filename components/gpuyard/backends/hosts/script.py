@@ -33,7 +33,11 @@ def render(workload: AnyWorkload, needs: Needs, facts: Sequence[Facts], rank: in
     spec, hosts, runtime = workload.spec, placement.hosts_of(workload), host_runtime(workload.cluster.spec.kind)
     job = spec if isinstance(spec, workloads.JobSpec) and visit is None else None
     peers = facts if visit is None and getattr(spec, "nodes", 1) > 1 else []
-    header = [settings.title(workload, f" on {hosts[rank].name}"), f"# Uses {needs.tag(_key(workload))}"]
+    header = [
+        "#!/bin/bash -l",
+        settings.title(workload, f" on {hosts[rank].name}"),
+        f"# Uses {needs.tag(_key(workload))}",
+    ]
     if visit is None:
         usage = "[RUN_ID [PORT [PARENT@ID...]]]" if job else "start | stop | boot"
         header.append(f"# Usage{', on each node' * bool(peers)}: bash {workload.name}.sh {usage}")
@@ -54,7 +58,8 @@ def render(workload: AnyWorkload, needs: Needs, facts: Sequence[Facts], rank: in
         *(_job_values(workload, job) if job else ()),
         *runtime.settings(workload, needs, facts[rank], rank),
     ]
-    names = ["variables", "ranks", "supervise", "host", *["activate"] * bool(needs.environment), "holders", "container"]
+    names = ["variables", "ranks", "supervise", "host", *["activate"] * bool(needs.environment), "holders", "labels"]
+    names += [*["inherit"] * bool(getattr(spec, "clean_env", False) and not workload.image), "container"]
     if job:
         names += [
             "notes",

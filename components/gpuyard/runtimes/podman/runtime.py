@@ -10,11 +10,12 @@ from gpuyard.backends.hosts.placement import Facts
 from gpuyard.backends.hosts.runtime import HostRuntime, Offer
 from gpuyard.execution import in_container, settings
 from gpuyard.execution.needs import Needs
-from gpuyard.execution.script import function
+from gpuyard.execution.script import function, own_part
 from gpuyard.findings import GpuyardError
 from gpuyard.plan.faults import Fault
 from gpuyard.plan.model import AnyWorkload, ImageFile, Recipe
 
+_LISTING = own_part("labels: runtimes/podman")
 _CGROUPS = "{{.Host.CgroupsVersion}} {{.Host.Security.Rootless}} {{.Host.CgroupControllers}}"
 
 
@@ -24,11 +25,10 @@ class Podman(HostRuntime):
     has_servers = jobs_are_root = True
     sign = "command -v podman"
     survey = f"command -v podman >/dev/null || exit 127\npodman info --format '{_CGROUPS}' || exit\n{cdi.PRINT}"
-    list_tags = """podman ps --all --filter label=gpuyard.uses --format '{{index .Labels "gpuyard.uses"}}'"""
-    list_running = """podman ps --filter label=gpuyard.run --format 'running {{index .Labels "gpuyard.run"}}'"""
+    list_tags = f"{_LISTING}list_labels '<uses>' --all --filter label=gpuyard.uses"
+    list_running = f"{_LISTING}list_labels 'running <run>' --filter label=gpuyard.run"
     list_held_gpus = (
-        "podman ps --all --filter label=gpuyard.stack --filter status=created --filter status=running "
-        """--format '{{index .Labels "gpuyard.gpus"}}'"""
+        f"{_LISTING}list_labels '<gpus>' --all --filter label=gpuyard.stack --filter=status={{created,running}}"
     )
 
     def read_survey(self, printed: str, gpu_kind: str) -> Offer:

@@ -39,6 +39,9 @@ class PodmanHpc(Runtime):
             yield refused("runtime_options", cause, "Remove it. PyTorch needs only --nccl.")
 
     def check_workload(self, workload: AnyWorkload) -> Iterator[Fault]:
+        if getattr(workload.spec, "mpi", False):
+            cause = "podman-hpc gives MPI a world only in a shared container, and gpuyard gives each task its own."
+            yield "mpi", "unsupported", cause, "Use `modules` or `conda` in place of the `image`."
         if isinstance(workload.image, ImageFile) and workload.image.path:
             fix = "Name the reference that it was made from, or declare an image."
             yield "image", "unsupported", "the cluster's runtime is podman-hpc, which can't run a SIF.", fix

@@ -8,7 +8,7 @@ from gpuyard import shell
 from gpuyard.backends.hosts.container_spec import variables
 from gpuyard.backends.hosts.placement import Facts
 from gpuyard.backends.hosts.runtime import HostRuntime, Offer
-from gpuyard.execution import in_container
+from gpuyard.execution import in_container, settings
 from gpuyard.execution.needs import Needs
 from gpuyard.execution.script import assignments, shell_text
 from gpuyard.findings import GpuyardError
@@ -50,5 +50,7 @@ nvidia-smi -L 2>/dev/null || true"""
         return [*in_container.without_rendezvous(workload), *secrets, *own]
 
     def settings(self, workload: AnyWorkload, needs: Needs, facts: Facts, rank: int) -> Iterator[str]:
+        if getattr(workload.spec, "clean_env", False):
+            yield assignments({"clean_env": True, "named": settings.named_variables(workload)})
         is_amd = workload.cluster.spec.key_that_says_amd(None)
         yield assignments({"gpu_variable": "ROCR_VISIBLE_DEVICES" if is_amd else "CUDA_VISIBLE_DEVICES"})

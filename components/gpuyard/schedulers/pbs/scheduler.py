@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from gpuyard import shell
@@ -140,7 +141,7 @@ ids=$(qselect -u "$(id -un)") || exit
         words = shell.join(word for flag, value in options for word in (f"-{flag}", value) if word is not None)
         if terminal:
             # qsub -I always exits with 0, so the script leaves its status in a file.
-            keep = shell.quote('bash -l "$0"; echo $? >"$0.status"')
+            keep = shell.quote('bash "$0"; echo $? >"$0.status"')
             return (
                 f"{ON_PATH}\nqsub -I {words} -- /bin/bash -c {keep} {script} && exit $(cat {script}.status || echo 1)"
             )
@@ -157,7 +158,7 @@ ids=$(qselect -u "$(id -un)") || exit
     def outlook(self, answers: "Answers", job: Job) -> "Outlook":
         from gpuyard.schedulers.pbs import outlook
 
-        return outlook.read(answers, job)
+        return replace(outlook.read(answers, job), gives_mpi=False)
 
     def survey(self) -> "Survey":
         from gpuyard.schedulers.pbs.discovery import SURVEY

@@ -24,7 +24,8 @@ _OPTIONS_OF_KEY = {
     "launch": ["ntasks", "ntasks-per-node", "tasks-per-node", "ntasks-per-gpu", "ntasks-per-socket"],
     "memory": ["mem", "mem-per-cpu", "mem-per-gpu", "mem-per-tres"],
     "nodes": ["nodes"],
-    "queue": ["partition", "clusters"],
+    "queue": ["partition"],
+    "slurm_cluster": ["clusters"],
     "time": ["time"],
     "workdir": ["chdir"],
 }
@@ -83,6 +84,9 @@ def _fix_for(name: str, value: str) -> str | None:
         return "Write the option's long name, as in `constraint` for -C."
     if "gres".startswith(name):
         return "Use the key `gpus`; `gres` is for other resources." if "gpu" in value.lower() else None
+    if name in ("clusters", "mem-per-cpu", "mem-per-gpu"):
+        own = f"slurm_cluster: {value}" if name == "clusters" else f"memory_directive: {name}"
+        return f"Give the cluster `{own}`." + " Then use the key `memory`." * (name != "clusters")
     # sbatch accepts any abbreviation that is unambiguous.
     for key, options in _OPTIONS_OF_KEY.items():
         if any(option.startswith(name) for option in options):

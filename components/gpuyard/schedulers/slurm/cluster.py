@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from gpuyard.backends.batch.cluster import SCHEDULER_KEYS, BatchCluster, batch_capabilities
+from gpuyard.spec.limits import Word
 
 
 class SlurmCluster(BatchCluster):
@@ -15,6 +16,10 @@ class SlurmCluster(BatchCluster):
     cpus_directive: Literal["cpus-per-task", "cpus-per-gpu"] = Field(
         "cpus-per-task", description="How a Slurm job with GPUs asks for its CPUs."
     )
+    memory_directive: Literal["mem", "mem-per-cpu", "mem-per-gpu"] = Field(
+        "mem", description="How it asks for its memory. A job's `memory` is a node's either way."
+    )
+    slurm_cluster: Word | None = Field(None, description="Slurm's --clusters, where a login node serves several.")
 
     def directive_means(self, written: str, name: str) -> bool:
         """sbatch accepts any abbreviation of an option."""

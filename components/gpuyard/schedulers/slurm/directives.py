@@ -32,17 +32,26 @@ def _gpus(job: Job) -> str | None:
     return ":".join(filter(None, (site_word(job) or guess, str(request.gpus)))) if request.gpus else None
 
 
-def _memory(job: Job) -> str | None:
-    mib, node = job.request.memory_mib, job.on(SlurmCluster).queue_or_cluster(job.request.queue).node
-    if job.on(SlurmCluster).assigns_memory or not mib:
-        return None
-    return "0" if node.memory_is_installed and mib == node.memory else f"{mib}M" if mib % 1024 else f"{mib // 1024}G"
+def _memory(job: Job) -> Directives:
+    request, cluster = job.request, job.on(SlurmCluster)
+    mib, node, name = request.memory_mib, cluster.queue_or_cluster(request.queue).node, cluster.memory_directive
+    if cluster.assigns_memory or not mib:
+        return {}
+    if name == "mem" and node.memory_is_installed and mib == node.memory:
+        return {name: "0"}
+    name = "mem-per-cpu" if name == "mem-per-gpu" and not request.gpus else name
+    # Rounding up could pass the site's ratio.
+    mib = max(
+        mib // {"mem-per-cpu": int(request.cpus or tasks_per_node(job)), "mem-per-gpu": request.gpus}.get(name, 1), 1
+    )
+    return {name: f"{mib}M" if mib % 1024 else f"{mib // 1024}G"}
 
 
 def resources(job: Job) -> Directives:
     request, cluster, extra, gpus = job.request, job.on(SlurmCluster), passed_through(job), _gpus(job)
     as_gres = gpus and cluster.gpus_directive == "gres"
     options = {
+        "clusters": cluster.slurm_cluster,
         "account": request.account,
         cluster.queue_directive: scheduler_queue(job),
         "nodes": str(request.nodes),
@@ -50,7 +59,7 @@ def resources(job: Job) -> Directives:
         **cpu_option(job),
         "gres": ",".join(filter(None, (f"gpu:{gpus}" if as_gres else None, str(extra.pop("gres", ""))))),
         "gpus-per-node": None if as_gres else gpus,
-        "mem": _memory(job),
+        **_memory(job),
         cluster.scratch.resource or "": f"{job.spec.scratch}M" if job.spec.scratch else None,
         "time": format_clock(request.time_s) if request.time_s else None,
     }
@@ -61,7 +70,7 @@ def _beside_its_own(job: Job, script: JobScript, folder: str) -> Directives:
     """A later option wins over the script's own, so it is given only what it lacks or was overridden in."""
     own, cluster, ours = script.request.options, job.on(SlurmCluster), resources(job)
     by_key = {"time": "time", "account": "account", "queue": cluster.queue_directive}
-    names = {name for key, name in by_key.items() if key in script.overridden} | ({"account"} - own.keys())
+    names = {name for key, name in by_key.items() if key in script.overridden} | ({"account", "clusters"} - own.keys())
     names |= {name.lstrip("-") for name in cluster.directives} - own.keys()
     names |= {name.lstrip("-") for name in job.spec.directives}
     if "queue" in script.overridden:

@@ -21,6 +21,8 @@ QUESTIONS = {
     "accounts": text.ACCOUNTS,
     "default_account": 'sacctmgr -nP show user "$(id -un)" format=DefaultAccount',
     "qos": f"sacctmgr -nP show qos format={_QOS}",
+    "mpi": "srun --mpi=list 2>&1",
+    "clusters": "sacctmgr -nP show clusters format=Cluster",
 }
 
 
@@ -53,7 +55,20 @@ def read(answers: Answers, draft: Draft) -> None:
     types = sorted({word for node in nodes for word in gpus_by_type(node.get("Gres")) if word})
     draft.learn(gpu_types={word: word for word in types}, queues=queues)
     _read_hardware([part.shape for node in nodes for part in _node_parts(node)], draft)
+    _read_scheduler(answers, config, draft)
     draft.unknown["queues.*.max_jobs"] = "Limits of your own QOS or account, and rules in a submit plugin."
+
+
+def _read_scheduler(answers: Answers, config: Record, draft: Draft) -> None:
+    # Indices start at 0, and must be below MaxArraySize.
+    tasks = re.search(r"max_array_tasks=(\d+)", config.get("SchedulerParameters", ""))
+    draft.learn(max_array=least(number(config.get("MaxArraySize")), tasks and int(tasks[1])) or None)
+    listed = re.findall(r"(?m)^(?:srun: )?\s*(\w+)\s*$", answers["mpi"].text)
+    own = [name for name in ("cray_shasta", "pmix", "pmi2") if name in listed]
+    has_default = config.get("MpiDefault", "none") not in ("none", "(null)")
+    draft.learn(mpi=[*["default"] * has_default, *own, "mpirun"] if listed else None)
+    if others := sorted({*answers["clusters"].text.split()} - {config.get("ClusterName", "")}):
+        draft.unknown["slurm_cluster"] = f"This login node may also submit to {', '.join(others)}."
 
 
 def _order(partition: Record) -> tuple[bool, float]:
@@ -157,6 +172,7 @@ class _PartitionReader:
         count = len({member.name for member in members}) or number(partition.get("TotalNodes")) or None
         fewest = number(partition.get("MinNodes")) or 0
         has_own_default = number(partition.get("DefMemPerNode")) or number(partition.get("DefMemPerCPU"))
+        is_exclusive = partition.get("OverSubscribe") == "EXCLUSIVE" or partition.get("Exclusive") in ("NODE", "TOPO")
         entry = {
             "max_time": duration(least(seconds(partition.get("MaxTime")), seconds(self.qos.get("MaxWall")))),
             "min_nodes": fewest if fewest > 1 else None,
@@ -165,7 +181,7 @@ class _PartitionReader:
             "max_jobs": number(self.qos.get("MaxSubmitPU")) or None,
             "gpus_per_user": number(pairs(self.qos.get("MaxTRESPU")).get("gres/gpu")),
             "node": node,
-            "whole_nodes_from": 1 if partition.get("OverSubscribe") == "EXCLUSIVE" else None,
+            "whole_nodes_from": 1 if is_exclusive else None,
             "memory_per_cpu": size(number((partition if has_own_default else self.config).get("DefMemPerCPU"))),
             "per_gpu": self._per_gpu(key) if node.get("gpus") else None,
         }

@@ -21,6 +21,8 @@ def check(answers: Answers, cluster: Cluster, jobs: Sequence[Job]) -> Iterator[C
 def _partitions(answer: Answer, cluster: SlurmCluster, jobs: Sequence[Job]) -> Iterator[Check]:
     states = {found["PartitionName"]: found.get("State") for found in records(answer.text, "PartitionName")}
     named = {scheduler_queue(job) for job in jobs} if cluster.queue_directive == "partition" else set()
+    # The answer is about the login node's own cluster.
+    named = set() if cluster.slurm_cluster else named
     for name in sorted(filter(None, named)):
         if answer.status:
             yield skipped("queue", f"Slurm doesn't list its partitions: {answer.complaint}.")

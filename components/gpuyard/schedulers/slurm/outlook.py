@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from gpuyard import shell
 from gpuyard.discovery.answers import Answers
 from gpuyard.discovery.nodes import number
 from gpuyard.findings import Finding, suggest
@@ -19,12 +18,13 @@ _GPUS = "gres/gpu"
 _MARGIN_S = 600
 
 
-def questions(header: str, forget: str) -> dict[str, str]:
+def questions(test: str) -> dict[str, str]:
     return {
-        "test": f"{forget}\nprintf %s {shell.quote(header)} | SLURM_TIME_FORMAT=%s sbatch --test-only 2>&1",
+        "test": test,
         "now": "date +%s",
         "partitions": "scontrol --all -o show partition",
         "enforced": "scontrol show config | grep AccountingStorageEnforce",
+        "mpi": """scontrol show config | awk '/^MpiDefault/ {print $3}'; echo "${SLURM_MPI_TYPE:-}" """,
         "qos": f"sacctmgr -nP show qos format={_QOS}",
         "associations": f'sacctmgr -nP show assoc user="$(id -un)" format={_ASSOCIATION}',
         "reservations": "SLURM_TIME_FORMAT=%s scontrol -o show reservation",
@@ -43,8 +43,9 @@ def read(answers: Answers, job: Job) -> Outlook:
     partition = next((p for p in partitions if (p["PartitionName"] == name if name else p.get("Default") == "YES")), {})
     found = list(_limits(answers, job, asked, partition)) or list(_refusal(answers, job))
     found += _maintenance(answers, job, partition, now)
+    gives_mpi = not answers["mpi"].text or bool({*answers["mpi"].text.split()} - {"none", "(null)"})
     starts_in = max(int(guess[1]) - now, 0) if guess and now else None
-    return Outlook(found, _free_gpus(answers["nodes"].text, partition.get("PartitionName")), starts_in)
+    return Outlook(found, _free_gpus(answers["nodes"].text, partition.get("PartitionName")), starts_in, gives_mpi)
 
 
 def _options(job: Job) -> dict[str, str]:

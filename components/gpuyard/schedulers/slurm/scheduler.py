@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from gpuyard.spec.job_script import ScriptRequest
 
 _STATES: dict[RunState, str] = {
-    "queued": "PENDING REQUEUED REQUEUE_HOLD REQUEUE_FED RESV_DEL_HOLD SPECIAL_EXIT",
+    "queued": "PENDING REQUEUED REQUEUE_HOLD REQUEUE_FED RESV_DEL_HOLD SPECIAL_EXIT EXPEDITING",
     "running": "RUNNING COMPLETING CONFIGURING RESIZING SIGNALING STAGE_OUT STOPPED SUSPENDED",
     "succeeded": "COMPLETED",
     "failed": "FAILED TIMEOUT OUT_OF_MEMORY NODE_FAIL BOOT_FAIL DEADLINE PREEMPTED",
@@ -45,9 +45,30 @@ _MEANINGS = {
 
 # These variables would beat a script's directives, or hide jobs from the commands.
 _FORGET = r"""for name in $(env | sed -nE 's/^(S(BATCH|QUEUE|ACCT|CANCEL)_[A-Z_]*)=.*/\1/p'); do unset "$name"; done"""
+# Within an allocation, these would make a new job or step inherit a part of its request.
+_LEAVE = r"""[ -z "${SLURM_JOB_ID:-}" ] || unset CUDA_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES \
+    $(env | sed -nE '/^SLURM_(CONF|CONF_SERVER|JWT|MPI_TYPE)=/d; s/^((SLURM|SRUN|PMIX?)_[A-Z_0-9]*)=.*/\1/p')"""
+_DEFAULTS = ("account", "qos", "wckey")
+"""The user's SBATCH_ variable for each of these counts wherever the job doesn't say."""
+_ONLY_FOR_SBATCH = (
+    "requeue no-requeue array kill-on-invalid-dep get-user-env export-file ignore-pbs parsable wait wait-all-nodes"
+    " batch input error open-mode signal hold"
+)
 _MEMBERS = '"${GPUYARD_DIR:-}"/.gpuyard/slurm-clusters'
 """This file lists the other clusters to which sbatch has sent a job."""
 _MEMBER_MARK = "gpuyard-member "
+
+
+def _sbatch(script: str, options: str) -> str:
+    """`script` is shell that prints the script."""
+    defaults = " ".join(f'{name}="${{SBATCH_{name.upper()}:-}}"' for name in _DEFAULTS)
+    short = {"account": "|-A", "qos": "|-q"}
+    kept = (
+        f"""[ -z "${name}" ] || {script} | grep -qE '^#SBATCH( .*)? (--{name}{short.get(name, "")})' ||"""
+        f' export SBATCH_{name.upper()}="${name}"'
+        for name in _DEFAULTS
+    )
+    return "\n".join([defaults, _FORGET, _LEAVE, *kept, f"sbatch {options}"])
 
 
 def _on_each_member(command: str) -> str:
@@ -68,6 +89,10 @@ def _on(member: str) -> str:
     return f"-M {shell.quote(member)} " if member else ""
 
 
+def _is_only_for_sbatch(name: str) -> bool:
+    return any(option == name or (len(name) > 4 and option.startswith(name)) for option in _ONLY_FOR_SBATCH.split())
+
+
 def _entry(job_id: str, word: str, reason: str, exit_code: int | None = None, tag: str = "") -> QueueEntry:
     state = _STATE.get(word, "unknown")
     if word not in ("PENDING", "FAILED", "COMPLETED", "RUNNING", "CANCELLED"):
@@ -82,6 +107,7 @@ class Slurm(Scheduler):
     directive_mark, submit_program, cancel_program = "#SBATCH", "sbatch", "scancel"
     # Slurm's default MaxArraySize.
     most_points = 1001
+    mpi_flavours = ("default", "pmix", "pmi2", "mpirun")
     unconfigured = ("Could not establish a configuration source",)
     silent = ("Unable to contact slurm controller", "Socket timed out")
     # A job can run in a hidden partition.
@@ -111,8 +137,7 @@ class Slurm(Scheduler):
     def submit(self, script: str, after: Sequence[str] = (), even_if_failed: bool = False) -> str:
         condition = "afterany" if even_if_failed else "afterok"
         waiting = f"--dependency={condition}:{':'.join(after)} --kill-on-invalid-dep=yes " if after else ""
-        return f"""{_FORGET}
-id=$(sbatch --parsable {waiting}{script}) || exit
+        return f"""id=$({_sbatch(f"cat {script}", f"--parsable {waiting}{script}")}) || exit
 id=$(echo "$id" | tail -n 1)
 case $id in *';'*) grep -qsxF "${{id#*;}}" {_MEMBERS} || echo "${{id#*;}}" >>{_MEMBERS} ;; esac
 id=${{id%%;*}}"""
@@ -155,13 +180,15 @@ id=${{id%%;*}}"""
 
     def interactive(self, job: Job, script: str, tag: str, terminal: bool) -> str:
         options = {"job-name": f"{job.name}-shell", "comment": tag, **directives.resources(job), "pty": terminal}
-        words = [f"--{name}" + ("" if value is True else f"={value}") for name, value in options.items() if value]
-        return f"srun {shell.join(words)} bash -l {script}"
+        own = {name: value for name, value in options.items() if value and not _is_only_for_sbatch(name)}
+        words = [f"--{name}" + ("" if value is True else f"={value}") for name, value in own.items()]
+        defaults = (f'${{SBATCH_{name.upper()}:+"--{name}=$SBATCH_{name.upper()}"}}' for name in _DEFAULTS)
+        return f"{_LEAVE}\nsrun {' '.join(defaults)} {shell.join(words)} bash {script}"
 
     def join(self, job_id: str, script: str, terminal: bool, member: str = "") -> str:
         # Without --mem, a second step is refused where memory goes by CPU.
         step = "--overlap --nodes=1 --ntasks=1 --relative=0 --mem=0" + " --pty" * terminal
-        return f"srun {_on(member)}--jobid={shell.quote(job_id)} {step} bash -l {script}"
+        return f"{_LEAVE}\nsrun {_on(member)}--jobid={shell.quote(job_id)} {step} bash {script}"
 
     def doctor(self, answers: "Answers", cluster: "Cluster", jobs: Sequence[Job]) -> Iterator["Check"]:
         from gpuyard.schedulers.slurm import doctor
@@ -171,7 +198,8 @@ id=${{id%%;*}}"""
     def outlook_questions(self, job: Job, header: str) -> Mapping[str, str]:
         from gpuyard.schedulers.slurm import outlook
 
-        return outlook.questions(header, _FORGET)
+        test = _sbatch('printf %s "$header"', '--test-only 2>&1 <<<"$header"')
+        return outlook.questions(f"header={shell.quote(header)}\nexport SLURM_TIME_FORMAT=%s\n{test}")
 
     def outlook(self, answers: "Answers", job: Job) -> "Outlook":
         from gpuyard.schedulers.slurm import outlook

@@ -24,6 +24,8 @@ class Download:
     staging: Path
     arrived: Callable[[str, str], None]
     """It gets a file's name and the path of its whole copy."""
+    arrived_together: Callable[[str, str, Mapping[str, RemoteFile]], bool]
+    """It gets a folder's name, its copy, and the files in it by their last names. It may decline to take it whole."""
     progress: Callable[[int], None]
     unreadable: dict[str, str] = field(default_factory=dict)
     changing: list[str] = field(default_factory=list)
@@ -69,8 +71,22 @@ class Download:
                 self._take_the_whole(folder, files)
                 said.seek(0)
                 raise OSError(0, said.readline().strip().rpartition(": ")[2])
+        if not (errors or tar.returncode):
+            files = self._take_folders(folder, files)
         self._take_all(folder, files, errors, is_whole=not tar.returncode)
         shutil.rmtree(folder)
+
+    def _take_folders(self, top: Path, files: Mapping[str, RemoteFile]) -> dict[str, RemoteFile]:
+        """Returns the files that are left to be taken one by one, which for many small ones takes most of the time."""
+        folders: dict[str, dict[str, RemoteFile]] = {}
+        for name, file in files.items():
+            folder, _, last = name.rpartition("/")
+            folders.setdefault(folder, {})[last] = file
+        left: dict[str, RemoteFile] = {}
+        for folder, inside in folders.items():
+            if not (folder and self.arrived_together(folder, f"{top}/{folder}", inside)):
+                left |= {f"{folder}/{last}" if folder else last: file for last, file in inside.items()}
+        return left
 
     def _take_the_whole(self, folder: Path, files: Mapping[str, RemoteFile]) -> None:
         for name, file in files.items():

@@ -42,7 +42,7 @@ def fetch(files: Mapping[str, RemoteFile], target: Path, root: Path, origin: str
             folder = _Folder(os.path.realpath(target), files, entries)
             wanted = {name: file for name, file in files.items() if folder.wants(name, file)}
             with progress(sum(file.size for file in wanted.values())) as count:
-                (download := Download(staging, folder.take, count)).bring(wanted)
+                (download := Download(staging, folder.take, folder.take_folder, count)).bring(wanted)
             # A part of a large file that these patterns didn't ask for is kept for later.
             if not any(staging.glob("*.part")):
                 shutil.rmtree(staging)
@@ -67,15 +67,19 @@ class _Folder:
     entries: dict[str, Entry]
     fetched: Fetched = field(default_factory=Fetched)
     made: set[str] = field(default_factory=set)
+    new: set[str] = field(default_factory=set)
+    """These folders were not there before this fetch."""
 
     def wants(self, name: str, file: RemoteFile) -> bool:
-        here, entry = _status_of(f"{self.top}/{name}"), self.entries.get(name)
+        here = None if name.rpartition("/")[0] in self.new else _status_of(f"{self.top}/{name}")
+        entry = self.entries.get(name)
         if stat.S_ISDIR(file.mode):
             # One that can't be made is reported with its files.
             with suppress(OSError):
                 if here is None:
                     self._make_folder(name)
                     os.chmod(f"{self.top}/{name}", file.mode & 0o777 | 0o700)
+                    self.new.add(name)
             return False
         if not (stat.S_ISREG(file.mode) or stat.S_ISLNK(file.mode)):
             self.fetched.left_out.append(name)
@@ -107,6 +111,25 @@ class _Folder:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise
             self.fetched.failed[name] = f"{error.strerror}, on this machine"
+
+    def take_folder(self, name: str, copy: str, files: Mapping[str, RemoteFile]) -> bool:
+        """A rename replaces only a folder that is empty, so it can destroy nothing."""
+        if name not in self.new or any(file.path != f"{name}/{last}" for last, file in files.items()):
+            return False
+        try:
+            found = {entry.name: entry.stat(follow_symlinks=False) for entry in os.scandir(copy)}
+            if found.keys() != files.keys() or not all(stat.S_ISREG(status.st_mode) for status in found.values()):
+                return False
+            for last, status in found.items():
+                if status.st_mode & 0o7777 != files[last].mode & 0o777:
+                    os.chmod(f"{copy}/{last}", files[last].mode & 0o777)
+            shutil.copymode(f"{self.top}/{name}", copy)
+            os.rename(copy, f"{self.top}/{name}")
+        except OSError:
+            return False
+        self.entries |= {f"{name}/{last}": Entry(files[last].stamp, stamp_of(found[last])) for last in found}
+        self.fetched.files += len(found)
+        return True
 
     def _put_in_place(self, name: str, copy: str) -> None:
         file, path, status = self.files[name], f"{self.top}/{name}", os.lstat(copy)

@@ -1,5 +1,10 @@
 # shellcheck shell=bash
 
+# Only a job with an image or with `clean_env` has the piece that does these.
+gpuyard_note_login() { :; }
+gpuyard_note_tools() { :; }
+gpuyard_drop_login() { :; }
+
 # gpuyard_run_task NODE_RANK LOCAL_RANK is what the scheduler starts on the nodes.
 gpuyard_run_task() {
     # The scheduler sends TERM to every process. Each of our shells waits until the user's programs have dealt with it.

@@ -10,7 +10,9 @@ rm -rf "$GPUYARD_LIVE" && (umask 077 && mkdir -p "$GPUYARD_LIVE") || exit
 trap gpuyard_finish EXIT
 trap gpuyard_on_term TERM
 # Sites' module scripts don't survive `set -e`.
+gpuyard_note_login
 gpuyard_load_modules
+gpuyard_note_tools
 set -e
 gpuyard_take_port
 gpuyard_export_variables

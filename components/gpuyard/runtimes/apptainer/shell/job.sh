@@ -16,15 +16,18 @@ gpuyard_shield_image() {
     done
 }
 
-gpuyard_bind() { gpuyard_binds+=(--bind "$1:$2${3:+:$3}"); }
+gpuyard_bind() { gpuyard_binds+=(--bind "$1:$2${3:+:$3}") gpuyard_targets+=("$2"); }
 
-gpuyard_in_container() {
-    local gpuyard_binds=()
+gpuyard_in_container() (
+    gpuyard_binds=() gpuyard_more_binds=() gpuyard_targets=()
     gpuyard_each_mount gpuyard_bind
     [ -z "${gpuyard_parents:-}" ] || gpuyard_each_parent gpuyard_bind
-    PATH=$GPUYARD_LIVE/bin:$PATH "$GPUYARD_RUNTIME" exec ${gpuyard_gpu_flag:+"--$gpuyard_gpu_flag"} "$@" "${gpuyard_binds[@]}" "$GPUYARD_IMAGE" /bin/sh -c \
-        "${gpuyard_first_inside:-}$gpuyard_inside" "$gpuyard_environment$gpuyard_run"
-}
+    gpuyard_drop_login
+    gpuyard_drop_tools
+    gpuyard_follow_paths "${gpuyard_targets[@]}"
+    PATH=$GPUYARD_LIVE/bin:$PATH exec "$GPUYARD_RUNTIME" exec ${gpuyard_gpu_flag:+"--$gpuyard_gpu_flag"} "$@" "${gpuyard_more_binds[@]}" "${gpuyard_binds[@]}" \
+        "$GPUYARD_IMAGE" /bin/sh -c "${gpuyard_first_inside:-}$gpuyard_inside" "$gpuyard_environment$gpuyard_run"
+)
 
 # A SIF is read once, and its checksum is then known by its size and its time.
 gpuyard_image_digest() {

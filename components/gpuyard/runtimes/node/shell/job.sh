@@ -2,4 +2,7 @@
 
 gpuyard_prepare_runtime() { [ -z "${gpuyard_env:-}" ] || gpuyard_activate "$gpuyard_env"; }
 
-gpuyard_in_container() { bash -c "${gpuyard_first_inside:-}$gpuyard_inside" "$gpuyard_environment$gpuyard_run"; }
+gpuyard_in_container() (
+    gpuyard_drop_login
+    exec bash -c "${gpuyard_first_inside:-}$gpuyard_inside" "$gpuyard_environment$gpuyard_run"
+)

@@ -8,12 +8,11 @@ never_started() { podman ps --all --filter status=created --format '{{.Names}}' 
 # reserve NAME ARGUMENT... creates a container with GPUs that no other of yours has. Until the name and enough GPUs
 # are free, it prints why not, with status 75.
 reserve() {
-    local name holder held taken=, holders='' chosen=() devices=() format listing
+    local name holder held taken=, holders='' chosen=() devices=() listing
     exec 9>>"$HOME/.gpuyard-$(uname -n).lock" && flock 9 || return
-    format='{{.Names}}|{{index .Labels "gpuyard.script"}}|{{index .Labels "gpuyard.gpus"}}'
     # A listing fails if a container is removed meanwhile.
     for _ in 1 2 3; do
-        listing=$(podman ps --all --filter label=gpuyard.stack --filter=status={created,running,paused} --format "$format") && break
+        listing=$(list_labels '{{.Names}}|<script>|<gpus>' --all --filter label=gpuyard.stack --filter=status={created,running,paused}) && break
     done || return
     while IFS='|' read -r name holder held && [ -n "$name" ]; do
         # Its script may have been killed before it could start it. One that has just crashed keeps its log.
@@ -48,6 +47,8 @@ create_container() (
     gpuyard_options=(
         # In a rootless container root is you. Relabelling a mount for SELinux would change your files' labels.
         --user 0:0 --security-opt label=disable --pull never --label "gpuyard.uses=$gpuyard_tag"
+        # With crun, this keeps your other groups, by which a group's data can be read.
+        --group-add keep-groups
         # A host's scratch is its output folder, which is on its own disk.
         --env NVIDIA_VISIBLE_DEVICES=void "${gpuyard_variables[@]/#/--env=}" ${gpuyard_scratch:+"--env=SCRATCHDIR=$OUTPUT_DIR"}
     )

@@ -7,12 +7,16 @@ gpuyard_prepare_runtime() { export PYTHONNOUSERSITE=1; }
 # paths are left out, since they would mislead the image's programs.
 gpuyard_node_variables() {
     local gpuyard_name gpuyard_value gpuyard_quote="'\\''"
+    gpuyard_drop_login
+    gpuyard_drop_tools
     for gpuyard_name in $(compgen -e); do
         case $gpuyard_name in
         PATH | LD_* | CPATH | LIBRARY_PATH | PKG_CONFIG_PATH | CMAKE_PREFIX_PATH | PYTHONPATH | PYTHONHOME) continue ;;
         TMPDIR | XDG_* | BASH* | ENV | SHELL | SHELLOPTS | _* | GPUYARD_COMMAND | GPUYARD_NODE_ENV) continue ;;
         esac
         gpuyard_value=${!gpuyard_name//\'/"$gpuyard_quote"}
+        # A path that the node has and the container lacks is left out.
+        [[ ${!gpuyard_name} != /* || ! -e ${!gpuyard_name} || " ${gpuyard_named:-} " == *" $gpuyard_name "* ]] || printf %s "[ ! -e '$gpuyard_value' ] || "
         echo "[ \"\${$gpuyard_name+set}\" ] || export $gpuyard_name='$gpuyard_value'"
     done
 }

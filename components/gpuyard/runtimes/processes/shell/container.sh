@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # These stand in for a container runtime's commands.
+[ -z "${gpuyard_clean_env:-}" ] || gpuyard_note_login
 
 prepare_runtime() { [ -z "${gpuyard_env:-}" ] || gpuyard_activate "$gpuyard_env"; }
 
@@ -23,6 +24,7 @@ create_container() (
 become_task() {
     local held name=$1.$gpuyard_key
     read -r _ _ held _ <"$holders_folder/$name" || exit
+    [ -z "${gpuyard_clean_env:-}" ] || gpuyard_drop_login
     gpuyard_export_variables
     export "$gpuyard_gpu_variable=${held#none}" CUDA_DEVICE_ORDER=PCI_BUS_ID GPUYARD_HOLDER=$holders_folder/$name
     export GPUYARD_SAMPLED=${gpuyard_sampled:-}

@@ -5,6 +5,8 @@ gpuyard_identify_run() {
     gpuyard_array_index=${PBS_ARRAY_INDEX:-0} gpuyard_hosts=("$(uname -n)")
     MASTER_PORT=$((20000 + (${PBS_JOBID%%[!0-9]*} * 101 + gpuyard_array_index) % 10000))
     ((gpuyard_nodes == 1)) || mapfile -t gpuyard_hosts <<<"$(awk '!seen[$0]++' "$PBS_NODEFILE")"
+    # Where nodes have homes of their own, `~` means the login node's, as it does for `up` and `fetch`.
+    [ ! -d "${PBS_O_HOME:-}" ] || HOME=$PBS_O_HOME
     # PBS would give each task all of the node's threads.
     [ -z "${gpuyard_threads_per_task:-}" ] || export OMP_NUM_THREADS=$gpuyard_threads_per_task
 }

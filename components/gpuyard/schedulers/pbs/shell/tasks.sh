@@ -3,15 +3,6 @@
 # gpuyard_on_node HOST FUNCTION ARGUMENT... uses pbs_tmrsh, since pbsdsh would hide a task's failure.
 gpuyard_on_node() { PATH=$PATH:${PBS_EXEC:-/opt/pbs}/bin pbs_tmrsh "$1" /bin/bash "$GPUYARD_LIVE/env" "${@:2}"; }
 
-# Another node's task gets none of this script's variables, so they go through a file. Its own stay its own.
-gpuyard_share_variables() {
-    local name
-    compgen -e | while IFS= read -r name; do
-        case $name in PBS_* | CUDA_VISIBLE_DEVICES | HOSTNAME | TMPDIR | SHELLOPTS | BASHOPTS) ;; *) declare -p "$name" ;; esac
-    done
-    cat "$GPUYARD_LIVE/task"
-} >"$GPUYARD_LIVE/env"
-
 gpuyard_start_many_tasks() {
     local node slot
     trap '' TERM

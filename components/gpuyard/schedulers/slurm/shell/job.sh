@@ -7,9 +7,11 @@ gpuyard_identify_run() {
     mapfile -t gpuyard_hosts <<<"$(scontrol show hostnames "$SLURM_JOB_NODELIST")"
 }
 
-# Since Slurm 22.05, srun may not inherit the job's --cpus-per-task.
-gpuyard_start_tasks() {
+# gpuyard_srun FUNCTION... Since Slurm 22.05, srun may not inherit the job's --cpus-per-task.
+gpuyard_srun() {
     # shellcheck disable=SC2016 # Each task's shell expands these.
-    exec srun --export=ALL --kill-on-bad-exit=1 ${gpuyard_cpus_per_task:+"--cpus-per-task=$gpuyard_cpus_per_task"} bash -c \
-        '. "$GPUYARD_LIVE/task" "$@" gpuyard_run_task "$SLURM_NODEID" "$SLURM_LOCALID"' task ${gpuyard_scratch:+gpuyard_saving_if_stopped}
+    exec ${gpuyard_limit:+timeout "$gpuyard_limit"} srun --export=ALL --kill-on-bad-exit=1 ${gpuyard_cpus_per_task:+"--cpus-per-task=$gpuyard_cpus_per_task"} bash -c \
+        '. "$GPUYARD_LIVE/task" "$@" "$SLURM_NODEID" "$SLURM_LOCALID"' task "$@"
 }
+
+gpuyard_start_tasks() { gpuyard_srun ${gpuyard_scratch:+gpuyard_saving_if_stopped} gpuyard_run_task; }
