@@ -38,8 +38,10 @@ test: ## Install what is missing, lint, and run all but the slow tests against t
 	@$(MAKE) --no-print-directory lint
 	$(LAB)/with-lab.sh env GOGC=400 sh -c 'pytest -n 4 --dist loadfile -m "$(TESTS)" && pytest tests/e2e/test_stopped_servers.py'
 
-test-all: ## The same, with the slow tests: run it before a release
+test-all: ## The same, with the slow tests and the contracts on Debian 13: run it before a release
 	@$(MAKE) --no-print-directory test TESTS="not alone"
+	@$(LAB)/lab down
+	LAB_SYSTEM=trixie $(LAB)/with-lab.sh pytest -n 3 --dist loadfile tests/e2e/test_contract.py tests/e2e/test_runs.py tests/e2e/test_podman_jobs.py
 
 bench: ## Measure speed against the lab, as docs/speed.md describes; PARTS=... chooses some
 	@$(LAB)/lab install

@@ -4,7 +4,9 @@ import json
 import os
 import re
 import shutil
+import sys
 import tempfile
+import tomllib
 import zipfile
 from pathlib import Path
 
@@ -104,3 +106,20 @@ def test_make_demo_needs_no_root_and_nothing_installed(world):
     said = carol.sh(f"mkdir checkout && cd checkout && tar -xf {world}/checkout.tar && make demo").stdout
     assert ("Installing the Pulumi CLI" in said, "error [cpus-per-gpu]" in said) == (True, True)
     assert json.loads((carol.home / "checkout/.demo/project/results/train/metrics.json").read_text())["accuracy"] > 0.9
+
+
+@pytest.mark.slow
+def test_the_lowest_versions_that_are_allowed(world, wheel, folder):
+    venv, project = world / "lowest", world / "lowest-project"
+    run("uv", "venv", "--python", sys.executable, venv)
+    floors = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"]
+    run("uv", "pip", "install", "--python", venv, "--resolution=lowest-direct", "--only-binary=:all:", wheel, *floors)
+    env = os.environ | {"PATH": f"{venv}/bin:{os.environ['PATH']}", "PULUMI_BACKEND_URL": ""}
+    assert "preflight" in run("gpuyard", "--help", env=env, executable=venv / "bin/gpuyard").stdout
+    project.mkdir()
+    (project / "requirements.txt").write_text("six\n")
+    (project / "a.py").write_text("import six\nprint(six.__name__)\n")
+    steps = f"""gpuyard init --ssh gpuyard-lab --dir {folder} && gpuyard check && gpuyard schema >/dev/null && gpuyard doctor
+    {UP} --policy-pack policies && gpuyard run hello --set 'run=python a.py | tee $OUTPUT_DIR/a' && gpuyard fetch hello a"""
+    said = run("sh", "-ec", steps.replace(" && ", "\n"), cwd=project, env=env).stdout
+    assert ("\nsix\n" in said, "Fetched 1 file" in said) == (True, True)

@@ -127,7 +127,8 @@ def _cluster_settings(answers: Answers, profile: Cluster, file: StackFile) -> li
     # Two projects, or two stacks, would otherwise both want jobs/hello.sh.
     account = next((setting.value for setting in settings if setting.key == "account"), None)
     top = getattr(profile.model_copy(update={"account": account} if account else {}), "roomier_dir", "") or profile.dir
-    return [*settings, Setting("dir", answers.dir or f"{top}/{file.project}-{file.name}")]
+    remark = "it has the account too" if account and account in top and not (answers.account or answers.dir) else ""
+    return [*settings, Setting("dir", answers.dir or f"{top}/{file.project}-{file.name}", remark)]
 
 
 def _site(site: str, root: Path) -> str:
