@@ -4,7 +4,7 @@ import argparse
 import os
 import sys
 
-from benchmarks import environments, fetch, loop, scale, scripts, start
+from benchmarks import data, environments, fetch, loop, scale, scripts, start
 from benchmarks.measure import HEADER, run, say
 from benchmarks.project import bench
 
@@ -15,6 +15,8 @@ PARTS = {
     "code": scale.code,
     "sif": scale.sif,
     "environment": environments.rows,
+    "large-data": data.large,
+    "many-data": data.many,
     "fetch": fetch.rows,
     "loop": loop.loop,
     "files": loop.many_files,

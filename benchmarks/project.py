@@ -68,8 +68,14 @@ class Project:
         self._file = self.folder / "stacks/Pulumi.dev.yaml"
         self._salt = yaml.safe_load(self._file.read_text())["encryptionsalt"]
 
-    def declare(self, jobs: Mapping[str, object], images: Mapping[str, object] | None = None) -> None:
+    def declare(
+        self,
+        jobs: Mapping[str, object],
+        images: Mapping[str, object] | None = None,
+        data: Mapping[str, object] | None = None,
+    ) -> None:
         config: dict[str, object] = {"gpuyard:clusters": {"hpc": self.cluster}, "gpuyard:images": images or {}}
+        config["gpuyard:data"] = data or {}
         if len(jobs) > _MOST_IN_A_STACK_FILE:
             (self.folder / "jobs.yaml").write_text(yaml.safe_dump({"jobs": jobs}))
             config["gpuyard:include"] = ["jobs.yaml"]

@@ -6,7 +6,7 @@ from pathlib import Path
 from gpuyard import kinds
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.rules import RULES
-from gpuyard.spec import cluster, images, limits, scheduled, workloads
+from gpuyard.spec import cluster, data, images, limits, scheduled, workloads
 from gpuyard.spec.base import Model
 from gpuyard.spec.validation import models_in
 
@@ -21,6 +21,7 @@ SECTIONS: list[tuple[str, type[Model], list[type[Model]]]] = [
     *((f"Clusters: {model.capabilities.title}", model, _BATCH) for model in map(cluster.model_of, kinds.KINDS)),
     ("Registries", images.Registry, []),
     ("Images", images.ImageSpec, []),
+    ("Data", data.DataSpec, []),
     ("Every workload", workloads.Workload, []),
     ("Jobs, and notebooks under a scheduler", scheduled.Scheduled, []),
     ("Jobs", workloads.JobSpec, [workloads.Workload, scheduled.Scheduled]),

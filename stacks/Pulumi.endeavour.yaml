@@ -20,6 +20,9 @@ config:
       context: examples/endeavour
       build_args: {FROM_IMAGE_NAME: "nvcr.io/nvidia/tensorflow:20.06-tf1-py3"}
 
+  gpuyard:data:
+    movielens: {url: "https://files.grouplens.org/datasets/movielens/ml-20m.zip", unpack: true} # by GroupLens
+
   gpuyard:notebooks:
     gpu-example:
       image: vae
@@ -27,4 +30,5 @@ config:
       cpus: 4
       memory: 32GB
       storage: 50GB
+      data: movielens
       workdir: /data # where the model looks for MovieLens

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 __all__ = [
     "Cluster",
     "ClusterKeys",
+    "Data",
+    "DataKeys",
     "Image",
     "ImageKeys",
     "Job",
@@ -19,8 +21,8 @@ __all__ = [
 
 if TYPE_CHECKING:
     from gpuyard.api.block import stack
-    from gpuyard.api.components import Cluster, Image, Job, Notebook, Registry, Service
-    from gpuyard.api.keys import ClusterKeys, ImageKeys, JobKeys, NotebookKeys, ServiceKeys
+    from gpuyard.api.components import Cluster, Data, Image, Job, Notebook, Registry, Service
+    from gpuyard.api.keys import ClusterKeys, DataKeys, ImageKeys, JobKeys, NotebookKeys, ServiceKeys
 else:
     # The imports are late, since the commands must start without Pulumi. A type checker that saw this function would
     # accept any name.

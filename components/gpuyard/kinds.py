@@ -56,6 +56,7 @@ ARTIFACTS = {
     "sif": "artifacts.sif.artifact.Sif",
     "venv": "artifacts.venv.artifact.Venv",
     "environment": "artifacts.environment.artifact.EnvironmentArtifact",
+    "data": "artifacts.data.artifact.DataLink",
     "host_image": "artifacts.host_image.artifact.HostImage",
     "migrated_image": "artifacts.migrated_image.artifact.MigratedImage",
 }
@@ -67,6 +68,9 @@ LIFECYCLES = {
     "gpuyard:storage:Environment": "artifacts.environment.lifecycle.EnvironmentLifecycle",
     "gpuyard:storage:Code": "artifacts.code.snapshot.Snapshot",
     "gpuyard:storage:LiveCode": "artifacts.code.live.LiveCode",
+    "gpuyard:storage:Data": "artifacts.data.lifecycle.DataInAFolder",
+    "gpuyard:data:Pin": "artifacts.data.lifecycle.Pin",
+    "gpuyard:kubernetes:Data": "backends.kubernetes.data_lifecycle.DataInAVolume",
     "gpuyard:storage:Tidy": "lifecycles.artifact.Tidy",
     "gpuyard:podman:Machine": "backends.hosts.machine_lifecycle.MachineLifecycle",
     "gpuyard:podman:Image": "artifacts.host_image.lifecycle.HostImageLifecycle",

@@ -32,6 +32,7 @@ OTHER = {
     "code": "src",
     "conda": "environment.yml",
     "cpus": 3,
+    "data": "scans",
     "directives": {"comment": "x"},
     "env": {"A": "1"},
     "env_file": "settings.env",
@@ -84,6 +85,7 @@ def planned(kind, section, keys):
         "gpuyard:registries": {"r": {"url": "registry.invalid/r"}},
         "gpuyard:jobs": {"earlier": plain | PLAIN["jobs"] | {"gpus": 0}} if section == "jobs" else {},
     }
+    config |= {"gpuyard:data": {"scans": {"path": "src"}}} if "data" in keys else {}
     own = {"cluster": "c", **keys} if "script" in keys else plain | PLAIN[section] | keys
     config.setdefault(f"gpuyard:{section}", {})["work"] = own | ({"run": None} if "args" in own else {})
     Path("Pulumi.dev.yaml").write_text(json.dumps({"config": config}, indent=1))

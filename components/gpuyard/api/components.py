@@ -8,9 +8,9 @@ import pulumi
 
 from gpuyard.api.block import Block, block_around
 from gpuyard.api.calls import call_here, with_keys
-from gpuyard.api.keys import ClusterKeys, ImageKeys, JobKeys, NotebookKeys, RegistryKeys, ServiceKeys
+from gpuyard.api.keys import ClusterKeys, DataKeys, ImageKeys, JobKeys, NotebookKeys, RegistryKeys, ServiceKeys
 from gpuyard.findings import InputError
-from gpuyard.resources.components import IMAGE, JOB, NOTEBOOK, SERVICE
+from gpuyard.resources.components import DATA, IMAGE, JOB, NOTEBOOK, SERVICE
 from gpuyard.resources.program import Declared
 from gpuyard.spec.limits import Limits
 from gpuyard.spec.written_in_python import Call
@@ -26,8 +26,12 @@ def _describe(section: str, noun: str, name: str, keys: Mapping[str, Any]) -> tu
     return block, with_keys(call, keys, f"{noun} `{name}`", block.file.root)
 
 
-def _name_of(value: Any, kind: type["Registry | Cluster | Image | Job"]) -> Any:
+def _name_of(value: Any, kind: type["Registry | Cluster | Image | Data | Job"]) -> Any:
     return value.name if isinstance(value, kind) else value
+
+
+def _listed(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, Sequence) and not isinstance(value, str) else [value]
 
 
 class Registry:
@@ -80,6 +84,21 @@ class Image(pulumi.ComponentResource):
         self.digest = block.output(lambda declared: made.digest if (made := declared.pushed(name)) else None)
 
 
+class Data(pulumi.ComponentResource):
+    """A data set or a model, which goes to the cluster of each workload that has it."""
+
+    commit: pulumi.Output[str | None]
+    """What a model's branch is pinned to. None for any other data."""
+
+    def __init__(self, name: str, *, opts: pulumi.ResourceOptions | None = None, **keys: Unpack[DataKeys]) -> None:
+        self.name = name
+        block, call = _describe("data", "data", name, keys)
+        block.add(call, "data", name)
+        super().__init__(DATA, name, None, opts)
+        block.program.data[name] = self
+        self.commit = block.output(lambda declared: declared.data.get(name, {}).get("commit"))
+
+
 class _Workload(pulumi.ComponentResource):
     def __init__(
         self, token: str, name: str, keys: dict[str, Any], opts: pulumi.ResourceOptions | None, was: Sequence[str] = ()
@@ -96,6 +115,7 @@ class _Workload(pulumi.ComponentResource):
         names = {
             "cluster": cluster,
             "image": _name_of(keys["image"], Image),
+            "data": [_name_of(each, Data) for each in _listed(keys["data"])] or None,
             "secrets": list(values) or secrets or None,
         }
         self._block, self._call = _describe(f"{noun}s", noun, name, keys | names)
@@ -143,11 +163,17 @@ class Job(_Workload):
         cluster: Cluster | str,
         image: Image | str | None = None,
         after: "Job | Sequence[Job | str]" = (),
+        data: Data | str | Sequence[Data | str] = (),
         opts: pulumi.ResourceOptions | None = None,
         **keys: Unpack[JobKeys],
     ) -> None:
-        parents = after if isinstance(after, Sequence) and not isinstance(after, str) else [after]
-        named = {"cluster": cluster, "image": image, "after": [_name_of(parent, Job) for parent in parents] or None}
+        parents = _listed(after)
+        named = {
+            "cluster": cluster,
+            "image": image,
+            "data": data,
+            "after": [_name_of(parent, Job) for parent in parents] or None,
+        }
         super().__init__(JOB, name, {**keys, **named}, opts)
         for parent in parents:
             if isinstance(parent, Job) and parent._cluster != self._cluster:
@@ -169,10 +195,11 @@ class Service(_Workload):
         *,
         cluster: Cluster | str,
         image: Image | str,
+        data: Data | str | Sequence[Data | str] = (),
         opts: pulumi.ResourceOptions | None = None,
         **keys: Unpack[ServiceKeys],
     ) -> None:
-        named = {"cluster": cluster, "image": image}
+        named = {"cluster": cluster, "image": image, "data": data}
         super().__init__(SERVICE, name, {**keys, **named}, opts, [NOTEBOOK])
         self.url = self._block.output(self._url)
 
@@ -189,10 +216,11 @@ class Notebook(_Workload):
         *,
         cluster: Cluster | str,
         image: Image | str | None = None,
+        data: Data | str | Sequence[Data | str] = (),
         opts: pulumi.ResourceOptions | None = None,
         **keys: Unpack[NotebookKeys],
     ) -> None:
-        named = {"cluster": cluster, "image": image}
+        named = {"cluster": cluster, "image": image, "data": data}
         # Under a scheduler, a stack file's notebook is a Job.
         super().__init__(NOTEBOOK, name, {**keys, **named}, opts, [SERVICE, JOB])
         self.url = self._block.output(self._url)

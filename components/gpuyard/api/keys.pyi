@@ -70,6 +70,9 @@ class Amounts(TypedDict, total=False):
 class Volume(TypedDict, total=False):
     claim: str | None
     path: str | None
+    size: str | None
+    storage_class: str | None
+    access: Literal["ReadWriteMany", "ReadWriteOnce"]
 
 class Refusal(TypedDict, total=False):
     directive: Required[str]
@@ -132,6 +135,11 @@ class Results(TypedDict, total=False):
     storage_class: str | None
     access: Literal["ReadWriteMany", "ReadWriteOnce"]
 
+class DataVolume(TypedDict, total=False):
+    size: str
+    storage_class: str | None
+    access: Literal["ReadWriteMany", "ReadWriteOnce"]
+
 class HostKeys(TypedDict, total=False):
     ssh: Required[str]
     user: str | None
@@ -176,6 +184,7 @@ class ClusterKeys(TypedDict, total=False):
     gpu_types: Mapping[str, str]
     waive: Mapping[str, str]
     env: Mapping[str, str | int | float]
+    data_dir: str | None
     jump: str | None
     transport: Literal["auto", "fabric", "openssh"]
     kerberos: bool
@@ -219,6 +228,7 @@ class ClusterKeys(TypedDict, total=False):
     storage_class: str | None
     fs_group: int | None
     results: Results
+    data_volume: DataVolume
     helper_image: str | None
     hosts: str | HostKeys | Sequence[str | HostKeys]
 
@@ -243,6 +253,20 @@ class ImageKeys(TypedDict, total=False):
     build_on: str | None
     cuda: str | None
     platform: str | None
+
+class DataKeys(TypedDict, total=False):
+    url: str | None
+    sha256: str | None
+    unpack: bool
+    max_unpacked: str | None
+    path: str | PathLike[str] | None
+    huggingface: str | None
+    revision: str
+    include: str | Sequence[str]
+    exclude: str | Sequence[str]
+    token_secret: str | None
+    update: str | int | float | None
+    stage: Literal["node"] | None
 
 class Venv(TypedDict, total=False):
     pip: str | Sequence[str]

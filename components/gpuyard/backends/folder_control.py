@@ -1,10 +1,11 @@
 """What the commands do alike on the back ends that keep scripts and artifacts in a folder."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
 from gpuyard import shell
 from gpuyard.backends import folder_records
@@ -13,13 +14,14 @@ from gpuyard.execution import layout
 from gpuyard.execution.declaration import Declaration
 from gpuyard.execution.in_container import secrets_file
 from gpuyard.execution.needs import Artifacts, Needs
-from gpuyard.execution.run import Run
+from gpuyard.execution.run import LIVE_STATES, Run
 from gpuyard.execution.settings import with_code
+from gpuyard.execution.tags import tag_parts
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.artifact import Artifact
 from gpuyard.interfaces.control import BehindError, JobControl, KeptCode
 from gpuyard.interfaces.runtime import runtime_of
-from gpuyard.plan.model import Identity, Job, Plan
+from gpuyard.plan.model import AnyWorkload, Identity, Job, Plan
 from gpuyard.provider.schema import Settings
 from gpuyard.remote.threads import side_by_side
 from gpuyard.spec.cluster import Cluster
@@ -31,6 +33,9 @@ from gpuyard.storage.place import Place
 from gpuyard.storage.records import Declarations
 from gpuyard.storage.run_notes import RunNotes
 from gpuyard.storage.snapshots import Snapshots
+
+if TYPE_CHECKING:
+    from gpuyard.storage.data.store import Store
 
 
 class FolderControl(JobControl):
@@ -87,6 +92,30 @@ class FolderControl(JobControl):
                 )
             ).status:
                 raise GpuyardError(f"The run's secrets can't be written: {result.tail()}", "Check your quota.")
+
+    def places_of(self, workload: AnyWorkload) -> dict[str, Place]:
+        return self.places()
+
+    def _store_in(self, place: Place) -> "Store":
+        from gpuyard.storage.data.store import Store
+
+        return Store.of(place.transport, place.folder, str(self.identity), self.cluster.spec.data_dir)
+
+    def data_stores(self, workload: AnyWorkload) -> "AbstractContextManager[dict[str, Store]]":
+        return nullcontext({title: self._store_in(place) for title, place in self.places_of(workload).items()})
+
+    def data_versions(self, job: Job) -> dict[str, str]:
+        place, links = next(iter(self.places_of(job).values())), zip(job.data, self.artifacts.data(job), strict=True)
+        return {data.name: folder_records.read(place, f"{link.path}/version") or "" for data, link in links}
+
+    def _clean_data(self, place: Place, gone: Collection[str], dry_run: bool) -> list[str]:
+        """A link is in use while it has a record, or while a live run names it, as a repeated one does with none."""
+        links = shell.quote(f"{place.folder}/{layout.DATA_LINKS}")
+        if place.transport.run_short(f"[ -d {links} ]").status or (entries := place.queue_entries()) is None:
+            return []
+        recorded = Storage(place.transport).call(f"cd {shell.quote(place.folder)} && ls .gpuyard/made").text.split()
+        live = {part for entry in entries if entry.state in LIVE_STATES for part in tag_parts(entry.tag)}
+        return self._store_in(place).clean(({*recorded} - {*gone}) | live, dry_run)
 
     def keep_code(self, place: Place, job: Job) -> None:
         if code := self.artifacts.of(job).code:
@@ -162,6 +191,8 @@ class FolderControl(JobControl):
                 inventory.discard(transport, place.folder, found.free)
                 if has_cache and (result := transport.run(f"rm -rf {layers}")).status:
                     raise GpuyardError(f"The cache can't be removed: {result.tail()}", "Check your rights there.")
-            removed += [f"{title}:{path}" for path in (*found.free.values(), *[layout.CACHE] * has_cache)]
+            paths = [path for path in found.free.values() if not path.startswith(layout.DATA_LINKS)]
+            paths += [*[layout.CACHE] * has_cache, *self._clean_data(place, found.free, dry_run)]
+            removed += [f"{title}:{path}" for path in paths]
             held += [f"{title}:{path}" for path in found.held.values()]
         return removed, held

@@ -10,9 +10,10 @@ from gpuyard import kinds
 from gpuyard.execution.needs import Artifacts
 from gpuyard.findings import ImageNotFoundError
 from gpuyard.interfaces.lifecycle import Call
+from gpuyard.plan.data import Data, pin_inputs, secrets_of
 from gpuyard.plan.model import BuiltImage, Job, Plan
 from gpuyard.provider.registry_logins import access_to
-from gpuyard.provider.schema import INPUTS, DigestInputs, ImageInputs, RegistryAccess, Settings
+from gpuyard.provider.schema import INPUTS, DigestInputs, ImageInputs, PinInputs, RegistryAccess, Settings
 from gpuyard.remote.transport import Transport
 from gpuyard.storage.connection import Connection
 
@@ -45,6 +46,12 @@ class Maker:
         self.say(f"Looking for the image {image.recipe.name} in its registry, and building it if need be.")
         return str(self.make(ImageInputs.token, image.inputs(self.plan.identity), Settings()).reference)
 
+    def source_of(self, data: Data) -> dict[str, Any]:
+        source: dict[str, Any] = {"secrets": secrets_of(data, self.secret)}
+        if data.spec.huggingface:
+            source["commit"] = self.make(PinInputs.token, pin_inputs(data) | source, Settings()).commit
+        return source
+
     def pinned(self, image: str) -> str | None:
         """Returns the reference with its digest, or None if its registry says that it has no such image."""
         holder = next((e.name for e in self.plan.registries_in_use() if image.startswith(f"{e.spec.host}/")), None)
@@ -71,3 +78,6 @@ class KnownFolder:
 
     def pushed(self, image: BuiltImage) -> str:
         return self.maker.pushed(image)
+
+    def source_of(self, data: Data) -> dict[str, Any]:
+        return self.maker.source_of(data)

@@ -51,7 +51,7 @@ def clean(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Remove the images, environments and code that no script and no live run uses."""
+    """Remove the images, environments, code and data that no script and no live run uses."""
     session = Session(stack, must_be_valid=True)
     report: dict[str, list[str]] = {"removed": [], "held": []}
     for entry in session.clusters(clusters):

@@ -41,6 +41,7 @@ COMMANDS = {
     "login": "access.login",
     "sync": "files.sync",
     "fetch": "fetch.fetch",
+    "data": "data.data",
     "clean": "files.clean",
     "touched": "review.touched",
     "review": "review.review",

@@ -24,7 +24,8 @@ from gpuyard.spec.stack import Entry
 
 
 def launch_of(session: Session, job: Job, is_own: bool = False, resumes: Run | None = None) -> Launch:
-    made = declaration_of(job, session.control(job.cluster).artifacts)
+    made = declaration_of(job, (control := session.control(job.cluster)).artifacts)
+    made = made if all(each["version"] for each in made.data.values()) else made.with_data(control.data_versions(job))
     return Launch(replace(made, is_own=is_own).with_commit(job.root), resumes)
 
 

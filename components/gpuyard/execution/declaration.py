@@ -1,6 +1,7 @@
 """What a run was made of. It is the part of its record that is known when it is submitted, and holds no secret."""
 
 import json
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from gpuyard.rules import hygiene
 from gpuyard.rules.cost import charging_of, cost_of, price
 
 HIDDEN = "[token]"
-_SHOWN_ELSEWHERE = "cluster run script args env image gpus nodes cpus memory time queue account array sweep submit"
+_SHOWN_ELSEWHERE = "cluster data run script args env image gpus nodes cpus memory time queue account array sweep submit"
 _OF_THE_REQUEST = ("queue", "account", "nodes", "gpus", "gpu_model", "cpus", "memory_mib", "time_s")
 _LONG_TIME_H = 1_000_000
 
@@ -34,6 +35,8 @@ class Declaration:
     image: str | None = None
     code: dict[str, Any] | None = None
     """This has its `source`, `hash`, `commit` and `dirty`, and its `path` on the cluster."""
+    data: dict[str, dict[str, str]] = field(default_factory=dict)
+    """This has each data set's `source` and `version`, and the `link` by which the run has it."""
     axes: list[dict[str, Any]] = field(default_factory=list)
     array: int | None = None
     only_points: list[int] = field(default_factory=list)
@@ -67,6 +70,9 @@ class Declaration:
         numbers = self.only_points or range(sweeps.count_of(axes, self.array) if axes or self.array else 0)
         return [sweeps.point_at(number, axes, self.array) for number in numbers]
 
+    def with_data(self, versions: Mapping[str, str]) -> Self:
+        return replace(self, data={name: each | {"version": versions[name]} for name, each in self.data.items()})
+
     def with_commit(self, root: Path) -> Self:
         """This is asked only at a submission, so that a commit changes nothing in Pulumi's state."""
         if not self.code:
@@ -99,6 +105,10 @@ def declaration_of(job: Job, artifacts: Artifacts) -> Declaration:
         request={key: getattr(job.request, key) for key in _OF_THE_REQUEST},
         image=spec.image,
         code=code,
+        data={
+            data.name: {"source": data.spec.source, "version": artifacts.data_version(data), "link": link.path}
+            for data, link in zip(job.data, artifacts.data(job), strict=True)
+        },
         axes=[asdict(axis) for axis in sweeps.axes(spec)],
         array=spec.array,
         only_points=list(own.points),
@@ -121,6 +131,7 @@ def _needs(job: Job, artifacts: Artifacts) -> dict[str, str]:
         return {}
     needs = artifacts.of(job)
     named = {"image": needs.image, "virtualenv": needs.venv, "environment": needs.environment, "secrets": needs.secrets}
+    named |= {made.name: made for made in needs.data}
     tests = {f"{what} ({made.path})": made.presence_test(job) for what, made in named.items() if made}
     if isinstance(job.image, ImageFile):
         # Some sites mount their images only on compute nodes, so a missing folder proves nothing.

@@ -16,6 +16,10 @@ KEPT_CODE = f"{RECORDS}/.code"
 WORK = "work"
 """A run of `gpuyard run` works on a copy of its code here."""
 VOLUMES = "volumes"
+DATA = "data"
+"""This has each version of each data set, unless the cluster has a `data_dir`."""
+DATA_LINKS = ".gpuyard/data"
+"""This has a folder for each stack, with a link to each version that it has had."""
 BUILDS = ".gpuyard/builds"
 
 

@@ -1,6 +1,6 @@
 """The artifacts that a workload needs on its cluster."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from gpuyard.interfaces.artifact import Artifact
 from gpuyard.interfaces.runtime import runtime_for
 from gpuyard.plan import build_inputs
 from gpuyard.plan.code import Tree, read_tree
+from gpuyard.plan.data import Data, files_at, version_of
 from gpuyard.plan.model import AnyWorkload, ImageFile, Recipe
 from gpuyard.spec.cluster import SshCluster
 
@@ -23,10 +24,18 @@ class Needs:
     secrets: Artifact | None
     environment: Artifact | None = None
     """This is what `venv`, `conda` and `modules` come to, unless the image's own pip makes them a `venv`."""
+    data: tuple[Artifact, ...] = ()
+    """These are in the order of the workload's `data`."""
 
     @property
     def all(self) -> list[Artifact]:
-        return [artifact for artifact in (self.image, self.venv, self.environment, self.code, self.secrets) if artifact]
+        return [each for each in (self.image, self.venv, self.environment, self.code, self.secrets, *self.data) if each]
+
+    def only_for(self, probe: AnyWorkload) -> "Needs":
+        """Leaves out the data that this stand-in for the workload doesn't have."""
+        return replace(
+            self, data=tuple(link for link in self.data for each in probe.data if link.name == f"data/{each.name}")
+        )
 
     def tag(self, key: str) -> str:
         return make_tag(key, (artifact.id for artifact in self.all))
@@ -43,19 +52,33 @@ class Artifacts:
     def __init__(self, is_format_1: bool = False) -> None:
         self._is_format_1 = is_format_1
         self._image_hashes: dict[str, str] = {}
+        self._data_versions: dict[str, str] = {}
         self._trees: dict[Path, Tree] = {}
 
     @cached_property
     def of_format_1(self) -> "Artifacts":
         """These have the names that the first release gave them, which saw other files as code."""
         former = Artifacts(is_format_1=True)
-        former._image_hashes = self._image_hashes
+        former._image_hashes, former._data_versions = self._image_hashes, self._data_versions
         return former
 
     def of(self, workload: AnyWorkload) -> Needs:
-        return Needs(
-            self.image(workload), *(self._one(kind, workload) for kind in ("venv", "code", "secrets", "environment"))
-        )
+        venv, code, secrets, environment = (self._one(k, workload) for k in ("venv", "code", "secrets", "environment"))
+        return Needs(self.image(workload), venv, code, secrets, environment, self.data(workload))
+
+    def data(self, workload: AnyWorkload) -> tuple[Artifact, ...]:
+        return tuple(kinds.load(kinds.ARTIFACTS["data"]).named(each, workload, self) for each in workload.data)
+
+    def data_version(self, data: Data) -> str:
+        """A folder's is a hash of its files. What the stack file leaves open, such as a branch, is settled by `up`."""
+        if not data.spec.path:
+            return data.spec.checksum or ""
+        if data.name not in self._data_versions:
+            is_there = data.local_path.exists()
+            self._data_versions[data.name] = (
+                version_of(files_at(data.local_path, data.origin.at("path"))[1]) if is_there else "absent"
+            )
+        return self._data_versions[data.name]
 
     def image(self, workload: AnyWorkload) -> Artifact | None:
         form = runtime_for(workload).image_artifact

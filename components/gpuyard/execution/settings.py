@@ -56,6 +56,16 @@ def mounts(workload: AnyWorkload, own_variables: Iterable[str] = ()) -> str:
     return function("each_mount", [*own, *listed])
 
 
+def data(workload: AnyWorkload, needs: Needs) -> Iterator[str]:
+    """A function that calls its argument with each data set's link, its place, and the way that it is staged."""
+    if needs.data:
+        ways = ("" if not each.spec.stage else " unpack" if each.spec.unpack else " copy" for each in workload.data)
+        rows = zip(needs.data, workload.data, ways, strict=True)
+        stages = workload.cluster.spec.stages_archives
+        yield "gpuyard_has_data=yes"
+        yield function("list_data", (f'"$1" {link.path} {each.place}{way * stages}' for link, each, way in rows))
+
+
 def named_variables(workload: AnyWorkload, *more: str) -> str | None:
     """What the workload's own keys refer to reaches it, wherever that was set."""
     spec = workload.spec

@@ -34,6 +34,7 @@ def declared_version(workload: AnyWorkload, artifacts: Artifacts, *placement: ob
         "code": spec.code and workload.request.kind == "job" and artifacts.code_version(workload),
         "artifacts": kinds.KINDS[cluster.kind].runtime and [made.id for made in artifacts.of(workload).all],
     }
+    contents |= {"data": [made.id for made in artifacts.data(workload)]} if workload.data else {}
     contents |= {"script": workload.script.text} if workload.script else {}
     contents |= {"lists_points": True} if getattr(spec, "lists_points", False) else {}
     site = _built_in(cluster.kind, str(cluster.site).lower())

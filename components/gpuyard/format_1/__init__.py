@@ -26,7 +26,10 @@ def filled(template: str, **values: object) -> str:
 def could_declare(workload: AnyWorkload) -> bool:
     """Whether the first release had all of the workload's keys."""
     spec = workload.spec
-    if any(getattr(spec, key, None) for key in ("lists_points", "max_parallel", "even_if_failed", "mpi", "clean_env")):
+    if any(
+        getattr(spec, key, None)
+        for key in ("lists_points", "max_parallel", "even_if_failed", "mpi", "clean_env", "data")
+    ):
         return False
     return bool(spec.image and not getattr(spec, "conda", None) and getattr(spec, "launch", "") != "plain")
 

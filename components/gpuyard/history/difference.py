@@ -37,6 +37,7 @@ def _settings(record: Record) -> dict[str, Any]:
         "only_points": made.only_points or None,
         **_below("after", made.parents),
         "resumes": made.resumes,
+        **_below("data", {name: each["version"] for name, each in made.data.items()}),
         "image": made.image,
         "digest": record.details.digest,
         **_below("package", record.details.packages or {}),

@@ -110,6 +110,7 @@ class Record:
             **{key: getattr(made, key, None) for key in ("command", "args", "overrides", "resumes")},
             "after": made and made.parents,
             "code": code,
+            "data": made and {name: {k: each[k] for k in ("source", "version")} for name, each in made.data.items()},
             "image": {"name": made.image, "digest": self.details.digest} if made and made.image else None,
             "environment": {"packages": packages} if packages else None,
             **{key: getattr(made, key, None) for key in ("request", "env", "keys")},

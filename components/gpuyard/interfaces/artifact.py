@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 
 if TYPE_CHECKING:
     from gpuyard.execution.needs import Artifacts
+    from gpuyard.plan.data import Data
     from gpuyard.plan.model import AnyWorkload, BuiltImage, Plan
 
 
@@ -26,6 +27,9 @@ class Destination(Protocol):
 
     def pushed(self, image: BuiltImage) -> Any:
         """Returns the reference of a declared image in its registry."""
+
+    def source_of(self, data: Data) -> dict[str, Any]:
+        """Returns the `commit` and the `secrets` with which the data is fetched."""
 
 
 @dataclass(frozen=True)

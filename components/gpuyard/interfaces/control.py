@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from gpuyard.plan.model import AnyWorkload, Identity, Job, Plan, Server
     from gpuyard.spec.cluster import Cluster
     from gpuyard.spec.stack import Entry
+    from gpuyard.storage.data.store import Store
     from gpuyard.storage.fetching.listing import Source
     from gpuyard.storage.place import Place
     from gpuyard.storage.records import Declarations, RecordFolder
@@ -96,6 +97,14 @@ class JobControl(ABC):
     def expect_a_submission(self, job: Job) -> None:
         """Starts in the background what one will have to wait for."""
         return
+
+    @abstractmethod
+    def data_stores(self, workload: AnyWorkload) -> AbstractContextManager[dict[str, Store]]:
+        """Gives the stores that must have the workload's data, by the names that a user knows their machines by."""
+
+    @abstractmethod
+    def data_versions(self, job: Job) -> dict[str, str]:
+        """Returns the version that each of the job's data sets has on the cluster."""
 
     @abstractmethod
     def scout(self, job: Job) -> Scout: ...

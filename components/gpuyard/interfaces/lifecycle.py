@@ -22,6 +22,7 @@ class Call:
     """Shows a line beside the resource until the next one. It raises once Pulumi has been interrupted."""
     warn: Callable[[str], None]
     urn: str = ""
+    inform: Callable[[str], None] = lambda _: None
 
 
 class Lifecycle(ABC, Generic[In, Out]):

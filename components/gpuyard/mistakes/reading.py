@@ -117,6 +117,8 @@ class Reading:
 
     def is_set_later(self, name: str) -> bool:
         is_assigned = re.search(rf"(?<![\w$])(?<!\$\{{){name}\b|\$\{{{name}:?[-=+?]", self.text)
+        if any(each.variable == name and each.spec.stage for each in self.job.data):
+            return True
         return bool(is_assigned or _SET_LATER.fullmatch(name)) or name in (*self.job.spec.secrets, *self.job.spec.sweep)
 
     @cached_property

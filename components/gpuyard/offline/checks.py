@@ -8,7 +8,7 @@ from graphlib import CycleError
 from gpuyard import shell
 from gpuyard.execution.servers import TOKEN_VARIABLE
 from gpuyard.findings import Finding, suggest
-from gpuyard.offline import environments, keys, placeholders, unsent_code
+from gpuyard.offline import data, environments, keys, placeholders, unsent_code
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.plan.faults import Fault, as_errors
 from gpuyard.plan.model import AnyWorkload, Job, Plan
@@ -19,6 +19,7 @@ from gpuyard.spec.text_file import shown
 
 def check(plan: Plan) -> Iterator[Finding]:
     yield from placeholders.check(plan)
+    yield from data.check(plan)
     for workload in plan.workloads:
         yield from keys.check(workload)
         yield from _unexpanded_values(workload)

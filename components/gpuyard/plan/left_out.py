@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 LEFT_OUT_VARIABLE = "GPUYARD_LEFT_OUT"
 """Names the clusters to leave out. They are not contacted, but still declared, or Pulumi would delete them."""
-# Images in a registry belong to no single cluster, so they are always targets.
-_SHARED = ("**::gpuyard:index:Image**",)
+# Images in a registry, and the pins of models, belong to no single cluster, so they are always targets.
+_SHARED = ("**::gpuyard:index:Image**", "**::gpuyard:index:Data**")
 
 
 def targets_for(clusters: Iterable[str]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from gpuyard.findings import Finding, InputError, Origin, errors_in
 from gpuyard.plan.build_inputs import inputs_hash
+from gpuyard.plan.data import Data
 from gpuyard.plan.environment import Environment
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec import workloads
@@ -196,6 +197,7 @@ class Workload(Generic[W]):
     """The values of those `secrets` that its .env files hold, or that a program gave it as Pulumi Outputs."""
     environment: Environment | None = None
     script: JobScript | None = None
+    data: tuple[Data, ...] = ()
     has_followers: bool = False
     """Whether another job comes `after` it."""
     one_run: OneRun = OneRun()

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 from gpuyard import shell, sites
 from gpuyard.findings import Finding, InputError, Origin, suggest
-from gpuyard.plan import images, requests
+from gpuyard.plan import data, images, requests
 from gpuyard.plan.environment import Environment, environment_of, keys_of, project_folders
 from gpuyard.plan.fingerprint import fingerprint_of
 from gpuyard.plan.job_script import with_script
@@ -103,6 +103,11 @@ def planned(plan: Plan, entry: Entry[W], kind: WorkloadKind, cluster: Entry[Clus
     for index, mount in enumerate(spec.mounts):
         with _collecting_findings(plan):
             mounts.append(_mount(mount, cluster.spec, origin.at("mounts", index), subject))
+    wanted = []
+    for index, name in enumerate(spec.data):
+        with _collecting_findings(plan):
+            found = look_up(plan.stack.data, "data", name, origin.at("data", index), subject)
+            wanted += [data.Data(name, found.spec, found.origin, root)] * (name not in spec.data[:index])
     variables = variables_of(plan, spec, cluster.spec.env, origin)
     plan.findings += variables.findings
     if variables.secret:
@@ -120,7 +125,8 @@ def planned(plan: Plan, entry: Entry[W], kind: WorkloadKind, cluster: Entry[Clus
         cluster=cluster,
         request=requests.complete(request, cluster.spec),
         image=image,
-        env=variables.plain,
+        env=data.variables(wanted, spec.image is not None) | variables.plain,
+        data=tuple(wanted),
         mounts=tuple(mounts),
         root=root,
         own_secrets=variables.secret,
@@ -175,7 +181,7 @@ def _mount(mount: workloads.Mount, cluster: Cluster, origin: Origin, subject: st
     if name not in cluster.volumes:
         fix = suggest(name, cluster.volumes, "Declare it in the cluster's `volumes`, or give a full path.")
         raise InputError(origin.error("unknown-volume", f"{subject}: there is no volume `{name}`.", fix))
-    return Mount(cluster.volumes[name], subfolder.strip("/"), mount.target, mount.read_only)
+    return Mount(cluster.volume(name), subfolder.strip("/"), mount.target, mount.read_only)
 
 
 def _add_images(plan: Plan) -> None:

@@ -7,7 +7,7 @@ from gpuyard.spec.include import PREFIX
 from gpuyard.spec.stack import Entry, Section
 
 T = TypeVar("T")
-_SECTION = {"cluster": "clusters", "registry": "registries", "image": "images", "job": "jobs"}
+_SECTION = {"cluster": "clusters", "registry": "registries", "image": "images", "job": "jobs", "data": "data"}
 
 
 def look_up(section: Section[T], noun: str, name: str | None, origin: Origin, subject: str) -> Entry[T]:

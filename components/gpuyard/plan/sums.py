@@ -6,7 +6,7 @@ import os
 import stat
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +16,11 @@ _COARSE_TICK_NS = 2_000_000_000
 
 def file_hash(path: Path | str) -> str:
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123 - making a Path takes as long as a small file does
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        # `hashlib.file_digest` makes a large buffer each time, which takes longer than a small file does.
+        digest = hashlib.sha256()
+        while chunk := file.read(1 << 16):
+            digest.update(chunk)
+        return digest.hexdigest()
 
 
 def described(folder: Path, names: Iterable[str]) -> dict[str, str]:
@@ -24,29 +28,42 @@ def described(folder: Path, names: Iterable[str]) -> dict[str, str]:
 
     Times, owners and most mode bits differ between clones, so they don't count.
     """
-    cache_file = _cache_file(folder)
-    known, new_entries, found = _read_cache(cache_file), {}, {}
-    started = time.time_ns()
-    for name in names:
-        status = os.lstat(path := f"{folder}/{name}")
-        if stat.S_ISLNK(status.st_mode):
-            found[name] = f"link {Path(path).readlink()}"
-        elif not stat.S_ISREG(status.st_mode):
-            found[name] = "folder"
-        else:
-            # No program can set the change time, so an edit that keeps the size and the date is seen too.
-            stamp = f"{status.st_size}:{status.st_ino}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-            cached_stamp, _, checksum = str(known.get(name)).partition(" ")
-            if cached_stamp != stamp:
-                checksum = file_hash(path)
-                if _is_settled(status, started):
-                    new_entries[name] = f"{stamp} {checksum}"
-            found[name] = f"{'program' if status.st_mode & 0o100 else 'file'} {checksum}"
-    if new_entries:
-        # Two images may see different files of one folder.
-        kept = {name: line for name, line in known.items() if name in found or os.path.lexists(f"{folder}/{name}")}
-        _write_cache(cache_file, kept | new_entries)
+    found: dict[str, str] = {}
+
+    def files() -> Iterator[tuple[str, os.stat_result]]:
+        for name in names:
+            status = os.lstat(path := f"{folder}/{name}")
+            if stat.S_ISREG(status.st_mode):
+                found[name] = "program" if status.st_mode & 0o100 else "file"
+                yield name, status
+            else:
+                found[name] = f"link {Path(path).readlink()}" if stat.S_ISLNK(status.st_mode) else "folder"
+
+    for name, _, checksum in of_files(folder, files()):
+        found[name] += f" {checksum}"
     return found
+
+
+def of_files(folder: Path, files: Iterable[tuple[str, os.stat_result]]) -> Iterator[tuple[str, int, str]]:
+    """Yields each file's name, size and checksum."""
+    cache_file, started = _cache_file(folder), time.time_ns()
+    unseen, seen, has_news = _read_cache(cache_file), {}, False
+    for name, status in files:
+        # No program can set the change time, so an edit that keeps the size and the date is seen too.
+        stamp = f"{status.st_size}:{status.st_ino}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+        cached_stamp, _, checksum = (line := str(unseen.pop(name, ""))).partition(" ")
+        if cached_stamp == stamp:
+            seen[name] = line
+        else:
+            checksum = file_hash(f"{folder}/{name}")
+            if _is_settled(status, started):
+                seen[name], has_news = f"{stamp} {checksum}", True
+        yield name, status.st_size, checksum
+    if has_news:
+        # Two images may see different files of one folder.
+        _write_cache(
+            cache_file, seen | {name: line for name, line in unseen.items() if os.path.lexists(f"{folder}/{name}")}
+        )
 
 
 def checksum_of(file: Path) -> str:

@@ -16,7 +16,7 @@ from gpuyard.mistakes.reading import read
 from gpuyard.plan.model import Job, Plan, recipe_of
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.plan.sums import cache_folder
-from gpuyard.preflight import verdicts
+from gpuyard.preflight import data, verdicts
 from gpuyard.preflight.questions import Questions, Seen, look
 from gpuyard.remote.threads import side_by_side
 from gpuyard.spec.job_script import IGNORED_DIRECTIVE
@@ -50,7 +50,7 @@ def preflight(plan: Plan, job: Job, control: JobControl, anew: bool = False) -> 
             _remember(of_the_software, None if errors_in(found) or seen.failure else asdict(seen))
         return [*found, *python_faults.check(reading, seen.minors)]
 
-    parts: list[Callable[[], Iterable[Finding]]] = [request, software]
+    parts: list[Callable[[], Iterable[Finding]]] = [request, software, lambda: list(data.check(job, control))]
     found = [finding for findings in side_by_side(parts, lambda part: part()) for finding in findings]
     ignored = (each for each in (job.script.request.findings if job.script else ()) if each.rule == IGNORED_DIRECTIVE)
     found += [replace(each, severity="error") for each in ignored]
@@ -67,6 +67,7 @@ def _software(job: Job, artifacts: Artifacts) -> object:
     paths = {name: value for name, value in job.env.items() if {"/", "$"} & {*value} or name.startswith("PYTHON")}
     image = artifacts.image_version(recipe) if (recipe := recipe_of(job.image)) else job.spec.image
     keys = job.spec.changed_keys("modules", "venv", "conda", "pythonpath", "hosts")
+    keys |= {"data": [link.id for link in artifacts.data(job)]}
     return [paths, image, keys, job.environment and job.environment.hash, list(map(str, job.mounts)), job.request.queue]
 
 

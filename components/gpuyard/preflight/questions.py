@@ -126,7 +126,15 @@ class Questions:
         keys = {"run": script, "sweep": dict[str, str](), "after": (), "secrets": (), "nodes": 1, "launch": "per-node"}
         spec = job.spec.model_copy(update=blank | keys | {"output": f"$GPUYARD_DIR/{layout.LIVE}"})
         request = replace(job.request, nodes=1, gpus=0, points=1)
-        return replace(job, spec=spec, request=request, mounts=mounts, script=None, one_run=OneRun())
+        return replace(
+            job,
+            spec=spec,
+            request=request,
+            mounts=mounts,
+            script=None,
+            data=tuple(d for d in job.data if not d.spec.stage),
+            one_run=OneRun(),
+        )
 
 
 def look(questions: Questions, scout: Scout) -> Seen:

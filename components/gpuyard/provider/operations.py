@@ -129,7 +129,10 @@ class Operations:
         def warn(text: str) -> None:
             self._engine.Log(engine_pb2.LogRequest(severity=engine_pb2.WARNING, message=text, urn=urn))
 
-        return cast(AnyLifecycle, load(LIFECYCLES[token])(Call(self._connection, name, progress, warn, urn)))
+        def inform(text: str) -> None:
+            self._engine.Log(engine_pb2.LogRequest(severity=engine_pb2.INFO, message=text, urn=urn))
+
+        return cast(AnyLifecycle, load(LIFECYCLES[token])(Call(self._connection, name, progress, warn, urn, inform)))
 
 
 def _state(lifecycle: AnyLifecycle, struct: Struct) -> Any:

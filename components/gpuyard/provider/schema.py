@@ -125,7 +125,7 @@ class FileInputs(Inputs):
 
 
 class ArtifactInputs(Inputs):
-    replaced_by = ("folder",)
+    replaced_by: ClassVar[tuple[str, ...]] = ("folder",)
     host: str
     folder: str
     path: str
@@ -200,6 +200,49 @@ class CodeInputs(ArtifactInputs):
 class LiveCodeInputs(CodeInputs):
     token = "gpuyard:storage:LiveCode"
     version: str
+
+
+class PinState(State):
+    commit: str
+
+
+class PinInputs(Inputs):
+    token = "gpuyard:data:Pin"
+    state = PinState
+    not_compared = ("secrets", "line")
+    name: str
+    repository: str
+    revision: str
+    update: str = ""
+    secrets: dict[str, str] = {}
+    line: dict[str, Any] = {}
+
+
+class DataState(State):
+    version: str
+    """This is a commit, or the checksum of a download or of a folder's files."""
+    place: str
+    size: int
+
+
+class DataSource(Inputs):
+    """These inputs say what data is, on any kind of cluster."""
+
+    state: ClassVar[type[State]] = DataState
+    not_compared = ("secrets", "line", "max_unpacked")
+    name: str
+    keys: dict[str, Any]
+    expected: str = ""
+    commit: str = ""
+    max_unpacked: int | None = None
+    secrets: dict[str, str] = {}
+    """This has the whole `url`, and the `token`."""
+    line: dict[str, Any] = {}
+    store: str = ""
+
+
+class DataInputs(DataSource, ArtifactInputs):
+    token = "gpuyard:storage:Data"
 
 
 class MachineState(FolderState):
@@ -363,6 +406,17 @@ class CodeTidyInputs(NamespaceInputs):
     token = "gpuyard:kubernetes:Tidy"
     keep: list[str] = []
     tidy: bool = True
+
+
+class KubernetesDataInputs(DataSource, NamespaceInputs):
+    token = "gpuyard:kubernetes:Data"
+    replaced_by = ("namespace",)
+    claim: str
+    claim_mib: int | None = None
+    path: str
+    pod: dict[str, Any] = {}
+    """The data is written and looked at from a pod like this."""
+    intact: bool = True
 
 
 class GuardInputs(NamespaceInputs):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import pulumi
 
@@ -26,6 +27,8 @@ class Shared:
     secrets: Mapping[str, str]
     images: dict[str, PushedImage]
     """Each image is added under its name when it is declared."""
+    data: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """This has the `commit` and the `secrets` of each data set that is used."""
     artifacts: Artifacts = field(default_factory=Artifacts)
     taken_names: set[str] = field(default_factory=set)
     """These former names of clusters are in use as aliases. Each can be the alias of one cluster only."""

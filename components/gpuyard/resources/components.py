@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pulumi
 
 IMAGE, JOB, SERVICE, NOTEBOOK = (f"gpuyard:index:{name}" for name in ("Image", "Job", "Service", "Notebook"))
+DATA = "gpuyard:index:Data"
 # A notebook that becomes a service of the same name has the same objects, and must not delete them.
 FORMER_TYPES = {SERVICE: [NOTEBOOK], NOTEBOOK: [SERVICE]}
 

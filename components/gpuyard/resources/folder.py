@@ -7,13 +7,16 @@ from typing import Any
 import pulumi
 
 from gpuyard.execution import layout
+from gpuyard.execution.declaration import declaration_of
 from gpuyard.execution.needs import Artifacts
 from gpuyard.execution.script import Script
 from gpuyard.interfaces.artifact import Artifact
-from gpuyard.plan.model import AnyWorkload, BuiltImage, Plan
+from gpuyard.plan.data import Data
+from gpuyard.plan.model import AnyWorkload, BuiltImage, Job, Plan
 from gpuyard.plan.policy_context import ScriptContext
 from gpuyard.provider import schema
 from gpuyard.resources.cluster import Shared
+from gpuyard.resources.data import stored_with
 from gpuyard.resources.plugin import PluginResource, Provider
 
 
@@ -28,7 +31,7 @@ class Folder:
         # With the host among its inputs, a file is written again when the address changes.
         self.place = {"host": inputs["host"], "folder": self.path, "stack": str(me)}
         self.before_tidying: list[pulumi.Resource] = []
-        self._made: dict[str, pulumi.Resource] = {}
+        self._made: dict[str, PluginResource] = {}
 
     @property
     def plan(self) -> Plan:
@@ -43,6 +46,14 @@ class Folder:
 
     def pushed(self, image: BuiltImage) -> pulumi.Output[str]:
         return self.shared.images[image.name].reference
+
+    def source_of(self, data: Data) -> dict[str, Any]:
+        return self.shared.data[data.name]
+
+    def declaration(self, job: Job) -> pulumi.Input[str]:
+        """This is for a job whose script has been declared."""
+        made = {data.name: self._made[link.id] for data, link in zip(job.data, self.artifacts.data(job), strict=True)}
+        return stored_with(declaration_of(job, self.artifacts), made)
 
     def declare(
         self,
@@ -75,7 +86,7 @@ class Folder:
         needs = self.shared.artifacts.of(workload)
         image = self.artifact(needs.image, workload)
         first = [*image, *self.artifact(needs.code, workload), *self.artifact(needs.venv, workload, image)]
-        first += self.artifact(needs.environment, workload)
+        first += [made for each in (needs.environment, *needs.data) for made in self.artifact(each, workload)]
         if needs.secrets:
             token, own = needs.secrets.resource(workload, self)
             inputs = self.place | {"path": needs.secrets.path, "content": secrets} | own

@@ -20,6 +20,7 @@ from gpuyard.remote.transport import UnreachableError
 from gpuyard.resources import process
 from gpuyard.resources.cluster import ClusterResources, DeclaredJob, Shared
 from gpuyard.resources.components import IMAGE, JOB, NOTEBOOK, SERVICE, component
+from gpuyard.resources.data import declare_source
 from gpuyard.resources.image import PushedImage
 from gpuyard.resources.registries import Registries
 from gpuyard.resources.secrets import read_secrets
@@ -39,6 +40,7 @@ class Program:
 
     calls: list[Call] = field(default_factory=list)
     images: dict[str, pulumi.ComponentResource] = field(default_factory=dict)
+    data: dict[str, pulumi.ComponentResource] = field(default_factory=dict)
     workloads: dict[str, pulumi.ComponentResource] = field(default_factory=dict)
     secrets: dict[str, dict[str, pulumi.Output[str]]] = field(default_factory=dict)
     passwords: dict[str, pulumi.Output[str]] = field(default_factory=dict)
@@ -48,6 +50,7 @@ class Program:
 @dataclass
 class Declared:
     images: dict[str, PushedImage]
+    data: dict[str, dict[str, Any]]
     jobs: dict[str, DeclaredJob] = field(default_factory=dict)
     urls: dict[str, pulumi.Input[str] | None] = field(default_factory=dict)
 
@@ -130,11 +133,14 @@ def _with_secrets(workload: Workload[W], program: Program) -> Workload[W]:
 
 
 def _resources(shared: Shared, clusters: dict[str, ClusterResources], program: Program) -> Declared:
-    plan, declared = shared.plan, Declared(shared.images)
+    plan, declared = shared.plan, Declared(shared.images, shared.data)
     pulled_in = [place for cluster in clusters.values() if (place := cluster.where_runs_pull())]
     for name, image in plan.images.items():
         parent = program.images.get(image.recipe.name) or component(IMAGE, image.name)
         shared.images[name] = PushedImage(image, plan.identity, shared.registries, pulled_in, parent)
+    for name, data in {each.name: each for workload in plan.workloads for each in workload.data}.items():
+        provider = shared.registries.provider if data.spec.huggingface else None
+        shared.data[name] = declare_source(data, shared.secrets, provider, program.data.get(name))
     for job in parents_first(plan.jobs):
         cluster = clusters[job.cluster.name]
         parent = program.workloads.get(job.full_name) or component(JOB, job.full_name, cluster.aliases(job))
@@ -147,7 +153,7 @@ def _resources(shared: Shared, clusters: dict[str, ClusterResources], program: P
     for cluster in clusters.values():
         cluster.finish()
     # A stack file's components are left out: they have no outputs, and each call makes Pulumi write its state.
-    for own in (*program.images.values(), *program.workloads.values()):
+    for own in (*program.images.values(), *program.data.values(), *program.workloads.values()):
         own.register_outputs({})
     return declared
 

@@ -19,6 +19,7 @@ def _needed(plan: Plan, have_passwords: Collection[str]) -> Iterator[tuple[str, 
         for index, name in enumerate(workload.spec.secrets):
             if name not in workload.own_secrets:
                 yield name, workload.origin.at("secrets", index)
+        yield from ((name, data.origin) for data in workload.data for name in data.spec.secrets)
     for registry in plan.registries_in_use():
         if registry.spec.password_secret and registry.name not in have_passwords:
             yield registry.spec.password_secret, registry.origin.at("password_secret")

@@ -29,6 +29,9 @@ def inputs_of(plan: Plan) -> Inputs:
         # What is missing is a finding, and the other side of the change lists it.
         with suppress(GpuyardError, OSError):
             found += [(path, f"the image `{image.name}`") for path in _of_image(image.spec, root)]
+    found += [
+        (local_path(root, each.spec.path), f"the data `{name}`") for name, each in stack.data.items() if each.spec.path
+    ]
     code: set[str] = set()
     entries: list[Entry[Any]] = [*stack.notebooks.values(), *stack.services.values(), *stack.jobs.values()]
     for entry in entries:

@@ -6,7 +6,7 @@ from typing import Literal
 
 WorkloadKind = Literal["job", "service", "notebook"]
 
-BASIC_KEYS = "cluster image gpus cpus memory workdir env env_file code cuda waive secrets mounts"
+BASIC_KEYS = "cluster image gpus cpus memory workdir env env_file code cuda waive secrets mounts data"
 JOB_KEYS = (
     f"{BASIC_KEYS} run args time scratch pythonpath output nodes launch ports array sweep after submit venv conda"
     " max_parallel even_if_failed rehearse clean_env"

@@ -12,6 +12,7 @@ from gpuyard.spec.base import BadValueError, ClusterPath, Env, Line, Lines, Loca
 from gpuyard.spec.capabilities import Capabilities
 from gpuyard.spec.job_script import ScriptRequest
 from gpuyard.spec.limits import Limits, SchedulerKeys, Waivers, Word
+from gpuyard.spec.units import Memory
 from gpuyard.spec.workloads import Notebook
 
 if TYPE_CHECKING:
@@ -24,11 +25,16 @@ C = TypeVar("C", bound="Cluster")
 class Volume(Model):
     claim: Word | None = Field(None, description="An existing PersistentVolumeClaim, on Kubernetes.")
     path: ClusterPath | None = Field(None, description="A folder on the cluster's nodes.")
+    size: Memory | None = Field(
+        None, description="With this, `up` makes the claim, by default under the volume's name."
+    )
+    storage_class: Word | None = Field(None, description="The StorageClass of that claim; by default, the cluster's.")
+    access: Literal["ReadWriteMany", "ReadWriteOnce"] = Field("ReadWriteMany", description="Its access mode.")
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        if (self.claim is None) == (self.path is None):
-            raise BadValueError("a volume is either a claim or a path.", "Give one of `claim` and `path`.")
+        if (self.claim is None and self.size is None) == (self.path is None):
+            raise BadValueError("a volume is either a claim or a path.", "Give one of `claim`, `size` and `path`.")
         return self
 
 
@@ -48,11 +54,19 @@ class Cluster(Limits):
     gpu_types: dict[Line, Word] = Field({}, description="The site's own word for each GPU model.")
     waive: Waivers = Field({}, description="Rules that don't hold for its workloads, each with the reason.")
     env: Env = Field({}, description="Variables for every workload.")
+    data_dir: Line | None = Field(
+        None, description="Where data is kept, which a group can share; on Kubernetes, a volume or a folder in one."
+    )
 
     def as_a(self, model: type[C]) -> C:
         """Narrows the cluster's type, for code that knows its kind."""
         assert isinstance(self, model)
         return self
+
+    def volume(self, name: str) -> Volume:
+        """A claim that `up` makes has the volume's name, unless it is given another."""
+        found = self.volumes[name]
+        return found.model_copy(update={"claim": name}) if found.size and not found.claim else found
 
     @property
     def scheduler_keys(self) -> SchedulerKeys:
@@ -66,6 +80,11 @@ class Cluster(Limits):
     @property
     def lacks_an_address(self) -> bool:
         return bool(self.capabilities.login_key) and not self.addresses
+
+    @property
+    def stages_archives(self) -> bool:
+        """Whether an archive with `stage: node` stays packed until a job starts."""
+        return False
 
     @property
     def runs_sifs(self) -> bool:

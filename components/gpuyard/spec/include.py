@@ -11,7 +11,7 @@ from gpuyard.spec.text_file import from_folder, is_file, shown
 from gpuyard.spec.yaml_file import merged, read_yaml
 
 PREFIX = "gpuyard:"
-SHARED_SECTIONS = ("clusters", "registries", "images", "notebooks", "services", "jobs")
+SHARED_SECTIONS = ("clusters", "registries", "images", "data", "notebooks", "services", "jobs")
 _INCLUDE = f"{PREFIX}include"
 _INCLUDABLE = (*SHARED_SECTIONS, "include")
 

@@ -10,6 +10,7 @@ from gpuyard import shell
 from gpuyard.findings import Finding, InputError, KeyPath, Origin, suggest
 from gpuyard.spec import ceilings, pulumi_config
 from gpuyard.spec.cluster import Cluster
+from gpuyard.spec.data import DataSpec
 from gpuyard.spec.images import REPOSITORY_PART, ImageSpec, Registry
 from gpuyard.spec.include import PREFIX, SHARED_SECTIONS, with_includes
 from gpuyard.spec.project import StackFile
@@ -52,6 +53,7 @@ class Stack:
     clusters: Section[Cluster] = field(default_factory=Section)
     registries: Section[Registry] = field(default_factory=Section)
     images: Section[ImageSpec] = field(default_factory=Section)
+    data: Section[DataSpec] = field(default_factory=Section)
     notebooks: Section[Notebook] = field(default_factory=Section)
     services: Section[Service] = field(default_factory=Section)
     jobs: Section[JobSpec] = field(default_factory=Section)
@@ -85,6 +87,7 @@ def read_stack(file: StackFile, read_cluster: ClusterReader, calls: Sequence[Cal
     stack.default_cluster = reader.default_cluster(stack.clusters.written)
     stack.registries = reader.section("registries", _reads(Registry, "registry"))
     stack.images = reader.section("images", _reads(ImageSpec, "image"), _IMAGE_NAME)
+    stack.data = reader.section("data", _reads(DataSpec, "data"))
     stack.notebooks = reader.section("notebooks", _reads(Notebook, "notebook"))
     stack.services = reader.section("services", _reads(Service, "service"))
     stack.jobs = reader.section("jobs", _reads(JobSpec, "job"))
@@ -123,7 +126,8 @@ class _Reader:
         ours = [PREFIX + section for section in _SECTIONS]
         for key in self.config:
             namespace, _, name = key.lower().rpartition(":")
-            misspelt = name in _SECTIONS and (not namespace or namespace.startswith("gpu"))
+            # An earlier release left a program's own key `data` alone.
+            misspelt = name in _SECTIONS and ((not namespace and name != "data") or namespace.startswith("gpu"))
             if key not in ours and (f"{namespace}:" == PREFIX or misspelt):
                 fix = suggest(name, _SECTIONS).replace("`", f"`{PREFIX}", 1)
                 self.findings.append(self.origin.at(key).error("unknown-key", f"There is no `{key}`.", fix))

@@ -86,6 +86,7 @@ class Workload(Model):
     env: Env = Field({}, description="Variables. `${NAME}` expands on the cluster, and nothing else does.")
     env_file: LocalPaths = Field((), description=".env files on this machine. `env` wins over them.")
     code: LocalPath | None = Field(None, description="A folder of this machine, kept in step. It starts there.")
+    data: Lines = Field((), description="Declared data sets and models, each read-only at `$DATA_<NAME>`.")
     shm_size: Memory | None = Field(None, description="The size of /dev/shm, which counts as memory.")
     cuda: Version | None = Field(None, description="The image's CUDA version, where its name doesn't tell.")
     waive: Waivers = Field({}, description="Rules that don't hold for it, each with the reason.")

@@ -10,6 +10,7 @@ from pydantic_core import core_schema
 from gpuyard import shell, sites
 from gpuyard.spec.base import Model
 from gpuyard.spec.cluster import fields_of_every_kind
+from gpuyard.spec.data import DataSpec
 from gpuyard.spec.forms import NULL, Schema, any_case, either
 from gpuyard.spec.images import ImageSpec, Registry
 from gpuyard.spec.include import PREFIX
@@ -29,6 +30,7 @@ class _Entries(Model):
     clusters: _AnyCluster = Field(description="Where the work runs.")
     registries: Registry = Field(description="Where images are pushed.")
     images: ImageSpec = Field(description="Images to build.")
+    data: DataSpec = Field(description="Data sets and models.")
     notebooks: Notebook = Field(description="Jupyter servers.")
     services: Service = Field(description="Long-running servers.")
     jobs: JobSpec = Field(description="Work that `gpuyard submit` starts.")

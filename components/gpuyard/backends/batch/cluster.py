@@ -141,6 +141,10 @@ class BatchCluster(SchedulerKeys, SshCluster):
         return [self.ssh] if self.ssh else []
 
     @property
+    def stages_archives(self) -> bool:
+        return True
+
+    @property
     def runs_sifs(self) -> bool:
         return runtime_of(self).runs_sifs
 

@@ -9,7 +9,6 @@ import pulumi
 from gpuyard.backends.batch import format_1, script
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.execution import layout
-from gpuyard.execution.declaration import declaration_of
 from gpuyard.execution.tags import run_key
 from gpuyard.execution.version import declared_version
 from gpuyard.plan.model import Job
@@ -42,7 +41,7 @@ class BatchResources(ClusterResources):
                 "folder": folder.path,
                 "job": job.name,
                 "stack": str(job.identity),
-                "declaration": declaration_of(job, self.shared.artifacts).stored(),
+                "declaration": folder.declaration(job),
                 "key": run_key(job.identity, job.name, written),
                 "after": {name: run_key(job.identity, name, written) for name in job.spec.after},
                 **versions(declared_version(job, self.shared.artifacts), former, *parent_runs),

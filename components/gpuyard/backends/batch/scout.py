@@ -28,5 +28,7 @@ class LoginScout(Scout):
         return self.queue.ask(script).text
 
     def inside(self, probe: Job) -> str:
-        text = script.render(probe, self.needs, self.queue.folder, interactive=True, is_scouting=True).text
+        text = script.render(
+            probe, self.needs.only_for(probe), self.queue.folder, interactive=True, is_scouting=True
+        ).text
         return self.queue.ask(f"{shell.LOGIN_SHELL} -c {shell.quote(text)} 2>&1").text

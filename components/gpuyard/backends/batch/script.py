@@ -57,6 +57,7 @@ def _piece_names(job: Job, needs: Needs, interactive: bool) -> tuple[str, ...]:
         "inherit": job.image or extras.has_clean_env(job),
         "tasks": _tasks(job) > 1 or job.spec.mpi,
         "mpi": job.spec.mpi,
+        "data": needs.data,
         "point": settings.has_points(job),
         "scratch": job.spec.scratch,
         "requeue": job.spec.requeue,
@@ -122,6 +123,7 @@ def _functions(job: Job, needs: Needs) -> Iterator[str]:
     queue_modules = cluster.queue_or_cluster(job.request.queue).modules
     modules = cluster.runtime_preamble(spec.modules, queue_modules) if job.image else modules_of(job)
     yield function("load_modules", modules)
+    yield from settings.data(job, needs)
     scratch = [f"export SCRATCHDIR={cluster.scratch.folder('${GPUYARD_LIVE##*/}')}"] if spec.scratch else []
     image = [f"GPUYARD_IMAGE={shell.path(needs.image_location(job))}"] if job.image else []
     yield function("set_paths", [*image, *scratch, f"OUTPUT_DIR={settings.output_folder(job)}"])

@@ -100,6 +100,9 @@ class HostsControl(FolderControl):
                 machine.place, Settings(kind=self.cluster.spec.kind, login=asdict(machine.host)), job, maker
             )
 
+    def places_of(self, workload: AnyWorkload) -> dict[str, Place]:
+        return {machine.name: machine.place for machine in self.hosts.of(workload)}
+
     def scout(self, job: Job) -> HostScout:
         return HostScout(job, self.hosts, self.artifacts.of(job))
 

@@ -12,7 +12,6 @@ from gpuyard.backends.hosts.cluster import HostKeys, HostsCluster
 from gpuyard.backends.hosts.host import Machine, login_of
 from gpuyard.backends.hosts.server_control import probe_of
 from gpuyard.execution import layout
-from gpuyard.execution.declaration import declaration_of
 from gpuyard.execution.in_container import secrets_file
 from gpuyard.execution.servers import TOKEN_VARIABLE, secret_names
 from gpuyard.execution.tags import run_key
@@ -147,7 +146,7 @@ class HostsResources(ClusterResources):
                 "folder": first.path,
                 "job": job.name,
                 "stack": str(job.identity),
-                "declaration": declaration_of(job, self.shared.artifacts).stored(),
+                "declaration": first.declaration(job),
                 **self._versions(job, 0, *parent_runs),
                 "after": {name: run_key(job.identity, name) for name in job.spec.after},
                 "key": run_key(job.identity, job.name),

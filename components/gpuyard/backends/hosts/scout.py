@@ -30,6 +30,6 @@ class HostScout(Scout):
         return self.place.ask(f"GPUYARD_DIR={shell.quote(self.place.folder)}\n{script}").text
 
     def inside(self, probe: Job) -> str:
-        text = script.render(probe, self.needs, self.hosts.facts_of(probe), 0, probe.spec.run).text
+        text = script.render(probe, self.needs.only_for(probe), self.hosts.facts_of(probe), 0, probe.spec.run).text
         path = shell.quote(f"{self.place.folder}/.gpuyard/shell-{secrets.token_hex(6)}.sh")
         return self.place.ask(f"printf %s {shell.quote(text)} >{path} && exec bash {path} 2>&1").text

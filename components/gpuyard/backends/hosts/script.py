@@ -56,9 +56,11 @@ def render(workload: AnyWorkload, needs: Needs, facts: Sequence[Facts], rank: in
         assignments({"rank": rank if peers else 0, "addresses": [peer.address for peer in peers] or ["127.0.0.1"]}),
         *_container_values(workload, needs, facts[rank], rank),
         *(_job_values(workload, job) if job else ()),
+        *settings.data(workload, needs),
         *runtime.settings(workload, needs, facts[rank], rank),
     ]
     names = ["variables", "ranks", "supervise", "host", *["activate"] * bool(needs.environment), "holders", "labels"]
+    names += ["data"] * bool(needs.data)
     names += [*["inherit"] * bool(getattr(spec, "clean_env", False) and not workload.image), "container"]
     if job:
         names += [

@@ -8,15 +8,32 @@ from pathlib import PurePosixPath
 from gpuyard import shell
 from gpuyard.backends.kubernetes import code, container, job_container, names, pod
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
-from gpuyard.findings import Finding, GpuyardError, KeyPath
+from gpuyard.findings import Finding, GpuyardError, KeyPath, suggest
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.plan.faults import Fault, as_errors
 from gpuyard.plan.gpu_models import word_for
 from gpuyard.plan.model import AnyWorkload, ImageFile, Job, Plan, Recipe, Server
+from gpuyard.spec.stack import Entry
 
 # A pod's host name is the job's name with the numbers of its run, its point and its rank.
 _LONGEST_JOB_NAME = 46
 _MOST_POINTS = 1000
+
+
+def _volumes(cluster: Entry[KubernetesCluster]) -> Iterator[Finding]:
+    spec, subject = cluster.spec, f"cluster `{cluster.name}`"
+    claims = [name for name in spec.volumes if spec.volume(name).claim]
+    if spec.data_dir and not (spec.data_dir.partition("/")[0] in claims and ".." not in spec.data_dir):
+        fix = suggest(spec.data_dir, claims, "Or declare one under `volumes`, with a `claim` or a `size`.")
+        yield cluster.origin.at("data_dir").error("unknown-volume", f"{subject}: `data_dir` names no claim.", fix)
+    for name in claims:
+        if spec.volumes[name].size and not re.fullmatch(
+            r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", str(spec.volume(name).claim)
+        ):
+            fix = "Give it a `claim` of lower-case letters, digits and hyphens."
+            yield cluster.origin.at("volumes", name).error(
+                "invalid-name", f"{subject}: no claim can be called so.", fix
+            )
 
 
 def check(plan: Plan) -> Iterator[Finding]:
@@ -35,6 +52,7 @@ def check(plan: Plan) -> Iterator[Finding]:
         for name in (name for name, queue in cluster.spec.queues.items() if queue.directives):
             cause = f"cluster `{cluster.name}`: a queue's `directives` mean nothing on a kubernetes cluster."
             yield cluster.origin.at("queues", name, "directives").error("unsupported", cause, "Remove them.")
+        yield from _volumes(cluster)
     yield from _large_code([*servers, *jobs])
     yield from twice_in_a_namespace([*servers, *jobs], lambda cluster: (cluster.context, cluster.namespace))
 

@@ -75,6 +75,10 @@ class Results(Model):
     )
 
 
+class DataVolume(Results):
+    size: Memory = Field(20480, description="The volume's size: 20GB by default.")
+
+
 class KubernetesCluster(Cluster):
     capabilities = Capabilities(
         title="Kubernetes",
@@ -90,7 +94,7 @@ class KubernetesCluster(Cluster):
             KeyAdvice("scratch output pythonpath", "Remove it. Use `mounts` and `env`."),
             *REFUSED_WITHOUT_A_SCHEDULER,
         ),
-        keys_beside_the_work="context namespace domain ingress storage_class results",
+        keys_beside_the_work="context namespace domain ingress storage_class results data_volume",
         needs_registry=True,
         needs_image=True,
     )
@@ -108,6 +112,9 @@ class KubernetesCluster(Cluster):
     storage_class: Word | None = Field(None, description="The StorageClass of a workload's own volume.")
     fs_group: Whole | None = Field(None, ge=0, description="The group given volumes, for non-root images.")
     results: Results = Field(default_factory=Results, description="The volume that holds jobs' OUTPUT_DIR.")
+    data_volume: DataVolume = Field(
+        default_factory=DataVolume, description="The volume that holds data, without `data_dir`."
+    )
     helper_image: Line | None = Field(
         None, description="A small image with sh, tar and python3, for helper pods; by default, the workload's."
     )

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
-from typing import TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 from gpuyard.backends.kubernetes import (
     code,
@@ -43,7 +44,7 @@ from gpuyard.execution.notes import Notes
 from gpuyard.execution.run import VISIT, Run
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.control import BehindError, JobControl, KeptCode, LogReader, Visit, Write
-from gpuyard.plan.model import BuiltImage, Identity, Job, Plan, PulledImage, Server
+from gpuyard.plan.model import AnyWorkload, BuiltImage, Identity, Job, Plan, PulledImage, Server
 from gpuyard.provider.registry_logins import pull_config
 from gpuyard.remote.transport import UnreachableError
 from gpuyard.spec.cluster import Cluster
@@ -55,6 +56,10 @@ from gpuyard.storage.run_notes import RunNotes
 T = TypeVar("T")
 _PATIENCE_S = 30
 _PREPARED = "/dev/shm/gpuyard-prepared"
+
+if TYPE_CHECKING:
+    from gpuyard.backends.kubernetes.data_control import DataControl
+    from gpuyard.storage.data.store import Store
 
 
 class KubernetesJobs(JobControl):
@@ -141,7 +146,33 @@ class KubernetesJobs(JobControl):
         assert isinstance(image, PulledImage)
         return str(image.reference)
 
+    @cached_property
+    def _data(self) -> "DataControl":
+        from gpuyard.backends.kubernetes.data_control import DataControl
+
+        return DataControl(self._spec, self.identity, self._runs, self.artifacts)
+
+    @contextmanager
+    def data_stores(self, workload: AnyWorkload) -> "Iterator[dict[str, Store]]":
+        with self._data.store() as store:
+            yield {self.cluster.name: store}
+
+    def data_versions(self, job: Job) -> dict[str, str]:
+        return self._data.versions(job)
+
     def provide(self, job: Job, maker: Maker) -> None:
+        self._provide_objects(job, maker)
+        if job.data:
+            self._data.provide(job, self._known_now(job), maker)
+
+    def _known_now(self, job: Job) -> objects.Known:
+        known = replace(
+            objects.stand_ins(job, self.artifacts), image=self._images[self._image_key(job)], namespace=None
+        )
+        has_no_login = known.pull_config and self._missing([f"secret/{names.pull_secret_name(job)}"])
+        return replace(known, pull_config=None) if has_no_login else known
+
+    def _provide_objects(self, job: Job, maker: Maker) -> None:
         key, known, image = self._image_key(job), objects.stand_ins(job, self.artifacts), job.image
         assert isinstance(image, BuiltImage | PulledImage)
         if key not in self._images:
@@ -180,12 +211,7 @@ class KubernetesJobs(JobControl):
     def submit(self, job: Job, launch: Launch) -> str:
         if not launch.is_own:
             return self._runs.submit(self._confirmed.get(job.name) or self._cron_job(job), launch)
-        known = replace(
-            objects.stand_ins(job, self.artifacts), image=self._images[self._image_key(job)], namespace=None
-        )
-        if known.pull_config and self._missing([f"secret/{names.pull_secret_name(job)}"]):
-            known = replace(known, pull_config=None)
-        if known.code:
+        if (known := self._known_now(job)).code:
             archive = code.pack(self.artifacts.tree(job).folder, job.root, self.artifacts.code_version(job))
             with suppress(AlreadyExistsError):
                 self._kubectl.create(code.config_map(known.code, self._runs.stack_label, archive))
@@ -200,6 +226,9 @@ class KubernetesJobs(JobControl):
         # A registry that needs no login has no Secret.
         for gone in self._missing([address for address in needed if not address.endswith(".pull")]):
             raise GpuyardError(f"{run.name}@{run.id} can't be repeated: its {gone} is gone.", anew)
+        for name, each in launch.declaration.data.items():
+            if each["link"][-12:] not in self._data.noted():
+                raise GpuyardError(f"{run.name}@{run.id} can't be repeated: its data `{name}` is gone.", anew)
         if not maker.pinned(image := pod_of(cron_job)["containers"][0]["image"]):
             raise GpuyardError(f"{run.name}@{run.id} can't be repeated: its image ({image}) is gone.", anew)
         return self._runs.submit(cron_job, launch)
@@ -303,11 +332,17 @@ class KubernetesJobs(JobControl):
         if not dry_run:
             store.remove(found.free)
         place = f"{self.cluster.name}:"
-        return [place + name for name in found.free], [place + name for name in found.held]
+        return [place + name for name in (*found.free, *self._data.clean(dry_run))], [
+            place + name for name in found.held
+        ]
 
 
 def _claims(job: Job) -> list[str]:
-    return [f"persistentvolumeclaim/{mount.volume.claim}" for mount in job.mounts if mount.volume.claim]
+    return [
+        f"persistentvolumeclaim/{mount.volume.claim}"
+        for mount in job.mounts
+        if mount.volume.claim and not mount.volume.size
+    ]
 
 
 def _alone(job: Job, pod: KubernetesObject) -> KubernetesObject:

@@ -96,7 +96,12 @@ def pod_of(job: Job, known: Known) -> Manifest:
 
 def every_object(job: Job, known: Known, versions: Mapping[str, str] | None = None) -> list[Manifest]:
     volume = [results_claim(job, known.namespace)] if job_container.uses_results_volume(job) else []
-    return [*volume, *supports(job, known).values(), cron_job(job, known, versions or {})]
+    return [
+        *volume,
+        *objects.made_claims(job, known.namespace),
+        *supports(job, known).values(),
+        cron_job(job, known, versions or {}),
+    ]
 
 
 def offline_yaml(job: Job, artifacts: Artifacts) -> str:

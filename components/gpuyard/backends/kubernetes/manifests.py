@@ -62,7 +62,8 @@ def _pod(server: Server, known: Known) -> Manifest:
 
 
 def every_object(server: Server, known: Known) -> list[Manifest]:
-    return [*supports(server, known).values(), deployment(server, known), *entrances(server, known).values()]
+    claims = objects.made_claims(server, known.namespace)
+    return [*claims, *supports(server, known).values(), deployment(server, known), *entrances(server, known).values()]
 
 
 def offline_yaml(server: Server, artifacts: Artifacts) -> str:

@@ -50,6 +50,10 @@ def results_name(identity: Identity) -> str:
     return f"results.{short_hash(str(identity))[:6]}"
 
 
+def data_name(identity: Identity) -> str:
+    return f"data.{short_hash(str(identity))[:6]}"
+
+
 def claim_name(server: Server) -> str:
     assert server.spec.storage
     return server.identity.prefixed(server.spec.storage.of or server.name)

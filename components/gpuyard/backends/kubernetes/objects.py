@@ -1,12 +1,12 @@
 """What the manifests of every workload share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
-from gpuyard.backends.kubernetes import code, container, names
+from gpuyard.backends.kubernetes import code, container, data, names
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.execution.needs import Artifacts
 from gpuyard.execution.servers import secret_names
@@ -28,6 +28,8 @@ class Known:
     """This is the content of the pull secret, if one is to be made."""
     code: str | None = None
     """This is the name of the ConfigMap that holds the code."""
+    data: Sequence[str] = ()
+    """This has the path of each data set's link."""
 
 
 def registry_of(workload: AnyWorkload) -> Registry | None:
@@ -46,6 +48,7 @@ def stand_ins(workload: AnyWorkload, artifacts: Artifacts) -> Known:
         secrets=dict.fromkeys(secret_names(workload), "<secret>"),
         pull_config="<secret>" if registry and not registry.pull_secret else None,
         code=code.name_of(workload, artifacts),
+        data=[link.path for link in artifacts.data(workload)],
     )
 
 
@@ -81,6 +84,20 @@ def claim(size_mib: int, storage_class: str | None, access: str) -> Manifest:
     size = {"requests": {"storage": container.quantity(size_mib)}}
     spec = {"accessModes": [access], "storageClassName": storage_class, "resources": size}
     return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "spec": spec}
+
+
+def made_claims(workload: AnyWorkload, namespace: str | None) -> list[Manifest]:
+    """These belong to the stack, since several workloads may mount one."""
+    labels, default = (
+        names.stack_labels(names.stack_label(workload.identity)),
+        workload.on(KubernetesCluster).storage_class,
+    )
+    return [
+        for_pulumi(
+            str(each.claim), namespace, labels, claim(each.size or 0, each.storage_class or default, each.access)
+        )
+        for each in data.volumes_to_make(workload)
+    ]
 
 
 def right(verbs: str, group: str, resource: str, of: Iterable[str]) -> Manifest:

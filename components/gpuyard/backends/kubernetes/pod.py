@@ -1,11 +1,13 @@
 """What the pods of servers and of jobs share: the choice of node, the pull secret and the volumes."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
 
-from gpuyard.backends.kubernetes import code, container, names
+from gpuyard.backends.kubernetes import code, container, data, names
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.objects import Known, Manifest, registry_of
+from gpuyard.plan.data import IN_A_CONTAINER
 from gpuyard.plan.gpu_models import word_for
 from gpuyard.plan.gpu_types import site_word
 from gpuyard.plan.model import AnyWorkload
@@ -48,7 +50,10 @@ def spec(
     """`preparation` is the script of an init container, which has the same variables and volumes."""
     cluster, has_gpus = workload.on(KubernetesCluster), bool(workload.request.gpus)
     volumes, mounts = _volumes(workload, known, own)
-    main = main | {"volumeMounts": mounts}
+    is_staging = [mount["mountPath"].startswith(data.STAGED) for mount in mounts]
+    main = main | {"volumeMounts": [mount for mount, staging in zip(mounts, is_staging, strict=True) if not staging]}
+    first = [_stager(workload, main, list(compress(mounts, is_staging)))] if any(is_staging) else []
+    first += [_init_container(workload, main, preparation)] if preparation else []
     registry = registry_of(workload)
     own_pull_secret = names.pull_secret_name(workload) if known.pull_config is not None else None
     return {
@@ -66,7 +71,7 @@ def spec(
         "imagePullSecrets": [{"name": (registry.pull_secret if registry else None) or own_pull_secret}],
         # A shell that is process 1 ignores SIGTERM, and the GPU is held for as long as this.
         "terminationGracePeriodSeconds": GRACE_S,
-        "initContainers": [_init_container(workload, main, preparation)] if preparation else None,
+        "initContainers": first or None,
         "containers": [main],
         "volumes": volumes,
     }
@@ -81,6 +86,26 @@ def _init_container(workload: AnyWorkload, main: Mapping[str, object], script: s
     }
 
 
+def _stager(workload: AnyWorkload, main: Mapping[str, object], mounts: list[Manifest]) -> Manifest:
+    """This copies data with `stage: node` to the node's disk. Its folders are writable, so that they can be removed."""
+    copy = f"""cd {data.STAGED}
+for n in from/*; do cp -R "$n/." "to/${{n#*/}}"; done
+find to -mindepth 2 -type d -exec chmod u+w {{}} +"""
+    return _init_container(workload, main, copy) | {"name": "stage", "env": [NO_GPUS], "volumeMounts": mounts}
+
+
+def _data(workload: AnyWorkload, known: Known) -> Iterator[Attached]:
+    home = data.home_of(workload.on(KubernetesCluster), workload.identity)
+    for number, (each, link) in enumerate(zip(workload.data, known.data, strict=False)):
+        stored = Attached(claimed(home.claim), f"{IN_A_CONTAINER}/{each.place}", f"{home.folder}{link}/files", True)
+        if each.spec.stage:
+            disk: Manifest = {"name": f"staged-{number}", "emptyDir": {}}
+            yield replace(stored, target=f"{data.STAGED}/from/{number}")
+            yield Attached(disk, f"{data.STAGED}/to/{number}")
+            stored = replace(stored, source=disk, subfolder="")
+        yield stored
+
+
 def _volumes(workload: AnyWorkload, known: Known, own: Sequence[Attached]) -> tuple[list[Manifest], list[Manifest]]:
     # The default /dev/shm of 64 MB kills PyTorch's data loaders.
     limit = container.quantity(workload.spec.shm_size) if workload.spec.shm_size else None
@@ -88,7 +113,7 @@ def _volumes(workload: AnyWorkload, known: Known, own: Sequence[Attached]) -> tu
     mounts: list[Manifest] = [{"name": "shm", "mountPath": "/dev/shm"}]
     attached = [Attached({"emptyDir": {}}, OWN_FOLDER)] if known.code or workload.request.kind == "job" else []
     attached += [Attached({"configMap": {"name": known.code}}, code.PACKED)] if known.code else []
-    attached += own
+    attached += [*own, *_data(workload, known)] if workload.data else own
     for mount in workload.mounts:
         if mount.volume.claim:
             attached.append(Attached(claimed(mount.volume.claim), mount.target, mount.subfolder, mount.read_only))
@@ -97,9 +122,13 @@ def _volumes(workload: AnyWorkload, known: Known, own: Sequence[Attached]) -> tu
             attached.append(Attached({"hostPath": source}, mount.target, read_only=mount.read_only))
     for each in attached:
         # A pod that lists one claim twice never starts.
-        volume = next((volume for volume in volumes if each.source.items() <= volume.items()), None)
+        volume = next((volume for volume in volumes if _is_of(volume, each.source)), None)
         if volume is None:
             volumes.append(volume := {"name": f"volume-{len(volumes)}", **each.source})
         options = {"readOnly": each.read_only or None, "subPath": each.subfolder or None}
         mounts.append({"name": volume["name"], "mountPath": each.target, **options})
     return volumes, mounts
+
+
+def _is_of(volume: Manifest, source: Manifest) -> bool:
+    return source.items() <= volume.items() and ("name" in source or not volume["name"].startswith("staged-"))

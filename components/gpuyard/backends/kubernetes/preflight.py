@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gpuyard.backends.kubernetes import names, ownership
+from gpuyard.backends.kubernetes import data, names, ownership
+from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject, selector_text
 from gpuyard.backends.kubernetes.objects import Manifest
 from gpuyard.backends.kubernetes.quantities import parse_quantity
@@ -80,10 +81,16 @@ def _unchangeable(workload: AnyWorkload, claim: KubernetesObject, wanted: Manife
 
 
 def _unused_claims(kubectl: Kubectl, plan: Plan, origin: Origin, claims: list[KubernetesObject]) -> Iterator[Finding]:
+    here = (*plan.jobs_on(KubernetesCluster), *plan.servers_on(KubernetesCluster))
     used = {names.claim_name(server) for server in plan.servers if server.spec.storage}
     used |= {mount.volume.claim for workload in plan.workloads for mount in workload.mounts if mount.volume.claim}
+    used |= {volume.claim for workload in here for volume in data.volumes_to_make(workload) if volume.claim}
     for claim in claims:
-        if (name := claim["metadata"]["name"]) not in (*used, names.results_name(plan.identity)):
+        if (name := claim["metadata"]["name"]) not in (
+            *used,
+            names.results_name(plan.identity),
+            names.data_name(plan.identity),
+        ):
             former = name.removeprefix(plan.identity.prefixed(""))
             cause = f"The volume `{name}` keeps the files of a workload that is no longer in the stack."
             fix = (

@@ -80,7 +80,9 @@ class PodScout(Scout):
                 )
 
     def inside(self, probe: Job) -> str:
-        like = self._pod(replace(probe, spec=probe.spec.model_copy(update={"output": self.job.spec.output})))
+        like = self._pod(
+            replace(probe, data=self.job.data, spec=probe.spec.model_copy(update={"output": self.job.spec.output}))
+        )
         pod, own = run_manifests.helper_pod(like, None, ["/bin/sh", "-c", temporary_pods.STAY]), like["containers"][0]
         pod["containers"][0]["env"] += [each for each in own["env"] if "value" in each]
         pod["containers"][0]["volumeMounts"], pod["volumes"] = own.get("volumeMounts", []), like.get("volumes", [])

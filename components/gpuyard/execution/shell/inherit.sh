@@ -54,6 +54,7 @@ gpuyard_drop_tools() {
 # gpuyard_follow_paths TARGET... adds to gpuyard_more_binds the user's folders and the certificates that variables name,
 # unless they meet one of these mounts. For any other path it adds shell to gpuyard_first_inside, which drops the
 # variable if the container doesn't have that path.
+# shellcheck disable=SC2031
 gpuyard_follow_paths() {
     local name path target unsure=''
     for name in $(compgen -e); do

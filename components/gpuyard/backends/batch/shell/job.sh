@@ -12,6 +12,7 @@ gpuyard_run_task() {
     gpuyard_export_ranks "$1" "${gpuyard_per_gpu:+$2}"
     cd "$OUTPUT_DIR" || return
     [ -z "${gpuyard_scratch:-}" ] || gpuyard_use_scratch
+    [ -z "${gpuyard_has_data:-}" ] || gpuyard_stage_data || return
     [ -z "${gpuyard_restarts:-}" ] || gpuyard_start_messenger
     (($1 == 0 || $2 > 0)) || gpuyard_sample_this_node "$1"
     gpuyard_start_container

@@ -40,6 +40,7 @@ gpuyard_try_world() {
     gpuyard_export_ranks "$1" "${gpuyard_per_gpu:+$2}"
     cd "$OUTPUT_DIR" || return
     [ -z "${gpuyard_scratch:-}" ] || mkdir -p "$SCRATCHDIR/tmp"
+    gpuyard_has_data=
     export GPUYARD_PROGRAM=${gpuyard_run%%[[:space:]]*}
     gpuyard_run=$gpuyard_ask_world
     gpuyard_start_container

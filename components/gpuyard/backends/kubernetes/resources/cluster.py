@@ -28,7 +28,7 @@ from gpuyard.backends.kubernetes.resources.server import declare_server
 from gpuyard.findings import Finding
 from gpuyard.plan.left_out import left_out
 from gpuyard.plan.model import AnyWorkload, Job, Server
-from gpuyard.provider.schema import ApiServerInputs, CodeTidyInputs, JobNamespace
+from gpuyard.provider.schema import ApiServerInputs, CodeTidyInputs, JobNamespace, KubernetesDataInputs
 from gpuyard.resources.cluster import ClusterResources, DeclaredJob, Shared
 from gpuyard.resources.plugin import PluginResource, Provider
 from gpuyard.spec.cluster import Cluster
@@ -50,6 +50,8 @@ class KubernetesResources(ClusterResources):
         self.seen = preflight.Survey()
         self.users_of_code: list[pulumi.Resource] = []
         self._workloads = shared.plan.workloads_of(self.name)
+        self._claims: dict[str, pulumi.Resource] = {}
+        self._data: dict[str, PluginResource] = {}
         self._results: pulumi.Resource | None = None
 
     def where_runs_pull(self) -> JobNamespace:
@@ -73,6 +75,30 @@ class KubernetesResources(ClusterResources):
         if self._results is None:
             self._results = self.declare(self.name, job_manifests.results_claim(job, self.namespace), self._renamed())
         return self._results
+
+    def claims(self, workload: AnyWorkload) -> list[pulumi.Resource]:
+        wanted = {each["metadata"]["name"]: each for each in objects.made_claims(workload, self.namespace)}
+        for name in wanted.keys() - self._claims.keys():
+            aliases = [pulumi.Alias(name=f"{name}@{former}") for former in self._former_names]
+            self._claims[name] = self.declare(
+                f"{name}@{self.name}", wanted[name], pulumi.ResourceOptions(aliases=aliases)
+            )
+        return [self._claims[name] for name in wanted]
+
+    def data(self, workload: AnyWorkload, known: Known, after: Sequence[pulumi.Resource]) -> dict[str, PluginResource]:
+        """Each data set is declared once, and filled from a pod like that of the first workload that has it."""
+        for each, link in zip(workload.data, self.shared.artifacts.data(workload), strict=True):
+            if each.name not in self._data:
+                from gpuyard.backends.kubernetes.data_pods import inputs_for
+
+                inputs = (
+                    inputs_for(each, workload, known, self.shared.artifacts) | self.shared.data[each.name] | self.place
+                )
+                options = pulumi.ResourceOptions(provider=self.provider, depends_on=[self.api_server, *after])
+                self._data[each.name] = PluginResource(
+                    f"{link.name}@{self.name}", KubernetesDataInputs, inputs, options
+                )
+        return {each.name: self._data[each.name] for each in workload.data}
 
     def survey(self) -> list[Finding]:
         plan = self.shared.plan

@@ -11,6 +11,7 @@ from gpuyard.execution.declaration import declaration_of
 from gpuyard.plan.model import Job
 from gpuyard.provider import schema
 from gpuyard.resources.cluster import DeclaredJob, versions
+from gpuyard.resources.data import stored_with
 
 if TYPE_CHECKING:
     from gpuyard.backends.kubernetes.resources.cluster import KubernetesResources
@@ -29,7 +30,7 @@ def declare_job(
     if job.spec.submit != "on-change":
         return DeclaredJob(None, None)
     former = format_1.job_version(job, cluster.shared.artifacts.of_format_1)
-    made = declaration_of(job, cluster.shared.artifacts).stored()
+    made = stored_with(declaration_of(job, cluster.shared.artifacts), objects.data)
     inputs = {
         "job": job.name,
         "cron_job": name,

@@ -24,6 +24,7 @@ class WorkloadObjects:
     def __init__(self, workload: AnyWorkload, cluster: "KubernetesResources", parent: pulumi.Resource) -> None:
         self._workload, self._cluster, self._parent = workload, cluster, parent
         self._deletable: list[str] = []
+        self.data: dict[str, PluginResource] = {}
         self._made: list[pulumi.Resource] = []
         self.image, artifacts = self._image(), cluster.shared.artifacts
         is_new = workload.request.kind != "job" and code.name_of(workload, artifacts) not in cluster.seen.code
@@ -36,6 +37,7 @@ class WorkloadObjects:
             secrets={name: self._secret(name) for name in secret_names(workload)},
             pull_config=cluster.shared.registries.pull_config(workload.image),
             code=code.name_of(workload, artifacts),
+            data=[link.path for link in artifacts.data(workload)],
         )
         if self.known.code:
             version = artifacts.code_version(workload)
@@ -66,8 +68,10 @@ class WorkloadObjects:
         made = {}
         for role, manifest in manifests.items():
             name = self._workload.full_name + ".pull" * (role == "pull")
-            needs = [*self._made, *after] if role == "main" else []
+            needs = [*self._made, *after, *self._cluster.claims(self._workload)] if role == "main" else []
             if role == "main":
+                self.data = self._cluster.data(self._workload, self.known, needs)
+                needs = [*needs, *self.data.values()]
                 manifest["metadata"]["annotations"] |= annotations_for_policies(self._workload)
             made[role] = self._cluster.declare(
                 name, manifest, pulumi.ResourceOptions(parent=self._parent, depends_on=needs)

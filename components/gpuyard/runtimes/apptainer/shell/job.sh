@@ -16,15 +16,17 @@ gpuyard_shield_image() {
     done
 }
 
-gpuyard_bind() { gpuyard_binds+=(--bind "$1:$2${3:+:$3}") gpuyard_targets+=("$2"); }
+gpuyard_bind() { gpuyard_binds+=(--bind "$1:$2${3:+:$3}") gpuyard_bound+=("$2"); }
 
+# shellcheck disable=SC2030
 gpuyard_in_container() (
-    gpuyard_binds=() gpuyard_more_binds=() gpuyard_targets=()
+    gpuyard_binds=() gpuyard_more_binds=() gpuyard_bound=()
     gpuyard_each_mount gpuyard_bind
     [ -z "${gpuyard_parents:-}" ] || gpuyard_each_parent gpuyard_bind
+    [ -z "${gpuyard_has_data:-}" ] || gpuyard_each_data gpuyard_bind
     gpuyard_drop_login
     gpuyard_drop_tools
-    gpuyard_follow_paths "${gpuyard_targets[@]}"
+    gpuyard_follow_paths "${gpuyard_bound[@]}"
     PATH=$GPUYARD_LIVE/bin:$PATH exec "$GPUYARD_RUNTIME" exec ${gpuyard_gpu_flag:+"--$gpuyard_gpu_flag"} "$@" "${gpuyard_more_binds[@]}" "${gpuyard_binds[@]}" \
         "$GPUYARD_IMAGE" /bin/sh -c "${gpuyard_first_inside:-}$gpuyard_inside" "$gpuyard_environment$gpuyard_run"
 )

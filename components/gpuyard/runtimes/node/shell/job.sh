@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 
-gpuyard_prepare_runtime() { [ -z "${gpuyard_env:-}" ] || gpuyard_activate "$gpuyard_env"; }
+gpuyard_prepare_runtime() {
+    [ -z "${gpuyard_has_data:-}" ] || gpuyard_link_data "$GPUYARD_LIVE/data"
+    [ -z "${gpuyard_env:-}" ] || gpuyard_activate "$gpuyard_env"
+}
 
 gpuyard_in_container() (
     gpuyard_drop_login

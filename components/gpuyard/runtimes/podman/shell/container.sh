@@ -55,7 +55,8 @@ create_container() (
     [ -z "${gpuyard_run_id:-}" ] || gpuyard_options+=(--volume "$GPUYARD_LIVE:/run/gpuyard" --env GPUYARD_LIVE=/run/gpuyard)
     [ -z "${gpuyard_sampled:-}" ] || gpuyard_options+=(--env "GPUYARD_SAMPLED=$gpuyard_sampled")
     # shellcheck disable=SC2317,SC2329 # It is called by its name.
-    add_volume() { gpuyard_options+=(--volume "$1:$2"); }
+    add_volume() { gpuyard_options+=(--volume "$1:$2${3:+:$3}"); }
+    [ -z "${gpuyard_has_data:-}" ] || gpuyard_each_data add_volume
     [ -z "${gpuyard_parents:-}" ] || gpuyard_each_parent add_volume
     gpuyard_add_options
     if [ -z "${gpuyard_run:-}" ]; then

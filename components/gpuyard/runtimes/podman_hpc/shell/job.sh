@@ -29,6 +29,7 @@ gpuyard_in_container() {
     gpuyard_volume "$HOME" "$HOME"
     gpuyard_each_mount gpuyard_volume
     [ -z "${gpuyard_parents:-}" ] || gpuyard_each_parent gpuyard_volume
+    [ -z "${gpuyard_has_data:-}" ] || gpuyard_each_data gpuyard_volume
     local gpuyard_options=(
         # In a rootless container root is you. As process 1, the command would ignore the scheduler's signals.
         --user=0:0 --group-add=keep-groups --security-opt=label=disable --network=host --ipc=host --pid=host --uts=host

@@ -2,7 +2,10 @@
 # These stand in for a container runtime's commands.
 [ -z "${gpuyard_clean_env:-}" ] || gpuyard_note_login
 
-prepare_runtime() { [ -z "${gpuyard_env:-}" ] || gpuyard_activate "$gpuyard_env"; }
+prepare_runtime() {
+    [ -z "${gpuyard_has_data:-}" ] || gpuyard_link_data "$GPUYARD_DIR/.gpuyard/views/${gpuyard_tag%.*}" || return
+    [ -z "${gpuyard_env:-}" ] || gpuyard_activate "$gpuyard_env"
+}
 
 # create_container NAME reserves GPUs that no other run of yours has. Until it can, it prints why not, with status 75.
 create_container() (

@@ -1,0 +1,1 @@
+"""A data set or a model on a cluster."""
