@@ -1,10 +1,18 @@
-# Checks and previews each stack that a merge request touches. docs/pull-requests.md has the set-up.
+# Checks and previews each stack that a merge request touches. gpuyard's docs/pull-requests.md has the set-up.
 .gpuyard:
   image: python:3.11
   interruptible: true
   timeout: 45m
   variables:
     GIT_DEPTH: "0"
+    # What pip installs: a wheel in this repository, or git+ and a URL.
+    GPUYARD_SOURCE: "."
+  before_script:
+    - command -v kubectl || { apt-get update -qq && apt-get install -qq kubernetes-client; }
+    - command -v pulumi || curl -fsSL https://get.pulumi.com | sh
+    - python -m venv .venv
+    - .venv/bin/pip install --quiet "${GPUYARD_SOURCE:?Say where gpuyard is to be installed from.}"
+    - export PATH="$PWD/.venv/bin:$PATH:$HOME/.pulumi/bin"
   artifacts:
     when: always
     expose_as: gpuyard review
@@ -20,14 +28,9 @@ gpuyard:
   environment:
     name: gpuyard-preview
     action: verify
-  before_script:
-    - apt-get update -qq && apt-get install -qq kubernetes-client
-    - curl -fsSL https://get.pulumi.com | sh
-    - export PATH="$HOME/.pulumi/bin:$PATH"
-    - python -m venv .venv && .venv/bin/pip install --quiet -e .
   script:
     - >-
-      .venv/bin/gpuyard review --base "${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
+      gpuyard review --strict --base "${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
       --out gpuyard-review.md --code-quality gl-code-quality-report.json
   # It runs after errors too.
   after_script:
@@ -37,11 +40,9 @@ gpuyard-fork:
   extends: .gpuyard
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID != $CI_MERGE_REQUEST_PROJECT_ID
-  before_script:
-    - python -m venv .venv && .venv/bin/pip install --quiet -e .
   script:
     - >-
-      .venv/bin/gpuyard review --base "${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
+      gpuyard review --strict --base "${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}"
       --out gpuyard-review.md --code-quality gl-code-quality-report.json --fork
   after_script:
     - cat gpuyard-review.md

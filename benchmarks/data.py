@@ -54,7 +54,7 @@ def many(place: Bench) -> Iterator[Row]:
     chance, times = random.Random(0), []
     for count in (10_000, 100_000):
         project = _project(place, f"data-{count}")
-        empty = project.up("unchanged")
+        empty = project.up("6 unchanged")
         for n in range(count):
             (file := project.folder / f"set/{n // 500}/{n}.jpg").parent.mkdir(exist_ok=True)
             file.write_bytes(chance.randbytes(2000))
@@ -64,6 +64,6 @@ def many(place: Bench) -> Iterator[Row]:
             what = "100,000 files of data"
             yield Row(f"`up` of {what}", times[1], "the better of rsync and tar", _by_hand(place, project), 1.25)
             yield Row("", times[1], "10,000 files", times[0], 10)
-            yield Row(f"{what}: `up`, nothing to change", project.up("unchanged"), "without the data", empty, 2)
+            yield Row(f"{what}: `up`, nothing to change", project.up("7 unchanged"), "without the data", empty, 2)
             yield Row(f"{what}: our largest process", memory.peak_mb, "the limit", 300, 1, "MB")
         _remove(project)

@@ -1,10 +1,14 @@
-# Checks and previews each stack that a pull request touches. docs/pull-requests.md has the set-up.
+# Checks and previews each stack that a pull request touches. gpuyard's docs/pull-requests.md has the set-up.
 name: gpuyard
 
 on: pull_request
 
 permissions:
   contents: read
+
+env:
+  # What pip installs: a wheel in this repository, or git+ and a URL.
+  GPUYARD_SOURCE: "."
 
 concurrency:
   group: gpuyard-${{ github.event.pull_request.number }}
@@ -27,7 +31,9 @@ jobs:
         with:
           pulumi-version: ^3
       - name: Install gpuyard
-        run: python -m venv .venv && .venv/bin/pip install --quiet -e .
+        run: |
+          python -m venv .venv && .venv/bin/pip install --quiet "${GPUYARD_SOURCE:?Say where gpuyard is to be installed from.}"
+          echo "$PWD/.venv/bin" >>"$GITHUB_PATH"
       - name: Review
         if: github.event.pull_request.head.repo.full_name == github.repository
         env:
@@ -40,10 +46,10 @@ jobs:
           GPUYARD_CI_KNOWN_HOSTS: ${{ secrets.GPUYARD_CI_KNOWN_HOSTS }}
           GPUYARD_CI_SSH_CONFIG: ${{ secrets.GPUYARD_CI_SSH_CONFIG }}
           GPUYARD_CI_KUBECONFIG: ${{ secrets.GPUYARD_CI_KUBECONFIG }}
-        run: .venv/bin/gpuyard review --base "origin/$GITHUB_BASE_REF" --github --out "$RUNNER_TEMP/comment.md"
+        run: gpuyard review --strict --base "origin/$GITHUB_BASE_REF" --github --out "$RUNNER_TEMP/comment.md"
       - name: Review a fork, with no secrets
         if: github.event.pull_request.head.repo.full_name != github.repository
-        run: .venv/bin/gpuyard review --base "origin/$GITHUB_BASE_REF" --github --out "$RUNNER_TEMP/comment.md" --fork
+        run: gpuyard review --strict --base "origin/$GITHUB_BASE_REF" --github --out "$RUNNER_TEMP/comment.md" --fork
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}
         with:
@@ -68,7 +74,9 @@ jobs:
         with:
           python-version: "3.11"
       - name: Install gpuyard
-        run: python -m venv .venv && .venv/bin/pip install --quiet -e .
+        run: |
+          python -m venv .venv && .venv/bin/pip install --quiet "${GPUYARD_SOURCE:?Say where gpuyard is to be installed from.}"
+          echo "$PWD/.venv/bin" >>"$GITHUB_PATH"
       - uses: actions/download-artifact@v4
         with:
           name: comment
@@ -76,4 +84,4 @@ jobs:
       - name: Comment
         env:
           GPUYARD_COMMENT_TOKEN: ${{ github.token }}
-        run: .venv/bin/gpuyard comment "$RUNNER_TEMP/comment.md"
+        run: gpuyard comment "$RUNNER_TEMP/comment.md"

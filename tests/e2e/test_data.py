@@ -135,7 +135,9 @@ def test_a_queued_run_keeps_its_version_and_clean_takes_only_what_nothing_uses(s
     assert stack.gpuyard("logs", "-f", f"read@{held}", *slurm).stdout == "5,4 first one one\n"
     assert stack.gpuyard("run", "read", *slurm).stdout == "5,4 second two two\n"
     stack.up()
-    assert stack.gpuyard("rerun", f"read@{held}", *slurm).stdout == "5,4 first one one\n"
+    again = stack.gpuyard("rerun", f"read@{held}", *slurm, "--detach").stdout.strip()
+    ssh(f"scontrol release {again}")
+    assert stack.gpuyard("logs", "-f", f"read@{again}", *slurm).stdout == "5,4 first one one\n"
     eventually(
         lambda: (
             len(
@@ -191,7 +193,7 @@ def test_a_real_model_loads_by_its_name_on_a_node_with_no_network(project, folde
     project.declare(
         clusters={"c": {"kind": "slurm", "ssh": "gpuyard-lab", "dir": folder}},
         data={"model": {"huggingface": name, "include": "tokenizer.json"}},
-        jobs={"j": {"data": "model", "venv": "tokenizers", "code": "src", "time": "5m", "run": "python a.py"}},
+        jobs={"j": {"data": "model", "venv": "tokenizers<1", "code": "src", "time": "5m", "run": "python a.py"}},
     )
     project.up()
     assert project.gpuyard("run", "j").stdout.startswith("['[CLS]', 'a', 'queue', '[SEP]'")

@@ -170,10 +170,10 @@ def test_a_fork_runs_nothing_that_has_a_secret_and_gets_all_but_the_preview(runn
     done = runner.github(credentials, source="stranger/gpu")
     assert {name: step.returncode for name, step in done.items()} == {"Review a fork, with no secrets": 0}
     script, after, _, findings = runner.gitlab(credentials, source="2")
-    assert (script.returncode, len(findings), runner.forge.bodies()) == (0, 1, [])
+    assert (script.returncode, len(findings), runner.forge.bodies()) == (0, 2, [])
     for comment in ((runner.temp / "summary.md").read_text(), after.stdout):
         assert_what_needs_no_cluster(comment)
-        assert "- The preview, with the policy pack. The change comes from a fork" in comment
+        assert "- The preview. The change comes from a fork" in comment
 
 
 @pytest.mark.parametrize(
@@ -193,9 +193,9 @@ def test_a_cluster_out_of_reach_is_left_out_and_fails_nothing(runner, credential
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         done = runner.review(credentials | {"GPUYARD_CI_SSH_CONFIG": _ssh_config(closed.getsockname()[1])})
-    assert done.returncode == 0, done.said
+    assert (done.returncode, "Warning `not-checked`" in done.stdout) == (0, True), done.said
     assert_what_needs_no_cluster(done.stdout)
-    assert re.search(r"^- The preview, with the policy pack\. \S+ does not answer", done.stdout, re.M)
+    assert re.search(r"^- The preview\. \S+ does not answer", done.stdout, re.M)
 
 
 def test_what_only_the_pack_refuses_fails_the_job_and_is_still_posted(runner, credentials):

@@ -44,7 +44,8 @@ def tags(repository):
 
 
 def through_ingress(host, path="/", **options):
-    return requests.get(f"http://127.0.0.1:8080{path}", headers={"Host": host}, allow_redirects=False, **options)
+    headers = {"Host": host} | options.pop("headers", {})
+    return requests.get(f"http://127.0.0.1:8080{path}", headers=headers, allow_redirects=False, **options)
 
 
 def eventually(probe, seconds=60, pause=None):

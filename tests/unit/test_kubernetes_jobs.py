@@ -69,7 +69,7 @@ def test_the_profiles_queue_is_kueues_and_a_held_run_is_in_none(rendered):
     assert not run_manifests.needs_gate(cron_job, has_live_parents=False)
     free, held = (run_manifests.points(cron_job, 1, held, LAUNCH, [])[0] for held in (False, True))
     assert (free["metadata"]["labels"][QUEUE], "suspend" in free["spec"]) == ("team", False)
-    assert (QUEUE in held["metadata"]["labels"], held["spec"]["suspend"]) == (False, True)
+    assert (held["metadata"]["labels"][QUEUE], held["spec"]["suspend"]) == (pod_agent.HELD, True)
     assert run_manifests.needs_gate(rendered("run: x, nodes: 2, array: 2")["CronJob"], has_live_parents=False)
 
 
@@ -85,7 +85,7 @@ def test_a_gate_may_touch_its_own_run_only_and_has_no_gpu_or_secret(rendered):
     cron_job = rendered("run: x, gpus: 8, secrets: [TOKEN]", "helper_image: 'python:3-slim'")["CronJob"]
     (own,) = run_manifests.points(cron_job, 2, True, LAUNCH, [])
     own["metadata"] |= {"uid": "u", "namespace": "n"}
-    _, role, _, gate = run_manifests.gate(cron_job, [own], {"prepare@1": ["prepare-run1"]}, False)
+    _, role, _, gate = run_manifests.gate(cron_job, [own], {"prepare@1": ["prepare-run1"]}, False, "", None)
     assert [(rule["verbs"], rule["resourceNames"]) for rule in role["rules"]] == [
         (["get", "patch"], ["train-run2"]),
         (["get"], ["prepare-run1"]),
@@ -95,13 +95,14 @@ def test_a_gate_may_touch_its_own_run_only_and_has_no_gpu_or_secret(rendered):
     assert "TOKEN" not in str(waiter["env"])
 
 
-def test_code_over_the_limit_is_refused_with_its_largest_file(one_server, tmp_path):
+def test_only_code_that_no_config_map_holds_needs_a_volume(rendered, tmp_path):
     (tmp_path / "src").mkdir()
     (tmp_path / "src/zeros").write_bytes(bytes(1_500_000))
-    assert one_server("run: x, code: src", section="jobs").findings == []
+    assert "/gpuyard/pieces" not in str(
+        pod_of(rendered("run: x, code: src")["CronJob"])["containers"][0]["volumeMounts"]
+    )
     (tmp_path / "src/weights.pt").write_bytes(os.urandom(1_600_000))
-    (found,) = one_server("run: x, code: src", section="jobs").findings
-    assert (found.line, "over 1 MiB" in found.message, "weights.pt" in found.fix) == (5, True, True)
+    assert "/gpuyard/pieces" in str(pod_of(rendered("run: x, code: src")["CronJob"])["containers"][0]["volumeMounts"])
 
 
 def test_one_workload_twice_in_a_namespace_is_refused(plan_of):

@@ -73,6 +73,18 @@ OTHER = {
     "time": "2h",
     "venv": "numpy",
     "workdir": "/start",
+    "node_selector": {"zone": "a"},
+    "tolerations": [{"key": "spot"}],
+    "priority_class": "low",
+    "service_account": "worker",
+    "labels": {"team": "a"},
+    "annotations": {"note": "a"},
+    "env_from": "theirs",
+    "secret_files": {"theirs": "/keys"},
+    "pod": {"hostname": "a"},
+    "schedule": "@daily",
+    "host": "api.example.org",
+    "token": True,
 }
 # `gpuyard open`, `gpuyard run` and the rules read these from the plan.
 FOR_THE_COMMANDS = {"ports", "rehearse", "cuda", "waive"}
@@ -124,6 +136,7 @@ def test_each_key(kind, section, tmp_path, monkeypatch):
         # Only a submission has to wait.
         along = {"submit": "on-change"} if key in ("after", "even_if_failed") else {}
         along |= {"even_if_failed": {"after": "earlier"}, "max_parallel": {"array": 5}}.get(key, {})
+        along |= {"public": True} if key == "host" else {}
         before = planned(kind, section, along) if along else plain
         plan = planned(kind, section, along | {key: False if is_default else OTHER[key]})
         if plan.findings:

@@ -358,3 +358,21 @@ def test_the_packs_profile_is_never_a_file_of_the_project(judged, tmp_path):
 def test_what_cannot_be_read_is_refused(judged, resource, site):
     (found,) = judged(resource, site=site)
     assert (found.severity, found.text.startswith("The rules can't be applied to it")) == ("error", True)
+
+
+def test_the_projects_profile_holds_in_the_pack_for_what_is_written_by_hand(judged, tmp_path):
+    rules = {
+        "allowed_registries": "nvcr.io",
+        "required_keys": "time",
+        "forbidden": ["host_mounts", "unguarded_services"],
+    }
+    profile = {"value": [{"kind": "kubernetes", "without_gpus": {"cpus": 1}, **rules}]}
+    (tmp_path / "Pulumi.yaml").write_text(json.dumps({"name": "gpuyard", "config": {"gpuyard:profile": profile}}))
+    job = made("Job", box({"cpu": 2}), pod={"volumes": [{"name": "a", "hostPath": {"path": "/a"}}]})
+    assert rules_in(judged(job)) == errors("allowed-registry", "host-mount", "required-key", "without-gpus")
+    route = Resource(
+        "kubernetes:networking.k8s.io/v1:Ingress", "in", {"spec": {"defaultBackend": {"service": {"name": "web"}}}}
+    )
+    for env, expected in (([], ["unguarded-service"]), ([{"name": "GPUYARD_TOKEN"}], [])):
+        server = made("Deployment", box(image="nvcr.io/a:1", env=env), metadata={"name": "web"})
+        assert rules_in(judged(route, server)) == errors(*expected)

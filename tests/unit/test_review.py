@@ -182,7 +182,9 @@ def test_a_changed_context_names_its_image(repository):
 
 def test_an_env_file_that_git_ignores_is_left_out_and_one_that_is_just_missing_is_an_error(repository):
     repository.commit({".gitignore": ".env\n", "stacks/Pulumi.plain.yaml": stack("image: /a.sif, env_file: .env")})
+    shutil.rmtree("policies")
     comment = review("--timeout", 5)
+    assert "edits the policy pack that judges it" in comment
     assert ("- The variables of `.env`." in comment, "This runner has no `.env`." in comment) == (True, True)
     repository.commit({".env": "A=1\n", "policies/new.py": ""})
     assert "Unchanged: `c/train.sh`" in review()
@@ -230,10 +232,10 @@ def pulumi(repository, tmp_path, monkeypatch):
     return install
 
 
-def test_a_stack_with_nothing_deployed_is_not_previewed(pulumi, tmp_path):
-    pulumi([{"custom": False}], f"touch {tmp_path}/previewed")
+def test_a_stack_with_nothing_deployed_is_previewed_only_offline(pulumi, tmp_path):
+    pulumi([{"custom": False}], f'echo "$GPUYARD_OFFLINE_PREVIEW $KUBECONFIG" >>{tmp_path}/previews')
     assert "Nothing of it is deployed." in review("--timeout", 60)
-    assert not (tmp_path / "previewed").exists()
+    assert set((tmp_path / "previews").read_text().splitlines()) == {"1 /dev/null"}
 
 
 @pytest.mark.skipif(not Path("/proc").is_dir(), reason="plugins are found through /proc")
@@ -247,3 +249,55 @@ def test_a_preview_that_hangs_is_ended_with_its_plugins_and_left_out(pulumi, tmp
 def test_a_preview_that_fails_for_no_known_reason_is_an_error(pulumi):
     pulumi([{"custom": True}], "echo 'error: out of cheese' >&2; exit 255")
     assert "`pulumi preview` failed: out of cheese" in review("--timeout", 60, status=1)
+
+
+GROUP = "kind: kubernetes\ndomain: a.org\ngpus_per_user: 2\ncharging: {unit: EUR, per_gpu_hour: 3}\n"
+
+
+def member(cluster="", service="gpus: 1", time="10m"):
+    return f"""config:
+  gpuyard:clusters:
+    c: {{site: group.yaml, {cluster}}}
+  gpuyard:services:
+    llm: {{image: "a:1", run: x, {service}}}
+  gpuyard:jobs:
+    train: {{image: "a:1", run: x, time: {time}}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("change", "words", "status"),
+    [
+        ({"stacks/Pulumi.m.yaml": member("gpus_per_user: 8")}, "cluster `c` is raised: `gpus_per_user: 2 -> 8`", 1),
+        ({"group.yaml": GROUP.replace("gpus_per_user: 2", "")}, "`gpus_per_user: 2 -> none`", 1),
+        ({"stacks/Pulumi.m.yaml": member("unconfirmed: '*'")}, "`unconfirmed: none -> *`", 1),
+        (
+            {"stacks/Pulumi.new.yaml": member("gpus_per_user: 8")},
+            "overrides its site's profile: `gpus_per_user: 2 -> 8`",
+            1,
+        ),
+        ({"stacks/Pulumi.m.yaml": member("waive: {quota: why not}")}, "now waives `quota`: why not", 1),
+        ({"stacks/Pulumi.m.yaml": member(service="public: true")}, "`llm` becomes public, with nothing to guard it", 0),
+        ({"stacks/Pulumi.m.yaml": member("gpus_per_user: 1")}, None, 0),
+    ],
+)
+def test_what_gives_way_comes_first_and_fails_a_strict_review(repository, change, words, status):
+    repository.commit({"group.yaml": GROUP, "stacks/Pulumi.m.yaml": member(), "policies/__main__.py": None})
+    Path("policies").rmdir()
+    repository.commit(change)
+    first, _, rest = review("--offline", "--strict", status=status).partition("**Findings**")
+    assert (words in first) if words else "Limits and exposure" not in first + rest
+
+
+def test_it_leads_with_gpus_keys_and_the_hourly_cost(repository):
+    repository.commit({"group.yaml": GROUP, "stacks/Pulumi.m.yaml": member()})
+    repository.commit({"stacks/Pulumi.m.yaml": member(service="gpus: 2", time="20m")})
+    comment = review("--offline", "--strict", status=1)
+    parts = [
+        "**GPUs held:** **1 -> 2** by notebooks and services.",
+        "`not-checked` at `stacks/Pulumi.m.yaml`: The policy pack did not run.",
+        "- `jobs.train`: `time: 10m -> 20m`",
+        "| `llm@c` | 3.00 EUR | 6.00 EUR | +3.00 EUR |",
+        "<details><summary><code>c/llm.yaml",
+    ]
+    assert sorted(parts, key=comment.index) == parts

@@ -67,6 +67,10 @@ class Amounts(TypedDict, total=False):
     cpus: float | str | None
     memory: str | None
 
+class WithoutGpus(TypedDict, total=False):
+    cpus: float | str | None
+    memory: str | None
+
 class Volume(TypedDict, total=False):
     claim: str | None
     path: str | None
@@ -173,6 +177,12 @@ class ClusterKeys(TypedDict, total=False):
     charging: Charging | None
     budget: float | None
     budget_period: str | None
+    allowed_registries: str | Sequence[str]
+    required_keys: Literal["time", "idle_timeout"] | Sequence[Literal["time", "idle_timeout"]]
+    default_time: str | None
+    default_idle_timeout: str | None
+    forbidden: Literal["host_mounts", "unguarded_services"] | Sequence[Literal["host_mounts", "unguarded_services"]]
+    without_gpus: WithoutGpus | None
     unconfirmed: str | Sequence[str]
     kind: Literal["slurm", "pbs", "kubernetes", "podman", "ssh", "local"]
     site: str | PathLike[str] | None
@@ -230,6 +240,7 @@ class ClusterKeys(TypedDict, total=False):
     results: Results
     data_volume: DataVolume
     helper_image: str | None
+    enforce: bool
     hosts: str | HostKeys | Sequence[str | HostKeys]
 
 class RegistryKeys(TypedDict, total=False):
@@ -288,6 +299,10 @@ class Requeue(TypedDict, total=False):
     warn_before: str
     signal: Literal["USR1", "USR2", "TERM"]
 
+class Schedule(TypedDict, total=False):
+    cron: Required[str]
+    time_zone: str
+
 class JobKeys(TypedDict, total=False):
     time: str | None
     queue: str | None
@@ -304,6 +319,15 @@ class JobKeys(TypedDict, total=False):
     output: str | None
     mail: str | Mail | None
     directives: Mapping[str, str | int | float]
+    node_selector: Mapping[str, str | int | float]
+    tolerations: Sequence[Toleration]
+    priority_class: str | None
+    service_account: str | None
+    labels: Mapping[str, str | int | float]
+    annotations: Mapping[str, str | int | float]
+    env_from: str | Sequence[str]
+    secret_files: Mapping[str, str]
+    pod: dict[str, Any]
     hosts: str | Sequence[str]
     gpus: int | str
     cpus: float | str | None
@@ -330,6 +354,7 @@ class JobKeys(TypedDict, total=False):
     even_if_failed: bool
     rehearse: str | None
     requeue: int | Requeue | None
+    schedule: str | Schedule | None
     submit: Literal["manual", "on-change"]
 
 class Storage(TypedDict, total=False):
@@ -337,6 +362,15 @@ class Storage(TypedDict, total=False):
     of: str | None
 
 class ServiceKeys(TypedDict, total=False):
+    node_selector: Mapping[str, str | int | float]
+    tolerations: Sequence[Toleration]
+    priority_class: str | None
+    service_account: str | None
+    labels: Mapping[str, str | int | float]
+    annotations: Mapping[str, str | int | float]
+    env_from: str | Sequence[str]
+    secret_files: Mapping[str, str]
+    pod: dict[str, Any]
     hosts: str | Sequence[str]
     gpus: int | str
     cpus: float | str | None
@@ -359,6 +393,8 @@ class ServiceKeys(TypedDict, total=False):
     ready: str | None
     replicas: int
     public: bool
+    host: str | None
+    token: bool
 
 class NotebookKeys(TypedDict, total=False):
     time: str | None
@@ -376,6 +412,15 @@ class NotebookKeys(TypedDict, total=False):
     output: str | None
     mail: str | Mail | None
     directives: Mapping[str, str | int | float]
+    node_selector: Mapping[str, str | int | float]
+    tolerations: Sequence[Toleration]
+    priority_class: str | None
+    service_account: str | None
+    labels: Mapping[str, str | int | float]
+    annotations: Mapping[str, str | int | float]
+    env_from: str | Sequence[str]
+    secret_files: Mapping[str, str]
+    pod: dict[str, Any]
     hosts: str | Sequence[str]
     gpus: int | str
     cpus: float | str | None

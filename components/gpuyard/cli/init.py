@@ -28,6 +28,12 @@ if TYPE_CHECKING:
 else:
     KindChoice = StrEnum("KindChoice", {kind: kind for kind in kinds.KINDS})
 
+
+class Forge(StrEnum):
+    github = "github"
+    gitlab = "gitlab"
+
+
 _INSTALL = "The Pulumi CLI is missing. Install it in ~/.pulumi/bin?"
 
 
@@ -45,6 +51,7 @@ def init(
     stack: Annotated[
         str | None, typer.Option("--stack", "-s", help="By default, `dev`.", autocompletion=completion.stack_names)
     ] = None,
+    ci: Annotated[Forge | None, typer.Option(help="Also write the file with which it reviews pull requests.")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing, as without a terminal.")] = False,
     discover: Annotated[bool, typer.Option("--discover", help="Log in to --ssh, and write its profile.")] = False,
     install_pulumi: Annotated[bool, typer.Option("--install-pulumi", help="If it is missing, into ~/.pulumi.")] = False,
@@ -77,7 +84,15 @@ def init(
     elif answers != Answers():
         cause = f"{shown(target.stack.path)} is there already, and no file is ever replaced."
         raise GpuyardError(cause, "Edit it, or add another stack with `--stack NAME`.")
-    print(next_steps.report(target, first, project.make(target, first, pulumi), pulumi))
+    outcome = project.make(target, first, pulumi)
+    if ci:
+        from gpuyard.start.ci import write
+
+        print(
+            textwrap.fill(write(ci.value, target.stack.root), 80, break_long_words=False, break_on_hyphens=False),
+            end="\n\n",
+        )
+    print(next_steps.report(target, first, outcome, pulumi))
 
 
 def _discovered(answers: "Answers", root: Path) -> "Answers":

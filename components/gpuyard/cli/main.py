@@ -26,6 +26,7 @@ COMMANDS = {
     "rerun": "run.rerun",
     "submit": "runs.submit",
     "status": "status.status",
+    "top": "top.top",
     "logs": "runs.logs",
     "why": "why.why",
     "cancel": "runs.cancel",

@@ -19,7 +19,7 @@ from gpuyard.spec.cluster import Cluster
 
 # The rules and the commands read the first of these. The rest count through what they lead to, as `env_file` does.
 _NOT_THE_WORK = (
-    "waive cuda submit max_parallel rehearse ports ready"
+    "waive cuda submit max_parallel rehearse ports ready schedule"
     " start_timeout cluster hosts replicas storage env env_file mounts code"
 )
 

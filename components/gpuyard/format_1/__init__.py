@@ -4,13 +4,14 @@ Nothing of them reaches a cluster. Each back end's format_1.py renders a workloa
 still the one that the first release deployed.
 """
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpuyard import shell
 from gpuyard.execution import layout
-from gpuyard.plan.model import AnyWorkload
+from gpuyard.plan.model import AnyWorkload, W, Workload
 
 if TYPE_CHECKING:
     import jinja2
@@ -32,6 +33,13 @@ def could_declare(workload: AnyWorkload) -> bool:
     ):
         return False
     return bool(spec.image and not getattr(spec, "conda", None) and getattr(spec, "launch", "") != "plain")
+
+
+def as_first_planned(workload: Workload[W]) -> Workload[W]:
+    """The first release filled in a job with at least one CPU."""
+    request = workload.request
+    is_less = request.kind == "job" and workload.spec.cpus is None and (request.cpus or 1) < 1
+    return replace(workload, request=replace(request, cpus=1)) if is_less else workload
 
 
 def supervisor() -> str:

@@ -36,6 +36,10 @@ class Backend(ABC):
     def render(self, workload: AnyWorkload, artifacts: Artifacts) -> dict[str, str]:
         """The workload's scripts or manifests by file name, with stand-ins for what only the cluster knows."""
 
+    def render_cluster(self, cluster: Entry[Cluster], identity: Identity) -> dict[str, str]:
+        """The same for what belongs to no workload."""
+        return {}
+
     @abstractmethod
     def resources(self, cluster: Entry[Cluster], shared: Shared) -> ClusterResources: ...
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from gpuyard.execution.needs import Artifacts
     from gpuyard.execution.run import Run
     from gpuyard.interfaces.scout import Scout
-    from gpuyard.plan.model import AnyWorkload, Identity, Job, Plan, Server
+    from gpuyard.plan.model import AnyWorkload, Identity, Job, Plan, Request, Server
     from gpuyard.spec.cluster import Cluster
     from gpuyard.spec.stack import Entry
     from gpuyard.storage.data.store import Store
@@ -49,6 +49,20 @@ class KeptCode:
 
     sums: Mapping[str, str]
     read: Callable[[Collection[str]], Mapping[str, bytes]]
+
+
+@dataclass(frozen=True)
+class Holder:
+    """Anyone's workload on a cluster."""
+
+    owner: str | None
+    name: str
+    state: str
+    request: Request
+    age_s: int | None = None
+    """This is how long it has been running."""
+    idle_s: int | None = None
+    where: str | None = None
 
 
 class LogReader(ABC):
@@ -170,6 +184,10 @@ class JobControl(ABC):
     @abstractmethod
     def clean(self, plan: Plan, cache: bool, dry_run: bool) -> tuple[list[str], list[str]]:
         """Returns what was removed, and what a live run holds."""
+
+    @abstractmethod
+    def holders(self, plan: Plan) -> list[Holder]:
+        """Lists everyone's live workloads in the namespace, on the hosts or in the account."""
 
     def stop_notebook(self, run: Run) -> None:
         """Ends a notebook that is a job, so that it shows as stopped."""

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from gpuyard.doctor.check import Check
     from gpuyard.execution.run import QueueEntry
     from gpuyard.importer.draft import Dialect
+    from gpuyard.interfaces.control import Holder
     from gpuyard.interfaces.scout import Outlook
     from gpuyard.plan.model import Job, Plan
     from gpuyard.spec.cluster import Cluster
@@ -72,6 +73,14 @@ class Scheduler(ABC):
 
     @abstractmethod
     def read_live(self, text: str) -> list[QueueEntry]: ...
+
+    def holders_query(self, accounts: Sequence[str], cluster: Cluster) -> str:
+        """Shell that lists everyone's live jobs in these accounts, or with none in any."""
+        raise GpuyardError(f"A {cluster.kind} cluster can't list other people's jobs.", "Use `gpuyard status`.")
+
+    def read_holders(self, text: str) -> list[Holder]:
+        """A request's `queue` is the scheduler's name for it."""
+        return []
 
     def history_query(self, ids: Sequence[str]) -> str:
         """Shell that prints what is remembered of finished jobs, which may be nothing."""

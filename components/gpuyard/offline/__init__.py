@@ -36,7 +36,12 @@ def valid_plan(file: StackFile) -> Plan:
 def render_offline(plan: Plan) -> dict[str, str]:
     """Returns texts by relative path. Secrets, and values that only a cluster knows, are marked placeholders."""
     artifacts = Artifacts()
-    return {
+    of_clusters = {
+        f"{cluster.name}/{name}": text
+        for cluster in plan.stack.clusters.values()
+        for name, text in backend_of(cluster.spec.kind).render_cluster(cluster, plan.identity).items()
+    }
+    return of_clusters | {
         f"{workload.cluster.name}/{name}": text
         for workload in plan.workloads
         for name, text in backend_of(workload.cluster.spec.kind).render(workload, artifacts).items()

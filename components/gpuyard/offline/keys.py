@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gpuyard import kinds
 from gpuyard.findings import Finding
 from gpuyard.plan.model import AnyWorkload
-from gpuyard.spec.capabilities import fix_among
+from gpuyard.spec.capabilities import IGNORED_WITHOUT_PODS, fix_among
 from gpuyard.spec.cluster import model_of
 
 
@@ -21,7 +21,7 @@ def check(workload: AnyWorkload) -> Iterator[Finding]:
     written = workload.script.overridden if workload.script else (workload.notebook or workload.spec).model_fields_set
     for key in sorted(written - {*capabilities.honoured[kind].split()}):
         origin, subject = workload.origin.at(key), f"{workload.subject}: `{key}`"
-        if fix_if_ignored := fix_among(capabilities.ignored, kind, key):
+        if fix_if_ignored := fix_among((*capabilities.ignored, IGNORED_WITHOUT_PODS), kind, key):
             yield origin.warning("unsupported", f"{subject} has no effect on a {cluster.kind} cluster.", fix_if_ignored)
         else:
             fix = fix_among(capabilities.refused, kind, key) or "Remove it."

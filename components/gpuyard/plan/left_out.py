@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 LEFT_OUT_VARIABLE = "GPUYARD_LEFT_OUT"
 """Names the clusters to leave out. They are not contacted, but still declared, or Pulumi would delete them."""
+OFFLINE_VARIABLE = "GPUYARD_OFFLINE_PREVIEW"
 # Images in a registry, and the pins of models, belong to no single cluster, so they are always targets.
 _SHARED = ("**::gpuyard:index:Image**", "**::gpuyard:index:Data**")
 
@@ -23,3 +24,8 @@ def left_out() -> list[str]:
 
 def how_to_go_on(cluster: str = "CLUSTER") -> str:
     return f"`gpuyard up --without {cluster}` converges the other clusters."
+
+
+def is_offline() -> bool:
+    """A review previews a stack this way for the policy pack alone, with no cluster, state or secret."""
+    return bool(os.environ.get(OFFLINE_VARIABLE))

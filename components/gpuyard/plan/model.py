@@ -30,9 +30,11 @@ class Identity:
     owner: str | None = None
     fingerprint: str = field(default="", compare=False)
     """Tells this stack from someone else's of the same name."""
+    first_name: str | None = None
+    """A stack that was renamed goes on under this name on its clusters."""
 
     def __str__(self) -> str:
-        return "/".join(filter(None, (self.owner, self.project, self.stack)))
+        return "/".join(filter(None, (self.owner, self.project, self.first_name or self.stack)))
 
     def prefixed(self, name: str) -> str:
         return f"{self.owner}-{name}" if self.owner else name
@@ -62,6 +64,9 @@ class Request:
     image: str | None = None
     """What its image is or is built on: a reference, or a SIF's path."""
     cuda: str | None = None
+    other_images: Sequence[str] = ()
+    lacks: Sequence[str] = ()
+    """These are among `time`, `idle_timeout` and `token`, which a group may require of it."""
 
 
 @dataclass(frozen=True)
@@ -214,6 +219,11 @@ class Workload(Generic[W]):
     @property
     def shown_name(self) -> str:
         return self.full_name if self.spec.cluster[1:] else self.name
+
+    @property
+    def whole_request(self) -> Request:
+        """This is what the rules judge and the price counts."""
+        return self.cluster.spec.beyond_the_request(self.request, self.spec) if self.spec.pod else self.request
 
     def on(self, model: type[C]) -> C:
         return self.cluster.spec.as_a(model)

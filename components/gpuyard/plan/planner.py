@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 from gpuyard import shell, sites
 from gpuyard.findings import Finding, InputError, Origin, suggest
 from gpuyard.plan import data, images, requests
+from gpuyard.plan.binding import bind
 from gpuyard.plan.environment import Environment, environment_of, keys_of, project_folders
 from gpuyard.plan.fingerprint import fingerprint_of
 from gpuyard.plan.job_script import with_script
@@ -31,8 +32,8 @@ W = TypeVar("W", bound=workloads.Workload)
 def make_plan(file: StackFile, calls: Sequence[Call] | None = None) -> Plan:
     """Collects faults instead of raising them. The plan can be rendered only if its findings hold no error."""
     stack = read_stack(file, sites.read_cluster, calls)
-    identity = Identity(file.project, file.name, stack.owner, fingerprint_of(file.path))
-    plan = Plan(stack, identity, findings=list(stack.findings))
+    identity = Identity(file.project, file.name, stack.owner, fingerprint_of(file.path), stack.renamed_from)
+    plan = Plan(stack, identity, findings=[*stack.findings, *bind(stack)])
     for cluster in stack.clusters.values():
         if cluster.spec.registry:
             with _collecting_findings(plan):
@@ -94,6 +95,7 @@ def planned(plan: Plan, entry: Entry[W], kind: WorkloadKind, cluster: Entry[Clus
     if isinstance(spec, workloads.JobSpec) and spec.script is not None:
         with_keys, origin, script = with_script(spec, origin, cluster.spec, root, subject)
         spec = cast(W, with_keys)
+    spec = _with_defaults(spec, kind, cluster.spec)
     environment = _environment(plan, spec, origin)
     image = _image(plan, spec, cluster, environment, origin, subject)
     if cluster.spec.capabilities.honours(kind, "pythonpath") and isinstance(spec, Scheduled):
@@ -133,6 +135,18 @@ def planned(plan: Plan, entry: Entry[W], kind: WorkloadKind, cluster: Entry[Clus
         environment=environment,
         script=script,
     )
+
+
+def _with_defaults(spec: W, kind: WorkloadKind, cluster: Cluster) -> W:
+    # Only a JupyterLab that gpuyard starts is watched for being idle.
+    is_watched = spec.run is None and spec.args is None
+    defaults = {"time": cluster.default_time, "idle_timeout": is_watched and cluster.default_idle_timeout}
+    given = {
+        key: value
+        for key, value in defaults.items()
+        if value and cluster.capabilities.honours(kind, key) and getattr(spec, key) is None
+    }
+    return spec.model_copy(update=given) if given else spec
 
 
 def _environment(plan: Plan, spec: workloads.Workload, origin: Origin) -> Environment | None:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from gpuyard.plan.gpu_models import gpus_in, insufficient_gpus, may_have, most_memory
 from gpuyard.plan.model import Job, Request
-from gpuyard.spec.limits import Limits, Queue
+from gpuyard.spec.limits import Limits, Queue, SchedulerKeys
 from gpuyard.spec.units import whole_if_possible
 
 Amount = Literal["time", "nodes", "gpus", "cpus", "memory", "gpu_memory"]
@@ -84,7 +84,10 @@ def ratio_excesses(request: Request, limits: Limits) -> list[Excess]:
     found = []
     if ratio.cpus and request.cpus:
         share = whole_if_possible(ratio.cpus * request.gpus)
-        if request.cpus > max(share, 1) or (ratio.rule == "exact" and request.cpus < share):
+        # A scheduler gives no less than one CPU.
+        if request.cpus > max(share, isinstance(limits, SchedulerKeys)) or (
+            ratio.rule == "exact" and request.cpus < share
+        ):
             found.append(Excess("cpus", request.cpus, share, "cpus" if request.cpus > share else "rule"))
     if ratio.memory and request.memory_mib and request.memory_mib > ratio.memory * request.gpus:
         found.append(Excess("memory", request.memory_mib, ratio.memory * request.gpus, "memory"))
@@ -107,7 +110,8 @@ def _filled(request: Request, limits: Limits) -> Request:
             cpus = whole_if_possible(ratio.cpus * request.gpus)
             if ratio.rule != "exact" and node.cpus and cpus > node.cpus:
                 cpus = node.cpus // request.gpus * request.gpus or node.cpus
-            if request.kind == "job" or limits.queues:
+            may_be_a_fraction = not isinstance(limits, SchedulerKeys) and (cpus < 1 or ratio.rule == "exact")
+            if (request.kind == "job" or limits.queues) and not may_be_a_fraction:
                 cpus = max(1, math.floor(cpus))
         if memory is None and ratio.memory:
             memory = min(ratio.memory * request.gpus, node.memory or ratio.memory * request.gpus)

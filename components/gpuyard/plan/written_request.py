@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from gpuyard.plan.base_images import base_of, full_reference
-from gpuyard.plan.model import ImageFile, ImageSource, Mount, Plan, PulledImage, Request, recipe_of
+from gpuyard.plan.model import BuiltImage, ImageFile, ImageSource, Mount, Plan, PulledImage, Request, recipe_of
 from gpuyard.spec import workloads
 from gpuyard.spec.capabilities import WorkloadKind
 from gpuyard.spec.cluster import Cluster
@@ -40,6 +40,11 @@ def request_of(
         "gpu_servers": not job and spec.gpus.count,
         "sleeping_jobs": job and ends_in_sleep(spec.run or " ".join(spec.args or ())),
     }
+    lacks = {
+        "time": capabilities.honours(kind, "time") and not scheduled.time,
+        "idle_timeout": isinstance(spec, workloads.Notebook) and not spec.idle_timeout,
+        "token": isinstance(spec, workloads.Service) and spec.public and not spec.token,
+    }
     base, cuda = _base_and_cuda(plan, image)
     return Request(
         kind=kind,
@@ -59,6 +64,8 @@ def request_of(
         mounts=[mount.path for mount in mounts if mount.volume.path],
         image=base,
         cuda=spec.cuda or cuda,
+        other_images=[image.repository] if isinstance(image, BuiltImage) else [],
+        lacks=[key for key, is_lacking in lacks.items() if is_lacking],
     )
 
 

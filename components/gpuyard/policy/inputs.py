@@ -2,16 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from types import MappingProxyType
 from typing import Any
 
 from pulumi_policy.proxy import UnknownValueError
 
+from gpuyard.backends.kubernetes.pod_spec import UNKNOWN, Properties
 from gpuyard.spec.units import whole_if_possible
-
-Properties = Mapping[str, Any]
-UNKNOWN: Properties = MappingProxyType({})
-"""Stands for a value that only `up` learns. It is false and empty, so most readers need no special case."""
 
 
 @dataclass(frozen=True)
@@ -35,15 +31,3 @@ def _item(holder: Any, key: object) -> Any:
         return plain(holder[key])
     except UnknownValueError:
         return UNKNOWN
-
-
-def below(props: Properties, *keys: str) -> Any:
-    """Follows the keys. A missing value is an empty mapping, and anything below an unknown one is unknown."""
-    found: Any = props
-    for key in keys:
-        if found is UNKNOWN:
-            break
-        if not isinstance(found, Mapping):
-            raise ValueError(f"what holds `{key}` should be a mapping")
-        found = {} if found.get(key) is None else found[key]
-    return found

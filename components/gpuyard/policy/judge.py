@@ -5,13 +5,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from gpuyard.backends.kubernetes.names import CLUSTER_LABEL
+from gpuyard.backends.kubernetes.pod_spec import below
 from gpuyard.findings import GpuyardError, Severity
 from gpuyard.policy import pods, scripts, sites
+from gpuyard.policy.entrances import services_behind
 from gpuyard.policy.inputs import Resource
 from gpuyard.policy.sites import Site
 from gpuyard.policy.subject import Subject
 from gpuyard.provider.schema import KubernetesRunInputs, RunInputs
-from gpuyard.rules import Violation, totals, waivers
+from gpuyard.rules import Violation, group, totals, waivers
+from gpuyard.spec.cluster import kinds_with
 
 _SUBMITS = {RunInputs.token: "job", KubernetesRunInputs.token: "cron_job"}
 # What can't be read is refused, or it would be a way round every rule.
@@ -32,6 +36,7 @@ class Judge:
         """Maps each URN to its subject and the sites whose rules apply to it."""
         self._runs: dict[str | None, set[str]] = defaultdict(set)
         """Maps each job to the names of the resources that submit it."""
+        self._entrances: dict[str, tuple[Resource, set[str]]] = {}
 
     def of_resource(self, urn: str, resource: Resource) -> list[Report]:
         try:
@@ -42,11 +47,29 @@ class Judge:
     def of_stack(self) -> list[Report]:
         """Uses the inputs seen so far, since a stack policy is handed outputs, which a preview mostly lacks."""
         everywhere = {(s.name, s.is_enforced): s for _, applicable in self._subjects.values() for s in applicable}
-        return list(dict.fromkeys(report for site in everywhere.values() for report in self._totals(site)))
+        found = [report for site in everywhere.values() for report in self._totals(site)]
+        return list(dict.fromkeys([*found, *self._unguarded()]))
+
+    def _unguarded(self) -> Iterator[Report]:
+        """Only the whole stack tells whether a token guards what an Ingress leads to."""
+        owners = [subject for subject, _ in self._subjects.values() if isinstance(subject, pods.PodOwner)]
+        guarded = {owner.guarded_name for owner in owners}
+        waived = {owner.name for owner in owners if group.UNGUARDED.rule in owner.waivers}
+        for urn, (resource, services) in self._entrances.items():
+            metadata = resource.props.get("metadata") or {}
+            own = sites.of_a_pod(below(metadata, "labels", CLUSTER_LABEL) or None, metadata.get("namespace") or None)
+            for site in (*(site for site in self._enforced if site.cluster.kind in kinds_with("namespace")), *own):
+                if "unguarded_services" in site.cluster.forbidden and services - guarded - (
+                    set() if site.is_enforced else waived
+                ):
+                    found = waivers.waived(group.UNGUARDED, site.cluster.waive)
+                    yield Report(
+                        urn, found.severity, f"[{found.rule}] {resource.name} {found.message}\n  fix: {found.fix}"
+                    )
 
     @cached_property
     def _enforced(self) -> list[Site]:
-        return sites.enforced(self.config)
+        return [*sites.enforced(self.config), *sites.of_the_project()]
 
     def _of_resource(self, urn: str, resource: Resource) -> Iterator[Report]:
         props = resource.props
@@ -54,6 +77,8 @@ class Judge:
             sites.remember_cluster(props["declared_on"], props["rules"])
         if resource.type in _SUBMITS:
             self._runs[props.get(_SUBMITS[resource.type]) or ""].add(resource.name)
+        if services := services_behind(resource):
+            self._entrances[urn] = (resource, services)
         if not (subject := _subject(resource)):
             return
         enforced = [site for site in self._enforced if site.cluster.kind in subject.kinds]
@@ -62,7 +87,7 @@ class Judge:
             yield from (_report(urn, resource.name, subject, site, found) for found in subject.violations(site))
         self._subjects[urn] = (subject, applicable)
         notes = list(subject.unchecked_parts()) if applicable else []
-        if self._enforced and not enforced:
+        if "site" in self.config and not enforced:
             notes.append(f"is for {' or '.join(sorted(subject.kinds))}, and the pack's `site` has no such profile.")
         yield from (Report(urn, "warning", f"{resource.name} {note}") for note in notes)
 

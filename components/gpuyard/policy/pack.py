@@ -3,9 +3,11 @@
 import io
 import os
 import sys
+from collections.abc import Sequence
 
 from pulumi_policy import (
     EnforcementLevel,
+    Policy,
     PolicyConfigSchema,
     PolicyPack,
     ReportViolation,
@@ -55,7 +57,8 @@ def _of_the_stack(judge: Judge, name: str, description: str, severity: Severity)
     return StackValidationPolicy(name, description, validate, _LEVELS[severity])
 
 
-def serve() -> None:
+def serve(policies: Sequence[Policy] = ()) -> None:
+    """`policies` are a group's own, which run after gpuyard's. One that names no enforcement level is mandatory."""
     # The SDK prints its port and never flushes it, so Pulumi would wait for ever.
     sys.stdout = io.TextIOWrapper(io.FileIO(sys.stdout.fileno(), "w", closefd=False), write_through=True)
     when_orphaned(lambda: os._exit(1))
@@ -68,5 +71,7 @@ def serve() -> None:
             _of_resources(judge, "site-advice", "What the site allows at a price, and what is waived.", "warning"),
             _of_the_stack(judge, "site-totals", "What `up` starts fits the quota and the budget.", "error"),
             _of_the_stack(judge, "site-totals-advice", "So do the jobs that are only declared.", "warning"),
+            *policies,
         ],
+        enforcement_level=EnforcementLevel.MANDATORY,
     )

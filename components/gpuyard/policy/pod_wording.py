@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from gpuyard.backends.kubernetes.container import quantity
+from gpuyard.backends.kubernetes.quantities import quantity
 from gpuyard.rules.violation import Violation, in_words
 from gpuyard.spec.units import parse_duration, parse_memory
 

@@ -10,12 +10,13 @@ from pydantic import TypeAdapter
 from gpuyard import rules
 from gpuyard.backends.kubernetes import names, recipe
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
+from gpuyard.backends.kubernetes.pod_spec import UNKNOWN, PodSpec, below
+from gpuyard.execution.servers import SERVICE_TOKEN, TOKEN_VARIABLE
 from gpuyard.plan.model import Request
 from gpuyard.plan.policy_context import REQUEST_ANNOTATION, WAIVE_ANNOTATION, PodContext
 from gpuyard.plan.requests import complete
 from gpuyard.policy import sites
-from gpuyard.policy.inputs import UNKNOWN, Resource, below
-from gpuyard.policy.pod_spec import PodSpec
+from gpuyard.policy.inputs import Resource
 from gpuyard.policy.pod_wording import in_terms_of
 from gpuyard.policy.sites import Site
 from gpuyard.policy.subject import Subject
@@ -44,8 +45,7 @@ def kind_of(resource: Resource) -> str | None:
 
 
 def _gpu_names(site: Site) -> set[str]:
-    cluster = site.cluster.as_a(KubernetesCluster)
-    return {cluster.gpu_resource, *cluster.gpu_resources.values()}
+    return {*site.cluster.as_a(KubernetesCluster).gpu_resource_names}
 
 
 class PodOwner(Subject):
@@ -65,7 +65,8 @@ class PodOwner(Subject):
         self._recipe = recipe.Recipe.of(dict(props)) if has_recipe else None
         self.kinds = set(kinds_with("namespace"))
         self.waivers = _WAIVERS.validate_json(annotations.get(WAIVE_ANNOTATION) or "{}")
-        self.job = (below(props, "metadata", "name") or None) if kind == "CronJob" else None
+        self.name = below(props, "metadata", "name") or None
+        self.job = self.name if kind == "CronJob" else None
 
     def own_sites(self) -> list[Site]:
         namespace = below(self._resource.props, "metadata", "namespace")
@@ -131,8 +132,23 @@ class PodOwner(Subject):
             queue=self._queue,
             uses=[*self._context.uses, *(feature for feature, is_used in uses.items() if is_used)],
             mounts=pod.host_paths(),
+            other_images=pod.images(),
+            lacks=self._lacks(),
         )
         return self._with_time_limit(request, site)
+
+    def _lacks(self) -> list[str]:
+        deadlines = (below(each, "activeDeadlineSeconds") for each in (self._spec, self._pod.spec))
+        has_no_time = self._kind in _JOBS and not (self._context.time_s or any(deadlines))
+        is_watched = any("/idle" in str(below(each, "command")) for each in self._pod.containers)
+        return ["time"] * has_no_time + ["idle_timeout"] * ("notebooks" in self._context.uses and not is_watched)
+
+    @property
+    def guarded_name(self) -> str | None:
+        """This is the name of its Service, if a token guards that."""
+        variables = {each.get("name") for container in self._pod.containers for each in below(container, "env")}
+        has_token = variables & {TOKEN_VARIABLE, SERVICE_TOKEN} and self._kind == "Deployment"
+        return self.name if has_token else None
 
     def _concurrent_pods(self) -> int:
         """A DaemonSet counts once: how many nodes it lands on, only the cluster knows."""

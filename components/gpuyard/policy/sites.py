@@ -12,6 +12,7 @@ from gpuyard import sites
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.names import label_value
 from gpuyard.findings import GpuyardError, InputError, Origin
+from gpuyard.plan.binding import profiles_of
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.include import PREFIX, with_includes
 from gpuyard.spec.project import Project
@@ -39,6 +40,10 @@ def enforced(config: Mapping[str, object]) -> list[Site]:
         name, keys = f"profile {number} of the pack", {"site": profile} if isinstance(profile, str) else profile
         found.append(Site(name, sites.read_cluster(name, keys, Origin(), Path.cwd()).spec, is_enforced=True))
     return found
+
+
+def of_the_project() -> list[Site]:
+    return [Site(f"the project's {each.spec.kind} profile", each.spec, True) for each in profiles_of(_project_root())]
 
 
 def remember_cluster(name: str, rules: str) -> None:

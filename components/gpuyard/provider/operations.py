@@ -16,7 +16,7 @@ from pulumi.runtime.proto import engine_pb2, engine_pb2_grpc, provider_pb2
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Call, Lifecycle
 from gpuyard.kinds import LIFECYCLES, importing, load
-from gpuyard.plan.left_out import how_to_go_on
+from gpuyard.plan.left_out import how_to_go_on, is_offline
 from gpuyard.provider import wire
 from gpuyard.provider.diff import diff
 from gpuyard.provider.former_addresses import is_former
@@ -63,7 +63,7 @@ class Operations:
             settings, repository = self._connection.settings, old.values.get("repository")
             if not self._once(("former", repository), lambda: is_former(request.urn, settings, repository)):
                 raise
-            if self._outages.setdefault(error.cause, mine := object()) is mine:
+            if self._outages.setdefault(f"former {repository}", mine := object()) is mine:
                 lifecycle.call.warn(f"{error.cause} The stack no longer has that address, so it was not refreshed.")
             found = stored
         if found is None:
@@ -148,5 +148,5 @@ def _encode(state: State) -> Struct:
 
 def _preview(lifecycle: AnyLifecycle, new: wire.Properties, state: State | None) -> Struct:
     lifecycle.announce(new.values)
-    known = None if new.unknown else lifecycle.preview(lifecycle.inputs(**new.values), state)
+    known = None if new.unknown or is_offline() else lifecycle.preview(lifecycle.inputs(**new.values), state)
     return _encode(known) if known else Struct()

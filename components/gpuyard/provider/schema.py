@@ -395,10 +395,12 @@ class ApiServerInputs(NamespaceInputs):
 class CodeMapInputs(NamespaceInputs):
     token = "gpuyard:kubernetes:Code"
     replaced_by = ("namespace",)
-    not_compared = ("source",)
+    not_compared = ("source", "volume")
     name: str
     source: str
     version: str
+    volume: dict[str, Any] = {}
+    """Code that is too large for the ConfigMap goes there."""
     present: bool = True
 
 
@@ -428,9 +430,10 @@ class GuardInputs(NamespaceInputs):
 class KubernetesRunInputs(NamespaceInputs, Versioned):
     token = "gpuyard:kubernetes:Run"
     state = RunState
-    not_compared = ("declaration",)
+    not_compared = ("declaration", "ceilings")
     job: str
     cron_job: str
+    ceilings: list[dict[str, Any]] = []
     declaration: str = ""
 
 

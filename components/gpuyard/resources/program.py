@@ -13,7 +13,7 @@ from gpuyard import pulumi_internals
 from gpuyard.findings import Finding, GpuyardError, InputError, errors_in
 from gpuyard.interfaces.backend import backend_of
 from gpuyard.offline import checked_plan
-from gpuyard.plan.left_out import how_to_go_on, left_out
+from gpuyard.plan.left_out import OFFLINE_VARIABLE, how_to_go_on, is_offline, left_out
 from gpuyard.plan.model import Plan, W, Workload
 from gpuyard.plan.order import parents_first, parents_of
 from gpuyard.remote.transport import UnreachableError
@@ -72,14 +72,18 @@ def declare_stack() -> None:
 def declare(file: StackFile, program: Program) -> Declared:
     """Nothing reaches a cluster until the whole stack has passed every rule."""
     _only_once()
+    if is_offline() and not pulumi.runtime.is_dry_run():
+        raise GpuyardError(f"{OFFLINE_VARIABLE} is only for a preview.", "Unset it.")
     plan = checked_plan(file, program.calls)
-    _report(map(program.reworded, plan.findings))
+    # A runner lacks the .env files that Git doesn't hold. The review has reported any other file that is missing.
+    _report(program.reworded(each) for each in plan.findings if not (is_offline() and each.rule == "missing-file"))
     _confirm_same_config(plan)
     plan.jobs = [_with_secrets(job, program) for job in plan.jobs]
     plan.servers = [_with_secrets(server, program) for server in plan.servers]
     secrets = read_secrets(plan, program.passwords)
     shared = Shared(plan, Registries(plan, secrets, program.passwords), secrets, {})
     used = {workload.cluster.name: workload.cluster for workload in plan.workloads}
+    used |= {name: entry for name, entry in plan.stack.clusters.items() if entry.spec.has_resources_of_its_own}
     clusters = {name: backend_of(entry.spec.kind).resources(entry, shared) for name, entry in sorted(used.items())}
     _report(program.reworded(finding) for cluster in clusters.values() for finding in _survey(cluster))
     with pulumi_internals.no_source_positions():
@@ -96,7 +100,7 @@ def declare(file: StackFile, program: Program) -> Declared:
 
 def _survey(cluster: ClusterResources) -> list[Finding]:
     try:
-        return [] if cluster.name in left_out() else cluster.survey()
+        return [] if cluster.name in left_out() or is_offline() else cluster.survey()
     except UnreachableError as error:
         raise UnreachableError(error.cause, f"{error.fix}\n  {how_to_go_on(cluster.name)}") from None
 

@@ -9,7 +9,9 @@ import pulumi
 
 from gpuyard.execution.in_container import secrets_file
 from gpuyard.findings import InputError, Origin
+from gpuyard.plan.left_out import is_offline
 from gpuyard.plan.model import Plan
+from gpuyard.spec.base import STAND_IN
 from gpuyard.spec.include import PREFIX
 from gpuyard.spec.stack import command_to_set
 
@@ -30,7 +32,7 @@ def read_secrets(plan: Plan, have_passwords: Collection[str]) -> dict[str, str]:
     stored = json.loads(pulumi.runtime.get_config(f"{PREFIX}secrets") or "{}") or {}
     values, missing = {}, []
     for name, origin in _needed(plan, have_passwords):
-        if value := stored.get(name) or os.environ.get(name):
+        if value := stored.get(name) or os.environ.get(name) or (is_offline() and STAND_IN):
             values[name] = str(value)
         else:
             fix = f"Run {command_to_set(name)}, or export {name}."

@@ -34,6 +34,8 @@ class Preview:
     findings: list[Finding] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
     """These are the reasons why this CI runner couldn't make the preview."""
+    is_set_up: bool = True
+    """This is false if the runner is not meant to make one, or has no state to make it against."""
 
 
 def read_preview(log: Iterable[str], succeeded: bool, output: str) -> Preview:

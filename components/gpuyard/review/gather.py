@@ -7,16 +7,20 @@ from pathlib import Path
 
 from gpuyard.findings import Finding, errors_in
 from gpuyard.plan.model import Plan
+from gpuyard.review import summary
+from gpuyard.review.events import Preview
 from gpuyard.review.git import Change
+from gpuyard.review.inputs import inputs_of
 from gpuyard.review.masking import Secrets
 from gpuyard.review.model import FileDiff, StackReview
-from gpuyard.review.preview import preview_of
+from gpuyard.review.preview import pack_alone, preview_of
 from gpuyard.review.snapshot import Snapshot, snapshot_of, with_base_gpuyard
-from gpuyard.review.touched import SOURCE, Touched, touched_stacks
+from gpuyard.review.touched import POLICIES, SOURCE, Touched, touched_stacks
 from gpuyard.rules.waivers import waivers_of
 from gpuyard.spec.text_file import read_text
 
-_NO_PREVIEW = "The preview, with the policy pack."
+_NO_PREVIEW = "The preview."
+NOT_CHECKED, _NOT_PREVIEWED = "not-checked", "not-previewed"
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Previews:
     """Each stack's preview may take this long."""
     forbidden: str | None = None
     """If previews are not allowed, this says why."""
+    may_run_the_pack: bool = True
 
 
 def reviews_of(change: Change, previews: Previews) -> list[StackReview]:
@@ -39,10 +44,8 @@ def reviews_of(change: Change, previews: Previews) -> list[StackReview]:
                 "Its resources. Deleting a stack's file removes nothing from its clusters: "
                 f"run `pulumi destroy -s {stack.name}` before merging."
             )
-        elif why := previews.forbidden or _why_no_preview(after):
-            review.left_out.append(f"{_NO_PREVIEW} {why}")
         else:
-            _add_preview(review, stack.after, previews.seconds, secrets)
+            _add_previews(review, stack.after, after, previews, secrets)
         reviews.append(_with_repository_paths(review, stack, change))
     return [secrets.masked(review) for review in reviews]
 
@@ -55,6 +58,15 @@ def _offline(stack: Touched, after: Snapshot, change: Change) -> StackReview:
             review.left_out.append("What the change to gpuyard itself does. The base's version refuses this stack.")
         before = own or before
     review.waivers = waivers_of(stack.after) if stack.after else []
+    review.held = summary.held_by(stack.before), summary.held_by(stack.after)
+    review.hourly = summary.hourly_costs(stack.before), summary.hourly_costs(stack.after)
+    review.keys = list(summary.changed_keys(stack.before, stack.after))
+    review.findings += summary.what_gives_way(stack.before, stack.after) if stack.after else ()
+    profiles = inputs_of(stack.after) if stack.after else {}
+    for path in sorted(path for path in change.paths - profiles.keys() if path.is_relative_to(POLICIES))[:1]:
+        if stack.after and (change.base_root / POLICIES).is_dir():
+            cause = f"The change edits the policy pack that judges it, as in `{path}`."
+            review.findings.append(Finding(summary.RAISED, "warning", None, None, cause, summary.ASK))
     review.costs_before, review.costs_after = before.costs, after.costs
     review.costs_are_whole = None not in (before.files, after.files)
     review.rebuilt_images = [name for name, made in after.images.items() if before.images.get(name, made) != made]
@@ -87,12 +99,29 @@ def _why_no_preview(after: Snapshot) -> str | None:
     return f"This runner has no `{after.absent[0]}`." if after.absent else None
 
 
-def _add_preview(review: StackReview, plan: Plan, seconds: int, secrets: Secrets) -> None:
-    preview = preview_of(plan, seconds, secrets)
-    review.steps = preview.steps
-    review.findings += [found for found in preview.findings if not any(_repeats(found, own) for own in plan.findings)]
+def _add_previews(review: StackReview, plan: Plan, after: Snapshot, previews: Previews, secrets: Secrets) -> None:
+    """Where the real preview can't be made, the policy pack still gets one that needs no state and no cluster."""
+    why = previews.forbidden or _why_no_preview(after)
+    preview = Preview(obstacles=[why], is_set_up=False) if why else preview_of(plan, previews.seconds, secrets)
+    review.steps, found = preview.steps, list(preview.findings)
     if preview.steps is None:
         review.left_out += [f"{_NO_PREVIEW} {why}" for why in preview.obstacles or ["It stopped at the errors."]]
+    if preview.steps is None and not errors_in([*after.findings, *found]):
+        rule, fix = NOT_CHECKED if preview.is_set_up else _NOT_PREVIEWED, "Run `pulumi preview` where it can be made."
+        found.append(
+            Finding(
+                rule, "warning", None, None, f"It was not previewed against its clusters. {preview.obstacles[0]}", fix
+            )
+        )
+        if (plan.stack.file.root / POLICIES).is_dir():
+            alone = pack_alone(plan, previews.seconds) if previews.may_run_the_pack else Preview(obstacles=[str(why)])
+            found += alone.findings
+            if alone.steps is None and not errors_in(alone.findings):
+                cause = f"The policy pack did not run. {' '.join(alone.obstacles[:1])}"
+                found.append(
+                    Finding(NOT_CHECKED, "warning", None, None, cause, "Run `pulumi preview --policy-pack policies`.")
+                )
+    review.findings += [each for each in found if not any(_repeats(each, own) for own in plan.findings)]
 
 
 def _repeats(found: Finding, own: Finding) -> bool:

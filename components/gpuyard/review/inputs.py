@@ -22,7 +22,7 @@ Inputs = dict[Path, str]
 def inputs_of(plan: Plan) -> Inputs:
     stack, root = plan.stack, plan.stack.file.root
     found = [(stack.file.path, "its file"), *((path, "an include") for path in stack.included)]
-    for cluster in stack.clusters.values():
+    for cluster in (*stack.clusters.values(), *stack.profiles):
         if cluster.spec.site:
             found.append((local_path(root, cluster.spec.site), f"the site profile of `{cluster.name}`"))
     for image in stack.images.values():

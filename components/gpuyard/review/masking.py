@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from gpuyard.plan.model import Plan
@@ -14,7 +14,15 @@ _MASK = "[secret]"
 # Anything shorter is in every script by chance, and masking it there would give it away.
 _SHORTEST, _SHORTEST_PIECE = 4, 8
 _CHANGED_BY_QUOTING = re.compile(r"""[\s'"\\$`]+""")
+_QUERY = re.compile(r"(\?)\S+")
 _KEY_BODY = re.compile(r"(?s)(?<=PRIVATE KEY-----)[\sA-Za-z0-9+/=\\]{40,}")
+
+
+def _environments(value: object, key: str = "") -> Iterator[Mapping[str, object]]:
+    if isinstance(value, Mapping):
+        yield from [value] * (key in ("env", "build_env", "build_args"))
+        for name, item in value.items():
+            yield from _environments(item, name)
 
 
 class Secrets:
@@ -39,8 +47,12 @@ class Secrets:
             self.add(*map(str, workload.own_secrets.values()))
             self._add_tokens(workload.env)
         self.add(*(os.environ.get(name, "") for name in names))
+        # A faulty workload is not in the plan, but its keys are shown.
+        for variables in _environments(plan.stack.config):
+            self._add_tokens({name: str(value) for name, value in variables.items()})
 
     def mask(self, text: str) -> str:
+        text = _QUERY.sub(rf"\1{_MASK}", text) if text.startswith("url: ") else text
         for secret in sorted((secret for secret in self._texts if secret in text), key=len, reverse=True):
             text = text.replace(secret, _MASK)
         return without_tokens(_KEY_BODY.sub(_MASK, text))
@@ -54,5 +66,6 @@ class Secrets:
             waivers=[replace(waiver, reason=mask(waiver.reason)) for waiver in review.waivers],
             diffs=[replace(d, lines=mask("\n".join(d.lines)).split("\n")) if d.lines else d for d in review.diffs],
             steps=review.steps and [replace(step, name=mask(step.name)) for step in review.steps],
+            keys=[replace(change, lines=list(map(mask, change.lines))) for change in review.keys],
             left_out=list(map(mask, review.left_out)),
         )

@@ -29,6 +29,22 @@ class FileDiff:
     lines: list[str]
 
 
+@dataclass(frozen=True)
+class Held:
+    """These are GPUs."""
+
+    by_servers: int = 0
+    by_jobs_that_start: int = 0
+    by_all_jobs: int = 0
+
+
+@dataclass(frozen=True)
+class KeyChange:
+    subject: str
+    status: str
+    lines: list[str]
+
+
 @dataclass
 class StackReview:
     name: str
@@ -41,6 +57,10 @@ class StackReview:
     costs_after: Costs = field(default_factory=dict)
     costs_are_whole: bool = True
     """This is false if a workload, before or after the change, may be too faulty to have a price."""
+    held: tuple[Held, Held] = (Held(), Held())
+    """This and the next are before and after the change."""
+    hourly: tuple[Costs, Costs] = field(default_factory=lambda: ({}, {}))
+    keys: list[KeyChange] = field(default_factory=list)
     diffs: list[FileDiff] = field(default_factory=list)
     rebuilt_images: list[str] = field(default_factory=list)
     steps: list[Step] | None = None

@@ -1,4 +1,4 @@
-"""Runs `pulumi preview` with a time limit, and only for a stack that is deployed."""
+"""Runs `pulumi preview` with a time limit: against the clusters of a stack that is deployed, or for the pack alone."""
 
 import json
 import os
@@ -7,15 +7,19 @@ import signal
 import subprocess
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 
+import yaml
+
+from gpuyard.plan.left_out import OFFLINE_VARIABLE
 from gpuyard.plan.model import Plan
 from gpuyard.review.credentials import preview_environment
 from gpuyard.review.events import Preview, last_error, read_preview
 from gpuyard.review.masking import Secrets
 from gpuyard.review.touched import POLICIES
+from gpuyard.spec.base import STAND_IN
 from gpuyard.spec.include import PREFIX
 from gpuyard.spec.project import Project, StackFile
 
@@ -80,16 +84,58 @@ def preview_of(plan: Plan, seconds: int, secrets: Secrets) -> Preview:
         return Preview(obstacles=["This runner has no `pulumi` command."])
     with preview_environment() as env, TemporaryDirectory() as folder:
         pulumi = _Pulumi(plan.stack.file, env, time.monotonic() + seconds)
-        (log := Path(folder, "events.json")).touch()
         try:
-            if obstacle := _why_no_state(pulumi) or _why_no_secrets(pulumi, plan, secrets):
+            if obstacle := _why_no_state(pulumi):
+                return Preview(obstacles=[obstacle], is_set_up="Pulumi says" in obstacle)
+            if obstacle := _why_no_secrets(pulumi, plan, secrets):
                 return Preview(obstacles=[obstacle])
-            pack = ["--policy-pack", POLICIES] if (plan.stack.file.root / POLICIES).is_dir() else []
-            done = pulumi.run("preview", *pack, "--suppress-outputs", "--event-log", str(log))
+            return _preview(pulumi, Path(folder))
         except subprocess.TimeoutExpired:
-            return Preview(obstacles=[f"It was stopped after {seconds} s. `--timeout` allows it longer."])
-        with log.open(encoding="utf-8", errors="replace") as lines:
-            return read_preview(lines, done.returncode == 0, done.stdout + done.stderr)
+            return _too_slow(seconds)
+
+
+def pack_alone(plan: Plan, seconds: int) -> Preview:
+    """Previews the stack as a new one, in a state of its own."""
+    if not shutil.which("pulumi"):
+        return Preview(obstacles=["This runner has no `pulumi` command."])
+    file = replace(plan.stack.file, organisation="")
+    with preview_environment() as env, TemporaryDirectory() as name:
+        folder = Path(name)
+        env = {key: value for key, value in env.items() if not key.startswith("PULUMI_CONFIG_PASSPHRASE")} | {
+            "PULUMI_BACKEND_URL": folder.as_uri(),
+            "PULUMI_CONFIG_PASSPHRASE": "",
+            "KUBECONFIG": os.devnull,
+            OFFLINE_VARIABLE: "1",
+        }
+        pulumi = _Pulumi(file, env, time.monotonic() + seconds)
+        # Elsewhere than in the project, since this writes a stack file and selects the stack.
+        (folder / "Pulumi.yaml").write_text(json.dumps({"name": file.project, "runtime": "python"}))
+        try:
+            if (made := replace(pulumi, stack=replace(file, root=folder)).run("stack", "init")).returncode:
+                return Preview(obstacles=[f"Pulumi says: {last_error(made.stderr)}"])
+            with (config := folder / f"Pulumi.{file.name}.yaml").open("a") as text:
+                yaml.safe_dump({"config": _without_secrets(json.loads(json.dumps(plan.stack.own_config)))}, text)
+            return _preview(pulumi, folder, f"--config-file={config}")
+        except subprocess.TimeoutExpired:
+            return _too_slow(seconds)
+
+
+def _without_secrets(value: object) -> object:
+    if isinstance(value, dict):
+        return STAND_IN if value.keys() == {"secure"} else {key: _without_secrets(item) for key, item in value.items()}
+    return list(map(_without_secrets, value)) if isinstance(value, list) else value
+
+
+def _preview(pulumi: _Pulumi, folder: Path, *options: str) -> Preview:
+    (log := folder / "events.json").touch()
+    pack = ["--policy-pack", POLICIES] if (pulumi.stack.root / POLICIES).is_dir() else []
+    done = pulumi.run("preview", *pack, *options, "--suppress-outputs", "--event-log", str(log))
+    with log.open(encoding="utf-8", errors="replace") as lines:
+        return read_preview(lines, done.returncode == 0, done.stdout + done.stderr)
+
+
+def _too_slow(seconds: int) -> Preview:
+    return Preview(obstacles=[f"It was stopped after {seconds} s. `--timeout` allows it longer."])
 
 
 def _why_no_state(pulumi: _Pulumi) -> str | None:

@@ -1,7 +1,7 @@
 """The most that a workload can cost."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gpuyard.plan.directives import is_exclusive
 from gpuyard.plan.model import AnyWorkload, Request
@@ -19,7 +19,11 @@ class Cost:
 
 
 def cost_of(workload: AnyWorkload) -> Cost | None:
-    return price(workload.request, workload.cluster.spec)
+    return price(workload.whole_request, workload.cluster.spec)
+
+
+def hourly(request: Request, cluster: Cluster) -> Cost | None:
+    return price(replace(request, time_s=3600, points=1, restarts=0), cluster)
 
 
 def price(request: Request, cluster: Cluster) -> Cost | None:

@@ -34,7 +34,16 @@ def _off_ratio(request: Request, cluster: Cluster, excess: Excess) -> Iterator[V
     if ratio.rule_for(key) != "charged":
         demand = "requires exactly" if ratio.rule == "exact" and key == "cpus" else "allows at most"
         message = f"{asks}, but the site {demand} {in_words(key, each)} for each GPU."
-        yield Violation(f"{key}-per-gpu", key, message, fix, f"{_ratio_key(request, cluster)}.{excess.fact}")
+        # The first release allowed one CPU under any ratio.
+        was_let_through = key == "cpus" and excess.limit < excess.requested <= 1
+        yield Violation(
+            f"{key}-per-gpu",
+            key,
+            message,
+            fix,
+            f"{_ratio_key(request, cluster)}.{excess.fact}",
+            only_warns=was_let_through,
+        )
         return
     shares = cost.charged_shares(request, cluster)
     if shares > request.gpus and not cost.holds_whole_nodes(request, cluster):

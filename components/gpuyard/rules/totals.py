@@ -46,8 +46,9 @@ def check(cluster: Cluster, workloads: Sequence[AnyWorkload]) -> Iterator[tuple[
     def demand_of(workload: AnyWorkload) -> Demand:
         spec = workload.spec
         if not isinstance(spec, JobSpec):
-            return Demand(workload.name, workload.request, starts_with_up=True)
-        return Demand(workload.name, workload.request, spec.submit == "on-change", spec.after, bool(spec.sweep))
+            return Demand(workload.name, workload.whole_request, starts_with_up=True)
+        starts = spec.submit == "on-change" or bool(spec.schedule)
+        return Demand(workload.name, workload.whole_request, starts, spec.after, bool(spec.sweep))
 
     demands = {demand_of(workload): workload for workload in workloads}
     return ((demands[demand], found) for demand, found in check_demands(cluster, list(demands)))

@@ -5,6 +5,9 @@ sources:
   - The site's tutorials, GitHub nrp-nautilus/nrp-training
 kind: kubernetes
 storage_class: rook-ceph-block
+# Block storage can't be shared between pods.
+results: {storage_class: rook-cephfs-central}
+data_volume: {storage_class: rook-cephfs-central}
 ingress: {class: haproxy}
 node: {gpus: 8}
 bare_pod: {gpus: 2, cpus: 16, memory: 32GB}

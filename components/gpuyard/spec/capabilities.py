@@ -12,6 +12,8 @@ JOB_KEYS = (
     " max_parallel even_if_failed rehearse clean_env"
 )
 SERVER_KEYS = f"{BASIC_KEYS} run args shm_size port storage start_timeout public"
+PLACEMENT_KEYS = "node_selector tolerations priority_class labels annotations"
+POD_KEYS = f"{PLACEMENT_KEYS} service_account env_from secret_files pod"
 IF_UNUSED = "Remove it, unless another cluster needs it."
 
 
@@ -48,6 +50,7 @@ def fix_among(advice: Sequence[KeyAdvice], workload: WorkloadKind, key: str) -> 
     return next((each.fix for each in advice if workload in each.workloads and key in each.keys.split()), None)
 
 
+IGNORED_WITHOUT_PODS = KeyAdvice(PLACEMENT_KEYS, IF_UNUSED)
 # The kinds without a scheduler have these in common.
 IGNORED_WITHOUT_A_SCHEDULER = (
     KeyAdvice("gpu_memory", "Name a model, as in `gpus: A100:1`, or a host."),

@@ -1,10 +1,10 @@
 """A cluster. A site profile has the same keys, and supplies their defaults."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, ClassVar, Literal, Self, TypeVar
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 from pydantic.fields import FieldInfo
 
 from gpuyard import kinds
@@ -13,9 +13,11 @@ from gpuyard.spec.capabilities import Capabilities
 from gpuyard.spec.job_script import ScriptRequest
 from gpuyard.spec.limits import Limits, SchedulerKeys, Waivers, Word
 from gpuyard.spec.units import Memory
-from gpuyard.spec.workloads import Notebook
+from gpuyard.spec.workloads import Notebook, Workload
 
 if TYPE_CHECKING:
+    from gpuyard.plan.model import Request
+
     KindName = str
 else:
     KindName = Literal[*kinds.KINDS]
@@ -57,6 +59,43 @@ class Cluster(Limits):
     data_dir: Line | None = Field(
         None, description="Where data is kept, which a group can share; on Kubernetes, a volume or a folder in one."
     )
+
+    _profile: "Cluster | None" = PrivateAttr(None)
+    _pooled: "tuple[Cluster, ...]" = PrivateAttr(())
+
+    @property
+    def profile(self) -> "Cluster | None":
+        """This is the project's profile for its kind, which a stack can neither weaken nor waive."""
+        return self._profile
+
+    @property
+    def pooled(self) -> "tuple[Cluster, ...]":
+        """These are the stack's other entries for the same `pool`, whose limits count here too."""
+        return self._pooled
+
+    def bound(self, profile: "Cluster | None", pooled: "Sequence[Cluster]" = ()) -> Self:
+        made = self.model_copy()
+        made._profile, made._pooled = profile, tuple(pooled)
+        return made
+
+    @property
+    def pool(self) -> Hashable:
+        """Entries that have the same value here, other than None, draw on the same GPUs."""
+        return None
+
+    @property
+    def has_resources_of_its_own(self) -> bool:
+        """Whether `up` makes something there even if it has no workload."""
+        return False
+
+    @property
+    def shares_its_nodes(self) -> bool:
+        """Whether a container is all that keeps a workload from other people's files."""
+        return False
+
+    def beyond_the_request(self, request: "Request", spec: Workload) -> "Request":
+        """Adds what the workload takes besides what it asks for by its keys, so that the rules see it."""
+        return request
 
     def as_a(self, model: type[C]) -> C:
         """Narrows the cluster's type, for code that knows its kind."""

@@ -109,7 +109,7 @@ def _read(path: Path, findings: list[Finding]) -> tuple[dict[str, Any], dict[Key
         elif name in _INCLUDABLE:
             values[PREFIX + name] = value
         else:
-            own = name in ("secrets", "owner", "default_cluster")
+            own = name in ("secrets", "owner", "default_cluster", "renamed_from")
             fix = "Move it to each stack's own file." if own else suggest(name, _INCLUDABLE)
             findings.append(origin.at(key).error("unknown-key", f"An included file can't have `{key}`.", fix))
     places = origin.locations_below().items()

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PlainValidator, model_validator
 
 from gpuyard.spec.base import BadValueError, Line, Lines, Matching, Model, Number, Text, Whole
-from gpuyard.spec.forms import NULL, SCALAR, WrittenAs, either
+from gpuyard.spec.forms import NULL, SCALAR, OneOrMore, WrittenAs, either
 from gpuyard.spec.units import Cpus, Duration, Memory
 
 
@@ -54,6 +54,11 @@ class Amounts(Model):
     gpus: Whole | None = Field(None, ge=0, description="GPUs.")
     cpus: Cpus | None = Field(None, description="CPUs.")
     memory: Memory | None = Field(None, description="Memory.")
+
+
+class WithoutGpus(Model):
+    cpus: Cpus | None = Field(None, description="CPUs on each node.")
+    memory: Memory | None = Field(None, description="Memory on each node.")
 
 
 class NodeSize(Model):
@@ -177,6 +182,18 @@ class Limits(Model):
         None,
         description="With this, such as 30d, a submission also counts what the stack's runs have spent in that time.",
     )
+    allowed_registries: Lines = Field(
+        (), description="Where images may come from, as hosts or as paths like docker.io/pytorch; by default, anywhere."
+    )
+    required_keys: Annotated[tuple[Literal["time", "idle_timeout"], ...], OneOrMore] = Field(
+        (), description="Of `time` for jobs and `idle_timeout` for notebooks."
+    )
+    default_time: Duration | None = Field(None, description="The `time` of a job that gives none.")
+    default_idle_timeout: Duration | None = Field(None, description="The `idle_timeout` of a notebook that gives none.")
+    forbidden: Annotated[tuple[Literal["host_mounts", "unguarded_services"], ...], OneOrMore] = Field(
+        (), description="Of host_mounts and unguarded_services."
+    )
+    without_gpus: WithoutGpus | None = Field(None, description="The most for a workload that has no GPU.")
     unconfirmed: Lines = Field(
         (), description="Keys whose facts are second-hand and so only warn, as patterns. `!` takes one back."
     )

@@ -6,12 +6,13 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpuyard.findings import GpuyardError, InputError, suggest
+from gpuyard.findings import GpuyardError, InputError, Origin, suggest
 from gpuyard.spec.overrides import Overrides
 from gpuyard.spec.text_file import shown
-from gpuyard.spec.yaml_file import read_yaml
+from gpuyard.spec.yaml_file import Document, read_yaml
 
 PROJECT_FILES = ("Pulumi.yaml", "Pulumi.yml")
+PROFILE_KEY = "gpuyard:profile"
 RECORDS = ".gpuyard"
 """This folder of the project holds the records of what a Python program declared."""
 
@@ -38,6 +39,8 @@ class Project:
     name: str
     stack_folder: Path
     backend: str
+    profiles: tuple[tuple[object, Origin], ...] = ()
+    """These are the administrator's profiles as the project's file has them."""
 
     @classmethod
     def around(cls, folder: Path) -> "Project | None":
@@ -53,7 +56,7 @@ class Project:
             cause, fix = "`stackConfigDir` can't be opened as a folder.", "Name one that you can read, like `stacks`."
             raise InputError(document.origin.at("stackConfigDir").error("invalid-value", cause, fix)) from None
         backend = str(found.get("url", "")) if isinstance(found := settings.get("backend"), dict) else ""
-        return cls(file, str(settings.get("name", "gpuyard")), stack_folder, backend)
+        return cls(file, str(settings.get("name", "gpuyard")), stack_folder, backend, _profiles(document))
 
     @classmethod
     def here(cls) -> "Project":
@@ -99,6 +102,20 @@ class Project:
         selected: dict[str, str] = note.get("stacks") or {"": note.get("stack", "")}
         only = next(iter(selected.values())) if len(set(selected.values())) == 1 else None
         return selected.get(os.environ.get("PULUMI_BACKEND_URL") or self.backend, only) or None
+
+
+def _profiles(document: Document) -> tuple[tuple[object, Origin], ...]:
+    """Pulumi wants anything but a plain value below `value`."""
+    config = document.data.get("config") if isinstance(document.data, dict) else None
+    written, origin = (
+        config.get(PROFILE_KEY) if isinstance(config, dict) else None,
+        document.origin.at("config", PROFILE_KEY),
+    )
+    if isinstance(written, dict) and "value" in written:
+        written, origin = written["value"], origin.at("value")
+    if isinstance(written, list):
+        return tuple((each, origin.at(index)) for index, each in enumerate(written))
+    return () if written is None else ((written, origin),)
 
 
 def stack_of_program(project_name: str, name: str) -> StackFile:

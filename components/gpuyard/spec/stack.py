@@ -13,14 +13,14 @@ from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.data import DataSpec
 from gpuyard.spec.images import REPOSITORY_PART, ImageSpec, Registry
 from gpuyard.spec.include import PREFIX, SHARED_SECTIONS, with_includes
-from gpuyard.spec.project import StackFile
+from gpuyard.spec.project import PROFILE_KEY, StackFile
 from gpuyard.spec.validation import M, validate
 from gpuyard.spec.workloads import JobSpec, Notebook, Service
 from gpuyard.spec.written_in_python import Call, read_record
 from gpuyard.spec.yaml_file import Document, read_yaml
 
 T = TypeVar("T", covariant=True)
-_SECTIONS = (*SHARED_SECTIONS, "secrets", "owner", "default_cluster", "include")
+_SECTIONS = (*SHARED_SECTIONS, "secrets", "owner", "default_cluster", "include", "renamed_from")
 OWNER = r"[a-z]([a-z0-9-]{0,28}[a-z0-9])?"
 _PLAIN_NAME = (r"[A-Za-z0-9][\w.-]{0,62}", "Use at most 63 letters, digits, `_`, `.` and `-`.")
 _IMAGE_NAME = (REPOSITORY_PART, "Use lower-case letters and digits, with `-`, `_` or `.` between them.")
@@ -50,6 +50,7 @@ class Stack:
     file: StackFile
     owner: str | None = None
     default_cluster: str | None = None
+    renamed_from: str | None = None
     clusters: Section[Cluster] = field(default_factory=Section)
     registries: Section[Registry] = field(default_factory=Section)
     images: Section[ImageSpec] = field(default_factory=Section)
@@ -60,6 +61,9 @@ class Stack:
     findings: list[Finding] = field(default_factory=list)
     own_config: Mapping[str, Any] = field(default_factory=dict)
     """This is the stack file's config without the files that it includes."""
+    config: Mapping[str, Any] = field(default_factory=dict)
+    profiles: list[Entry[Cluster]] = field(default_factory=list)
+    """The project names these for all its stacks."""
     included: list[Path] = field(default_factory=list)
 
 
@@ -82,7 +86,8 @@ def read_stack(file: StackFile, read_cluster: ClusterReader, calls: Sequence[Cal
         return stack
     stack.findings += document.findings
     reader = _Reader(stack, document.data, document.origin, calls or ())
-    stack.owner = reader.owner()
+    stack.owner, stack.config = reader.owner(), reader.config
+    stack.renamed_from = str(reader.config.get(f"{PREFIX}renamed_from") or "") or None
     stack.clusters = reader.section("clusters", lambda name, data, origin: read_cluster(name, data, origin, file.root))
     stack.default_cluster = reader.default_cluster(stack.clusters.written)
     stack.registries = reader.section("registries", _reads(Registry, "registry"))
@@ -126,9 +131,16 @@ class _Reader:
         ours = [PREFIX + section for section in _SECTIONS]
         for key in self.config:
             namespace, _, name = key.lower().rpartition(":")
-            # An earlier release left a program's own key `data` alone.
-            misspelt = name in _SECTIONS and ((not namespace and name != "data") or namespace.startswith("gpu"))
-            if key not in ours and (f"{namespace}:" == PREFIX or misspelt):
+            # An earlier release left a program's own keys of these names alone.
+            misspelt = name in _SECTIONS and (
+                (not namespace and name not in ("data", "renamed_from")) or namespace.startswith("gpu")
+            )
+            if key == PROFILE_KEY:
+                cause = f"`{key}` is for all the stacks of a project."
+                self.findings.append(
+                    self.origin.at(key).error("unknown-key", cause, "Move it to `config` in Pulumi.yaml.")
+                )
+            elif key not in ours and (f"{namespace}:" == PREFIX or misspelt):
                 fix = suggest(name, _SECTIONS).replace("`", f"`{PREFIX}", 1)
                 self.findings.append(self.origin.at(key).error("unknown-key", f"There is no `{key}`.", fix))
         for holder, place in ((top, origin), (self.config, self.origin)):

@@ -30,6 +30,7 @@ from gpuyard.spec.base import (
 )
 from gpuyard.spec.forms import SCALAR, AlsoWrittenAs, OneOrMore, ShortFor, WrittenAs, either, text_like
 from gpuyard.spec.limits import Version, Waivers, Word
+from gpuyard.spec.pod_keys import Domain, PodKeys, Schedule
 from gpuyard.spec.scheduled import Requeue, Scheduled
 from gpuyard.spec.sweep import Sweep, as_columns
 from gpuyard.spec.units import SIZE_SCHEMA, Cpus, Duration, GpuRequest, Gpus, Memory
@@ -69,7 +70,7 @@ _SIZE_OR_NONE = either(SIZE_SCHEMA, {"enum": ["none", "None", "NONE", False]})
 OwnStorage = Annotated[Storage | None, AlsoWrittenAs(str, _SIZE_OR_NONE, parse=_storage)]
 
 
-class Workload(Model):
+class Workload(PodKeys):
     cluster: Lines = Field((), description="Where it runs; a list declares it on each. Optional if there is one.")
     hosts: Lines = Field((), description="Which of the cluster's hosts it may have; by default, any.")
     image: Line | None = Field(
@@ -133,7 +134,10 @@ class JobSpec(Workload, Scheduled):
     even_if_failed: bool = Field(False, description="Start once those runs have ended, however they did.")
     rehearse: Duration | None = Field(None, description="`gpuyard run` first tries the command for this long.")
     requeue: Annotated[Requeue, ShortFor("max")] | None = Field(
-        None, description="Warn it before the time limit, and queue it again, at most this often."
+        None, description="Start it again, at most this often: near its time limit, or on Kubernetes after an eviction."
+    )
+    schedule: Annotated[Schedule, ShortFor("cron")] | None = Field(
+        None, description="On Kubernetes: when a run starts by itself, as cron writes it."
     )
     submit: Literal["manual", "on-change"] = Field("manual", description="Whether `up` submits it when it changes.")
     _lists_points: bool = PrivateAttr(False)
@@ -201,7 +205,9 @@ class Service(Server):
         None, description="A path that answers once it is ready; by default, an open port is enough."
     )
     replicas: Whole = Field(1, ge=0, le=ceilings.NODES, description="How many copies.")
-    public: bool = Field(False, description="Give it an address, where anyone can reach it.")
+    public: bool = Field(False, description="Give it an address, where anyone can reach it unless it has a `token`.")
+    host: Domain | None = Field(None, description="On Kubernetes: the host name of that address.")
+    token: bool = Field(False, description="On Kubernetes: let in only requests with a token that `up` makes.")
 
 
 class Notebook(Server, Scheduled):

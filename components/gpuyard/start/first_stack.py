@@ -127,7 +127,7 @@ def _cluster_settings(answers: Answers, profile: Cluster, file: StackFile) -> li
     # Two projects, or two stacks, would otherwise both want jobs/hello.sh.
     account = next((setting.value for setting in settings if setting.key == "account"), None)
     top = getattr(profile.model_copy(update={"account": account} if account else {}), "roomier_dir", "") or profile.dir
-    remark = "it has the account too" if account and account in top and not (answers.account or answers.dir) else ""
+    remark = "account" if account and account in top and not (answers.account or answers.dir) else ""
     return [*settings, Setting("dir", answers.dir or f"{top}/{file.project}-{file.name}", remark)]
 
 
@@ -161,7 +161,10 @@ def _size(profile: Cluster) -> dict[str, object]:
     if with_gpus and all(queue.whole_nodes_from == 1 for queue in with_gpus):
         gpus = with_gpus[0].node.gpus or gpus
     has_ratio = profile.per_gpu or any(queue.per_gpu for queue in queues)
-    return {"gpus": gpus, "memory": "4GB" if profile.default_memory and not has_ratio else None}
+    # A pod that asks for nothing gets whatever a LimitRange says, or is refused.
+    asks_for_cpus = profile.shares_its_nodes and not has_ratio
+    memory = "4GB" if profile.default_memory and not has_ratio else "1GB" if asks_for_cpus else None
+    return {"gpus": gpus, "cpus": 1 if asks_for_cpus else None, "memory": memory}
 
 
 def _images(answers: Answers, profile: Cluster) -> list[Setting | None]:

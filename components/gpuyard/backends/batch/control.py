@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
@@ -25,9 +26,9 @@ from gpuyard.execution.needs import Needs
 from gpuyard.execution.run import VISIT, Run
 from gpuyard.execution.tags import run_key, tag_parts
 from gpuyard.findings import GpuyardError
-from gpuyard.interfaces.control import BehindError, LogReader, Visit, Write
+from gpuyard.interfaces.control import BehindError, Holder, LogReader, Visit, Write
 from gpuyard.interfaces.scheduler import scheduler_of
-from gpuyard.plan.model import AnyWorkload, Identity, ImageFile, Job
+from gpuyard.plan.model import AnyWorkload, Identity, ImageFile, Job, Plan
 from gpuyard.provider.schema import Settings
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
@@ -56,6 +57,15 @@ class BatchControl(FolderControl):
     @cached_property
     def runs(self) -> Runs:
         return Runs(self.queue, self.own)
+
+    def holders(self, plan: Plan) -> list[Holder]:
+        accounts = {self.spec.account, *(each.request.account for each in plan.workloads_of(self.cluster.name))}
+        scheduler = self.queue.scheduler
+        if (result := self.queue.ask(scheduler.holders_query(sorted(filter(None, accounts)), self.spec))).status:
+            raise self.queue.silence(result)
+        keys = {queue.name or key: key for key, queue in reversed(self.spec.queues.items())}
+        found = scheduler.read_holders(result.text)
+        return [replace(each, request=replace(each.request, queue=keys.get(str(each.request.queue)))) for each in found]
 
     def keys(self, names: Sequence[str]) -> dict[str, str]:
         return {name: run_key(self.identity, name, self.spec.dir) for name in names}

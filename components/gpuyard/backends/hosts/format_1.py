@@ -8,7 +8,7 @@ from gpuyard.execution.in_container import JUPYTER_LAUNCHER
 from gpuyard.execution.needs import Needs
 from gpuyard.execution.run import WAITS_FOR_PARENT
 from gpuyard.execution.tags import run_key
-from gpuyard.format_1 import could_declare, filled, supervisor, with_first_programs
+from gpuyard.format_1 import as_first_planned, could_declare, filled, supervisor, with_first_programs
 from gpuyard.plan.model import AnyWorkload
 from gpuyard.plan.sweeps import axes
 from gpuyard.spec import workloads
@@ -17,6 +17,7 @@ from gpuyard.spec import workloads
 def render(workload: AnyWorkload, needs: Needs, facts: Sequence[Facts], rank: int) -> str:
     if not could_declare(workload):
         return ""
+    workload = as_first_planned(workload)
     spec, host = workload.spec, placement.hosts_of(workload)[rank]
     is_job = isinstance(spec, workloads.JobSpec)
     peers = facts if getattr(spec, "nodes", 1) > 1 else [facts[rank]]

@@ -1,6 +1,7 @@
 """A stack's jobs on one cluster of hosts, as the commands use them."""
 
 import secrets
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, replace
@@ -10,6 +11,7 @@ from gpuyard.backends import folder_records
 from gpuyard.backends.folder_control import FolderControl
 from gpuyard.backends.hosts import format_1, placement, script
 from gpuyard.backends.hosts.cluster import HostsCluster
+from gpuyard.backends.hosts.holders import others_on
 from gpuyard.backends.hosts.host import Machine
 from gpuyard.backends.hosts.hosts import Machines, attached, on_those_that_answer
 from gpuyard.backends.hosts.run_state import PAUSED
@@ -21,10 +23,10 @@ from gpuyard.backends.maker import Maker
 from gpuyard.execution import in_container, layout
 from gpuyard.execution.launch import Launch
 from gpuyard.execution.run import Run
-from gpuyard.execution.tags import run_key
+from gpuyard.execution.tags import owner_mark, run_key
 from gpuyard.findings import GpuyardError, counted
-from gpuyard.interfaces.control import BehindError, LogReader, Visit, Write
-from gpuyard.plan.model import AnyWorkload, Identity, Job, Server
+from gpuyard.interfaces.control import BehindError, Holder, LogReader, Visit, Write
+from gpuyard.plan.model import AnyWorkload, Identity, Job, Plan, Server
 from gpuyard.provider.schema import Settings
 from gpuyard.remote.threads import side_by_side
 from gpuyard.remote.tunnel import tunnel
@@ -50,6 +52,25 @@ class HostsControl(FolderControl):
         found = self._runs.find(self._keys(*names))
         self.outage, self.visits, self.anothers = self._runs.outage, self._runs.visits, self._runs.anothers
         return found
+
+    def holders(self, plan: Plan) -> list[Holder]:
+        here, found = {each.name: each for each in plan.workloads_of(self.cluster.name)}, []
+        runs = self.runs_of(*(job.name for job in plan.jobs if job.cluster.name == self.cluster.name))
+        for run in (run for run in (*runs, *self.visits) if run.is_live):
+            request, age = here[run.name].request, run.started and int(time.time()) - run.started
+            request = request if run.gpus is None else replace(request, gpus=run.gpus // request.nodes)
+            found.append(Holder(str(self.identity), f"{run.name}@{run.id}", run.state, request, age, where=run.node))
+        for server in (each for each in plan.servers if each.cluster.name == self.cluster.name):
+            if (state := self.server(server).state()) and state.is_live:
+                age = state.started and int(time.time()) - state.started
+                found.append(
+                    Holder(str(self.identity), server.name, state.state, server.request, age, where=state.node)
+                )
+        others, outage = on_those_that_answer(
+            self.hosts.values(), lambda each: others_on(each, owner_mark(self.identity))
+        )
+        self.outage = self.outage or outage
+        return [*found, *(each for on_one in others.values() for each in on_one)]
 
     def places(self) -> dict[str, Place]:
         return {f"{self.cluster.name}/{machine.name}": machine.place for machine in self.hosts.values()}

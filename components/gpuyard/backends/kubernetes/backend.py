@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
-from gpuyard.backends.kubernetes import checks, job_manifests, manifests
+from gpuyard.backends.kubernetes import checks, enforcement, job_manifests, manifests, objects
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.execution.needs import Artifacts
 from gpuyard.findings import Finding
@@ -32,6 +32,11 @@ class Kubernetes(Backend):
         if workload.request.kind == "job":
             return {f"{workload.name}.yaml": job_manifests.offline_yaml(cast(Job, workload), artifacts)}
         return {f"{workload.name}.yaml": manifests.offline_yaml(cast(Server, workload), artifacts)}
+
+    def render_cluster(self, cluster: Entry[Cluster], identity: Identity) -> dict[str, str]:
+        spec = cluster.spec.as_a(KubernetesCluster)
+        made = enforcement.manifests_of(spec, identity, str(spec.namespace)) if spec.enforce else []
+        return {"_rules.yaml": objects.as_yaml(made)} if made else {}
 
     def resources(self, cluster: Entry[Cluster], shared: Shared) -> ClusterResources:
         from gpuyard.backends.kubernetes.resources.cluster import KubernetesResources

@@ -1,15 +1,13 @@
 """What Kubernetes would refuse, or could not do as written."""
 
-import os
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import PurePosixPath
 
 from gpuyard import shell
-from gpuyard.backends.kubernetes import code, container, job_container, names, pod
+from gpuyard.backends.kubernetes import code, container, job_container, names, pass_through, pod
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
-from gpuyard.findings import Finding, GpuyardError, KeyPath, suggest
-from gpuyard.plan.build_inputs import local_path
+from gpuyard.findings import Finding, KeyPath, suggest
 from gpuyard.plan.faults import Fault, as_errors
 from gpuyard.plan.gpu_models import word_for
 from gpuyard.plan.model import AnyWorkload, ImageFile, Job, Plan, Recipe, Server
@@ -40,20 +38,32 @@ def check(plan: Plan) -> Iterator[Finding]:
     jobs, servers = plan.jobs_on(KubernetesCluster), plan.servers_on(KubernetesCluster)
     claims: dict[tuple[str, str], Server] = {}
     for server in servers:
-        yield from as_errors(server, *_any_workload(server), *_server(server))
+        yield from as_errors(server, *_any_workload(server), *_pod_keys(server), *_server(server))
         if server.spec.storage:
             first = claims.setdefault((server.cluster.name, names.claim_name(server)), server)
             if first is not server:
                 cause = f"{server.subject} would have the same volume as {first.subject}."
                 yield server.origin.at("storage").error("invalid-value", cause, "Remove `of` from one of them.")
+    hosts: dict[str | None, Server] = {}
+    for server in (server for server in servers if names.host(server)):
+        if (first := hosts.setdefault(names.host(server), server)).name != server.name:
+            cause = f"{server.subject} would have the same address as {first.subject}."
+            yield server.origin.at("host").error("invalid-value", cause, "Give one another `host`.")
     for job in jobs:
-        yield from as_errors(job, *_any_workload(job), *_job(job, servers), *_output(job), *_needs_a_shell(job))
+        yield from as_errors(
+            job,
+            *_any_workload(job),
+            *_pod_keys(job),
+            *_schedule(job),
+            *_job(job, servers),
+            *_output(job),
+            *_needs_a_shell(job),
+        )
     for cluster in plan.clusters_of(KubernetesCluster):
         for name in (name for name, queue in cluster.spec.queues.items() if queue.directives):
             cause = f"cluster `{cluster.name}`: a queue's `directives` mean nothing on a kubernetes cluster."
             yield cluster.origin.at("queues", name, "directives").error("unsupported", cause, "Remove them.")
-        yield from _volumes(cluster)
-    yield from _large_code([*servers, *jobs])
+        yield from (*_volumes(cluster), *_enforced(cluster))
     yield from twice_in_a_namespace([*servers, *jobs], lambda cluster: (cluster.context, cluster.namespace))
 
 
@@ -70,13 +80,48 @@ def twice_in_a_namespace(
             yield workload.origin.at("cluster").error("same-namespace", cause, fix)
 
 
-def _large_code(workloads: Iterable[AnyWorkload]) -> Iterator[Finding]:
-    for folder, workload in {local_path(w.root, w.spec.code): w for w in workloads if w.spec.code}.items():
-        try:
-            if os.path.isdir(folder):  # noqa: PTH112 - never raises
-                code.pack(folder, workload.root)
-        except GpuyardError as error:
-            yield from as_errors(workload, ("code", "invalid-value", error.cause, error.fix))
+def _enforced(cluster: Entry[KubernetesCluster]) -> Iterator[Finding]:
+    spec, origin, subject = cluster.spec, cluster.origin.at("enforce"), f"cluster `{cluster.name}`"
+    if spec.enforce and not spec.namespace:
+        yield origin.error("missing-key", f"{subject}: `enforce` needs to be told the namespace.", "Add `namespace`.")
+    if spec.enforce and any(queue.per_gpu for queue in spec.queues.values()):
+        cause = f"{subject}: a pod doesn't show its queue, so a queue's own `per_gpu` can't be enforced."
+        yield origin.error("unsupported", cause, "Give the cluster one `per_gpu`, or each ratio a namespace.")
+
+
+def _pod_keys(workload: AnyWorkload) -> Iterator[Fault]:
+    fields = workload.spec.pod
+    if fault := pass_through.fault_in(fields):
+        yield "pod", "invalid-value", f"its `pod` can't be read: {fault}.", "Write it as in a Pod's `spec`."
+        return
+    for key in ("containers", "initContainers"):
+        for index, each in enumerate(fields.get(key, ())):
+            is_ours = each["name"] in (*names.OUR_CONTAINERS, names.GUARD)
+            if is_ours and (own := sorted({"image", "command", "args"} & each.keys())):
+                yield (
+                    ("pod", key, index),
+                    "invalid-value",
+                    f"gpuyard sets the `{own[0]}` of `{each['name']}`.",
+                    "Use `image`, `run` or `args`.",
+                )
+            elif each["name"] != names.CONTAINER and not each.get("image"):
+                fix = f"Add `image`. The workload's own container is `{names.CONTAINER}`."
+                yield ("pod", key, index), "missing-key", f"the container `{each['name']}` has no image.", fix
+            elif key == "containers" and not is_ours and workload.request.kind == "job":
+                fix = "Move it to `initContainers`, with `restartPolicy: Always`."
+                yield (
+                    ("pod", key, index),
+                    "invalid-value",
+                    f"a run would last for as long as `{each['name']}` does.",
+                    fix,
+                )
+    for name, folder in workload.spec.secret_files.items():
+        yield from _unexpanded(("secret_files", name), folder)
+
+
+def _schedule(job: Job) -> Iterator[Fault]:
+    for key in (key for key in ("array", "sweep", "after") if job.spec.schedule and getattr(job.spec, key)):
+        yield key, "unsupported", f"a run that starts by its `schedule` can't have `{key}`.", "Keep one of the two."
 
 
 def _any_workload(workload: AnyWorkload) -> Iterator[Fault]:
@@ -98,9 +143,16 @@ def _any_workload(workload: AnyWorkload) -> Iterator[Fault]:
 
 def _server(server: Server) -> Iterator[Fault]:
     spec = server.spec
-    if "public" in spec.model_fields_set and spec.public and not server.on(KubernetesCluster).domain:
+    if "public" in spec.model_fields_set and spec.public and not names.host(server):
         fix = "Add `domain:` to the cluster, or remove `public` and use `gpuyard open`."
         yield "public", "missing-key", "it can't be public, since its cluster has no domain.", fix
+    if getattr(spec, "host", None) and not spec.public:
+        yield (
+            "host",
+            "missing-key",
+            "only a public service has an address.",
+            "Add `public: true`, and `token: true` to guard it.",
+        )
     if spec.storage and server.request.nodes > 1:
         fix = "Remove `storage`, and mount one of the cluster's `volumes` that many pods can share."
         yield "replicas", "unsupported", "replicas can't share a volume of their own.", fix
@@ -146,7 +198,12 @@ def _output(job: Job) -> Iterator[Fault]:
 def _needs_a_shell(job: Job) -> Iterator[Fault]:
     if job.spec.run:
         return
-    needs = {"launch": job.spec.launch == "per-gpu", "scratch": job.spec.scratch, "pythonpath": job.spec.pythonpath}
+    needs = {
+        "launch": job.spec.launch == "per-gpu",
+        "scratch": job.spec.scratch,
+        "pythonpath": job.spec.pythonpath,
+        "requeue": job.spec.requeue,
+    }
     for key in (key for key, is_set in needs.items() if is_set):
         cause = f"`{key}` needs a shell around the command, and `args` has none."
         yield key, "unsupported", cause, "Use `run`."

@@ -1,12 +1,14 @@
 """A stack's claim to its label in a namespace. Two people's stacks of one name would have the same label."""
 
 import json
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
+from functools import cache
 
 from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError, Kubectl, selector_text
 from gpuyard.findings import GpuyardError
-from gpuyard.plan.short_hash import short_hash
+from gpuyard.plan.model import Identity
 from gpuyard.storage.claim import GIVE_UP, OTHER_FILE
 
 
@@ -20,7 +22,7 @@ class Claim:
 
     @property
     def name(self) -> str:
-        return f"stack.{short_hash(self.stack_label)}"
+        return names.claim_of_the_stack(self.stack_label)
 
     def confirm(self, claimed_as: str | None) -> bool:
         """Returns whether the claim exists, and raises if it is another stack's."""
@@ -47,3 +49,25 @@ class Claim:
         ours = selector_text({names.STACK_LABEL: self.stack_label})
         if not self.kubectl.run("get", "persistentvolumeclaims,cronjobs,deployments", "--output=name", ours).strip():
             self.kubectl.run("delete", "configmap", self.name, "--ignore-not-found")
+
+
+def after_a_rename(kubectl: Kubectl, identity: Identity) -> GpuyardError | None:
+    """`pulumi stack rename` keeps the stack's file, and so its fingerprint. So does a copy of that file."""
+    claims = f"--selector={names.MANAGER_LABEL}=gpuyard,!{names.ROLE_LABEL},!{names.WORKLOAD_LABEL}"
+    for claim in kubectl.get("configmaps", claims):
+        label = claim["metadata"]["labels"].get(names.STACK_LABEL, "")
+        start = names.label_value(str(replace(identity, stack="x", first_name=None)))[:-1]
+        name = label.removeprefix(start).rpartition("-")[0]
+        is_ours = claim.get("data", {}).get("fingerprint") == identity.fingerprint and label != names.stack_label(
+            identity
+        )
+        if is_ours and names.stack_label(replace(identity, first_name=name)) == label:
+            cause = f"This stack's file made the objects and runs of the stack `{name}`."
+            return GpuyardError(cause, f"If it was renamed, add `gpuyard:renamed_from: {name}` to its `config`.")
+    return None
+
+
+@cache
+def warn_of_a_rename(kubectl: Kubectl, identity: Identity) -> None:
+    if found := after_a_rename(kubectl, identity):
+        print(f"warning: {found}", file=sys.stderr)

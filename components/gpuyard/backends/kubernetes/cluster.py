@@ -1,16 +1,18 @@
 """The keys and capabilities of a Kubernetes cluster."""
 
-from collections.abc import Mapping
-from typing import Annotated, Literal, Self
+from collections.abc import Hashable, Mapping
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from gpuyard.plan.gpu_models import resource_for
-from gpuyard.spec.base import BadValueError, DnsLabel, Line, Matching, Model, Port, Text, TextOrNumber, Whole
+from gpuyard.plan.model import Request
+from gpuyard.spec.base import BadValueError, DnsLabel, Line, Model, Port, TextOrNumber, Whole
 from gpuyard.spec.capabilities import (
     IF_UNUSED,
     IGNORED_WITHOUT_A_SCHEDULER,
     JOB_KEYS,
+    POD_KEYS,
     REFUSED_WITHOUT_A_SCHEDULER,
     SERVER_KEYS,
     Capabilities,
@@ -18,17 +20,9 @@ from gpuyard.spec.capabilities import (
 )
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.limits import Word
+from gpuyard.spec.pod_keys import Domain, Toleration
 from gpuyard.spec.units import Memory
-from gpuyard.spec.workloads import Notebook
-
-Domain = Annotated[
-    Line,
-    Matching(
-        r"[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*",
-        "a domain",
-        "Write it like gpu.example.edu: lower case, with no scheme or port.",
-    ),
-]
+from gpuyard.spec.workloads import Notebook, Workload
 
 
 class Gateway(Model):
@@ -58,15 +52,6 @@ class Ingress(Model):
         return self
 
 
-class Toleration(Model):
-    key: Line | None = Field(None, description="The taint's key.")
-    operator: Literal["Equal", "Exists"] | None = Field(None, description="How its value is compared.")
-    value: Text | None = Field(None, description="The taint's value.")
-    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = Field(
-        None, description="The taint's effect."
-    )
-
-
 class Results(Model):
     size: Memory = Field(10240, description="The volume's size: 10GB by default.")
     storage_class: Word | None = Field(None, description="Its StorageClass; by default, the cluster's.")
@@ -83,9 +68,9 @@ class KubernetesCluster(Cluster):
     capabilities = Capabilities(
         title="Kubernetes",
         honoured={
-            "job": f"{JOB_KEYS} shm_size queue",
-            "service": f"{SERVER_KEYS} ready replicas",
-            "notebook": f"{SERVER_KEYS} idle_timeout venv conda",
+            "job": f"{JOB_KEYS} {POD_KEYS} shm_size queue requeue schedule",
+            "service": f"{SERVER_KEYS} {POD_KEYS} ready replicas host token",
+            "notebook": f"{SERVER_KEYS} {POD_KEYS} idle_timeout venv conda",
         },
         ignored=(KeyAdvice("hosts", IF_UNUSED), *IGNORED_WITHOUT_A_SCHEDULER),
         refused=(
@@ -94,7 +79,7 @@ class KubernetesCluster(Cluster):
             KeyAdvice("scratch output pythonpath", "Remove it. Use `mounts` and `env`."),
             *REFUSED_WITHOUT_A_SCHEDULER,
         ),
-        keys_beside_the_work="context namespace domain ingress storage_class results data_volume",
+        keys_beside_the_work="context namespace domain ingress storage_class results data_volume enforce",
         needs_registry=True,
         needs_image=True,
     )
@@ -118,6 +103,30 @@ class KubernetesCluster(Cluster):
     helper_image: Line | None = Field(
         None, description="A small image with sh, tar and python3, for helper pods; by default, the workload's."
     )
+    enforce: bool = Field(
+        False, description="For an administrator: have the cluster itself apply these rules to the whole namespace."
+    )
+
+    @property
+    def pool(self) -> Hashable:
+        return self.context, self.namespace
+
+    @property
+    def has_resources_of_its_own(self) -> bool:
+        return self.enforce
+
+    @property
+    def shares_its_nodes(self) -> bool:
+        return True
+
+    @property
+    def gpu_resource_names(self) -> list[str]:
+        return sorted({self.gpu_resource, *self.gpu_resources.values()})
+
+    def beyond_the_request(self, request: Request, spec: Workload) -> Request:
+        from gpuyard.backends.kubernetes.pass_through import whole_request
+
+        return whole_request(request, spec.pod, self.resource_of(request.gpu_model), self.gpu_resource_names)
 
     @property
     def gpu_selection(self) -> Literal["label"]:

@@ -1,16 +1,17 @@
-"""A `code:` folder as the archive that one ConfigMap holds."""
+"""A `code:` folder as the archive that one ConfigMap holds, or as pieces on a volume that such a ConfigMap lists."""
 
 import base64
 import io
 import tarfile
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from gpuyard.backends.kubernetes import names
 from gpuyard.execution.needs import Artifacts
 from gpuyard.findings import GpuyardError
-from gpuyard.plan.code import read_tree
-from gpuyard.plan.model import AnyWorkload
+from gpuyard.plan.code import Tree, read_tree
+from gpuyard.plan.model import AnyWorkload, Identity
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec.text_file import shown
 
@@ -18,8 +19,16 @@ LIMIT_BYTES = 1024**2
 """Kubernetes allows a ConfigMap no more than this."""
 FOLDER = "/gpuyard/code"
 PACKED = "/gpuyard/packed"
+PIECES = "/gpuyard/pieces"
 KEY = "code.tar.gz"
+LIST_KEY = "pieces"
 UNPACK = f"mkdir -p {FOLDER}\ntar -xzmof {PACKED}/{KEY} -C {FOLDER}"
+UNPACK_ANY = f"""mkdir -p {FOLDER}
+[ -e {PACKED}/{LIST_KEY} ] || tar -xzmof {PACKED}/{KEY} -C {FOLDER}
+[ ! -e {PACKED}/{LIST_KEY} ] || while read -r piece; do
+    tar -xzmof "{PIECES}/$piece" -C {FOLDER}
+done <{PACKED}/{LIST_KEY}"""
+_large: dict[str, bool] = {}
 
 
 def name_of(workload: AnyWorkload, artifacts: Artifacts) -> str | None:
@@ -35,32 +44,51 @@ class _BoundedBuffer(io.BytesIO):
         return super().write(data)
 
 
-def pack(folder: Path, root: Path, version: str | None = None) -> bytes:
-    """Gives up at the limit, so that a data set in the folder is not compressed first."""
-    tree, buffer = read_tree(folder, root), _BoundedBuffer()
-    if version not in (None, tree.hash) and version != (tree := read_tree(folder, root, as_format_1=True)).hash:
+def pieces_folder(home: str, identity: Identity) -> str:
+    return f"{home}.gpuyard/code/{short_hash(str(identity))}"
+
+
+def is_large(workload: AnyWorkload, artifacts: Artifacts) -> bool:
+    if not workload.spec.code:
+        return False
+    if (tree := artifacts.tree(workload)).hash not in _large:
+        _large[tree.hash] = pack(tree) is None
+    return _large[tree.hash]
+
+
+def tree_of(folder: Path, root: Path, version: str) -> Tree:
+    if version != (tree := read_tree(folder, root)).hash and version != (tree := read_tree(folder, root, True)).hash:
         raise GpuyardError(f"{shown(folder)} changed while `up` was running.", "Run `pulumi up` again.")
+    return tree
+
+
+def write_archive(tree: Tree, files: Iterable[str], target: IO[bytes], level: int) -> None:
+    with tarfile.open(fileobj=target, mode="w:gz", compresslevel=level, format=tarfile.GNU_FORMAT) as archive:
+        for name in files:
+            archive.add(tree.folder / name, name, filter=_without_owner)
+
+
+def pack(tree: Tree) -> bytes | None:
+    """Gives up at the limit, so that a large folder is not compressed first."""
     try:
-        with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=6, format=tarfile.GNU_FORMAT) as archive:
-            for name in tree.files:
-                archive.add(folder / name, name, filter=_without_owner)
+        write_archive(tree, tree.files, buffer := _BoundedBuffer(), 6)
     except OverflowError:
-        largest = max(tree.files, key=lambda name: (folder / name).lstat().st_size)
-        cause = f"{shown(folder)} is over 1 MiB when compressed, the most that a ConfigMap holds."
-        fix = f"List large files such as {largest} in .gitignore, and put them in the image or on a volume."
-        raise GpuyardError(cause, fix) from None
+        return None
     return buffer.getvalue()
 
 
-def config_map(name: str, stack_label: str, archive: bytes) -> dict[str, Any]:
+def config_map(name: str, stack_label: str, contents: bytes | Iterable[str]) -> dict[str, Any]:
+    """`contents` is the archive, or else the names of its pieces."""
     metadata = {"name": name, "labels": names.stack_labels(stack_label) | {names.ROLE_LABEL: "code"}}
-    body = {"metadata": metadata, "immutable": True, "binaryData": {KEY: base64.b64encode(archive).decode()}}
-    return {"apiVersion": "v1", "kind": "ConfigMap", **body}
+    made = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "immutable": True}
+    if isinstance(contents, bytes):
+        return made | {"binaryData": {KEY: base64.b64encode(contents).decode()}}
+    return made | {"data": {LIST_KEY: "".join(f"{piece}\n" for piece in contents)}}
 
 
-def files_in(packed: dict[str, Any]) -> dict[str, bytes]:
-    """Reads such a ConfigMap back. A link's content is where it leads."""
-    with tarfile.open(fileobj=io.BytesIO(base64.b64decode(packed["binaryData"][KEY]))) as archive:
+def files_in(archives: bytes) -> dict[str, bytes]:
+    """Reads one archive back, or several in a row. A link's content is where it leads."""
+    with tarfile.open(fileobj=io.BytesIO(archives), ignore_zeros=True) as archive:
         return {
             entry.name: file.read()
             if (file := None if entry.issym() else archive.extractfile(entry))

@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from gpuyard.backends.kubernetes import code, ownership
+from gpuyard.backends.kubernetes.code_store import CodeStore
 from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError
 from gpuyard.backends.kubernetes.namespace_lifecycle import NamespaceLifecycle
+from gpuyard.backends.kubernetes.runs import Runs
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.provider.schema import CodeMapInputs, CodeTidyInputs, State
 
@@ -16,9 +18,11 @@ class Code(NamespaceLifecycle[CodeMapInputs, State]):
 
     def create(self, inputs: CodeMapInputs) -> State:
         root = Path.cwd()
-        archive = code.pack(local_path(root, inputs.source), root, inputs.version)
+        tree = code.tree_of(local_path(root, inputs.source), root, inputs.version)
         try:
-            self.kubectl(inputs).create(code.config_map(inputs.name, inputs.stack_label, archive))
+            CodeStore(Runs(self.kubectl(inputs), inputs.stack_label), inputs.volume).put(
+                inputs.name, tree, self.call.progress
+            )
         except AlreadyExistsError:
             self._confirm(inputs)
         return State()

@@ -9,13 +9,16 @@ from typing import Any
 from gpuyard import shell
 from gpuyard.backends.kubernetes import code, names
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
+from gpuyard.backends.kubernetes.quantities import cpus_as_stored, quantity
 from gpuyard.execution import in_container
-from gpuyard.execution.servers import OPEN_NOTEBOOK, secret_names
+from gpuyard.execution.servers import OPEN_NOTEBOOK, SERVICE_TOKEN, secret_names
 from gpuyard.plan.model import AnyWorkload, Server
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec.workloads import Notebook, Service
 
 POD_AGENT = Path(__file__).with_name("pod_agent.py")
+_TOKEN_GUARD = Path(__file__).with_name("token_guard.py")
+GUARD_PORT = 18480
 DEFAULT_WORKDIR = "/workspace"
 
 # An image's own Jupyter settings can turn the token off. Such a pod never gets traffic.
@@ -132,21 +135,43 @@ def container(server: Server, image: object) -> dict[str, Any]:
 
 
 def amounts(workload: AnyWorkload) -> dict[str, str]:
-    """The amounts are in the form that the API server gives back, so that a refresh finds no difference."""
-    request, found = workload.request, {}
+    """A token's guard has its part of the workload's CPUs and memory, so that the pod keeps to the site's ratio."""
+    request, found, (cpus, memory) = workload.request, {}, guards_part(workload)
     if request.cpus:
-        millis = round(request.cpus * 1000)
-        found["cpu"] = f"{millis}m" if millis % 1000 else str(millis // 1000)
+        found["cpu"] = cpus_as_stored(request.cpus - cpus)
     if request.memory_mib:
-        found["memory"] = quantity(request.memory_mib)
+        found["memory"] = quantity(request.memory_mib - memory)
     if request.gpus:
         found[workload.on(KubernetesCluster).resource_of(request.gpu_model)] = str(request.gpus)
     return found
 
 
-def quantity(mib: int) -> str:
-    unit, size = next(pair for pair in (("Ti", 1024**2), ("Gi", 1024), ("Mi", 1)) if mib % pair[1] == 0)
-    return f"{mib // size}{unit}"
+def guards_part(workload: AnyWorkload) -> tuple[float, int]:
+    request = workload.request
+    has_guard = getattr(workload.spec, "token", False)
+    return (
+        (min(0.2, round((request.cpus or 1) / 2, 3)), min(64, (request.memory_mib or 128) // 2))
+        if has_guard
+        else (0, 0)
+    )
+
+
+def guard(server: Server, image: object) -> dict[str, Any]:
+    """It starts before the service and ends after it, as an init container that is always restarted."""
+    cpus, memory = guards_part(server)
+    own, port = {"cpu": cpus_as_stored(cpus), "memory": quantity(memory)}, GUARD_PORT + (server.spec.port == GUARD_PORT)
+    source = {"secretKeyRef": {"name": names.secret_name(server), "key": SERVICE_TOKEN}}
+    return {
+        "name": names.GUARD,
+        "image": server.on(KubernetesCluster).helper_image or image,
+        "restartPolicy": "Always",
+        "command": ["python3", "-c", literal(_TOKEN_GUARD.read_text()), str(port), str(server.spec.port)],
+        "env": [{"name": SERVICE_TOKEN, "valueFrom": source}, {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}],
+        "ports": [{"name": names.GUARD, "containerPort": port}],
+        "resources": {"requests": own, "limits": own},
+        "startupProbe": {"tcpSocket": {"port": port}, "periodSeconds": 1, "failureThreshold": 120},
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
 
 
 def _probes(server: Server) -> dict[str, Any]:

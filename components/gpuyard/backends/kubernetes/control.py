@@ -2,17 +2,20 @@
 
 import base64
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from urllib.parse import quote
 
 from gpuyard import shell
 from gpuyard.backends.kubernetes import container, names, ownership, rollout, sessions
+from gpuyard.backends.kubernetes.claim import warn_of_a_rename
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.kubectl import Kubectl, selector_text
+from gpuyard.backends.kubernetes.turns import Turns, ceilings_for
 from gpuyard.execution import in_container
 from gpuyard.execution.run import Run
-from gpuyard.execution.servers import TOKEN_VARIABLE
+from gpuyard.execution.servers import SERVICE_TOKEN, TOKEN_VARIABLE
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.control import ServerControl, Visit
 from gpuyard.plan.model import Server
@@ -30,7 +33,10 @@ class KubernetesServer(ServerControl):
 
     def state(self) -> Run | None:
         seen = rollout.observe(self._kubectl, self._name)
-        if seen is None or ownership.foreign([seen.deployment], self._stack_label):
+        if seen and ownership.foreign([seen.deployment], self._stack_label):
+            warn_of_a_rename(self._kubectl, self.server.identity)
+            return None
+        if seen is None:
             return None
         pod = seen.pods[0]["metadata"]["name"] if seen.pods else ""
         if not seen.deployment["spec"]["replicas"]:
@@ -76,6 +82,13 @@ class KubernetesServer(ServerControl):
             self._kubectl.run("wait", "pods", "--for=delete", selector_text(names.selector(self._name)))
 
     def start(self, report: Callable[[str], None]) -> None:
+        live = self._observe().deployment
+        wanted = live | {"spec": live["spec"] | {"replicas": self.server.request.nodes}}
+        turns = Turns(
+            self._kubectl, self._stack_label, ceilings_for(self.server.on(KubernetesCluster), self.server.spec.waive)
+        )
+        if not live["spec"]["replicas"] and (reason := turns.take([wanted])):
+            raise GpuyardError(f"{self.server.subject} can't start now: {reason}.", "Wait for that, or end it.")
         self._scale(self.server.request.nodes, stopped=False)
         rollout.wait(self._kubectl, self._name, self.server.spec.start_timeout, (), report)
 
@@ -109,9 +122,13 @@ class KubernetesServer(ServerControl):
         self._kubectl.run("scale", f"deployment/{self._name}", f"--replicas={replicas}")
 
     def _token_query(self) -> str:
-        if not isinstance(self.server.spec, Notebook):
+        is_notebook = isinstance(self.server.spec, Notebook)
+        if not is_notebook and not getattr(self.server.spec, "token", False):
             return ""
         secrets = self._kubectl.get(f"secret/{self._name}")
         if not secrets:
             raise GpuyardError(f"The Secret of {self.server.subject} is missing.", self._run_up)
-        return f"lab?token={quote(base64.b64decode(secrets[0]['data'][TOKEN_VARIABLE]), safe='')}"
+        token = base64.b64decode(secrets[0]["data"][TOKEN_VARIABLE if is_notebook else SERVICE_TOKEN])
+        if not is_notebook:
+            print(f"Authorization: Bearer {token.decode()}", file=sys.stderr)
+        return f"lab?token={quote(token, safe='')}" if is_notebook else ""

@@ -28,6 +28,6 @@ def home_of(cluster: KubernetesCluster, identity: Identity) -> Home:
     return Home(Volume.model_construct(claim=names.data_name(identity), **dict(cluster.data_volume)), "")
 
 
-def volumes_to_make(workload: AnyWorkload) -> Iterator[Volume]:
-    own = [home_of(workload.on(KubernetesCluster), workload.identity).volume] if workload.data else []
+def volumes_to_make(workload: AnyWorkload, code_is_large: bool = False) -> Iterator[Volume]:
+    own = [home_of(workload.on(KubernetesCluster), workload.identity).volume] if workload.data or code_is_large else []
     return iter({each.claim: each for each in (*own, *(m.volume for m in workload.mounts)) if each.size}.values())

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from gpuyard.backends.kubernetes import names
+from gpuyard.backends.kubernetes import admission, names
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.kubectl import Kubectl
 from gpuyard.doctor.check import Check, failed, ok
@@ -38,6 +38,8 @@ def _check_namespace(cluster: KubernetesCluster, servers: Sequence[Server], jobs
         yield failed("rights", f"In `{namespace}` you lack rights ({verbs}) on {what}.", fix)
         return
     yield ok("rights", f"all that the stack needs in `{namespace}`")
+    if admission.is_restricted(kubectl):
+        yield ok("security", "restricted, so pods run as the user 1000")
     for check_name, kind, name, fix in _prerequisites(cluster, [*servers, *jobs]):
         absent = failed(check_name, f"`{namespace}` has no {kind} `{name}`.", fix)
         yield ok(check_name, name) if kubectl.get(kind, name) else absent
@@ -84,6 +86,12 @@ def _prerequisites(cluster: KubernetesCluster, workloads: Sequence[AnyWorkload])
     named = [
         *(("volume", "pvc", volume.claim, "the cluster's `volumes`") for volume in cluster.volumes.values()),
         *(("secret", "secret", entry.spec.pull_secret, "the registry's `pull_secret`") for entry in registries),
+        *(
+            ("secret", "secret", name, f"`{each.name}`")
+            for each in workloads
+            for name in (*each.spec.env_from, *each.spec.secret_files)
+        ),
+        *(("account", "serviceaccount", each.spec.service_account, f"`{each.name}`") for each in workloads),
         ("secret", "secret", cluster.ingress.tls_secret, "the cluster's `ingress.tls_secret`"),
     ]
     return [

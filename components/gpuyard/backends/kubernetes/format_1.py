@@ -7,12 +7,13 @@ from gpuyard.backends.kubernetes import code, container, job_container, job_mani
 from gpuyard.backends.kubernetes.objects import Known, Manifest
 from gpuyard.execution import in_container
 from gpuyard.execution.needs import Artifacts
-from gpuyard.format_1 import filled, supervisor, with_first_programs
+from gpuyard.format_1 import as_first_planned, filled, supervisor, with_first_programs
 from gpuyard.plan.model import BuiltImage, Job, Server
 from gpuyard.plan.short_hash import short_hash
 
 
 def job_version(job: Job, artifacts: Artifacts) -> str:
+    job = as_first_planned(job)
     template = job_manifests.job_template(job, replace(objects.stand_ins(job, artifacts), pull_config=None))
     _put_in_the_command(job, template)
     built = isinstance(job.image, BuiltImage) and artifacts.image_version(job.image.recipe)
@@ -20,6 +21,7 @@ def job_version(job: Job, artifacts: Artifacts) -> str:
 
 
 def cron_job(job: Job, known: Known, artifacts: Artifacts) -> Manifest:
+    job = as_first_planned(job)
     manifest = job_manifests.cron_job(job, known, {job_manifests.VERSION_ANNOTATION: job_version(job, artifacts)})
     _put_in_the_command(job, manifest["spec"]["jobTemplate"])
     return manifest
@@ -44,9 +46,14 @@ def _put_in_the_command(job: Job, template: Manifest) -> None:
         run = job_container.entered(job, in_container.runnable(job.spec.run))
         command += ["gpuyard", "/bin/sh", "-c", supervisor(), run, str(ranks)]
     pod_spec = template["spec"]["template"]["spec"]
-    for each in (*(pod_spec.get("initContainers") or ()), *pod_spec["containers"]):
+    ours = [
+        each
+        for each in (*(pod_spec.get("initContainers") or ()), *pod_spec["containers"])
+        if each["name"] in names.OUR_CONTAINERS
+    ]
+    for each in ours:
         each["env"] = [
             entry for entry in each["env"] if entry["name"] != "PYTHONUNBUFFERED" or entry["name"] in job.env
         ]
-    (own,) = pod_spec["containers" if job.spec.run else "initContainers"]
+    own = next(each for each in ours if each["name"] == (names.CONTAINER if job.spec.run else "prepare"))
     own["command"] = [container.literal(word) for word in command]

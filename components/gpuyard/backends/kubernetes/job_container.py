@@ -6,6 +6,7 @@ from gpuyard import shell
 from gpuyard.backends.kubernetes import code, container, names, pod
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.objects import Manifest
+from gpuyard.backends.kubernetes.quantities import quantity
 from gpuyard.backends.kubernetes.recipe import Recipe
 from gpuyard.execution import guard, in_container
 from gpuyard.execution.script import MARK, assignments, function, own_part, pieces_of, request_values
@@ -17,6 +18,9 @@ SCRATCH = f"{pod.OWN_FOLDER}/scratch"
 NOTES = ".gpuyard"
 """This folder in a job's output holds what its nodes tell each other, and their logs."""
 MASTER_PORT = 29500
+ASKS_FOR_A_RESTART, JOINS_A_RESTART = 198, 199
+"""With `requeue`, a pod ends with one of these to be started again. Only the first counts as a restart."""
+_SIGNAL_NUMBERS = {"USR1": 10, "USR2": 12, "TERM": 15}
 
 
 def output_of(job: Job) -> str:
@@ -100,8 +104,16 @@ def preparation(job: Job, then: str) -> str:
         "scratch": bool(job.spec.scratch),
         "tasks_with_ranks": job.request.gpus if job.spec.launch == "per-gpu" else None,
     }
-    unpack = function("unpack_code", code.UNPACK.splitlines() if job.spec.code else [])
-    ours = own_part(pieces_of(["announce", *["peers"] * (job.request.nodes > 1), "prepare"], KubernetesCluster))
+    if requeue := job.spec.requeue:
+        values |= {
+            "restarts": requeue.max,
+            "warn_before": requeue.warn_before,
+            "signal": _SIGNAL_NUMBERS[requeue.signal],
+        }
+        values |= {"asks_for_a_restart": ASKS_FOR_A_RESTART, "joins_a_restart": JOINS_A_RESTART}
+    unpack = function("unpack_code", code.UNPACK_ANY.splitlines() if job.spec.code else [])
+    pieces = ["announce", *["peers"] * (job.request.nodes > 1), *["restarts"] * bool(requeue), "prepare"]
+    ours = own_part(pieces_of(pieces, KubernetesCluster))
     return f"{assignments(values)}\n{unpack}\n{MARK}\n{ours}{then}"
 
 
@@ -120,7 +132,7 @@ def main(job: Job, image: object) -> Manifest:
         ]
     else:
         folder = job.spec.workdir or (code.FOLDER if job.spec.code else recipe_of(job).variables(0)["OUTPUT_DIR"])
-    disk = {"ephemeral-storage": container.quantity(job.spec.scratch)} if job.spec.scratch else {}
+    disk = {"ephemeral-storage": quantity(job.spec.scratch)} if job.spec.scratch else {}
     return {
         "name": names.CONTAINER,
         "image": image,

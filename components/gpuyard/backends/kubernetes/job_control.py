@@ -23,11 +23,12 @@ from gpuyard.backends.kubernetes import (
     sessions,
     temporary_pods,
 )
-from gpuyard.backends.kubernetes.claim import Claim
+from gpuyard.backends.kubernetes.claim import Claim, warn_of_a_rename
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
+from gpuyard.backends.kubernetes.code_store import CodeStore, place_in, volume_for
 from gpuyard.backends.kubernetes.container import literal
 from gpuyard.backends.kubernetes.control import KubernetesServer
-from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError, Kubectl, KubernetesObject
+from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError, Kubectl, KubernetesObject, selector_text
 from gpuyard.backends.kubernetes.leftovers import Leftovers, declared_in, needs_of
 from gpuyard.backends.kubernetes.logs import PodLogReader
 from gpuyard.backends.kubernetes.recipe import Recipe
@@ -35,6 +36,7 @@ from gpuyard.backends.kubernetes.run_manifests import pod_of
 from gpuyard.backends.kubernetes.run_state import rank_of, runs_in
 from gpuyard.backends.kubernetes.runs import Runs
 from gpuyard.backends.kubernetes.scout import PodScout
+from gpuyard.backends.kubernetes.turns import ceilings_for
 from gpuyard.backends.maker import Maker
 from gpuyard.execution import in_container
 from gpuyard.execution.declaration import Declaration
@@ -43,7 +45,7 @@ from gpuyard.execution.needs import Artifacts
 from gpuyard.execution.notes import Notes
 from gpuyard.execution.run import VISIT, Run
 from gpuyard.findings import GpuyardError
-from gpuyard.interfaces.control import BehindError, JobControl, KeptCode, LogReader, Visit, Write
+from gpuyard.interfaces.control import BehindError, Holder, JobControl, KeptCode, LogReader, Visit, Write
 from gpuyard.plan.model import AnyWorkload, BuiltImage, Identity, Job, Plan, PulledImage, Server
 from gpuyard.provider.registry_logins import pull_config
 from gpuyard.remote.transport import UnreachableError
@@ -95,6 +97,8 @@ class KubernetesJobs(JobControl):
             confirmed = pool.submit(lambda: self._is_ours or claim.confirm(None))
             answer = ask()
             self._is_ours = confirmed.result()
+        if not self._is_ours:
+            warn_of_a_rename(self._kubectl, self.identity)
         return answer
 
     def refreshed(self, run: Run) -> Run | None:
@@ -119,9 +123,9 @@ class KubernetesJobs(JobControl):
             del versions[job_manifests.VERSION_ANNOTATION]
             known = replace(known, code=known.code and (records.code_of(there) or known.code))
         *needs, wanted = job_manifests.every_object(job, known, versions)
-        if not _holds(there, wanted):
+        if not objects.holds(there, wanted):
             known = replace(known, code=code.name_of(job, first := self.artifacts.of_format_1))
-            if not _holds(there, format_1.cron_job(job, known, first)):
+            if not objects.holds(there, format_1.cron_job(job, known, first)):
                 raise self.behind(job)
         needed = [
             *map(ownership.address, needs),
@@ -209,13 +213,17 @@ class KubernetesJobs(JobControl):
         return PodScout(job, self._runs, replace(known, image=self._images.get(self._image_key(job), known.image)))
 
     def submit(self, job: Job, launch: Launch) -> str:
+        ceilings = ceilings_for(self._spec, job.spec.waive)
         if not launch.is_own:
-            return self._runs.submit(self._confirmed.get(job.name) or self._cron_job(job), launch)
-        if (known := self._known_now(job)).code:
-            archive = code.pack(self.artifacts.tree(job).folder, job.root, self.artifacts.code_version(job))
+            return self._runs.submit(self._confirmed.get(job.name) or self._cron_job(job), launch, ceilings)
+        known = self._known_now(job)
+        if known.code and (not known.code_is_large or self._missing([f"configmap/{known.code}"])):
+            tree = code.tree_of(self.artifacts.tree(job).folder, job.root, self.artifacts.code_version(job))
             with suppress(AlreadyExistsError):
-                self._kubectl.create(code.config_map(known.code, self._runs.stack_label, archive))
-        return self._runs.submit(job_manifests.cron_job(job, known, {}), launch)
+                CodeStore(self._runs, volume_for(job, known) if known.code_is_large else {}).put(
+                    known.code, tree, _show_progress
+                )
+        return self._runs.submit(job_manifests.cron_job(job, known, {}), launch, ceilings)
 
     def repeat(self, run: Run, launch: Launch, maker: Maker) -> str:
         cron_job, anew = (
@@ -231,7 +239,7 @@ class KubernetesJobs(JobControl):
                 raise GpuyardError(f"{run.name}@{run.id} can't be repeated: its data `{name}` is gone.", anew)
         if not maker.pinned(image := pod_of(cron_job)["containers"][0]["image"]):
             raise GpuyardError(f"{run.name}@{run.id} can't be repeated: its image ({image}) is gone.", anew)
-        return self._runs.submit(cron_job, launch)
+        return self._runs.submit(cron_job, launch, ceilings_for(self._spec))
 
     def settle(self, name: str, token: str) -> str | None:
         return self._runs.settle(name, token)
@@ -268,14 +276,19 @@ class KubernetesJobs(JobControl):
         name = records.code_of(self._runs.recorded(run.name, run.id)[0].cron_job)
         if not (packed := self._kubectl.get(f"configmap/{name}") if name else []):
             return None
-        files = code.files_in(packed[0])
+        files = self._code_store.files_in(packed[0])
         return KeptCode({name: hashlib.sha256(content).hexdigest() for name, content in files.items()}, lambda _: files)
+
+    @property
+    def _code_store(self) -> CodeStore:
+        return CodeStore(self._runs, place_in(self._spec, self.identity))
 
     def forget_code(self, dry_run: bool) -> list[str]:
         store = Leftovers(self._kubectl, self._runs.stack_label)
         kept = sorted({*store.unused(with_kept_code=True).free} - {*store.unused().free})
         if not dry_run:
             store.remove(kept)
+            self._code_store.tidy()
         return [f"{self.cluster.name}:{address}" for address in kept]
 
     def cancel(self, run: Run) -> None:
@@ -316,6 +329,9 @@ class KubernetesJobs(JobControl):
     def results(self, job: Job, runs: Sequence[Run]) -> Iterator[list[Source]]:
         if recorded := self._runs.recorded(job.name, runs[-1].id) if runs and runs[-1].output else []:
             folder, there = str(runs[-1].output), recorded[0].cron_job
+        elif runs and (seen := self._runs.observe_one(runs[-1])):
+            # A run without a record can be read after its job has gone too.
+            folder, there = job_container.output_of(job), {"spec": {"jobTemplate": seen.points[0].job}}
         elif (folder := job_container.output_of(job)) != Recipe.of(there := self._cron_job(job)).output:
             raise self.behind(job)
         near = next(filter(None, (run.node for run in runs)), None)
@@ -326,15 +342,29 @@ class KubernetesJobs(JobControl):
     def server(self, server: Server) -> KubernetesServer:
         return KubernetesServer(server)
 
+    def holders(self, plan: Plan) -> list[Holder]:
+        from gpuyard.backends.kubernetes.holders import holders_in
+
+        return holders_in(self._kubectl, self._spec)
+
     def clean(self, plan: Plan, cache: bool, dry_run: bool) -> tuple[list[str], list[str]]:
         store = Leftovers(self._kubectl, self._runs.stack_label)
-        found = store.unused(declared_in(plan, self.artifacts))
+        is_deployed = self._kubectl.run(
+            "get", "cronjobs,deployments", "--output=name", selector_text({names.STACK_LABEL: self._runs.stack_label})
+        )
+        found = store.unused(declared_in(plan, self.artifacts) if is_deployed else ())
         if not dry_run:
             store.remove(found.free)
+            self._code_store.tidy()
         place = f"{self.cluster.name}:"
         return [place + name for name in (*found.free, *self._data.clean(dry_run))], [
             place + name for name in found.held
         ]
+
+
+def _show_progress(text: str) -> None:
+    if sys.stderr.isatty():
+        print(text, end="\r", file=sys.stderr, flush=True)
 
 
 def _claims(job: Job) -> list[str]:
@@ -347,7 +377,7 @@ def _claims(job: Job) -> list[str]:
 
 def _alone(job: Job, pod: KubernetesObject) -> KubernetesObject:
     """Returns the job's pod for one node, changed so that it waits for the command of `gpuyard exec` or `shell`."""
-    single = replace(job, request=replace(job.request, nodes=1))
+    single = replace(job, request=replace(job.request, nodes=1), spec=job.spec.model_copy(update={"requeue": None}))
     script = job_container.preparation(single, f": >{_PREPARED}\n{temporary_pods.STAY}")
     env = [
         {"name": "NODE_RANK", "value": "0"} if variable["name"] == "NODE_RANK" else variable
@@ -355,14 +385,11 @@ def _alone(job: Job, pod: KubernetesObject) -> KubernetesObject:
     ]
     main = {key: value for key, value in pod["containers"][0].items() if key not in ("args", "workingDir")}
     main |= {"command": ["/bin/sh", "-ec", literal(script)], "env": env}
-    own = {"containers": [main], "initContainers": None, "subdomain": None, "activeDeadlineSeconds": job.request.time_s}
+    first = [each for each in pod.get("initContainers", ()) if each["name"] != "prepare"]
+    own = {
+        "containers": [main, *pod["containers"][1:]],
+        "initContainers": first,
+        "subdomain": None,
+        "activeDeadlineSeconds": job.request.time_s,
+    }
     return dict(objects.without_blanks(pod | own))
-
-
-def _holds(live: object, wanted: object) -> bool:
-    """Says whether all that was declared is there. The API server and its webhooks add more."""
-    if isinstance(wanted, dict):
-        return isinstance(live, dict) and all(_holds(live.get(key), value) for key, value in wanted.items())
-    if isinstance(wanted, list) and isinstance(wanted[0], dict):
-        return isinstance(live, list) and all(any(_holds(there, item) for there in live) for item in wanted)
-    return live == wanted

@@ -1,10 +1,14 @@
 """Talking to one namespace through kubectl, which knows every way there is to log in."""
 
 import json
+import os
+import re
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from functools import cached_property
+from tempfile import TemporaryFile
 from typing import Any
 
 from gpuyard.findings import GpuyardError
@@ -12,10 +16,33 @@ from gpuyard.remote.transport import UnreachableError
 
 REQUEST_TIMEOUT_S = 20
 KubernetesObject = dict[str, Any]
+_PROMPT_S = 1
+# These are kubectl's own log lines and warnings.
+_NO_PROMPT = re.compile(rb"(?m)^([EIW]\d{4} |Warning: |Error from server).*\n?")
 
 
 class AlreadyExistsError(GpuyardError):
     pass
+
+
+def _error_in(errors: str) -> GpuyardError:
+    said = (errors.strip().splitlines() or ["kubectl failed"])[-1]
+    if "(AlreadyExists)" in said:
+        return AlreadyExistsError(f"Kubernetes says: {said}", "Remove that object, if it is yours.")
+    if "cannot support interactive mode" in errors:
+        cause = "Kubernetes refused the login: the kubeconfig's plugin insists on a terminal, which Pulumi has none of."
+        fix = (
+            "Run `kubectl config set-credentials USER --exec-interactive-mode=IfAvailable`. It still asks when it must."
+        )
+        return UnreachableError(cause, fix)
+    if any(sign in errors for sign in ("must be logged in", "(Unauthorized)", "getting credentials")):
+        fix = "Your token may have expired. Log in again, as with `kubectl get pods`, or download a new kubeconfig."
+        return UnreachableError(f"Kubernetes refused the login: {said}", fix)
+    if any(sign in errors for sign in ("from server", "doesn't have a resource type", " is invalid")):
+        fix = "Check the cluster's `namespace` and `ingress` keys, and your rights there."
+        return GpuyardError(f"Kubernetes says: {said}", fix)
+    fix = "Check KUBECONFIG, the cluster's `context`, and your network or VPN."
+    return UnreachableError(f"Kubernetes can't be reached: {said}", fix)
 
 
 def selector_text(labels: dict[str, str]) -> str:
@@ -35,18 +62,36 @@ class Kubectl:
         return ["kubectl", *(f"--{name}={value}" for name, value in scope.items() if value), *arguments]
 
     def run(self, *arguments: str, feed: str = "") -> str:
-        command = self.command(f"--request-timeout={REQUEST_TIMEOUT_S}s", *arguments)
-        done = subprocess.run(command, input=feed, capture_output=True, errors="replace", check=False)
-        if done.returncode == 0:
-            return done.stdout
-        said = (done.stderr.strip().splitlines() or ["kubectl failed"])[-1]
-        if "(AlreadyExists)" in said:
-            raise AlreadyExistsError(f"Kubernetes says: {said}", "Remove that object, if it is yours.")
-        if any(sign in done.stderr for sign in ("from server", "doesn't have a resource type", " is invalid")):
-            fix = "Check the cluster's `namespace` and `ingress` keys, and your rights there."
-            raise GpuyardError(f"Kubernetes says: {said}", fix)
-        fix = "Check KUBECONFIG, the cluster's `context`, and your network or VPN."
-        raise UnreachableError(f"Kubernetes can't be reached: {said}", fix)
+        done = self.attempt(*arguments, feed=feed)
+        if done.returncode:
+            raise _error_in(done.stderr)
+        return done.stdout
+
+    def attempt(self, *arguments: str, feed: str = "") -> "subprocess.CompletedProcess[str]":
+        """A login plugin asks its question on standard error and then waits, so that is shown if kubectl is slow."""
+        command, shown = self.command(f"--request-timeout={REQUEST_TIMEOUT_S}s", *arguments), b""
+        with TemporaryFile() as given:
+            given.write(feed.encode(errors="replace"))
+            given.seek(0)
+            keyboard = None if not feed and os.isatty(0) else given
+            with subprocess.Popen(command, stdin=keyboard, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+                while process.returncode is None:
+                    try:
+                        output, errors = process.communicate(timeout=_PROMPT_S)
+                    except subprocess.TimeoutExpired as slow:
+                        said = _NO_PROMPT.sub(b"", slow.stderr or b"")
+                        print(said[len(shown) :].decode(errors="replace"), end="", file=sys.stderr, flush=True)
+                        shown = said
+        return subprocess.CompletedProcess(
+            command, process.returncode, output.decode(errors="replace"), errors.decode(errors="replace")
+        )
+
+    def raw(self, path: str) -> Any:
+        """Returns None for what isn't there."""
+        done = self.attempt("get", f"--raw={path}")
+        if done.returncode and "(NotFound)" not in done.stderr:
+            raise _error_in(done.stderr)
+        return None if done.returncode else json.loads(done.stdout)
 
     def get(self, *arguments: str) -> list[KubernetesObject]:
         """An object that doesn't exist is left out of the result."""

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from gpuyard.backends.kubernetes import names, ownership, rollout
 from gpuyard.backends.kubernetes.claim import Claim
-from gpuyard.backends.kubernetes.kubectl import Kubectl
+from gpuyard.backends.kubernetes.kubectl import Kubectl, selector_text
 from gpuyard.backends.kubernetes.namespace_lifecycle import NamespaceLifecycle
+from gpuyard.backends.kubernetes.run_state import runs_in
 from gpuyard.backends.kubernetes.runs import Runs
 from gpuyard.execution.declaration import Declaration
 from gpuyard.execution.launch import Launch
-from gpuyard.findings import GpuyardError
+from gpuyard.findings import GpuyardError, counted
 from gpuyard.lifecycles.submission import Submission
 from gpuyard.provider.schema import (
     ApiServerInputs,
@@ -51,6 +52,13 @@ class ApiServer(NamespaceLifecycle[ApiServerInputs, ApiServerState]):
     def delete(self, inputs: ApiServerInputs, state: ApiServerState) -> None:
         leftovers = self.leftovers(inputs)
         leftovers.remove(leftovers.unused().free)
+        ours = selector_text({names.STACK_LABEL: inputs.stack_label})
+        for run in (each.verdict() for each in runs_in(self.kubectl(inputs).get("jobs,pods", ours))):
+            if run.is_live:
+                held = f", with {counted(run.gpus, 'GPU')}" if run.gpus else ""
+                self.call.warn(
+                    f"{run.name}@{run.id} is still {run.state}{held}. `gpuyard cancel {run.name}@{run.id}` ends it."
+                )
         self._claim(inputs).release()
 
     def _claim(self, inputs: ApiServerInputs) -> Claim:
@@ -121,7 +129,9 @@ class Run(Submission[KubernetesRunInputs], NamespaceLifecycle[KubernetesRunInput
             assert made
             launch = Launch(made.with_commit(Path.cwd()), token=inputs.version)
             return RunState(
-                run=Runs(self.kubectl(inputs), inputs.stack_label).submit(cron_job, launch, inputs.versions)
+                run=Runs(self.kubectl(inputs), inputs.stack_label).submit(
+                    cron_job, launch, inputs.ceilings, inputs.versions
+                )
             )
         raise GpuyardError(f"The CronJob `{inputs.cron_job}` is gone.", "Run `pulumi up` again, with its refresh.")
 

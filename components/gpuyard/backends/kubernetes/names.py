@@ -21,6 +21,8 @@ RANK_ANNOTATION = "batch.kubernetes.io/job-completion-index"
 STOPPED_ANNOTATION = "gpuyard/stopped"
 CANCELLED_ANNOTATION = "gpuyard/cancelled"
 CONTAINER = "main"
+GUARD = "guard"
+OUR_CONTAINERS = (CONTAINER, "prepare", "stage")
 
 
 def object_name(workload: AnyWorkload) -> str:
@@ -44,6 +46,11 @@ def power_name(deployment: str) -> str:
 def nodes_name(job: AnyWorkload) -> str:
     """Names the headless Service through which a job's nodes find each other."""
     return f"{object_name(job)}-nodes"
+
+
+def claim_of_the_stack(stack_label: str) -> str:
+    """Names the ConfigMap that says whose the label is, and whose turn it is."""
+    return f"stack.{short_hash(stack_label)}"
 
 
 def results_name(identity: Identity) -> str:
@@ -85,8 +92,8 @@ def labels(workload: AnyWorkload) -> dict[str, str]:
 
 
 def host(server: Server) -> str | None:
-    domain = server.on(KubernetesCluster).domain
-    return f"{object_name(server)}.{domain}" if domain and server.spec.public else None
+    domain, own = server.on(KubernetesCluster).domain, getattr(server.spec, "host", None)
+    return (own or (domain and f"{object_name(server)}.{domain}")) if server.spec.public else None
 
 
 def url(server: Server) -> str | None:

@@ -6,8 +6,9 @@ from typing import Any
 
 import yaml
 
-from gpuyard.backends.kubernetes import code, container, data, names
+from gpuyard.backends.kubernetes import code, data, names
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
+from gpuyard.backends.kubernetes.quantities import quantity
 from gpuyard.execution.needs import Artifacts
 from gpuyard.execution.servers import secret_names
 from gpuyard.plan.model import AnyWorkload, BuiltImage, PulledImage
@@ -30,6 +31,7 @@ class Known:
     """This is the name of the ConfigMap that holds the code."""
     data: Sequence[str] = ()
     """This has the path of each data set's link."""
+    code_is_large: bool = False
 
 
 def registry_of(workload: AnyWorkload) -> Registry | None:
@@ -49,6 +51,7 @@ def stand_ins(workload: AnyWorkload, artifacts: Artifacts) -> Known:
         pull_config="<secret>" if registry and not registry.pull_secret else None,
         code=code.name_of(workload, artifacts),
         data=[link.path for link in artifacts.data(workload)],
+        code_is_large=code.is_large(workload, artifacts),
     )
 
 
@@ -81,12 +84,12 @@ def secrets(workload: AnyWorkload, known: Known) -> dict[str, Manifest]:
 
 
 def claim(size_mib: int, storage_class: str | None, access: str) -> Manifest:
-    size = {"requests": {"storage": container.quantity(size_mib)}}
+    size = {"requests": {"storage": quantity(size_mib)}}
     spec = {"accessModes": [access], "storageClassName": storage_class, "resources": size}
     return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "spec": spec}
 
 
-def made_claims(workload: AnyWorkload, namespace: str | None) -> list[Manifest]:
+def made_claims(workload: AnyWorkload, known: Known) -> list[Manifest]:
     """These belong to the stack, since several workloads may mount one."""
     labels, default = (
         names.stack_labels(names.stack_label(workload.identity)),
@@ -94,9 +97,9 @@ def made_claims(workload: AnyWorkload, namespace: str | None) -> list[Manifest]:
     )
     return [
         for_pulumi(
-            str(each.claim), namespace, labels, claim(each.size or 0, each.storage_class or default, each.access)
+            str(each.claim), known.namespace, labels, claim(each.size or 0, each.storage_class or default, each.access)
         )
-        for each in data.volumes_to_make(workload)
+        for each in data.volumes_to_make(workload, known.code_is_large)
     ]
 
 
@@ -104,14 +107,16 @@ def right(verbs: str, group: str, resource: str, of: Iterable[str]) -> Manifest:
     return {"apiGroups": [group], "resources": [resource], "resourceNames": list(of), "verbs": verbs.split()}
 
 
-def account(name: str, namespace: str | None, rights: list[Manifest]) -> dict[str, Manifest]:
-    """Returns a ServiceAccount with only these rights. The caller adds the metadata of all three objects."""
+def account(
+    name: str, namespace: str | None, rights: list[Manifest], existing: str | None = None
+) -> dict[str, Manifest]:
+    """Returns a ServiceAccount with only these rights, or gives them to an `existing` one. The caller adds metadata."""
     binding = {
         "roleRef": {"apiGroup": _RBAC, "kind": "Role", "name": name},
-        "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": namespace}],
+        "subjects": [{"kind": "ServiceAccount", "name": existing or name, "namespace": namespace}],
     }
     return {
-        "account": {"apiVersion": "v1", "kind": "ServiceAccount"},
+        **({} if existing else {"account": {"apiVersion": "v1", "kind": "ServiceAccount"}}),
         "role": {"apiVersion": f"{_RBAC}/v1", "kind": "Role", "rules": rights},
         "binding": {"apiVersion": f"{_RBAC}/v1", "kind": "RoleBinding", **binding},
     }
@@ -148,3 +153,13 @@ def without_blanks(value: Any) -> Any:
     if isinstance(value, list):
         return [item for item in map(without_blanks, value) if not is_blank(item)]
     return value
+
+
+def holds(live: object, wanted: object) -> bool:
+    """Says whether all that was declared is there. The API server and its webhooks add more."""
+    if isinstance(wanted, dict):
+        return isinstance(live, dict) and all(holds(live.get(key), value) for key, value in wanted.items())
+    if isinstance(wanted, list) and isinstance(wanted[0], dict):
+        return isinstance(live, list) and all(any(holds(there, item) for there in live) for item in wanted)
+    # The API server leaves out many a field that is false or 0.
+    return live == wanted or (live is None and not wanted)

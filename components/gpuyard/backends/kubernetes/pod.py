@@ -7,6 +7,7 @@ from itertools import compress
 from gpuyard.backends.kubernetes import code, container, data, names
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.objects import Known, Manifest, registry_of
+from gpuyard.backends.kubernetes.quantities import quantity
 from gpuyard.plan.data import IN_A_CONTAINER
 from gpuyard.plan.gpu_models import word_for
 from gpuyard.plan.gpu_types import site_word
@@ -54,17 +55,21 @@ def spec(
     main = main | {"volumeMounts": [mount for mount, staging in zip(mounts, is_staging, strict=True) if not staging]}
     first = [_stager(workload, main, list(compress(mounts, is_staging)))] if any(is_staging) else []
     first += [_init_container(workload, main, preparation)] if preparation else []
-    registry = registry_of(workload)
+    registry, keys = registry_of(workload), workload.spec
+    main |= {"envFrom": [{"secretRef": {"name": name}} for name in keys.env_from]} if keys.env_from else {}
+    by_model = (
+        {cluster.gpu_label: gpu_label_value(workload)}
+        if workload.request.gpu_model and gpu_label_value(workload)
+        else {}
+    )
     own_pull_secret = names.pull_secret_name(workload) if known.pull_config is not None else None
-    return {
+    made = {
         # A Service called `jupyter` would otherwise set JUPYTER_PORT=tcp://...
         "enableServiceLinks": False,
-        "automountServiceAccountToken": False,
+        "automountServiceAccountToken": bool(keys.service_account),
         "runtimeClassName": cluster.runtime_class if has_gpus else None,
-        "tolerations": [toleration.model_dump() for toleration in cluster.tolerations if has_gpus],
-        "nodeSelector": {**cluster.node_selector, cluster.gpu_label: gpu_label_value(workload)}
-        if workload.request.gpu_model and gpu_label_value(workload)
-        else cluster.node_selector,
+        "tolerations": [toleration.model_dump() for toleration in (*cluster.tolerations * has_gpus, *keys.tolerations)],
+        "nodeSelector": {**cluster.node_selector, **keys.node_selector, **by_model},
         "securityContext": {"fsGroup": cluster.fs_group, "fsGroupChangePolicy": "OnRootMismatch"}
         if cluster.fs_group is not None
         else None,
@@ -75,6 +80,14 @@ def spec(
         "containers": [main],
         "volumes": volumes,
     }
+    # The first release hashed this mapping, so what it lacked is there only if it is set.
+    later = {"priorityClassName": keys.priority_class, "serviceAccountName": keys.service_account}
+    return made | {name: value for name, value in later.items() if value}
+
+
+def metadata(workload: AnyWorkload, labels: Mapping[str, str], annotations: Mapping[str, object]) -> Manifest:
+    every = {**workload.spec.annotations, **annotations}
+    return {"labels": {**workload.spec.labels, **labels}} | ({"annotations": every} if every else {})
 
 
 def _init_container(workload: AnyWorkload, main: Mapping[str, object], script: str) -> Manifest:
@@ -108,12 +121,19 @@ def _data(workload: AnyWorkload, known: Known) -> Iterator[Attached]:
 
 def _volumes(workload: AnyWorkload, known: Known, own: Sequence[Attached]) -> tuple[list[Manifest], list[Manifest]]:
     # The default /dev/shm of 64 MB kills PyTorch's data loaders.
-    limit = container.quantity(workload.spec.shm_size) if workload.spec.shm_size else None
+    limit = quantity(workload.spec.shm_size) if workload.spec.shm_size else None
     volumes: list[Manifest] = [{"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": limit}}]
     mounts: list[Manifest] = [{"name": "shm", "mountPath": "/dev/shm"}]
     attached = [Attached({"emptyDir": {}}, OWN_FOLDER)] if known.code or workload.request.kind == "job" else []
     attached += [Attached({"configMap": {"name": known.code}}, code.PACKED)] if known.code else []
+    if known.code and known.code_is_large:
+        home = data.home_of(workload.on(KubernetesCluster), workload.identity)
+        attached.append(
+            Attached(claimed(home.claim), code.PIECES, code.pieces_folder(home.folder, workload.identity), True)
+        )
     attached += [*own, *_data(workload, known)] if workload.data else own
+    for name, folder in workload.spec.secret_files.items():
+        attached.append(Attached({"secret": {"secretName": name}}, folder, read_only=True))
     for mount in workload.mounts:
         if mount.volume.claim:
             attached.append(Attached(claimed(mount.volume.claim), mount.target, mount.subfolder, mount.read_only))

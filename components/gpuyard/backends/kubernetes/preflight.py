@@ -3,8 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gpuyard.backends.kubernetes import data, names, ownership
+from gpuyard.backends.kubernetes import admission, data, names, ownership
+from gpuyard.backends.kubernetes.claim import after_a_rename
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
+from gpuyard.backends.kubernetes.conforming import Demands
+from gpuyard.backends.kubernetes.job_manifests import VERSION_ANNOTATION
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject, selector_text
 from gpuyard.backends.kubernetes.objects import Manifest
 from gpuyard.backends.kubernetes.quantities import parse_quantity
@@ -20,8 +23,13 @@ class Survey:
     """The stack owns these Deployments, but no longer declares them."""
     stopped: set[str] = field(default_factory=set)
     """These workloads were stopped on purpose."""
-    commands: dict[str, list[str]] = field(default_factory=dict)
-    """This has the command that each server's Deployment has now."""
+    deployments: dict[str, KubernetesObject] = field(default_factory=dict)
+    """This has each server's Deployment as it is now."""
+    going: list[KubernetesObject] = field(default_factory=list)
+    """These are the Deployments that are `retired`."""
+    versions: dict[str, str | None] = field(default_factory=dict)
+    """This has the version of each job's CronJob."""
+    demands: Demands = field(default_factory=Demands)
     code: set[str] = field(default_factory=set)
     """The Deployments mount these ConfigMaps now."""
     clusters: dict[str, set[str]] = field(default_factory=dict)
@@ -47,14 +55,24 @@ def survey(kubectl: Kubectl, plan: Plan, declared: Sequence[tuple[AnyWorkload, M
         elif cluster := ownership.label(found, names.CLUSTER_LABEL):
             seen.clusters.setdefault(workload.name, set()).add(cluster)
         if found["kind"] == "Deployment":
-            seen.commands[workload.name] = found["spec"]["template"]["spec"]["containers"][0].get("command", [])
+            seen.deployments[workload.name] = found
             volumes = found["spec"]["template"]["spec"].get("volumes", [])
             seen.code |= {volume["configMap"]["name"] for volume in volumes if "configMap" in volume}
+        if found["kind"] == "CronJob":
+            seen.versions[workload.name] = ownership.annotation(found, VERSION_ANNOTATION)
         if ownership.annotation(found, names.STOPPED_ANNOTATION):
             seen.stopped.add(workload.name)
+    if any(found.rule == "not-ours" for found in seen.findings) and (renamed := after_a_rename(kubectl, plan.identity)):
+        seen.findings = [
+            declared[0][0].cluster.origin.error(
+                "not-ours", renamed.cause, f"{renamed.fix} If it is a copy, set another `gpuyard:owner`."
+            )
+        ]
+    seen.demands = admission.demands_on(kubectl, [manifest for _, manifest in declared])
     ours = kubectl.get("deployments,persistentvolumeclaims,jobs,pods", selector_text({names.STACK_LABEL: stack_label}))
     servers = {names.object_name(server) for server in plan.servers}
     seen.retired = [name for o in ours if o["kind"] == "Deployment" and (name := o["metadata"]["name"]) not in servers]
+    seen.going = [o for o in ours if o["kind"] == "Deployment" and o["metadata"]["name"] in seen.retired]
     claims, origin = [o for o in ours if o["kind"] == "PersistentVolumeClaim"], declared[0][0].cluster.origin
     seen.findings += [*_unused_claims(kubectl, plan, origin, claims), *_orphans(kubectl, plan, origin, ours)]
     return seen
@@ -71,20 +89,24 @@ def _unchangeable(workload: AnyWorkload, claim: KubernetesObject, wanted: Manife
         cause = f"{workload.subject} has a volume of {_size(claim)} already, and a volume can't shrink."
         yield origin.error("volume-size", cause, f"Set its size to {_size(claim)}.")
     spec, asked, metadata = claim["spec"], wanted["spec"], claim["metadata"]
+    delete = f"kubectl -n {metadata['namespace']} delete pvc {metadata['name']}"
     # A new class is for new volumes, but a claim that no class has served is of no use as it is.
     is_unserved = claim["status"].get("phase") == "Pending"
     other_class = is_unserved and asked.get("storageClassName") not in (None, spec.get("storageClassName"))
     if is_job and (spec["accessModes"] != asked["accessModes"] or other_class):
         cause = f"The volume `{metadata['name']}` exists, and its access mode and class can't change."
-        delete = f"kubectl -n {metadata['namespace']} delete pvc {metadata['name']}"
         yield origin.error("volume-kind", cause, f"Undo the change. Or fetch what it holds, and then: {delete}")
+    elif asked.get("storageClassName") not in (None, spec.get("storageClassName")):
+        cause = f"The volume `{metadata['name']}` stays in its class, {spec.get('storageClassName')}."
+        fix = f"For a new one in {asked['storageClassName']}, copy its files off, stop what uses it, and: {delete}"
+        yield origin.warning("volume-kind", cause, fix)
 
 
 def _unused_claims(kubectl: Kubectl, plan: Plan, origin: Origin, claims: list[KubernetesObject]) -> Iterator[Finding]:
     here = (*plan.jobs_on(KubernetesCluster), *plan.servers_on(KubernetesCluster))
     used = {names.claim_name(server) for server in plan.servers if server.spec.storage}
     used |= {mount.volume.claim for workload in plan.workloads for mount in workload.mounts if mount.volume.claim}
-    used |= {volume.claim for workload in here for volume in data.volumes_to_make(workload) if volume.claim}
+    used |= {volume.claim for workload in here for volume in data.volumes_to_make(workload, True) if volume.claim}
     for claim in claims:
         if (name := claim["metadata"]["name"]) not in (
             *used,

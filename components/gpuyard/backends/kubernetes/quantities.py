@@ -17,3 +17,14 @@ def parse_quantity(quantity: object) -> Fraction:
     if not match or match[2] not in _FACTORS:
         raise ValueError(f"`{quantity}` is not a Kubernetes quantity")
     return Fraction(match[1]) * _FACTORS[match[2]]
+
+
+def cpus_as_stored(cpus: float) -> str:
+    """This is the form that the API server gives back, so that a refresh finds no difference."""
+    millis = round(cpus * 1000)
+    return f"{millis}m" if millis % 1000 else str(millis // 1000)
+
+
+def quantity(mib: int) -> str:
+    unit, size = next(pair for pair in (("Ti", 1024**2), ("Gi", 1024), ("Mi", 1)) if mib % pair[1] == 0)
+    return f"{mib // size}{unit}"

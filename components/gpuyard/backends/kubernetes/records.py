@@ -46,7 +46,8 @@ def records_in(listing: list[KubernetesObject]) -> list[Recorded]:
 
 def code_of(cron_job: Manifest) -> str | None:
     volumes = run_manifests.pod_of(cron_job).get("volumes", [])
-    return next((volume["configMap"]["name"] for volume in volumes if "configMap" in volume), None)
+    mounted = (volume["configMap"]["name"] for volume in volumes if "configMap" in volume)
+    return next((name for name in mounted if name.startswith("code.")), None)
 
 
 def config_map(cron_job: Manifest, run: int, record: str, output: str) -> Manifest:

@@ -19,7 +19,8 @@ _GATEWAY_API = "gateway.networking.k8s.io"
 
 
 def service(server: Server) -> dict[str, Any]:
-    port = {"name": "http", "port": server.spec.port, "targetPort": "http"}
+    target = names.GUARD if getattr(server.spec, "token", False) else "http"
+    port = {"name": "http", "port": server.spec.port, "targetPort": target}
     spec = {"type": "ClusterIP", "selector": names.selector(names.object_name(server)), "ports": [port]}
     return {"apiVersion": "v1", "kind": "Service", "spec": spec}
 

@@ -1,5 +1,6 @@
 """The objects of one run, made from the CronJob: an Indexed Job for each point, and a gate if they must wait."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -8,7 +9,7 @@ from dataclasses import replace
 from gpuyard.backends.kubernetes import container, names, objects, pod
 from gpuyard.backends.kubernetes.job_container import NOTES, RESULTS
 from gpuyard.backends.kubernetes.objects import Manifest
-from gpuyard.backends.kubernetes.pod_agent import PARENT_FAILED_STATUS
+from gpuyard.backends.kubernetes.pod_agent import HELD, PARENT_FAILED_STATUS
 from gpuyard.backends.kubernetes.recipe import Recipe
 from gpuyard.execution.launch import Launch
 from gpuyard.execution.run import Run
@@ -18,7 +19,8 @@ POINTS_ANNOTATION = "gpuyard/points"
 SUBMITTED_ANNOTATION = "gpuyard/submitted-version"
 OUTPUT_ANNOTATION = "gpuyard/output"
 WAITS_ANNOTATION = "gpuyard/waits-for"
-_HELPER_AMOUNTS = {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"cpu": "500m", "memory": "128Mi"}}
+# Some sites refuse a limit that is far above its request.
+HELPER_AMOUNTS = {side: {"cpu": "250m", "memory": "128Mi"} for side in ("requests", "limits")}
 
 
 def needs_gate(cron_job: Manifest, has_live_parents: bool) -> bool:
@@ -76,16 +78,24 @@ def points(cron_job: Manifest, run: int, held: bool, launch: Launch, parents: Se
         }
         job["spec"]["template"]["metadata"]["labels"][names.RUN_LABEL] = str(run)
         if held:
-            metadata["labels"].pop(names.QUEUE_LABEL, None)
-            job["spec"]["suspend"] = True
+            hold(job)
         own = more | ({"GPUYARD_POINT": str(point)} if recipe.axes or recipe.array else {})
         _set_variables(job["spec"]["template"]["spec"], recipe.variables(point) | {"RUN_ID": str(run)}, own, declared)
         made.append(job)
     return made
 
 
+def hold(job: Manifest) -> None:
+    metadata = job["metadata"]
+    queue = metadata["labels"].get(names.QUEUE_LABEL)
+    metadata.setdefault("annotations", {}).update({"gpuyard/queue": queue} if queue else {})
+    metadata["labels"][names.QUEUE_LABEL], job["spec"]["suspend"] = HELD, True
+
+
 def _set_variables(spec: Manifest, values: Mapping[str, str], more: Mapping[str, str], recipe: Recipe) -> None:
     for each in (*spec.get("initContainers", []), *spec["containers"]):
+        if each["name"] not in names.OUR_CONTAINERS:
+            continue
         each["env"] = [{"name": name, "value": container.literal(value)} for name, value in more.items()] + [
             {"name": name, "value": container.literal(values[name])} if (name := old["name"]) in values else old
             for old in each["env"]
@@ -96,29 +106,40 @@ def _set_variables(spec: Manifest, values: Mapping[str, str], more: Mapping[str,
 
 def helper_pod(of: Manifest, image: str | None, command: Sequence[str]) -> Manifest:
     """Returns a small pod with no GPU, secret or volume, which can be scheduled wherever the pod `of` can."""
-    kept = ("imagePullSecrets", "nodeSelector", "tolerations", "securityContext", "automountServiceAccountToken")
+    kept = ("imagePullSecrets", "nodeSelector", "tolerations", "securityContext", "affinity")
+    # Kubernetes gives these tolerations only to a pod that asks for the GPUs, and this one may need the same nodes.
+    gpus = [name for name in of["containers"][0].get("resources", {}).get("limits", {}) if "/" in name]
+    more = [{"key": name, "operator": "Exists", "effect": "NoSchedule"} for name in gpus]
+    of = of | {"tolerations": [*of.get("tolerations", ()), *more]} if more and of.get("nodeSelector") else of
     main = {
         "name": names.CONTAINER,
         "image": image or of["containers"][0]["image"],
         "command": [container.literal(word) for word in command],
         "env": [pod.NO_GPUS],
-        "resources": _HELPER_AMOUNTS,
+        "resources": HELPER_AMOUNTS,
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
     own = {"restartPolicy": "Never", "enableServiceLinks": False, "terminationGracePeriodSeconds": 1}
+    own["automountServiceAccountToken"] = False
     return {key: of[key] for key in kept if key in of} | own | {"containers": [main]}
 
 
 def gate(
-    cron_job: Manifest, own: Sequence[Manifest], parents: Mapping[str, Sequence[str]], even_if_failed: bool
+    cron_job: Manifest,
+    own: Sequence[Manifest],
+    parents: Mapping[str, Sequence[str]],
+    even_if_failed: bool,
+    queue: str,
+    limits: Mapping[str, object] | None,
 ) -> list[Manifest]:
-    """Returns a Job that waits for the `parents`' Jobs and then starts the run's `own`, with rights to only those."""
+    """Returns a Job that waits for the `parents`' Jobs and then starts the run's `own`, which alone it may change."""
     template, first = cron_job["spec"]["jobTemplate"], own[0]["metadata"]
     name = f"{cron_job['metadata']['name']}-run{first['labels'][names.RUN_LABEL]}-gate"
     ours, theirs = [job["metadata"]["name"] for job in own], [job for jobs in parents.values() for job in jobs]
-    queue = template["metadata"]["labels"].get(names.QUEUE_LABEL, "")
     most = str(Recipe.of(cron_job).max_parallel or len(ours))
-    command = container.agent("gate", " ".join(theirs), " ".join(ours), queue, most, "any" if even_if_failed else "ok")
+    command = container.agent(
+        "gate", " ".join(theirs), " ".join(ours), queue, most, "any" if even_if_failed else "ok", json.dumps(limits)
+    )
     waiter = helper_pod(template["spec"]["template"]["spec"], Recipe.of(cron_job).helper_image, command)
     waiter |= {"serviceAccountName": name, "automountServiceAccountToken": True}
     labels = {key: first["labels"][key] for key in (names.STACK_LABEL, names.WORKLOAD_LABEL, names.RUN_LABEL)}
@@ -135,6 +156,9 @@ def gate(
     }
     rights = [objects.right("get patch", "batch", "jobs", ours)]
     rights += [objects.right("get", "batch", "jobs", theirs)] if theirs else []
+    if limits:
+        rights += [objects.right("get patch", "", "configmaps", [str(limits["claim"])])]
+        rights += [objects.right("get list", "batch", "jobs", []), objects.right("list", "apps", "deployments", [])]
     metadata = {
         "name": name,
         "labels": labels,

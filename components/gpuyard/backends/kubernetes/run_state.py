@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from gpuyard.backends.kubernetes import names
+from gpuyard.backends.kubernetes import names, pod_agent
 from gpuyard.backends.kubernetes.kubectl import KubernetesObject
 from gpuyard.backends.kubernetes.ownership import annotation, label
 from gpuyard.backends.kubernetes.run_manifests import (
@@ -39,7 +39,10 @@ def phase_of(pod: KubernetesObject) -> str:
 def _states(pod: KubernetesObject, kind: str) -> list[KubernetesObject]:
     status = pod.get("status", {})
     containers = [*status.get("initContainerStatuses", []), *status.get("containerStatuses", [])]
-    return [each["state"][kind] for each in containers if kind in each.get("state", {})]
+    # A sidecar is stopped when the job ends, and its status then says nothing of the job.
+    sidecars = [each["name"] for each in pod.get("spec", {}).get("initContainers", []) if each.get("restartPolicy")]
+    counted = (each for each in containers if kind == "waiting" or each.get("name") not in sidecars)
+    return [each["state"][kind] for each in counted if kind in each.get("state", {})]
 
 
 def has_log(pod: KubernetesObject) -> bool:
@@ -52,6 +55,8 @@ class Point:
 
     job: KubernetesObject
     pods: list[KubernetesObject]
+    earlier: Sequence[KubernetesObject] = ()
+    """These pods ended before a restart, and are still there."""
 
     @property
     def name(self) -> str:
@@ -71,7 +76,13 @@ class Point:
 
     @property
     def is_held(self) -> bool:
-        return bool(self.job["spec"].get("suspend")) and not label(self.job, names.QUEUE_LABEL)
+        return pod_agent.is_held(self.job)
+
+    @property
+    def restarts(self) -> int:
+        """This counts one that is still to come."""
+        failures = self.job.get("status", {}).get("failed", 0) if label(self.job, names.ROLE_LABEL) == "node" else 0
+        return int(min(failures, self.job["spec"].get("backoffLimit", 0)))
 
     @property
     def main(self) -> KubernetesObject:
@@ -86,7 +97,12 @@ class Point:
     def attempt(self) -> Attempt | None:
         """Once its pods are gone, the Job's own times stand for theirs."""
         status, verdict = self.job.get("status", {}), self.verdict({})
-        states = [state for pod in self.pods for kind in ("running", "terminated") for state in _states(pod, kind)]
+        states = [
+            state
+            for pod in (*self.earlier, *self.pods)
+            for kind in ("running", "terminated")
+            for state in _states(pod, kind)
+        ]
         has_ended = verdict.state in ("succeeded", "failed")
         begun = _times(state.get("startedAt") for state in states) or _times([status.get("startTime")] * has_ended)
         if not begun:
@@ -105,6 +121,14 @@ class Point:
             return Verdict("running", "it is being cancelled") if self.running else Verdict("cancelled")
         if condition(self.job, "Failed") and not self.running:
             return self._failure()
+        if self.restarts and not condition(self.job, "FailureTarget"):
+            again = f"restart {self.restarts} of {self.job['spec']['backoffLimit']}"
+            has_begun = self.running or any(phase_of(pod) == "Succeeded" for pod in self.pods)
+            return (
+                Verdict("running", again)
+                if has_begun
+                else Verdict("queued", self._obstacle(warnings) or f"waiting for {again}")
+            )
         started = [pod for pod in self.pods if phase_of(pod) != "Pending"]
         if len(started) >= self.nodes or condition(self.job, "FailureTarget") or self.job["status"].get("succeeded"):
             return Verdict("running")
@@ -113,7 +137,7 @@ class Point:
     def _obstacle(self, warnings: Warnings) -> str | None:
         if self.job["spec"].get("suspend"):
             queue = label(self.job, names.QUEUE_LABEL)
-            return f"waiting for the queue {queue} to admit it" if queue else "its Job is suspended"
+            return f"waiting for the queue {queue} to admit it" if not self.is_held else "its Job is suspended"
         if len(self.pods) < self.nodes and (refusal := warnings.get(self.job["metadata"]["uid"])):
             return refusal.partition("is forbidden: ")[2] or refusal
         waits = (_pod_obstacle(pod, warnings) for pod in self.pods if phase_of(pod) == "Pending")
@@ -168,6 +192,10 @@ class ObservedRun:
         if not (self.gate and point.is_held and own.state == "queued"):
             return own
         gate = self.gate.verdict(warnings)
+        room = next(
+            filter(None, (annotation(each.job, pod_agent.ROOM_ANNOTATION) for each in self.points if each.is_held)),
+            None,
+        )
         if condition(self.gate.job, "Failed").get("reason") == "PodFailurePolicy":
             return Verdict("cancelled", PARENT_FAILED)
         if gate.state == "failed":
@@ -175,6 +203,8 @@ class ObservedRun:
             return Verdict("failed", f"{cause}: {gate.reason}")
         if gate.state == "queued" and gate.reason:
             return Verdict("queued", f"the pod that is to start it waits: {gate.reason}")
+        if room:
+            return Verdict("queued", f"waiting for its turn: {room}")
         parents = annotation(self.gate.job, WAITS_ANNOTATION)
         return Verdict("queued", f"waiting for {parents}" if parents else "waiting for its turn")
 
@@ -197,7 +227,12 @@ class ObservedRun:
         ends = [end for pod in pods for end in _states(pod, "terminated")]
         doubts = (end.get("message", "").partition(_DOUBT)[2].strip() for end in ends)
         attempts = tuple(filter(None, (point.attempt() for point in self.points)))
-        containers = [each for pod in pods for each in pod.get("status", {}).get("containerStatuses", [])]
+        containers = [
+            each
+            for pod in pods
+            for each in pod.get("status", {}).get("containerStatuses", [])
+            if each.get("name", names.CONTAINER) == names.CONTAINER
+        ]
         images = [self.points[0].main.get("image", ""), *(each.get("imageID", "") for each in containers)]
         return replace(
             run,
@@ -230,7 +265,13 @@ def points_in(listing: Sequence[KubernetesObject]) -> list[Point]:
     for pod in (item for item in listing if item["kind"] == "Pod"):
         for owner in pod["metadata"].get("ownerReferences", []):
             pods[owner["uid"]].append(pod)
-    return [Point(job, sorted(pods[job["metadata"]["uid"]], key=rank_of)) for job in listing if job["kind"] == "Job"]
+    return [_point(job, pods[job["metadata"]["uid"]]) for job in listing if job["kind"] == "Job"]
+
+
+def _point(job: KubernetesObject, pods: list[KubernetesObject]) -> Point:
+    in_order = sorted(pods, key=lambda pod: pod["metadata"].get("creationTimestamp", ""))
+    latest = sorted({rank_of(pod): pod for pod in in_order}.values(), key=rank_of)
+    return Point(job, latest, [pod for pod in in_order if pod not in latest])
 
 
 def runs_in(listing: Sequence[KubernetesObject]) -> list[ObservedRun]:

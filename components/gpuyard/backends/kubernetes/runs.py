@@ -6,10 +6,11 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from gpuyard.backends.kubernetes import names, records, run_manifests
+from gpuyard.backends.kubernetes import admission, names, records, run_manifests
 from gpuyard.backends.kubernetes.kubectl import AlreadyExistsError, Kubectl, KubernetesObject, selector_text
 from gpuyard.backends.kubernetes.records import Recorded, records_in
 from gpuyard.backends.kubernetes.run_state import ObservedRun, Warnings, runs_in
+from gpuyard.backends.kubernetes.turns import Ceilings, Turns
 from gpuyard.execution.launch import Launch
 from gpuyard.execution.run import Run
 from gpuyard.findings import GpuyardError
@@ -56,7 +57,9 @@ class Runs:
             return [run.verdict(warnings) for run in found]
         return runs
 
-    def submit(self, cron_job: KubernetesObject, launch: Launch, versions: Sequence[str] = ()) -> str:
+    def submit(
+        self, cron_job: KubernetesObject, launch: Launch, ceilings: Ceilings, versions: Sequence[str] = ()
+    ) -> str:
         """A job with `versions` is submitted once, even if the `up` that did so was killed."""
         listing = self.listing(name := launch.name, *launch.after)
         found = runs_in(listing)
@@ -64,20 +67,29 @@ class Runs:
         if own and own[-1].verdict().token in versions and self._keep_if_whole(own[-1]):
             return own[-1].id
         parents = launch.parents_among(run.verdict() for run in found)
-        held = run_manifests.needs_gate(cron_job, any(run.is_live for run in parents))
+        template = cron_job["spec"]["jobTemplate"]
+        turns = Turns(self.kubectl, self.stack_label, ceilings).of(f"`{name}`", template)
+        needs_gate = run_manifests.needs_gate(cron_job, any(run.is_live for run in parents))
+        held = needs_gate or bool(turns.ceilings)
         used = [*(run.id for run in own), *(each.key[1] for each in records_in(listing) if each.key[0] == name)]
         number = max((int(run_id) for run_id in used if run_id.isdigit()), default=0)
         made: list[KubernetesObject] = []
         while not made:
-            first, *others = run_manifests.points(cron_job, number := number + 1, held, launch, parents)
+            points = run_manifests.points(cron_job, number := number + 1, held, launch, parents)
+            first, *others = admission.fitted(self.kubectl, *points)
             # The first Job's name settles which of two submits gets the number.
             with suppress(AlreadyExistsError):
                 made = self.kubectl.create(first)
         waits = {f"{run.name}@{run.id}": run.scheduler_ids for run in parents if run.is_live}
         try:
-            self.kubectl.create(
-                *others, *(run_manifests.gate(cron_job, [*made, *others], waits, launch.even_if_failed) if held else ())
-            )
+            self.kubectl.create(*others)
+            queue = turns.queue_or_default(template["metadata"]["labels"].get(names.QUEUE_LABEL)) if held else ""
+            if needs_gate or turns.take(points):
+                gate = run_manifests.gate(cron_job, [*made, *others], waits, launch.even_if_failed, queue, turns.limits)
+                self.kubectl.create(*admission.fitted(self.kubectl, *gate))
+            else:
+                for point in points if held else ():
+                    turns.start(point["metadata"]["name"], queue)
         except (GpuyardError, KeyboardInterrupt):
             # Half a run would wait for ever, or pass for a whole one.
             with suppress(GpuyardError):

@@ -1,20 +1,15 @@
 """Looking at what a job would meet in its namespace: a dry run, the live quota, and a small pod."""
 
-import json
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 
-from gpuyard.backends.kubernetes import job_container, job_manifests, names, run_manifests, temporary_pods
+from gpuyard.backends.kubernetes import admission, job_container, job_manifests, names, run_manifests, temporary_pods
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.kubectl import KubernetesObject
 from gpuyard.backends.kubernetes.objects import Known, without_blanks
 from gpuyard.backends.kubernetes.quantities import parse_quantity
 from gpuyard.backends.kubernetes.runs import Runs
-from gpuyard.findings import Finding, GpuyardError
 from gpuyard.interfaces.scout import Outlook, Scout
 from gpuyard.plan.model import Job
-from gpuyard.remote.transport import UnreachableError
 
 _PATIENCE_S = 30
 
@@ -32,15 +27,14 @@ class PodScout(Scout):
         )
 
     def outlook(self) -> Outlook:
-        pod, found = self._pod(self.job), Outlook()
-        asked, gpu = pod["containers"][0].get("resources", {}), self.job.on(KubernetesCluster).gpu_resource
-        for quota in self._quotas():
+        template = {"kind": "Job", "spec": {"template": {"spec": self._pod(self.job)}}}
+        pod, found = admission.fitted(self.runs.kubectl, template)[0]["spec"]["template"]["spec"], Outlook()
+        gpu = self.job.on(KubernetesCluster).gpu_resource
+        for quota in admission.quotas(self.runs.kubectl):
             hard, used = (quota.get("status", {}).get(key, {}) for key in ("hard", "used"))
             for name, most in hard.items():
-                side, _, resource = (
-                    name.partition(".") if name.startswith(("requests.", "limits.")) else ("requests", "", name)
-                )
-                need = parse_quantity(str(asked.get(side, {}).get(resource, 0))) * self.job.request.nodes
+                resource = name.removeprefix("requests.").removeprefix("limits.")
+                need = admission.taken_by(pod, name) * self.job.request.nodes
                 free = parse_quantity(most) - parse_quantity(used.get(name, "0"))
                 if resource == gpu:
                     found.free_gpus = int(max(min(free, free if found.free_gpus is None else found.free_gpus), 0))
@@ -51,33 +45,15 @@ class PodScout(Scout):
                 elif need and need > free:
                     cause = f"{self.job.subject} will wait: {used[name]} of the quota's {most} {name} are taken."
                     found.findings.append(self.job.origin.warning("busy", cause, "See `gpuyard status`."))
-        found.findings += () if found.findings else self._dry_run(pod)
+        for refusal in admission.refusals(self.runs.kubectl, {"job": pod}).values():
+            cause, is_certain = (
+                f"{self.job.subject}: its pod was refused in a dry run. {refusal}",
+                admission.is_certain(refusal),
+            )
+            found.findings.append(
+                self.job.origin.finding("refused", "error" if is_certain else "warning", cause, "Change what it names.")
+            )
         return found
-
-    def _quotas(self) -> list[KubernetesObject]:
-        """A user may lack the right to see them. Whether one with scopes counts this pod is the dry run's to say."""
-        with suppress(GpuyardError):
-            return [each for each in self.runs.kubectl.get("resourcequotas") if each["spec"].keys() == {"hard"}]
-        return []
-
-    def _dry_run(self, pod: KubernetesObject) -> Iterator[Finding]:
-        manifest = {"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "preflight-"}, "spec": pod}
-        try:
-            self.runs.kubectl.run(
-                "create", "--dry-run=server", "--validate=false", "--filename=-", feed=json.dumps(manifest)
-            )
-        except UnreachableError:
-            raise
-        except GpuyardError as refusal:
-            # A Job's pod is made by its controller, which has other rights, and some sites restrict only bare pods.
-            is_certain = any(
-                sign in refusal.cause for sign in ("usage per", "PodSecurity", "must specify", "is invalid")
-            )
-            if "cannot create resource" not in refusal.cause:
-                cause = f"{self.job.subject}: its pod was refused in a dry run. {refusal.cause}"
-                yield self.job.origin.finding(
-                    "refused", "error" if is_certain else "warning", cause, "Change what it names."
-                )
 
     def inside(self, probe: Job) -> str:
         like = self._pod(
@@ -85,6 +61,7 @@ class PodScout(Scout):
         )
         pod, own = run_manifests.helper_pod(like, None, ["/bin/sh", "-c", temporary_pods.STAY]), like["containers"][0]
         pod["containers"][0]["env"] += [each for each in own["env"] if "value" in each]
+        pod["containers"][0] |= {key: own[key] for key in ("envFrom",) if key in own}
         pod["containers"][0]["volumeMounts"], pod["volumes"] = own.get("volumeMounts", []), like.get("volumes", [])
         script = job_container.entered(
             replace(probe, spec=probe.spec.model_copy(update={"workdir": "/"})), str(probe.spec.run)

@@ -71,9 +71,15 @@ def forwarded(kubectl: Kubectl, pod: str, port: int, local_port: int) -> Iterato
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as forwarder:
         try:
             assert forwarder.stdout
-            said = forwarder.stdout.readline()
-            if not (listening := re.match(r"Forwarding from 127\.0\.0\.1:(\d+)", said)):
-                raise GpuyardError(f"The port can't be forwarded: {said.strip()}", "Try another `--port`.")
+            while not (
+                listening := re.match(r"Forwarding from 127\.0\.0\.1:(\d+)", said := forwarder.stdout.readline())
+            ):
+                if not said or said.startswith(("error:", "Unable to listen")):
+                    raise GpuyardError(
+                        f"The port can't be forwarded: {said.strip() or 'kubectl ended'}", "Try another `--port`."
+                    )
+                # It is a warning, or a login plugin's question.
+                print(said, end="", file=sys.stderr, flush=True)
             # kubectl prints a line for each connection, and stalls if no one reads them.
             threading.Thread(target=deque, args=(forwarder.stdout, 0), daemon=True).start()
             yield int(listening[1]), forwarder

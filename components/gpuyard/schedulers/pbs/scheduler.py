@@ -1,8 +1,10 @@
 """PBS's commands, and what they answer."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from gpuyard import shell
@@ -11,11 +13,12 @@ from gpuyard.execution import layout
 from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, WAITS_FOR_PARENT, QueueEntry
 from gpuyard.execution.tags import TAG
 from gpuyard.findings import Finding
+from gpuyard.interfaces.control import Holder
 from gpuyard.interfaces.scheduler import Scheduler
-from gpuyard.plan.model import Job, Plan
+from gpuyard.plan.model import Job, Plan, Request
 from gpuyard.plan.requests import tasks_per_node
 from gpuyard.schedulers.pbs import checks, directives
-from gpuyard.schedulers.pbs.cluster import ON_PATH
+from gpuyard.schedulers.pbs.cluster import ON_PATH, PbsCluster
 from gpuyard.spec.units import whole_number
 
 if TYPE_CHECKING:
@@ -35,20 +38,43 @@ _OUT_OF_TIME = -29
 _DELETED_SUBSTATE = "91"
 
 
-def _read(text: str) -> list[QueueEntry]:
+def _blocks(text: str) -> Iterator[tuple[str, str]]:
     """Reads the answer line by line, since one job's variables can make all of it invalid as JSON."""
     _, *pieces = re.split(r'(?m)^[ \t]*"(\d+(?:\[\d*\])?(?:\.[^"\n]*)?)":\s*\{[ \t\r]*$', text)
-    return [_entry(job_id, block) for job_id, block in zip(pieces[::2], pieces[1::2], strict=True)]
+    return zip(pieces[::2], pieces[1::2], strict=True)
+
+
+def _read(text: str) -> list[QueueEntry]:
+    return [_entry(job_id, block) for job_id, block in _blocks(text)]
+
+
+def _field(block: str, name: str) -> str:
+    # The job's variables are indented further, and may have the names of its fields.
+    indent = found[1] if (found := re.search(r'(?m)^([ \t]*)"', block)) else ""
+    written = f"\n{block}".partition(f'\n{indent}"{name}":')[2].partition("\n")[0]
+    return written.strip().removesuffix(",").removeprefix('"').removesuffix('"')
+
+
+def _holder(job_id: str, block: str) -> Holder:
+    asked, used = (block.partition(f'"{name}":')[2].partition("\n")[2] for name in ("Resource_List", "resources_used"))
+    asked, used, state = asked.partition("}")[0], used.partition("}")[0], _entry(job_id, block).state
+    nodes, gpus, cpus = (whole_number(_field(asked, name)) or 0 for name in ("nodect", "ngpus", "ncpus"))
+    request = Request(
+        "job",
+        nodes or 1,
+        math.ceil(gpus / (nodes or 1)),
+        cpus=cpus / (nodes or 1) or None,
+        queue=_field(block, "queue"),
+    )
+    clock = reversed(re.findall(r"\d+", _field(used, "walltime")))
+    age = sum(int(part) * 60**place for place, part in enumerate(clock)) if state == "running" else None
+    where = ",".join(dict.fromkeys(re.findall(r"([^+/]+)/", _field(block, "exec_host")))) or None
+    name = f"{_field(block, 'Job_Name')}@{job_id.partition('.')[0]}"
+    return Holder(_field(block, "Job_Owner").partition("@")[0] or None, name, state, request, age, where=where)
 
 
 def _entry(job_id: str, block: str) -> QueueEntry:
-    # The job's variables are indented further, and may have the names of its fields.
-    indent = found[1] if (found := re.search(r'(?m)^([ \t]*)"', block)) else ""
-
-    def field(name: str) -> str:
-        written = f"\n{block}".partition(f'\n{indent}"{name}":')[2].partition("\n")[0]
-        return written.strip().removesuffix(",").removeprefix('"').removesuffix('"')
-
+    field = partial(_field, block)
     letter, comment, status = field("job_state"), field("comment").strip(), field("Exit_status")
     tag = found[1] if (found := re.search(rf"GPUYARD_TAG\W+({TAG.pattern})", block)) else ""
     if letter in ("R", "E", "B", "S", "U"):
@@ -129,6 +155,17 @@ ids=$(qselect -u "$(id -un)") || exit
 
     def read_live(self, text: str) -> list[QueueEntry]:
         return _read(text)
+
+    def holders_query(self, accounts: Sequence[str], cluster: "Cluster") -> str:
+        option = f"-{cluster.as_a(PbsCluster).pbs.account_option}"
+        selections = " && ".join(shell.join(["qselect", option, account]) for account in accounts) or "qselect"
+        return f"""{ON_PATH}
+set -f
+ids=$({selections}) || exit
+[ -z "$ids" ] || echo "$ids" | xargs {_QSTAT} -E || true"""
+
+    def read_holders(self, text: str) -> list[Holder]:
+        return [_holder(job_id, block) for job_id, block in dict(_blocks(text)).items()]
 
     def history_query(self, ids: Sequence[str]) -> str:
         return f"{ON_PATH}\n{_with_history(shell.join(ids))}"

@@ -1,5 +1,6 @@
 """Slurm's commands, and what they answer."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -9,8 +10,9 @@ from gpuyard import shell
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.execution.run import TIME_LIMIT, WAITS_FOR_PARENT, QueueEntry, RunState
 from gpuyard.findings import Finding
+from gpuyard.interfaces.control import Holder
 from gpuyard.interfaces.scheduler import Scheduler
-from gpuyard.plan.model import Job, Plan
+from gpuyard.plan.model import Job, Plan, Request
 from gpuyard.schedulers.slurm import checks, directives
 from gpuyard.schedulers.slurm.text import ACCOUNTS
 from gpuyard.spec.units import whole_number
@@ -93,6 +95,25 @@ def _is_only_for_sbatch(name: str) -> bool:
     return any(option == name or (len(name) > 4 and option.startswith(name)) for option in _ONLY_FOR_SBATCH.split())
 
 
+def _holder(*row: str) -> Holder:
+    job_id, user, word, used, nodes, cpus, queue, in_all, on_each, where, name = row
+    count, state = whole_number(nodes.partition("-")[0]) or 1, _STATE.get(word, "unknown")
+    # Only a site that accounts for GPUs has them among a job's totals.
+    total, each = re.search(r"gres/gpu=(\d+)", in_all), re.search(r"gpu(?::[^:,=]+)??(?:[:=](\d+))?(?:,|$)", on_each)
+    gpus = math.ceil(int(total[1]) / count) if total else int(each[1] or 1) if each else 0
+    request = Request("job", count, gpus, cpus=(whole_number(cpus) or 0) / count or None, queue=queue)
+    parts = reversed(re.findall(r"\d+", used))
+    age = sum(int(part) * seconds for part, seconds in zip(parts, (1, 60, 3600, 86400), strict=False))
+    return Holder(
+        user,
+        f"{name.removesuffix('|')}@{job_id}",
+        state,
+        request,
+        age if state == "running" else None,
+        where=where or None,
+    )
+
+
 def _entry(job_id: str, word: str, reason: str, exit_code: int | None = None, tag: str = "") -> QueueEntry:
     state = _STATE.get(word, "unknown")
     if word not in ("PENDING", "FAILED", "COMPLETED", "RUNNING", "CANCELLED"):
@@ -157,6 +178,15 @@ id=${{id%%;*}}"""
             for member, row in rows
             if len(row) == 4
         ]
+
+    def holders_query(self, accounts: Sequence[str], cluster: "Cluster") -> str:
+        columns = "JobArrayID UserName State TimeUsed NumNodes NumCPUs Partition tres-alloc tres-per-node NodeList Name"
+        options = ["--noheader", "--all", "--Format=" + ",".join(f"{name}:|" for name in columns.split())]
+        options += ["--account=" + ",".join(accounts)] if accounts else []
+        return _on_each_member(f'squeue "$@" {shell.join(options)}')
+
+    def read_holders(self, text: str) -> list[Holder]:
+        return [_holder(*row) for _, row in _rows(text, 11) if len(row) == 11]
 
     def history_query(self, ids: Sequence[str]) -> str:
         ask = f'sacct "$@" -X -n -P --jobs={shell.quote(",".join(ids))} --format=JobID,State,ExitCode,Submit'

@@ -12,6 +12,7 @@ import pulumi
 
 from gpuyard.backends.kubernetes import (
     checks,
+    enforcement,
     job_manifests,
     leftovers,
     manifests,
@@ -19,6 +20,7 @@ from gpuyard.backends.kubernetes import (
     objects,
     ownership,
     preflight,
+    preview_admission,
 )
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.kubectl import Kubectl
@@ -26,7 +28,7 @@ from gpuyard.backends.kubernetes.objects import Known, Manifest
 from gpuyard.backends.kubernetes.resources.job import declare_job
 from gpuyard.backends.kubernetes.resources.server import declare_server
 from gpuyard.findings import Finding
-from gpuyard.plan.left_out import left_out
+from gpuyard.plan.left_out import is_offline, left_out
 from gpuyard.plan.model import AnyWorkload, Job, Server
 from gpuyard.provider.schema import ApiServerInputs, CodeTidyInputs, JobNamespace, KubernetesDataInputs
 from gpuyard.resources.cluster import ClusterResources, DeclaredJob, Shared
@@ -45,11 +47,12 @@ class KubernetesResources(ClusterResources):
         super().__init__(cluster, shared)
         spec = cluster.spec.as_a(KubernetesCluster)
         self.context = spec.context
-        self.namespace = spec.namespace or Kubectl(self.context).resolved_namespace()
+        self.namespace = spec.namespace or ("default" if is_offline() else Kubectl(self.context).resolved_namespace())
         self.place = {"namespace": self.namespace, "stack_label": names.stack_label(shared.plan.identity)}
         self.seen = preflight.Survey()
         self.users_of_code: list[pulumi.Resource] = []
         self._workloads = shared.plan.workloads_of(self.name)
+        self._rules = enforcement.manifests_of(spec, shared.plan.identity, self.namespace) if spec.enforce else []
         self._claims: dict[str, pulumi.Resource] = {}
         self._data: dict[str, PluginResource] = {}
         self._results: pulumi.Resource | None = None
@@ -65,6 +68,8 @@ class KubernetesResources(ClusterResources):
         return names.url(server)
 
     def finish(self) -> None:
+        for manifest in self._rules:
+            self.declare(self.name, manifest, self._renamed())
         if any(workload.spec.code or workload.request.kind == "job" for workload in self._workloads):
             plan = self.shared.plan
             inputs = self.place | {"keep": leftovers.declared_in(plan, self.shared.artifacts)}
@@ -76,8 +81,8 @@ class KubernetesResources(ClusterResources):
             self._results = self.declare(self.name, job_manifests.results_claim(job, self.namespace), self._renamed())
         return self._results
 
-    def claims(self, workload: AnyWorkload) -> list[pulumi.Resource]:
-        wanted = {each["metadata"]["name"]: each for each in objects.made_claims(workload, self.namespace)}
+    def claims(self, workload: AnyWorkload, known: Known) -> list[pulumi.Resource]:
+        wanted = {each["metadata"]["name"]: each for each in objects.made_claims(workload, known)}
         for name in wanted.keys() - self._claims.keys():
             aliases = [pulumi.Alias(name=f"{name}@{former}") for former in self._former_names]
             self._claims[name] = self.declare(
@@ -112,8 +117,25 @@ class KubernetesResources(ClusterResources):
         for server in (server for server in plan.servers if server.cluster.name == self.name):
             declared += [(server, manifest) for manifest in manifests.every_object(server, known(server))]
         for job in (job for job in plan.jobs if job.cluster.name == self.name):
-            declared += [(job, manifest) for manifest in job_manifests.every_object(job, known(job))]
-        self.seen = preflight.survey(Kubectl(self.context, self.namespace), plan, declared)
+            declared += [
+                (job, manifest)
+                for manifest in job_manifests.every_object(
+                    job, known(job), job_manifests.versions_of(job, self.shared.artifacts)
+                )
+            ]
+        kubectl, cluster = Kubectl(self.context, self.namespace), plan.stack.clusters[self.name]
+        if declared:
+            self.seen = preflight.survey(kubectl, plan, declared)
+            servers = [(server, known(server)) for server in plan.servers if server.cluster.name == self.name]
+            self.seen.findings += preview_admission.findings(kubectl, self.seen, servers, declared)
+        theirs = ownership.foreign(
+            ownership.existing(kubectl, list(map(ownership.address, self._rules))), self.place["stack_label"]
+        )
+        if theirs:
+            cause = f"cluster `{self.name}`: {ownership.describe(theirs)}. It was left alone."
+            self.seen.findings.append(
+                cluster.origin.at("enforce").error("not-ours", cause, "Let one stack `enforce` a namespace's rules.")
+            )
         return [*self._overlaps(), *self.seen.findings]
 
     def _overlaps(self) -> list[Finding]:

@@ -4,7 +4,10 @@ from typing import TYPE_CHECKING
 
 import pulumi
 
-from gpuyard.backends.kubernetes import container, format_1, manifests, names
+from gpuyard.backends.kubernetes import manifests, names, running_servers
+from gpuyard.backends.kubernetes.conforming import fit
+from gpuyard.backends.kubernetes.objects import Known, Manifest
+from gpuyard.backends.kubernetes.preflight import Survey
 from gpuyard.backends.kubernetes.resources.workload import WorkloadObjects
 from gpuyard.plan.model import Server
 from gpuyard.provider.schema import RolloutInputs
@@ -19,11 +22,9 @@ def declare_server(server: Server, cluster: "KubernetesResources", parent: pulum
     supports = objects.declare(manifests.supports(server, objects.known))
     # A Secret whose values change is replaced, and so gets a new uid.
     version = assigned(supports["secret"].metadata.uid) if "secret" in supports else None
-    wanted = manifests.deployment(server, objects.known, version, stopped=server.name in cluster.seen.stopped)
-    if server.name not in cluster.seen.stopped and _can_go_on(server, live := cluster.seen.commands.get(server.name)):
-        wanted["spec"]["template"]["spec"]["containers"][0]["command"] = live
-    deployment = objects.declare({"main": wanted})["main"]
-    objects.declare(manifests.entrances(server, objects.known))
+    deployment = objects.declare({"main": _deployment(server, objects.known, cluster.seen, version)})["main"]
+    entrances = manifests.entrances(server, objects.known)
+    objects.declare({role: fit(each, cluster.seen.demands) for role, each in entrances.items()})
     inputs = {
         "deployment": names.object_name(server),
         "generation": assigned(deployment.metadata.generation),
@@ -34,8 +35,17 @@ def declare_server(server: Server, cluster: "KubernetesResources", parent: pulum
     cluster.users_of_code.append(objects.own(RolloutInputs, inputs))
 
 
-def _can_go_on(server: Server, live: list[str] | None) -> bool:
-    """Says whether the live command differs from today's only in our own programs, which must restart nothing."""
-    if not live or not container.idle_timeout(server):
-        return False
-    return live[-1] == container.stamp(server, live[:-1]) or live == format_1.idle_command(server)
+def _deployment(server: Server, known: Known, seen: Survey, version: pulumi.Input[str] | None) -> Manifest:
+    is_stopped, live = server.name in seen.stopped, seen.deployments.get(server.name)
+    wanted = fit(manifests.deployment(server, known, version, stopped=is_stopped), seen.demands)
+    if is_stopped or not live:
+        return wanted
+    running_servers.keep_our_programs(server, wanted, live)
+    kept, anew = running_servers.as_it_runs(server, known, live, seen.demands, version), wanted["spec"]
+    if kept and kept["spec"] != anew:
+        # Whether the image or a secret has changed is known only later.
+        annotations = live["spec"]["template"]["metadata"].get("annotations", {})
+        running = [running_servers.main_of(live)["image"], annotations.get(manifests.SECRET_VERSION)]
+        now = pulumi.Output.all(known.image, version)
+        wanted["spec"] = now.apply(lambda values: kept["spec"] if values == running else anew)
+    return wanted

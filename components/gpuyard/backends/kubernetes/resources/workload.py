@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pulumi
 
 from gpuyard.backends.kubernetes import code, ownership
+from gpuyard.backends.kubernetes.code_store import volume_for
 from gpuyard.backends.kubernetes.objects import Known, Manifest
 from gpuyard.execution.servers import secret_names
 from gpuyard.plan.model import AnyWorkload, BuiltImage, PulledImage
@@ -38,11 +39,12 @@ class WorkloadObjects:
             pull_config=cluster.shared.registries.pull_config(workload.image),
             code=code.name_of(workload, artifacts),
             data=[link.path for link in artifacts.data(workload)],
+            code_is_large=code.is_large(workload, artifacts),
         )
-        if self.known.code:
-            version = artifacts.code_version(workload)
-            inputs = {"name": self.known.code, "source": workload.spec.code, "version": version}
-            self.own(schema.CodeMapInputs, inputs)
+        version = self.known.code and artifacts.code_version(workload)
+        self._code = {"name": self.known.code, "source": workload.spec.code, "version": version}
+        if self.known.code and not self.known.code_is_large:
+            self.own(schema.CodeMapInputs, self._code)
 
     def _image(self) -> pulumi.Input[str]:
         image, shared = self._workload.image, self._cluster.shared
@@ -68,8 +70,14 @@ class WorkloadObjects:
         made = {}
         for role, manifest in manifests.items():
             name = self._workload.full_name + ".pull" * (role == "pull")
-            needs = [*self._made, *after, *self._cluster.claims(self._workload)] if role == "main" else []
+            needs: list[pulumi.Resource] = []
             if role == "main":
+                claims = self._cluster.claims(self._workload, self.known)
+                if self.known.code_is_large:
+                    self.own(
+                        schema.CodeMapInputs, self._code | {"volume": volume_for(self._workload, self.known)}, claims
+                    )
+                needs = [*self._made, *after, *claims]
                 self.data = self._cluster.data(self._workload, self.known, needs)
                 needs = [*needs, *self.data.values()]
                 manifest["metadata"]["annotations"] |= annotations_for_policies(self._workload)
@@ -80,9 +88,11 @@ class WorkloadObjects:
         self._made += made.values()
         return made
 
-    def own(self, kind: type[Inputs], inputs: Mapping[str, Any]) -> PluginResource:
+    def own(
+        self, kind: type[Inputs], inputs: Mapping[str, Any], also_after: Sequence[pulumi.Resource] = ()
+    ) -> PluginResource:
         """Declares a resource of our plugin, which depends on all that was declared before."""
-        place, after = self._cluster.place, list(self._made) or [self._cluster.api_server]
+        place, after = self._cluster.place, [*self._made, *also_after] or [self._cluster.api_server]
         guarded = {"objects": list(self._deletable)} if "objects" in kind.model_fields else {}
         options = pulumi.ResourceOptions(parent=self._parent, depends_on=after, provider=self._cluster.provider)
         self._made.append(

@@ -12,11 +12,11 @@ meet_peers() {
     for rank in "$NODE_RANK" $(seq 0 $((gpuyard_nodes - 1))); do
         tries=0
         until is_known "$GPUYARD_JOB-$rank.$gpuyard_service" || [ -e "$GPUYARD_NOTES/$rank.ended" ]; do
-            [ "$rank" != "$NODE_RANK" ] && [ ! -e "$GPUYARD_NOTES/met" ] || tries=$((tries + 1))
+            [ "$rank" != "$NODE_RANK" ] && [ ! -e "$GPUYARD_NOTES/met.$RESTART_COUNT" ] || tries=$((tries + 1))
             [ "$tries" -lt 60 ] || [ "$rank" = "$NODE_RANK" ] || break
             [ "$tries" -lt 180 ] || { echo "gpuyard: the Service $gpuyard_service gives this node no name." >&2 && exit 1; }
             sleep 1
         done
     done
-    : >"$GPUYARD_NOTES/met"
+    : >"$GPUYARD_NOTES/met.$RESTART_COUNT"
 }

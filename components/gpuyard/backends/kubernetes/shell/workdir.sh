@@ -6,7 +6,7 @@ touch -t 200001020000 "$gpuyard_own/unpacked" && find "$CODE_DIR" -type f -exec 
 
 kept=$OUTPUT_DIR/.gpuyard/workdir
 [ "$NODE_RANK" = 0 ] || kept=$kept/node-$NODE_RANK
-[ -z "${GPUYARD_RESUMES:-}" ] || [ ! -d "$kept" ] || (cd "$kept" && find . -type f | while IFS= read -r file; do
+[ "${GPUYARD_RESUMES:-}$RESTART_COUNT" = 0 ] || [ ! -d "$kept" ] || (cd "$kept" && find . -type f | while IFS= read -r file; do
     [ -e "$CODE_DIR/$file" ] || { mkdir -p "$CODE_DIR/${file%/*}" && cp "$file" "$CODE_DIR/$file"; }
 done) || true
 

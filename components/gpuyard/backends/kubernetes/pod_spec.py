@@ -1,13 +1,14 @@
 """What one pod asks for, counted as Kubernetes' scheduler does."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from types import MappingProxyType
+from typing import Any
 
 from gpuyard.backends.kubernetes.quantities import parse_quantity
 from gpuyard.plan.written_request import ends_in_sleep
-from gpuyard.policy.inputs import UNKNOWN, Properties, below
 from gpuyard.rules.pods import ContainerSize
 
 # NVIDIA's plugin names a resource after a model or a MIG slice too. Its network cards share the prefix.
@@ -16,6 +17,21 @@ _GPU = re.compile(
     r"|amd\.com/(gpu|[cdqst]px_nps\d).*|gpu\.intel\.com/(i915|xe)|.+/v?gpu(\.shared)?"
 )
 _SIDES = ("requests", "limits")
+Properties = Mapping[str, Any]
+UNKNOWN: Properties = MappingProxyType({})
+"""Stands for a value that only `up` learns. It is false and empty, so most readers need no special case."""
+
+
+def below(props: Properties, *keys: str) -> Any:
+    """Follows the keys. A missing value is an empty mapping, and anything below an unknown one is unknown."""
+    found: Any = props
+    for key in keys:
+        if found is UNKNOWN:
+            break
+        if not isinstance(found, Mapping):
+            raise ValueError(f"what holds `{key}` should be a mapping")
+        found = {} if found.get(key) is None else found[key]
+    return found
 
 
 @dataclass(frozen=True)
@@ -66,7 +82,9 @@ class PodSpec:
                 yield variable.get("name") or "a variable", re.sub(r"\$\((\w+)\)", r"${\1}", str(variable["value"]))
 
     def host_paths(self) -> list[str]:
-        return [path for volume in below(self.spec, "volumes") if (path := below(volume, "hostPath", "path"))]
+        """A privileged container can mount any of its node's disks."""
+        paths = [path for volume in below(self.spec, "volumes") if (path := below(volume, "hostPath", "path"))]
+        return paths + ["/dev"] * any(below(each, "securityContext", "privileged") for each in self.containers)
 
     def sleeps(self) -> bool:
         for container in below(self.spec, "containers"):
