@@ -164,7 +164,10 @@ def test_preview_leaves_a_working_pod_alone_and_a_renamed_stack_is_told_what_to_
     project.pulumi("stack", "rename", "better")
     project.stack = "better"
     advice = "add `gpuyard:renamed_from: dev`"
-    assert (advice in project.gpuyard("status").stderr, project.preview(fails=True).said.count("[not-ours]")) == (
+    assert (
+        advice in project.gpuyard("status").stderr,
+        project.preview(fails=True).said.partition("Diagnostics:")[2].count("[not-ours]"),
+    ) == (
         True,
         1,
     )

@@ -114,7 +114,10 @@ def test_one_login_a_phase_and_a_changed_address_is_an_update(stack, hpc, folder
         assert outcome.steps == []
     stack.declare(clusters={"hpc": hpc})
     moved = stack.up()
-    assert ({step[0] for step in moved.steps}, moved.said.count("no longer has that address")) == ({"update"}, 1)
+    assert (
+        {step[0] for step in moved.steps},
+        moved.said.partition("Diagnostics:")[2].count("no longer has that address"),
+    ) == ({"update"}, 1)
     assert stack.preview().steps == []
     assert len(files(folder)) == 25
 

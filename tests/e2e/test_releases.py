@@ -36,14 +36,14 @@ def kept(request, tmp_path_factory):
     project.pulumi("stack", "import", "--file", request.param / "state.json")
     with tarfile.open(request.param / "cluster.tar.gz") as archive:
         archive.extractall(work / "cluster", filter="fully_trusted")
-    ssh(f"rm -rf {THERE}; mkdir {THERE}")
+    ssh(f"chmod -R u+w {THERE} || true; rm -rf {THERE}; mkdir {THERE}")
     copy_to(work / "cluster", THERE)
     stored = json.loads((request.param / "state.json").read_text())["deployment"]["resources"]
     objects = json.dumps({"apiVersion": "v1", "kind": "List", "items": list(workloads_in(stored))})
     run("kubectl", "apply", "--filename=-", input=objects)
     yield project
     run("kubectl", "delete", "--filename=-", input=objects)
-    ssh(f"rm -rf {THERE}")
+    ssh(f"chmod -R u+w {THERE}; rm -rf {THERE}")
 
 
 def test_its_stack_files_and_state_preview_with_no_change_but_to_scripts(kept):
@@ -79,8 +79,7 @@ def test_its_state_is_found_through_todays_pulumi_yaml_too(kept, tmp_path):
 
 def test_the_latest_has_every_type_of_resource():
     stored = json.loads((RELEASES[-1] / "state.json").read_text())["deployment"]["resources"]
-    # The lab's Slurm has no podman-hpc, and no release has had environments.
+    # The lab's Slurm has no podman-hpc.
     assert LIFECYCLES.keys() - {resource["type"] for resource in stored} == {
         "gpuyard:podman:MigratedImage",
-        "gpuyard:storage:Environment",
     }

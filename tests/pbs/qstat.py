@@ -1,5 +1,6 @@
 import getopt
 import json
+import re
 
 from . import spool
 from .recordings import CASES, SERVER, RecordedError, fail_if, has_fault
@@ -24,11 +25,19 @@ def main(arguments):
     print(json.dumps(json.loads(CASES["empty-json"]["stdout"]) | {"Jobs": jobs}, indent="\t", separators=(",", ":\t")))
 
 
+def _totals(job):
+    """The server adds up what the chunks ask for."""
+    count = int(found[1]) if (found := re.match(r"(\d+):", job["resources"].get("select", ""))) else 1
+    return {"nodect": count} | {
+        name: int(job["chunk"][name]) * count for name in ("ncpus", "ngpus") if name in job["chunk"]
+    }
+
+
 def _described(job):
     """The recording of a job in the same state, with this one's particulars."""
     text = CASES[job["case"]]["stdout"].replace("cuda60", job["chunk"].get("gpu_cap", ""))
     (fields,) = json.loads(text.replace("node1", "gn1").replace("node2", "gn1"))["Jobs"].values()
-    fields |= {"Job_Name": job["name"], "Resource_List": job["resources"]}
+    fields |= {"Job_Name": job["name"], "Resource_List": job["resources"] | _totals(job)}
     fields["Variable_List"] |= job["variables"]
     if job["parents"]:
         fields["depend"] = ":".join(["afterok", *(f"{parent}@{SERVER}" for parent in job["parents"])])

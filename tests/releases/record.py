@@ -57,7 +57,7 @@ def record(target, work):
         project.destroy()
         admin("-n", "student", "delete", "jobs,pvc,configmaps", "--selector=app.kubernetes.io/managed-by=gpuyard")
         for host in ("login", *HOSTS):
-            ssh(f"rm -rf {THERE}", host)
+            ssh(f"chmod -R u+w {THERE} || true; rm -rf {THERE}", host)
 
 
 if __name__ == "__main__":

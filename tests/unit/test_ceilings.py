@@ -15,6 +15,7 @@ import pytest
 from gpuyard.backends.kubernetes.checks import _MOST_POINTS
 from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.offline import checked_plan, render_offline
+from gpuyard.plan.data import MOST_FILES
 from gpuyard.spec import ceilings
 from gpuyard.spec.project import find_stack
 from gpuyard.spec.text_file import read_text
@@ -241,4 +242,10 @@ def test_the_manual_has_the_numbers_of_the_code():
     cells = re.findall(r"(?m)^\|[^|]+\| ([\d,]+)( MB| KB)? \|", section)
     stated = [int(digits.replace(",", "")) * {" MB": 2**20, " KB": 2**10, "": 1}[unit] for digits, unit in cells]
     own = [value for name, value in vars(ceilings).items() if name.isupper()]
-    assert stated == [*own, scheduler_of("slurm").most_points, scheduler_of("pbs").most_points, _MOST_POINTS]
+    assert stated == [
+        *own,
+        scheduler_of("slurm").most_points,
+        scheduler_of("pbs").most_points,
+        _MOST_POINTS,
+        MOST_FILES,
+    ]

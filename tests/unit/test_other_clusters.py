@@ -10,12 +10,14 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 import yaml
 
-from gpuyard.backends.kubernetes import admission, conforming, pod_agent, run_manifests
+from gpuyard.backends.kubernetes import admission, conforming, pod_agent, run_manifests, sessions
 from gpuyard.backends.kubernetes.kubectl import Kubectl
 from gpuyard.backends.kubernetes.logs import Position
 from gpuyard.backends.kubernetes.turns import Turns
 from gpuyard.findings import GpuyardError
 from gpuyard.offline import render_offline
+from gpuyard.spec.project import StackFile
+from gpuyard.start.first_stack import Answers, first_stack
 from tests.support.lab import run
 
 
@@ -150,3 +152,18 @@ def test_a_log_is_followed_in_the_nodes_time_zone():
         True,
         [b"2\n"],
     )
+
+
+def test_a_warning_does_not_fail_a_forward(tmp_path, monkeypatch, capsys):
+    script = "#!/bin/sh\necho 'Warning: old client' >&2\necho 'Forwarding from 127.0.0.1:1234 -> 80'\nexec sleep 9\n"
+    (tmp_path / "kubectl").write_text(script)
+    (tmp_path / "kubectl").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    with sessions.forwarded(Kubectl(), "pod", 80, 0) as (port, _):
+        assert (port, capsys.readouterr().err) == (1234, "Warning: old client\n")
+
+
+def test_nautilus_gets_shared_storage_and_a_size(tmp_path):
+    first = first_stack(Answers(site="nautilus"), StackFile(tmp_path / "Pulumi.dev.yaml", tmp_path, "a", "dev"))
+    hello = yaml.safe_load(first.text)["config"]["gpuyard:jobs"]["hello"]
+    assert (hello["cpus"], hello["memory"], first.cluster.results.storage_class) == (1, "1GB", "rook-cephfs-central")

@@ -327,7 +327,7 @@ class JobKeys(TypedDict, total=False):
     annotations: Mapping[str, str | int | float]
     env_from: str | Sequence[str]
     secret_files: Mapping[str, str]
-    pod: dict[str, Any]
+    pod: Mapping[str, object]
     hosts: str | Sequence[str]
     gpus: int | str
     cpus: float | str | None
@@ -370,7 +370,7 @@ class ServiceKeys(TypedDict, total=False):
     annotations: Mapping[str, str | int | float]
     env_from: str | Sequence[str]
     secret_files: Mapping[str, str]
-    pod: dict[str, Any]
+    pod: Mapping[str, object]
     hosts: str | Sequence[str]
     gpus: int | str
     cpus: float | str | None
@@ -420,7 +420,7 @@ class NotebookKeys(TypedDict, total=False):
     annotations: Mapping[str, str | int | float]
     env_from: str | Sequence[str]
     secret_files: Mapping[str, str]
-    pod: dict[str, Any]
+    pod: Mapping[str, object]
     hosts: str | Sequence[str]
     gpus: int | str
     cpus: float | str | None

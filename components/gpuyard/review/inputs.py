@@ -24,7 +24,12 @@ def inputs_of(plan: Plan) -> Inputs:
     found = [(stack.file.path, "its file"), *((path, "an include") for path in stack.included)]
     for cluster in (*stack.clusters.values(), *stack.profiles):
         if cluster.spec.site:
-            found.append((local_path(root, cluster.spec.site), f"the site profile of `{cluster.name}`"))
+            found.append(
+                (
+                    local_path(root, cluster.spec.site),
+                    "the project's profile" if cluster in stack.profiles else f"the site profile of `{cluster.name}`",
+                )
+            )
     for image in stack.images.values():
         # What is missing is a finding, and the other side of the change lists it.
         with suppress(GpuyardError, OSError):

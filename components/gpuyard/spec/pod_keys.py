@@ -1,5 +1,6 @@
 """The keys of a workload that only a pod can have."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
@@ -30,6 +31,7 @@ _RESERVED = (
     "batch.kubernetes.io/",
     "kueue.x-k8s.io/queue-name",
 )
+MAIN_CONTAINER = "main"
 _NAMED_LISTS = ("containers", "initContainers", "volumes")
 
 
@@ -59,7 +61,7 @@ def _plain(value: Any) -> Any:
 
 OwnLabels = Annotated[dict[LabelName, LabelValue], AfterValidator(_none_of_ours)]
 OwnAnnotations = Annotated[dict[LabelName, TextOrNumber], AfterValidator(_none_of_ours)]
-PodFields = Annotated[dict[str, Any], WrittenAs(dict[str, Any], {"type": "object"}), AfterValidator(_pod_fields)]
+PodFields = Annotated[dict[str, Any], WrittenAs(Mapping[str, object], {"type": "object"}), AfterValidator(_pod_fields)]
 
 
 class Toleration(Model):

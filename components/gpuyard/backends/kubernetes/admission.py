@@ -8,11 +8,10 @@ from fractions import Fraction
 from functools import cache
 
 from gpuyard.backends.kubernetes import conforming, names
-from gpuyard.backends.kubernetes.conforming import Demands
+from gpuyard.backends.kubernetes.conforming import EVEN_AMOUNTS, HELPER_AMOUNTS, Demands
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject
 from gpuyard.backends.kubernetes.objects import Manifest
 from gpuyard.backends.kubernetes.pod_spec import PodSpec
-from gpuyard.backends.kubernetes.run_manifests import HELPER_AMOUNTS
 from gpuyard.findings import GpuyardError
 
 # A Job's pod is made by its controller, which has other rights, and some sites restrict only bare pods.
@@ -37,6 +36,7 @@ def demands_on(kubectl: Kubectl, manifests: Sequence[Manifest]) -> Demands:
     by_kind = {kind: [each for each in manifests if each["kind"] == kind] for kind in ("Ingress", "HTTPRoute")}
     return Demands(
         is_restricted=bool(pods) and is_restricted(kubectl),
+        is_strict=bool(pods and _answer_to_a_small_pod(kubectl, False)),
         limits_disk=any(conforming.asks_for_disk(each) for pod in pods for each in pod["containers"])
         and _limits_disk(kubectl),
         is_openshift=any(map(conforming.lacks_a_certificate, by_kind["Ingress"]))
@@ -51,12 +51,17 @@ def fitted(kubectl: Kubectl, *manifests: Manifest) -> list[Manifest]:
 
 
 @cache
+def _answer_to_a_small_pod(kubectl: Kubectl, is_even: bool) -> str:
+    main = {"name": names.CONTAINER, "image": "none", "resources": EVEN_AMOUNTS if is_even else HELPER_AMOUNTS}
+    return _dry_run(kubectl, {"small": {"containers": [main]}})
+
+
+@cache
 def is_restricted(kubectl: Kubectl) -> bool:
     """A dry run also finds a level that is set for the whole cluster, which no label shows."""
-    plain = {"containers": [{"name": names.CONTAINER, "image": "none", "resources": HELPER_AMOUNTS}]}
-    said = _dry_run(kubectl, {"plain": plain})
-    if "PodSecurity" in said or not said:
-        return 'violates PodSecurity "restricted' in said
+    for is_even in (False, True):
+        if "PodSecurity" in (said := _answer_to_a_small_pod(kubectl, is_even)) or not said:
+            return 'violates PodSecurity "restricted' in said
     with suppress(GpuyardError):
         for namespace in kubectl.get(f"namespace/{kubectl.resolved_namespace()}"):
             return bool(namespace["metadata"]["labels"].get("pod-security.kubernetes.io/enforce") == "restricted")

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from gpuyard.backends.kubernetes.objects import Manifest
 
+HELPER_AMOUNTS = {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"cpu": "500m", "memory": "128Mi"}}
+EVEN_AMOUNTS = {side: {"cpu": "200m", "memory": "128Mi"} for side in ("requests", "limits")}
 _HOME = {"name": "gpuyard-home", "mountPath": "/gpuyard-home"}
 _USER = 1000
 _DISK = "ephemeral-storage"
@@ -13,6 +15,8 @@ _DISK = "ephemeral-storage"
 class Demands:
     is_restricted: bool = False
     """It has Pod Security `restricted`."""
+    is_strict: bool = False
+    """It refuses our small pod as that is, perhaps for a limit that is far above its request."""
     limits_disk: bool = False
     """A LimitRange would give a container a limit of disk, which may be below its request."""
     is_openshift: bool = False
@@ -52,6 +56,11 @@ def asks_for_disk(container: Manifest) -> bool:
     return _DISK in container.get("resources", {}).get("requests", {})
 
 
+def _is_a_helper(container: Manifest) -> bool:
+    own = container.get("resources", {})
+    return all(own.get(side, {}).get("cpu") == amounts["cpu"] for side, amounts in HELPER_AMOUNTS.items())
+
+
 def fitted_pod(pod: Manifest, demands: Demands) -> Manifest:
     def fitted(container: Manifest) -> Manifest:
         if demands.limits_disk and asks_for_disk(container):
@@ -59,6 +68,9 @@ def fitted_pod(pod: Manifest, demands: Demands) -> Manifest:
             container = container | {
                 "resources": asked | {"limits": {_DISK: asked["requests"][_DISK]} | asked.get("limits", {})}
             }
+        if demands.is_strict and _is_a_helper(container):
+            even = {side: each | {"cpu": EVEN_AMOUNTS[side]["cpu"]} for side, each in container["resources"].items()}
+            container = container | {"resources": even}
         return _restricted_container(container) if demands.is_restricted else container
 
     pod = pod | {key: list(map(fitted, pod[key])) for key in ("initContainers", "containers") if pod.get(key)}

@@ -9,6 +9,7 @@ from typing import Any
 
 from gpuyard.backends.kubernetes import data, pod, run_manifests, temporary_pods
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
+from gpuyard.backends.kubernetes.conforming import HELPER_AMOUNTS
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject
 from gpuyard.backends.kubernetes.objects import Known, Manifest, without_blanks
 from gpuyard.backends.kubernetes.runs import Runs
@@ -25,7 +26,7 @@ from gpuyard.storage.data.store import Store
 MOUNTED_AT = "/volume"
 _PATIENCE_S = 120
 # A manifest of many files needs more than other helpers have.
-_AMOUNTS = {side: {"cpu": "500m", "memory": "512Mi"} for side in ("requests", "limits")}
+_AMOUNTS = {side: amounts | {"memory": "512Mi"} for side, amounts in HELPER_AMOUNTS.items()}
 
 
 def pod_for(workload: AnyWorkload, known: Known) -> Manifest:

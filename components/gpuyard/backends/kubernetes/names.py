@@ -5,6 +5,7 @@ import re
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.plan.model import AnyWorkload, Identity, Server
 from gpuyard.plan.short_hash import short_hash
+from gpuyard.spec.pod_keys import MAIN_CONTAINER
 
 STACK_LABEL = "gpuyard/stack"
 CLUSTER_LABEL = "gpuyard/cluster"
@@ -20,7 +21,7 @@ JOB_LABEL = "batch.kubernetes.io/job-name"
 RANK_ANNOTATION = "batch.kubernetes.io/job-completion-index"
 STOPPED_ANNOTATION = "gpuyard/stopped"
 CANCELLED_ANNOTATION = "gpuyard/cancelled"
-CONTAINER = "main"
+CONTAINER = MAIN_CONTAINER
 GUARD = "guard"
 OUR_CONTAINERS = (CONTAINER, "prepare", "stage")
 

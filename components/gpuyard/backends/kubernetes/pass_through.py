@@ -5,10 +5,10 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from gpuyard.backends.kubernetes import names
 from gpuyard.backends.kubernetes.pod_spec import PodSpec
 from gpuyard.backends.kubernetes.quantities import cpus_as_stored, parse_quantity, quantity
 from gpuyard.plan.model import Request
+from gpuyard.spec.pod_keys import MAIN_CONTAINER
 from gpuyard.spec.units import whole_if_possible
 
 _MERGED_BY = {
@@ -59,7 +59,7 @@ def whole_request(
     if not strictly and fault_in(fields):
         return request
     own = {"cpu": request.cpus or 0, "memory": (request.memory_mib or 0) * _MIB, gpu: request.gpus}
-    main = {"name": names.CONTAINER, "resources": {"requests": own, "limits": own}}
+    main = {"name": MAIN_CONTAINER, "resources": {"requests": own, "limits": own}}
     pod = PodSpec(laid_over({"containers": [main]}, fields))
     return replace(
         request,

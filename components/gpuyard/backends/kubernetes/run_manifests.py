@@ -7,6 +7,7 @@ from copy import deepcopy
 from dataclasses import replace
 
 from gpuyard.backends.kubernetes import container, names, objects, pod
+from gpuyard.backends.kubernetes.conforming import HELPER_AMOUNTS
 from gpuyard.backends.kubernetes.job_container import NOTES, RESULTS
 from gpuyard.backends.kubernetes.objects import Manifest
 from gpuyard.backends.kubernetes.pod_agent import HELD, PARENT_FAILED_STATUS
@@ -19,8 +20,6 @@ POINTS_ANNOTATION = "gpuyard/points"
 SUBMITTED_ANNOTATION = "gpuyard/submitted-version"
 OUTPUT_ANNOTATION = "gpuyard/output"
 WAITS_ANNOTATION = "gpuyard/waits-for"
-# Some sites refuse a limit that is far above its request.
-HELPER_AMOUNTS = {side: {"cpu": "250m", "memory": "128Mi"} for side in ("requests", "limits")}
 
 
 def needs_gate(cron_job: Manifest, has_live_parents: bool) -> bool:

@@ -6,11 +6,15 @@ config:
   gpuyard:images:
     app: {context: app}
     ready: {definition: ready.def}
+  gpuyard:data:
+    texts: {path: app}
+    model: {huggingface: sentence-transformers/all-MiniLM-L6-v2, include: config.json}
   gpuyard:notebooks:
     explore: {cluster: kube, image: app, gpus: 1, cpus: 0.5, memory: 1GB, storage: 1GB, idle_timeout: 2h}
     queued: {cluster: hpc, image: ready, gpus: 1, time: 1h}
   gpuyard:services:
     web: {cluster: office, image: "localhost/python:latest", code: src, run: python3 -m http.server 18457, port: 18457}
+    api: {cluster: kube, image: app, cpus: 0.4, memory: 256MB, run: python3 -m http.server 8000, port: 8000, replicas: 2, public: true, token: true}
   gpuyard:jobs:
     train:
       cluster: hpc
@@ -26,6 +30,7 @@ config:
       scratch: 1GB
       env_file: job.env
       secrets: [HF_TOKEN]
+      data: [texts, model]
     hello:
       cluster: hpc
       image: /work/alice/release/pip.sif
@@ -36,4 +41,6 @@ config:
       submit: on-change
     chunks: {cluster: pbs, image: /opt/images/python.sif, nodes: 2, gpus: 1, time: 1h, run: python train.py}
     pods: {cluster: kube, image: "localhost:5000/lab/base:latest", code: src, run: "true", secrets: [HF_TOKEN], submit: on-change}
+    nightly: {cluster: kube, image: "localhost:5000/lab/base:latest", data: texts, run: "true", requeue: 1, labels: {team: a}, schedule: "0 0 29 2 *"}
+    bare: {cluster: desk, venv: six, run: python -c "import six"}
     hosts: {cluster: office, image: "localhost/python:latest", nodes: 2, gpus: 1, code: src, run: python3 train.py}
