@@ -34,7 +34,9 @@ class EnvironmentArtifact(Artifact):
 
     def resource(self, workload: AnyWorkload, folder: Destination) -> tuple[str, dict[str, Any]]:
         keys, origin, cluster = keys_of(workload.spec), workload.origin, workload.cluster.spec
-        users = (each for each in folder.plan.jobs if folder.artifacts.of(each).environment == self)
+        users = (
+            each for each in folder.plan.jobs if not each.spec.image and folder.artifacts.of(each).environment == self
+        )
         return "gpuyard:storage:Environment", {
             "keys": keys,
             "modules": modules_of(workload),
