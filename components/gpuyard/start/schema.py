@@ -11,7 +11,7 @@ from gpuyard import shell, sites
 from gpuyard.spec.base import Model
 from gpuyard.spec.cluster import fields_of_every_kind
 from gpuyard.spec.data import DataSpec
-from gpuyard.spec.forms import NULL, Schema, any_case, either
+from gpuyard.spec.forms import NULL, SCALAR, Schema, any_case, either
 from gpuyard.spec.images import ImageSpec, Registry
 from gpuyard.spec.include import PREFIX
 from gpuyard.spec.stack import OWNER, command_to_set
@@ -123,6 +123,7 @@ def _stack() -> Schema:
     shared, definitions = _shared_sections()
     sections = shared | {"secrets": secrets, "owner": owner, "default_cluster": default}
     bare = "|".join(sections)
+    sections["renamed_from"] = {"description": "The name that it had before `pulumi stack rename`."} | SCALAR
     config = _mapping(_prefixed(sections)) | {"type": ["object", "null"]}
     # Other programs' keys are theirs, unless they look like a slip for one of ours.
     config["patternProperties"] = {f"^(?!{PREFIX}|(gpu[^:]*:)?({bare})$)": True}

@@ -6,10 +6,11 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from tempfile import TemporaryFile
-from typing import Any
+from typing import IO, Any
 
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.transport import UnreachableError
@@ -45,6 +46,12 @@ def _error_in(errors: str) -> GpuyardError:
     return UnreachableError(f"Kubernetes can't be reached: {said}", fix)
 
 
+def _write(stream: IO[bytes] | None, text: str) -> None:
+    if stream:
+        with suppress(BrokenPipeError), stream:
+            stream.write(text.encode(errors="replace"))
+
+
 def selector_text(labels: dict[str, str]) -> str:
     return "--selector=" + ",".join(f"{name}={value}" for name, value in labels.items())
 
@@ -70,11 +77,12 @@ class Kubectl:
     def attempt(self, *arguments: str, feed: str = "") -> "subprocess.CompletedProcess[str]":
         """A login plugin asks its question on standard error and then waits, so that is shown if kubectl is slow."""
         command, shown = self.command(f"--request-timeout={REQUEST_TIMEOUT_S}s", *arguments), b""
-        with TemporaryFile() as given:
-            given.write(feed.encode(errors="replace"))
-            given.seek(0)
-            keyboard = None if not feed and os.isatty(0) else given
-            with subprocess.Popen(command, stdin=keyboard, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        stdin = subprocess.PIPE if feed else None if os.isatty(0) else subprocess.DEVNULL
+        with subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            # After a timeout, `communicate` would not go on writing.
+            threading.Thread(target=_write, args=(process.stdin, feed), daemon=True).start()
+            process.stdin = None
+            try:
                 while process.returncode is None:
                     try:
                         output, errors = process.communicate(timeout=_PROMPT_S)
@@ -82,6 +90,8 @@ class Kubectl:
                         said = _NO_PROMPT.sub(b"", slow.stderr or b"")
                         print(said[len(shown) :].decode(errors="replace"), end="", file=sys.stderr, flush=True)
                         shown = said
+            finally:
+                process.kill()
         return subprocess.CompletedProcess(
             command, process.returncode, output.decode(errors="replace"), errors.decode(errors="replace")
         )

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,10 +67,11 @@ class Turns:
 
     def queue_or_default(self, queue: str | None) -> str:
         """Kueue gives its default queue only to a new Job that names none, and a held one does name one."""
-        if not queue and (api := self._ask("/apis/kueue.x-k8s.io")):
-            return "default" * bool(
-                self._ask(f"/apis/{api['preferredVersion']['groupVersion']}/{{}}/localqueues/default")
-            )
+        # A user may lack the right to see the queues.
+        with suppress(GpuyardError):
+            if not queue and (api := self._ask("/apis/kueue.x-k8s.io")):
+                default = f"/apis/{api['preferredVersion']['groupVersion']}/{{}}/localqueues/default"
+                return "default" if self._ask(default) else ""
         return queue or ""
 
     def _ask(self, path: str, patch: object = None) -> Any:
