@@ -191,7 +191,11 @@ def test_host_memory_and_the_time_limit_are_told_apart(stack):
 @pytest.mark.parametrize(
     ("cluster", "command", "sign"),
     [
-        ("slurm", "python3 -m pip install --retries 1 -i http://packages.invalid --target packages timm", "offline"),
+        (
+            "slurm",
+            "python3 -m pip install --retries 1 -i http://packages.invalid --trusted-host packages.invalid --target packages timm",
+            "offline",
+        ),
         (
             "here",
             f"HF_HUB_OFFLINE=1 {sys.executable} -c 'import huggingface_hub as hub; hub.snapshot_download(\"a/b\")'",

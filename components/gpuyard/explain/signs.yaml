@@ -96,7 +96,7 @@ gated-model:
   key: secrets
   fix: Accept the model's terms, and give the job HF_TOKEN.
 offline:
-  log: LocalEntryNotFoundError|couldn't connect to 'https://huggingface|Network is unreachable|Temporary failure in name resolution|wandb.*(?:CommError|Network error)
+  log: LocalEntryNotFoundError|couldn't connect to 'https://huggingface|Network is unreachable|Temporary failure in name resolution|new connection. .Errno -2. Name or service not known|wandb.*(?:CommError|Network error)
   short: no internet
   cause: It needed the internet, which its node lacks.
   key: env
