@@ -81,8 +81,9 @@ class Project:
         organisation, name = name[: name.rfind("/") + 1], name.rpartition("/")[2]
         # A stack that is named without one means the selected stack's.
         if not organisation and (selected := self._selected_stack() or "").endswith(f"/{name}"):
-            # Backends other than Pulumi Cloud have just this one, which need not be said.
-            organisation = "" if selected.startswith("organization/") else selected.removesuffix(name)
+            organisation = selected.removesuffix(name)
+        # Backends other than Pulumi Cloud have just this one, which need not be said.
+        organisation = "" if organisation.startswith("organization/") else organisation
         if name not in files:
             expected = shown(self.file_of(name))
             raise GpuyardError(f"The stack `{name}` has no file {expected}.", suggest(name, files, "Or write it."))

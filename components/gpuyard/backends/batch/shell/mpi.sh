@@ -51,13 +51,13 @@ gpuyard_guess=${PMI_SIZE:-${OMPI_COMM_WORLD_SIZE:-${PMIX_RANK:+unknown}}}${PALS_
 gpuyard_python=$(command -v python3 || command -v python) || { if [ -n "$gpuyard_guess" ]; then echo gpuyard-world unknown; else echo gpuyard-world 1; fi; exit; }
 gpuyard_linked=$(ldd "$(command -v "$GPUYARD_PROGRAM" || echo "$GPUYARD_PROGRAM")" 2>/dev/null | awk '/libmpi(ch)?[_.]/ {print $3}')
 exec "$gpuyard_python" - "$gpuyard_guess" "$gpuyard_linked" "$(mpirun --version 2>&1 | head -n 1)" <<'PYTHON'
-import ctypes, os, signal, sys
+import ctypes, os, signal, sys, threading
 signal.alarm(120)
 guess, linked, launcher = sys.argv[1:]
 
 def by_mpi4py():
     from mpi4py import MPI
-    return MPI.COMM_WORLD.Get_size()
+    return MPI.COMM_WORLD.Get_size(), MPI.Finalize
 
 def by_library(name):
     mpi, size = ctypes.CDLL(name, ctypes.RTLD_GLOBAL), ctypes.c_int()
@@ -65,17 +65,22 @@ def by_library(name):
     world = ctypes.cast(mpi.ompi_mpi_comm_world, ctypes.c_void_p) if hasattr(mpi, "ompi_mpi_comm_world") else 0x44000000
     mpi.MPI_Init(None, None)
     mpi.MPI_Comm_size(world, ctypes.byref(size))
-    mpi.MPI_Finalize()
-    return size.value
+    return size.value, mpi.MPI_Finalize
 
 names = ["libmpi.so.12", "libmpich.so.12", "libmpi.so.40"][:: -1 if "Open" in launcher else 1]
 beside = [os.path.join(sys.prefix, "lib", name) for name in names if sys.prefix != "/usr"]
 for name in linked.split()[:1] + [None] + beside + names:
     try:
-        size = by_library(name) if name else by_mpi4py()
+        size, finalize = by_library(name) if name else by_mpi4py()
         break
     except (ImportError, OSError, AttributeError, RuntimeError):
-        size = "unknown" if guess else 1
+        size, finalize = "unknown" if guess else 1, int
 sys.stdout.write("\ngpuyard-world %s\n" % size)
+sys.stdout.flush()
+# MPICH over UCX sometimes never returns from this.
+patience = threading.Timer(10, os._exit, [0])
+patience.start()
+finalize()
+patience.cancel()
 PYTHON
 END
