@@ -79,7 +79,12 @@ def applied(namespace, name, spec, kind="Pod"):
 
 
 @pytest.mark.parametrize(
-    "ratio", [{"cpus": 4, "memory": "8GB"}, {"cpus": 0.5, "memory": "8GB", "rule": "exact"}], ids=["cap", "exact"]
+    "ratio",
+    [
+        {"cpus": 4, "memory": "8GB"},
+        pytest.param({"cpus": 0.5, "memory": "8GB", "rule": "exact"}, marks=pytest.mark.slow),
+    ],
+    ids=["cap", "exact"],
 )
 def test_the_api_server_and_check_agree(project, kube, namespace, ratio, monkeypatch):
     admin("-n", namespace.name, "delete", "quota", "gpus")

@@ -114,3 +114,11 @@ def test_a_kerberos_ticket_logs_in_is_passed_on_and_is_renewed(log_in, tmp_path,
             assert connect(Host("guarded", kerberos=True)).run("klist -s && klist").text.count("alice@LAB") == 1
             time.sleep(pause)
     assert seen == ["Accepted gssapi-with-mic"] * 2
+
+
+def test_a_shell_that_was_started_ahead_gives_the_one_session_up(log_in):
+    log_in(BY_TICKET, PLAIN_KEYS)
+    first, second = (connect(Host("guarded", transport="openssh")) for _ in range(2))
+    first.start_a_login_shell()
+    first._early[0].result()
+    assert second.run("echo in").text == "in\n"

@@ -181,6 +181,7 @@ def test_a_log_is_whole_after_the_kubelet_has_rotated_it(stack):
     assert stack.gpuyard("logs", "plain").stdout.split() == wanted
 
 
+@pytest.mark.slow
 def test_200_mb_of_code_and_an_edit_that_sends_little(stack):
     for n in range(200):
         stack.write(f"large/part/{n}.bin", "").write_bytes(os.urandom(1_000_000))

@@ -4,6 +4,7 @@ import os
 import secrets
 import sys
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -105,6 +106,14 @@ class Transport(ABC):
         held = ExitStack()
         if not (self._early or self.is_crowded):
             self._early.append(in_background(lambda: (held, held.enter_context(self._new_shell(login=True)))))
+            threading.Thread(target=self._give_way_if_crowded, daemon=True).start()
+
+    def _give_way_if_crowded(self) -> None:
+        """Another process may need the session that a shell which was started ahead holds."""
+        while self._early:
+            time.sleep(1)
+            if self.is_crowded:
+                self.close_idle_shells()
 
     @contextmanager
     def _new_shell(self, login: bool) -> Iterator[Process]:
