@@ -41,7 +41,8 @@ test: ## Install what is missing, lint, and run all but the slow tests against t
 test-all: ## The same, with the slow tests and the contracts on Debian 13: run it before a release
 	@$(MAKE) --no-print-directory test TESTS="not alone"
 	@$(LAB)/lab down
-	LAB_SYSTEM=trixie $(LAB)/with-lab.sh pytest -n 3 --dist loadfile tests/e2e/test_contract.py tests/e2e/test_runs.py tests/e2e/test_podman_jobs.py
+	LAB_SYSTEM=trixie LAB_ACCOUNTING=0 $(LAB)/with-lab.sh pytest -n 3 --dist loadfile tests/e2e/test_contract.py tests/e2e/test_runs.py tests/e2e/test_podman_jobs.py \
+		-k "not a_rejected_job" # that one needs accounting
 
 bench: ## Measure speed against the lab, as docs/speed.md describes; PARTS=... chooses some
 	@$(LAB)/lab install

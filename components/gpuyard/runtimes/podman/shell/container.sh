@@ -1,5 +1,8 @@
 # shellcheck shell=bash
 
+# On an older kernel, Podman 5 would write this warning into the run's log at each call.
+export PODMAN_IGNORE_CGROUPSV1_WARNING=1
+
 # Podman's helper processes must not inherit the lock.
 podman() { command podman "$@" 9>&-; }
 label() { podman container inspect --format "{{index .Config.Labels \"gpuyard.$2\"}}" "$1" 2>/dev/null; }
