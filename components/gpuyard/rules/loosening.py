@@ -25,19 +25,19 @@ class Loosened:
         return f"`{'.'.join(self.key)}: {self.before} -> {self.after}`"
 
 
-def loosened(before: Cluster, after: Cluster | None) -> Iterator[Loosened]:
+def loosened(before: Cluster, after: Cluster) -> Iterator[Loosened]:
     keys = Limits.model_fields.keys() - _NO_LIMITS
-    old, new = (_flat(each.model_dump(mode="json", include=keys)) if each else {} for each in (before, after))
+    old, new = (_flat(each.model_dump(mode="json", include=keys)) for each in (before, after))
     for key in sorted(old.keys() | new.keys()):
         was, now = old.get(key), new.get(key)
         # A queue that is gone allows nothing, and a new one may allow anything.
-        if key[0] == "queues" and after and key[1] not in after.queues:
+        if key[0] == "queues" and key[1] not in after.queues:
             continue
         if was != now and key[-1] not in _FACTS and _allows_more(key, was, now):
             yield Loosened(key, _shown(key[-1], was), _shown(key[-1], now))
-    if after and before.queues and (added := after.queues.keys() - before.queues.keys()):
+    if before.queues and (added := after.queues.keys() - before.queues.keys()):
         yield Loosened(("queues",), "none such", ", ".join(sorted(added)))
-    for feature in sorted(before.lacks.keys() - (after.lacks.keys() if after else set())):
+    for feature in sorted(before.lacks.keys() - after.lacks.keys()):
         yield Loosened(("lacks", feature), "refused", "allowed")
 
 

@@ -17,6 +17,7 @@ from gpuyard.plan.short_hash import short_hash
 from gpuyard.spec.workloads import Notebook, Service
 
 POD_AGENT = Path(__file__).with_name("pod_agent.py")
+NO_GPUS = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}
 _TOKEN_GUARD = Path(__file__).with_name("token_guard.py")
 GUARD_PORT = 18480
 DEFAULT_WORKDIR = "/workspace"
@@ -166,7 +167,7 @@ def guard(server: Server, image: object) -> dict[str, Any]:
         "image": server.on(KubernetesCluster).helper_image or image,
         "restartPolicy": "Always",
         "command": ["python3", "-c", literal(_TOKEN_GUARD.read_text()), str(port), str(server.spec.port)],
-        "env": [{"name": SERVICE_TOKEN, "valueFrom": source}, {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}],
+        "env": [{"name": SERVICE_TOKEN, "valueFrom": source}, NO_GPUS],
         "ports": [{"name": names.GUARD, "containerPort": port}],
         "resources": {"requests": own, "limits": own},
         "startupProbe": {"tcpSocket": {"port": port}, "periodSeconds": 1, "failureThreshold": 120},

@@ -16,7 +16,6 @@ from gpuyard.sites.gpu_tables import gpus_named
 
 OWN_FOLDER = "/gpuyard"
 GRACE_S = 10
-NO_GPUS = {"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}
 
 
 @dataclass(frozen=True)
@@ -104,7 +103,7 @@ def _stager(workload: AnyWorkload, main: Mapping[str, object], mounts: list[Mani
     copy = f"""cd {data.STAGED}
 for n in from/*; do cp -R "$n/." "to/${{n#*/}}"; done
 find to -mindepth 2 -type d -exec chmod u+w {{}} +"""
-    return _init_container(workload, main, copy) | {"name": "stage", "env": [NO_GPUS], "volumeMounts": mounts}
+    return _init_container(workload, main, copy) | {"name": "stage", "env": [container.NO_GPUS], "volumeMounts": mounts}
 
 
 def _data(workload: AnyWorkload, known: Known) -> Iterator[Attached]:

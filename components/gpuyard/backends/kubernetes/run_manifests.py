@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 
-from gpuyard.backends.kubernetes import container, names, objects, pod
+from gpuyard.backends.kubernetes import container, names, objects
 from gpuyard.backends.kubernetes.conforming import HELPER_AMOUNTS
 from gpuyard.backends.kubernetes.job_container import NOTES, RESULTS
 from gpuyard.backends.kubernetes.objects import Manifest
@@ -114,7 +114,7 @@ def helper_pod(of: Manifest, image: str | None, command: Sequence[str]) -> Manif
         "name": names.CONTAINER,
         "image": image or of["containers"][0]["image"],
         "command": [container.literal(word) for word in command],
-        "env": [pod.NO_GPUS],
+        "env": [container.NO_GPUS],
         "resources": HELPER_AMOUNTS,
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
