@@ -168,6 +168,13 @@ def test_the_warning_before_the_time_limit_reaches_the_container(site):
     assert (status, "saved" in said, "scontrol requeue 7" in said) == (75, True, True), said
 
 
+def test_a_warning_waits_for_a_job_that_is_still_starting(site):
+    """It comes while the modules load, and the program has its handler only after a first look for one."""
+    module = f"printf '%s\\n' '#%Module' 'puts stdout {{kill -USR2 $$;}}' >{site.top}/modules/warns"
+    status, said = site.start(before=module, modules="warns", run=f"sleep 2; {PATIENT}", time="1h", requeue=1)
+    assert (status, "saved" in said, "scontrol requeue 7" in said) == (75, True, True), said
+
+
 def test_an_image_is_pulled_and_removed_without_harm_to_one_that_is_built_on_it(site):
     (built,), (pulled,) = site.plan(run="true").jobs, (plan := site.plan(run="true", image=site.other_tag)).jobs
     other, inputs = site.migrate(built), site.migrate(pulled)

@@ -26,9 +26,12 @@ http.server.ThreadingHTTPServer(("", 8000), Answer).serve_forever()
 """
 UNTIL_RESTARTED = 'echo "start $RESTART_COUNT of node $NODE_RANK"; [ "$RESTART_COUNT" = 1 ] || sleep 300; true'
 WARNED = """import os, signal, sys, time
-signal.signal(signal.SIGUSR2, lambda *_: sys.exit(print("saved")))
 print("start", os.environ["RESTART_COUNT"])
-time.sleep(300 * (os.environ["RESTART_COUNT"] == "0"))
+if os.environ["RESTART_COUNT"] == "0":
+    # The warning is due before there is a handler.
+    time.sleep(3)
+    signal.signal(signal.SIGUSR2, lambda *_: sys.exit(print("saved")))
+    time.sleep(300)
 """
 
 
@@ -165,7 +168,7 @@ def test_without_requeue_it_fails_and_keeps_its_log(stack):
 
 
 def test_requeue_warns_of_the_time_limit_and_does_not_retry_a_crash(stack):
-    keys = ("--set=time=30s", "--set=requeue={max: 1, warn_before: 26s}", "--set=run=python3 warned.py")
+    keys = ("--set=time=60s", "--set=requeue={max: 1, warn_before: 59s}", "--set=run=python3 warned.py")
     lines = stack.gpuyard("run", "plain", *keys).stdout.splitlines()
     assert [line for line in lines if not line.startswith("gpuyard")] == ["start 0", "saved", "start 1"]
     done = stack.gpuyard("run", "again", "--set=run=echo once; exit 3", check=False)

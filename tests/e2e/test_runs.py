@@ -15,8 +15,8 @@ import os, signal, sys, time
 def save(*_):
     print(os.environ["RESTART_COUNT"], os.environ["RUN_ID"], file=open("checkpoint-" + os.environ["NODE_RANK"], "a"), flush=True)
     sys.exit(0)
-signal.signal(signal.SIGUSR2, save)
 print("start", os.environ["RESTART_COUNT"])
+signal.signal(signal.SIGUSR2, save)
 time.sleep(600)
 END"""
 UNTIL_GO = "echo first; until [ -e go ]; do sleep 0.2; done; rm go; echo last"
@@ -41,7 +41,8 @@ JOBS = {
     },
     "entry": {"args": ["-c", "import sys; print(sys.argv[1:])", "a b", "$(id) `id`", 'it\'s "so"']},
     "board": {"run": "echo curves >index.html; python3 -m http.server 16006", "ports": 16006},
-    "restarts": {"nodes": 2, "time": "3m", "requeue": {"max": 1, "warn_before": "170s"}, "run": CHECKPOINTING},
+    # Slurm warns up to 30 s early, and a warning that comes before the script's first line is lost.
+    "restarts": {"nodes": 2, "time": "3m", "requeue": {"max": 1, "warn_before": "130s"}, "run": CHECKPOINTING},
 }
 
 

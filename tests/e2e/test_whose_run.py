@@ -21,7 +21,7 @@ JOBS = {
     "child": {"run": "true", "after": "train"},
     "quick": {"run": '[ ! -e fail ] || exit 1; echo "$RUN_ID" >metrics.json'},
     "own": {"run": "echo mine >result; chmod 0 $(touch closed; echo closed)"},
-    "grid": {"time": "3m", "array": 2, "requeue": {"max": 1, "warn_before": "170s"}, "run": OUT_OF_TIME},
+    "grid": {"time": "3m", "array": 2, "requeue": {"max": 1, "warn_before": "130s"}, "run": OUT_OF_TIME},
     "twelve": {"array": 12, "run": "exit 1"},
     "once": {"nodes": 2, "run": 'echo "attempt $RESTART_COUNT"; [ "$RESTART_COUNT" != 0 ] || sleep 200'},
 }

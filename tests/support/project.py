@@ -124,7 +124,18 @@ class Project:
 
     def run_once(self, name, *states):
         """The job's latest run, once it is in one of these states."""
-        return eventually(lambda: (run := self.runs(name)[-1])["state"] in states and run, 240)
+        seen = []
+
+        def has_arrived():
+            seen.append(self.runs(name)[-1])
+            return seen[-1]["state"] in states
+
+        try:
+            eventually(has_arrived, 240)
+        except AssertionError as error:
+            error.add_note(f"last seen: {seen[-1:]}\n{self.gpuyard('logs', name, '--tail=20', check=False).said}")
+            raise
+        return seen[-1]
 
     def _operation(self, *arguments, check):
         log = self.folder.parent / f"{self.folder.name}-events.json"

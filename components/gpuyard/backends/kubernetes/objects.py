@@ -60,6 +60,9 @@ _Dumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 class _Readable(_Dumper):  # type: ignore[misc]
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
     def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> Any:
         return super().represent_scalar(tag, value, "|" if "\n" in value else style)
 

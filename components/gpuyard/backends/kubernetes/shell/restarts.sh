@@ -21,10 +21,11 @@ count_this_start() {
 watch_for_a_restart() {
     [ "$gpuyard_nodes" = 1 ] || (until [ -e "$over" ]; do sleep 1; done && [ ! -e "$gpuyard_own/stopping" ] && stop) &
     [ -z "${gpuyard_time:-}" ] || [ "$gpuyard_time" -le "$gpuyard_warn_before" ] ||
-        (sleep $((gpuyard_time - gpuyard_warn_before)) && warn_of_the_time_limit) &
+        (sleep $((gpuyard_time - gpuyard_warn_before)) && until warn_of_the_time_limit; do sleep 1; done) &
 }
 
 # The signal would kill a process that has no handler for it. A shell that catches every signal only seems to have one.
+# This fails while no process has one, since a program that is still starting may yet install it.
 warn_of_the_time_limit() {
     for process in /proc/[0-9]*; do
         tr '\0' '\n' <"$process/environ" | grep -q '^GPUYARD_LIVE=' || continue
@@ -32,6 +33,7 @@ warn_of_the_time_limit() {
         [ $((caught >> (gpuyard_signal - 1) & 1 && !(caught >> 25 & 1))) = 1 ] || continue
         : >"$gpuyard_own/heard" && kill "-$gpuyard_signal" "${process#/proc/}"
     done
+    [ -e "$gpuyard_own/heard" ]
 } 2>/dev/null
 
 # This sets `status` and succeeds if the run is to go on in another pod.
