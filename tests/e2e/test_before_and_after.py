@@ -84,7 +84,8 @@ def test_a_failed_rehearsal_ends_the_real_run_with_no_client(stack, on):
     real = "train@" + stack.gpuyard("run", "train", *on, *settings, "--detach").stdout.strip()
     eventually(lambda: stack.runs(real, *on)[0]["state"] not in ("queued", "running"), 90)
     record = as_json(stack, "show", real, *on)
-    assert (record["state"] != "succeeded", record["started"]) == (True, None)
+    assert (record["state"], record["started"]) == ("cancelled", None)
+    assert as_json(stack, "why", real, *on)["sign"] == "parent-failed"
     why = as_json(stack, "why", f"train@{record['after']['train']}", *on)
     assert (why["cause"], why["lines"][-1]) == ("Its program raised KeyError: '2'.", "KeyError: '2'")
 

@@ -27,6 +27,8 @@ def ended(status, event="exit", points=1):
         ("", "7|TIMEOUT|0:0", ended(143), ("failed", None, "time limit")),
         ("", "7|OUT_OF_MEMORY|0:125", ended(137), ("failed", 137, "OUT_OF_MEMORY")),
         ("", "7|CANCELLED by 42001|0:0", ended(143), ("cancelled", None, "")),
+        ("7|CANCELLED|DependencyNeverSatisfied|", "", {}, ("cancelled", None, "it never ran")),
+        ("", "7|CANCELLED|0:0|1000|Dependency|sbatch a.sh", {}, ("cancelled", None, "it never ran")),
         ("", "7_0|COMPLETED|0:0\n7_1|FAILED|2:0", {}, ("failed", 2, "")),
         ("", "", ended(0), ("succeeded", 0, "")),
         ("", "", ended(3), ("failed", 3, "")),
@@ -41,6 +43,11 @@ def test_states(queue, history, notes, expected):
     run = decide("train", Notes("7", SUBMITTED | notes), seen)
     assert (run.state, run.exit_code) == expected[:2]
     assert expected[2] in (run.reason or "")
+
+
+def test_a_run_that_a_person_cancelled_while_it_waited_blames_no_parent():
+    (entry,) = Slurm().read_history("7|CANCELLED by 42001|0:0|1000|Dependency|sbatch a|b.sh")
+    assert (entry.state, entry.reason, entry.command) == ("cancelled", None, "sbatch a|b.sh")
 
 
 def test_a_silent_scheduler_says_nothing_about_a_run_that_has_not_ended():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from gpuyard import shell
 from gpuyard.backends.batch.cluster import BatchCluster
-from gpuyard.execution.run import TIME_LIMIT, WAITS_FOR_PARENT, QueueEntry, RunState
+from gpuyard.execution.run import PARENT_FAILED, TIME_LIMIT, WAITS_FOR_PARENT, QueueEntry, RunState
 from gpuyard.findings import Finding
 from gpuyard.interfaces.control import Holder
 from gpuyard.interfaces.scheduler import Scheduler
@@ -34,11 +34,12 @@ _STATES: dict[RunState, str] = {
     "cancelled": "CANCELLED REVOKED",
 }
 _STATE = {word: state for state, words in _STATES.items() for word in words.split()}
+_NEVER = "DependencyNeverSatisfied"
 _MEANINGS = {
     "Resources": "waiting for nodes to come free",
     "Priority": "other jobs are ahead of it",
     "Dependency": WAITS_FOR_PARENT,
-    "DependencyNeverSatisfied": "the job that it comes after failed, so it will never start",
+    _NEVER: "the job that it comes after failed, so it will never start",
     "PartitionTimeLimit": "its time is over the queue's limit, so it will never start",
     "PartitionNodeLimit": "its nodes are over the queue's limit, so it will never start",
     "JobLaunchFailure": "its script was killed, or its log can't be written",
@@ -116,6 +117,8 @@ def _holder(*row: str) -> Holder:
 
 def _entry(job_id: str, word: str, reason: str, exit_code: int | None = None, tag: str = "") -> QueueEntry:
     state = _STATE.get(word, "unknown")
+    if (word, reason) == ("CANCELLED", _NEVER):
+        return QueueEntry(job_id, state, PARENT_FAILED, exit_code, tag)
     if word not in ("PENDING", "FAILED", "COMPLETED", "RUNNING", "CANCELLED"):
         reason = word
     elif word not in ("PENDING", "FAILED") or reason in ("None", "NonZeroExitCode"):
@@ -189,22 +192,22 @@ id=${{id%%;*}}"""
         return [_holder(*row) for _, row in _rows(text, 11) if len(row) == 11]
 
     def history_query(self, ids: Sequence[str]) -> str:
-        ask = f'sacct "$@" -X -n -P --jobs={shell.quote(",".join(ids))} --format=JobID,State,ExitCode,Submit'
+        ask = f'sacct "$@" -X -n -P --jobs={shell.quote(",".join(ids))} --format=JobID,State,ExitCode,Submit,Reason'
         # SubmitLine came with Slurm 21.08.
         return "export SLURM_TIME_FORMAT=%s\n" + _on_each_member(f"{ask},SubmitLine 2>/dev/null || {ask}")
 
     def read_history(self, text: str) -> list[QueueEntry]:
         found = []
-        for member, row in _rows(text, 5):
-            if len(row) >= 3 and row[1].strip():
-                word, (status, _, signal) = row[1].split()[0], row[2].partition(":")
+        for member, row in _rows(text, 6):
+            job_id, state, ending, submitted, waited_for, command = [*row, *[""] * 5][:6]
+            if ending and state.strip():
+                word, (status, _, signal) = state.split()[0], ending.partition(":")
                 # A job that timed out or was cancelled has 0:0, and one whose log can't be opened 0:53.
                 code = whole_number(status) if word in ("COMPLETED", "FAILED") and signal == "0" else None
                 reason = "JobLaunchFailure" if word == "FAILED" and code is None else ""
-                entry, (submitted, command, *_) = (
-                    _entry(row[0].partition("_")[0], word, reason, code),
-                    [*row[3:], "", ""],
-                )
+                # A person's cancel reads "CANCELLED by UID", so this one is Slurm's own.
+                reason = _NEVER if state == "CANCELLED" and waited_for.startswith("Dependency") else reason
+                entry = _entry(job_id.partition("_")[0], word, reason, code)
                 found.append(replace(entry, member=member, submitted=whole_number(submitted), command=command))
         return found
 
