@@ -25,5 +25,12 @@ def test_a_stack_file_in_the_docs_is_clean(text, tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def is_there(file, anchor):
+        target = page.parent / file if file else page
+        if not anchor or not target.exists():
+            return target.exists()
+        headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+        return anchor in (re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings)
+
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text())
+    assert [link for link in links if not is_there(*link)] == []
