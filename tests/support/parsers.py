@@ -16,7 +16,7 @@ from gpuyard.backends.kubernetes import discovery as kubernetes
 from gpuyard.backends.kubernetes.quantities import parse_quantity
 from gpuyard.backends.kubernetes.run_state import Point
 from gpuyard.discovery.answers import Answer
-from gpuyard.discovery.draft import Draft
+from gpuyard.discovery.draft import ProfileDraft
 from gpuyard.execution.notes import read_notes
 from gpuyard.findings import Origin, errors_in
 from gpuyard.importer.draft import Choices
@@ -180,7 +180,7 @@ def _discovery(module, key, good):
     def read(text):
         answers = dict.fromkeys([*login_node.QUESTIONS, *module.QUESTIONS], Answer(status=1))
         answers |= {name: Answer(said) for name, said in (good | {key: text}).items()}
-        module.read({"host": answers} if module is podman else answers, draft := Draft({"kind": _NAMES[module]}))
+        module.read({"host": answers} if module is podman else answers, draft := ProfileDraft({"kind": _NAMES[module]}))
         profile = draft.text()
         # YAML's keys end at 1,024 characters, and no scheduler has such names.
         return yaml.load(profile, yaml.BaseLoader) if len(profile) < 5000 else profile
@@ -191,7 +191,7 @@ def _discovery(module, key, good):
 def _node_labels(text):
     labels = dict(line.partition("=")[::2] for line in text.splitlines())
     node = {"metadata": {"name": "n", "labels": labels}, "status": {"allocatable": {"nvidia.com/gpu": "1"}}}
-    kubernetes.read(dict.fromkeys((*kubernetes._OWN, *kubernetes._SHARED)) | {"nodes": [node]}, draft := Draft())
+    kubernetes.read(dict.fromkeys((*kubernetes._OWN, *kubernetes._SHARED)) | {"nodes": [node]}, draft := ProfileDraft())
     return draft.text()
 
 

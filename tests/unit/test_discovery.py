@@ -11,7 +11,7 @@ from gpuyard.backends.batch import discovery as login_node
 from gpuyard.backends.hosts import discovery as podman
 from gpuyard.backends.kubernetes import discovery as kubernetes
 from gpuyard.discovery.answers import Answer
-from gpuyard.discovery.draft import Draft
+from gpuyard.discovery.draft import ProfileDraft
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.schedulers.pbs import discovery as pbs
@@ -55,7 +55,7 @@ def batch_draft(kind, module, answers):
     answers = {name: Answer(a) if isinstance(a, str) else a for name, a in answers.items()}
     told = dict.fromkeys([*login_node.QUESTIONS, *module.QUESTIONS], Answer(status=1))
     told |= {"user": Answer("alice"), "groups": Answer("alice vision")} | answers
-    draft = Draft({"kind": kind, "ssh": "login"})
+    draft = ProfileDraft({"kind": kind, "ssh": "login"})
     login_node.read(told, draft)
     module.read(told, draft)
     return draft
@@ -267,7 +267,7 @@ def test_a_closed_pbs_queue_is_not_chosen(site, fields, automatic):
 
 
 def of_kubernetes(**seen):
-    draft = Draft({"kind": "kubernetes"})
+    draft = ProfileDraft({"kind": "kubernetes"})
     kubernetes.read(dict.fromkeys([*kubernetes._OWN, *kubernetes._SHARED]) | seen, draft)
     return draft
 
@@ -317,7 +317,7 @@ def test_kubernetes_is_guessed_from_what_the_namespace_holds(site):
 
 
 def of_podman(**hosts):
-    draft, usual = Draft({"kind": "podman", "hosts": list(hosts)}), {"cpus": "16", "memory_kib": "67108864"}
+    draft, usual = ProfileDraft({"kind": "podman", "hosts": list(hosts)}), {"cpus": "16", "memory_kib": "67108864"}
     blank = dict.fromkeys(podman.QUESTIONS, "")
     podman.read({name: {k: Answer(v) for k, v in (blank | usual | own).items()} for name, own in hosts.items()}, draft)
     return draft

@@ -1,7 +1,7 @@
 """The `top` command."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import typer
@@ -12,7 +12,7 @@ from gpuyard.cli.table import table
 from gpuyard.findings import GpuyardError, counted
 from gpuyard.interfaces.control import Holder
 from gpuyard.remote.threads import side_by_side
-from gpuyard.rules.cost import Cost, price
+from gpuyard.rules.cost import Cost, of_holding
 from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
 from gpuyard.spec.units import format_duration
@@ -56,11 +56,7 @@ def top(stack: options.Stack = None, cluster: options.Cluster = None, as_json: o
 
 def _fields(holder: Holder, cluster: Entry[Cluster]) -> dict[str, Any]:
     request = holder.request
-    cost = (
-        None
-        if holder.age_s is None
-        else price(replace(request, time_s=holder.age_s, points=1, restarts=0), cluster.spec)
-    )
+    cost = None if holder.age_s is None else of_holding(request, cluster.spec, holder.age_s)
     return {
         "owner": holder.owner,
         "name": holder.name,

@@ -18,7 +18,7 @@ _PLATFORMS = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
 @dataclass
-class Draft:
+class ProfileDraft:
     values: dict[str, Any] = field(default_factory=dict)
     guesses: dict[str, str] = field(default_factory=dict)
     """This has the reason for each guess, by dotted key."""
@@ -116,9 +116,9 @@ class Survey:
     sign: str
     """This script prints something only on a machine that the questions apply to."""
     questions: Mapping[str, str]
-    read: Callable[[Answers, Draft], None]
+    read: Callable[[Answers, ProfileDraft], None]
 
 
-def new_draft(kind: str, place: str) -> Draft:
+def new_draft(kind: str, place: str) -> ProfileDraft:
     source = f"gpuyard discover, on {date.today()}"
-    return Draft({"description": f"The {kind} cluster at {place}", "sources": [source], "kind": kind})
+    return ProfileDraft({"description": f"The {kind} cluster at {place}", "sources": [source], "kind": kind})

@@ -5,7 +5,7 @@ from functools import cache
 
 from gpuyard import kinds
 from gpuyard.discovery.answers import ask
-from gpuyard.discovery.draft import Draft
+from gpuyard.discovery.draft import ProfileDraft
 from gpuyard.findings import GpuyardError, Origin
 from gpuyard.interfaces.backend import backend_of
 from gpuyard.remote.connect import connect
@@ -23,15 +23,15 @@ class _Addresses(Model):
     jump: SshAddress | None = None
 
 
-def of_cluster(cluster: Cluster, log_in: Callable[[Host], Transport] = connect) -> Draft:
+def of_cluster(cluster: Cluster, log_in: Callable[[Host], Transport] = connect) -> ProfileDraft:
     return backend_of(cluster.kind).discover(cluster, log_in)
 
 
-def of_context(context: str, namespace: str | None) -> Draft:
+def of_context(context: str, namespace: str | None) -> ProfileDraft:
     return of_cluster(_cluster(kinds_with("context")[0], context=context, namespace=namespace))
 
 
-def of_addresses(addresses: Sequence[str], jump: str | None, kind: str | None) -> Draft:
+def of_addresses(addresses: Sequence[str], jump: str | None, kind: str | None) -> ProfileDraft:
     """Without `kind`, the first machine is asked which scheduler or runtime it has."""
     validate(_Addresses, {"hosts": addresses, "jump": jump}, Origin(), _SUBJECT)
     log_in = cache(connect)

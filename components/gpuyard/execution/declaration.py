@@ -13,7 +13,7 @@ from gpuyard.plan import git, sweeps
 from gpuyard.plan.build_inputs import local_path
 from gpuyard.plan.model import ImageFile, Job
 from gpuyard.rules import hygiene
-from gpuyard.rules.cost import charging_of, cost_of, price
+from gpuyard.rules.cost import charging_of, cost_of, of_holding
 
 HIDDEN = "[token]"
 _SHOWN_ELSEWHERE = "cluster data run script args env image gpus nodes cpus memory time queue account array sweep submit"
@@ -143,7 +143,7 @@ def _needs(job: Job, artifacts: Artifacts) -> dict[str, str]:
 def _price(job: Job) -> dict[str, Any] | None:
     request, cluster = job.request, job.cluster.spec
     # A cost is rounded, so the rate is taken from that of a long time.
-    long = price(replace(request, time_s=_LONG_TIME_H * 3600, points=1, restarts=0), cluster)
+    long = of_holding(request, cluster, _LONG_TIME_H * 3600)
     if long is None or (charging := charging_of(request, cluster)) is None:
         return None
     most = cost_of(job)

@@ -5,7 +5,7 @@ import re
 from gpuyard import shell
 from gpuyard.execution import guard
 from gpuyard.importer import container
-from gpuyard.importer.draft import DiffersError, Draft
+from gpuyard.importer.draft import DiffersError, JobDraft
 from gpuyard.shell_syntax import words
 from gpuyard.shell_syntax.statements import Statement, statements
 from gpuyard.shell_syntax.words import Word
@@ -19,7 +19,7 @@ _NEEDS_TO_BE_A_SCRIPT = {
 }
 
 
-def place(text: str, draft: Draft, submitted_in: Word, image: str | None) -> None:
+def place(text: str, draft: JobDraft, submitted_in: Word, image: str | None) -> None:
     script, first_line = statements(text), text.partition("\n")[0]
     shebang = _BASH.fullmatch(first_line)
     if first_line.startswith("#!") and not shebang:
@@ -56,7 +56,7 @@ def place(text: str, draft: Draft, submitted_in: Word, image: str | None) -> Non
     draft.set("run", body if is_one_command or option == "-e" else f"set +e\n{body}", script[0].line)
 
 
-def _confirm_needs_no_script(statement: Statement, draft: Draft) -> None:
+def _confirm_needs_no_script(statement: Statement, draft: JobDraft) -> None:
     if statement.unclosed or shell.PLACEHOLDER.search(statement.text):
         raise DiffersError(statement.line, "This has a placeholder, or a quote or a block that is never closed.")
     for pattern, why in _NEEDS_TO_BE_A_SCRIPT.items():
@@ -76,7 +76,7 @@ def _confirm_needs_no_script(statement: Statement, draft: Draft) -> None:
         raise DiffersError(statement.line, "What srun starts depends on how the request is worded.")
 
 
-def _after_modules(script: list[Statement], draft: Draft) -> list[Statement]:
+def _after_modules(script: list[Statement], draft: JobDraft) -> list[Statement]:
     """Only the module commands that come first become keys, since keys take effect before any command."""
     purges = False
     while script and not (script[1:] and script[1].line == script[0].line):

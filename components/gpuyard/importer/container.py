@@ -3,7 +3,7 @@
 import re
 
 from gpuyard import shell
-from gpuyard.importer.draft import DiffersError, Draft
+from gpuyard.importer.draft import DiffersError, JobDraft
 from gpuyard.runtimes.apptainer.runtime import SifRuntime
 from gpuyard.shell_syntax import words
 from gpuyard.shell_syntax.statements import Statement
@@ -19,7 +19,7 @@ _FOR_THE_CONTAINER = re.compile(
 )
 
 
-def place(script: list[Statement], draft: Draft, known: dict[str, Word]) -> None:
+def place(script: list[Statement], draft: JobDraft, known: dict[str, Word]) -> None:
     """`known` has the folders that it starts with."""
     exported: dict[str, int] = {}
     unknown: set[str] = set()
@@ -76,7 +76,7 @@ def _learn(statement: Statement, known: dict[str, Word], exported: dict[str, int
     return taken
 
 
-def _launch(statement: Statement, draft: Draft, known: Known) -> None:
+def _launch(statement: Statement, draft: JobDraft, known: Known) -> None:
     line, folder = statement.line, known["PWD"]
     rest = [field for word in _plain_words(statement, known) for field in words.fields(word, known)]
     program, action, *_ = [*map(words.literal, rest[:2]), None, None]
@@ -98,7 +98,7 @@ def _launch(statement: Statement, draft: Draft, known: Known) -> None:
         raise DiffersError(line, "`args` can't hold these arguments.")
 
 
-def _after_options(rest: list[Word], draft: Draft, folder: Word, line: int) -> list[Word]:
+def _after_options(rest: list[Word], draft: JobDraft, folder: Word, line: int) -> list[Word]:
     has_gpus = False
     while rest and words.outline(rest[0]).startswith("-"):
         name, *value = words.split(rest.pop(0), "=", 1)
@@ -116,7 +116,7 @@ def _after_options(rest: list[Word], draft: Draft, folder: Word, line: int) -> l
     return rest
 
 
-def run_in(image: str, folder: Word, draft: Draft, line: int) -> None:
+def run_in(image: str, folder: Word, draft: JobDraft, line: int) -> None:
     """Also mounts the folder, since the runtime would have mounted the one that it was called in."""
     draft.set("image", image, line)
     draft.set("workdir", path := path_of(folder, line), line)

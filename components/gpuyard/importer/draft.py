@@ -44,7 +44,7 @@ class Choices:
 class Dialect:
     """How a scheduler reads a job script, and how it starts one."""
 
-    read: Callable[[str, "Draft"], None]
+    read: Callable[[str, "JobDraft"], None]
     """This turns the script's directives into the draft's keys."""
     piece: re.Pattern[str]
     """Its groups are an escaped character, text in either kind of quotes, a bare character, and white space."""
@@ -62,7 +62,7 @@ class Dialect:
 
 
 @dataclass
-class Draft:
+class JobDraft:
     file: str
     dialect: Dialect
     site: BatchCluster

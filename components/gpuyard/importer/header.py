@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.findings import Finding
-from gpuyard.importer.draft import Dialect, Draft
+from gpuyard.importer.draft import Dialect, JobDraft
 from gpuyard.interfaces.scheduler import scheduler_of, schedulers
 from gpuyard.plan.job_script import other_scheduler
 from gpuyard.spec.base import STAND_IN
@@ -35,7 +35,7 @@ def kind_of(text: str, preferred: str | None, dialects: Mapping[str, Dialect]) -
     return [*marked, *hinted, *dialects][0]
 
 
-def options_in(text: str, draft: Draft, parse: Callable[[str, list[str], int], Option | None]) -> Iterator[Option]:
+def options_in(text: str, draft: JobDraft, parse: Callable[[str, list[str], int], Option | None]) -> Iterator[Option]:
     """`parse` gets a word, the words after it and their line. It removes from those any that it takes as a value."""
     program = scheduler_of(draft.site.kind).submit_program
     for line, words in _directive_lines(text, draft):
@@ -50,14 +50,14 @@ def options_in(text: str, draft: Draft, parse: Callable[[str, list[str], int], O
                 draft.differs(line, f"`{word}` is no option.")
 
 
-def keep_last(option: Option, options: dict[str, Option], draft: Draft, dash: str = "") -> None:
+def keep_last(option: Option, options: dict[str, Option], draft: JobDraft, dash: str = "") -> None:
     if (earlier := options.get(option.name)) and earlier.value != option.value:
         cause = f"`{dash}{option.name}` has no effect here: line {option.line} sets it again, and wins."
         draft.fault(earlier.line, cause, "Keep one of the two.")
     options[option.name] = option
 
 
-def _directive_lines(text: str, draft: Draft) -> Iterator[tuple[int, list[str]]]:
+def _directive_lines(text: str, draft: JobDraft) -> Iterator[tuple[int, list[str]]]:
     kind, is_loose, after_a_command = draft.site.kind, draft.dialect.has_loose_lines, False
     lines = enumerate(text.split("\n"), 1)
     for number, line in lines:
@@ -86,7 +86,7 @@ def _directive_lines(text: str, draft: Draft) -> Iterator[tuple[int, list[str]]]
             yield number, _words(rest, draft.dialect)
 
 
-def _is_missed(directive: str, so_far: Sequence[str], draft: Draft) -> bool:
+def _is_missed(directive: str, so_far: Sequence[str], draft: JobDraft) -> bool:
     """One that is in a script for another job, or that repeats an option from above, may be meant to have no effect."""
     commands = "\n".join(line for line in so_far if not line.lstrip().startswith("#"))
     is_quoted = "<<" in commands or commands.count('"') % 2 or commands.count("'") % 2
@@ -96,7 +96,7 @@ def _is_missed(directive: str, so_far: Sequence[str], draft: Draft) -> bool:
 
 def request_of(text: str, file: str, dialect: Dialect, cluster: BatchCluster) -> ScriptRequest:
     """Reads the directives of a job's `script`."""
-    dialect.read(text, draft := Draft(file, dialect, cluster))
+    dialect.read(text, draft := JobDraft(file, dialect, cluster))
     if not draft.directives:
         for kind, mark in _MARKS.items():
             if kind != cluster.kind and (found := re.search(rf"(?m)^{mark}\s", text)):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gpuyard.findings import Finding, GpuyardError, InputError, KeyPath, errors_in
-from gpuyard.importer.draft import Draft
+from gpuyard.importer.draft import JobDraft
 from gpuyard.importer.writer import stack_text
 from gpuyard.offline import checked_plan
 from gpuyard.rules import RULES
@@ -19,7 +19,7 @@ from gpuyard.spec.yaml_file import read_yaml
 _OPTION_FOR_KEY = {"ssh": "--ssh", "account": "--account", "dir": "--dir"}
 
 
-def passing_text(clusters: dict[str, dict[str, Any]], drafts: Mapping[str, Draft], root: Path) -> str:
+def passing_text(clusters: dict[str, dict[str, Any]], drafts: Mapping[str, JobDraft], root: Path) -> str:
     """Each round waives a rule or falls back to a `script`, so the loop ends."""
     with tempfile.TemporaryDirectory() as folder:
         file = StackFile(Path(folder) / "imported.yaml", root, "gpuyard", "imported")
@@ -43,7 +43,9 @@ def passing_text(clusters: dict[str, dict[str, Any]], drafts: Mapping[str, Draft
                 raise InputError(*errors)
 
 
-def _repair(finding: Finding, path: KeyPath, clusters: dict[str, dict[str, Any]], drafts: Mapping[str, Draft]) -> None:
+def _repair(
+    finding: Finding, path: KeyPath, clusters: dict[str, dict[str, Any]], drafts: Mapping[str, JobDraft]
+) -> None:
     section, name, key, inner = (*map(str, path), "", "", "", "")[:4]
     is_error = finding.severity == "error"
     if finding.rule == pulumi_config.RULE:
@@ -64,7 +66,7 @@ def _repair(finding: Finding, path: KeyPath, clusters: dict[str, dict[str, Any]]
                 _repair_job(finding, draft, finding.line if in_its_script else None)
 
 
-def _repair_job(finding: Finding, draft: Draft, line: int | None) -> None:
+def _repair_job(finding: Finding, draft: JobDraft, line: int | None) -> None:
     said, line = f"{finding.message} {finding.fix}", line or 1
     if finding.severity == "warning":
         if finding.rule not in (*draft.keys.get("waive", {}), "script"):

@@ -3,7 +3,7 @@
 import re
 
 from gpuyard import shell
-from gpuyard.importer.draft import Draft
+from gpuyard.importer.draft import JobDraft
 from gpuyard.importer.header import Option
 from gpuyard.spec.base import STAND_IN
 
@@ -11,13 +11,13 @@ _UNFILLED = re.compile(r"[<>$\[\]{}]|^$|^(?i:(your|my)[_-]?(project|account|allo
 _MOST_INDICES = 100_000
 
 
-def unreadable(draft: Draft, option: Option, example: str) -> None:
+def unreadable(draft: JobDraft, option: Option, example: str) -> None:
     written = f"{option.name}={option.text}"
     draft.fault(option.line, f"`{written}` can't be read, so the rules don't count it.", f"Write it like {example}.")
     draft.differs(option.line, f"`{written}` can't be read.")
 
 
-def count(draft: Draft, option: Option | None, example: str) -> int | None:
+def count(draft: JobDraft, option: Option | None, example: str) -> int | None:
     if option and re.fullmatch(r"[0-9]{1,6}", option.text):
         return int(option.text)
     if option:
@@ -25,12 +25,12 @@ def count(draft: Draft, option: Option | None, example: str) -> int | None:
     return None
 
 
-def account(draft: Draft, option: Option | None) -> None:
+def account(draft: JobDraft, option: Option | None) -> None:
     if option:
         draft.set("account", STAND_IN if _UNFILLED.search(option.text) else option.text, option.line)
 
 
-def gpus(draft: Draft, number: int, model: str | None, line: int) -> None:
+def gpus(draft: JobDraft, number: int, model: str | None, line: int) -> None:
     draft.gpus = number
     if not number:
         return
@@ -41,13 +41,13 @@ def gpus(draft: Draft, number: int, model: str | None, line: int) -> None:
     draft.set("gpus", f"{known or model}:{number}" if model else number, line)
 
 
-def directive(draft: Draft, name: str, option: Option) -> None:
+def directive(draft: JobDraft, name: str, option: Option) -> None:
     draft.put("directives", name, True if option.value is None else option.value, option.line)
     if shell.PLACEHOLDER.search(option.text):
         draft.differs(option.line, f"`{option.name}` has a placeholder.")
 
 
-def array(draft: Draft, option: Option) -> None:
+def array(draft: JobDraft, option: Option) -> None:
     ranges, _, throttle = option.text.partition("%")
     indices: list[int] = []
     for written in ranges.split(","):
@@ -63,7 +63,7 @@ def array(draft: Draft, option: Option) -> None:
         draft.differs(option.line, "`array` counts from 0, and has no limit.")
 
 
-def queue(draft: Draft, option: Option | None, others: dict[str, Option]) -> None:
+def queue(draft: JobDraft, option: Option | None, others: dict[str, Option]) -> None:
     """A profile's queue can stand for a partition with directives, which are then taken from `others`."""
     name = option.text if option else ""
     if option and "," in name:

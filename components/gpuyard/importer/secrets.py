@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpuyard import shell
-from gpuyard.importer.draft import Draft, unused_name
+from gpuyard.importer.draft import JobDraft, unused_name
 from gpuyard.plan.variables import sounds_secret
 from gpuyard.rules.hygiene import HUGGING_FACE_TOKEN, OTHER_TOKENS
 from gpuyard.shell import PLACEHOLDER
@@ -58,7 +58,7 @@ def _found(text: str) -> Iterator[_Found]:
             yield _Found(start, start + len(value), name)
 
 
-def without_secrets(text: str, draft: Draft, names: dict[str, str]) -> str:
+def without_secrets(text: str, draft: JobDraft, names: dict[str, str]) -> str:
     """Replaces each secret with a variable. `names` maps values to their variables, across all scripts."""
     found = list(_found(text))
     for value, name in {text[start:end]: name for start, end, name in reversed(found)}.items():

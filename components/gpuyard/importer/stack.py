@@ -10,7 +10,7 @@ from gpuyard import sites
 from gpuyard.backends.batch.cluster import BatchCluster
 from gpuyard.findings import Finding, GpuyardError, InputError, Origin, errors_in
 from gpuyard.importer import body, header
-from gpuyard.importer.draft import Choices, DiffersError, Draft, Note, unused_name
+from gpuyard.importer.draft import Choices, DiffersError, JobDraft, Note, unused_name
 from gpuyard.importer.repairs import passing_text
 from gpuyard.importer.secrets import without_secrets
 from gpuyard.interfaces.scheduler import schedulers
@@ -37,7 +37,7 @@ def import_scripts(paths: Sequence[Path], choices: Choices, root: Path) -> Impor
     if choices.workdir and not re.match(r"/|~/|~$|\$\{?[A-Za-z_]", choices.workdir):
         raise GpuyardError(f"--workdir {choices.workdir} is not a full path.", "Start it with /, ~/ or a $VARIABLE.")
     secret_names: dict[str, str] = {}
-    drafts: dict[str, Draft] = {}
+    drafts: dict[str, JobDraft] = {}
     for path, text in zip(paths, _texts(paths), strict=True):
         draft = _draft(path, text, site, choices, secret_names, root)
         drafts[_name(draft, path, drafts)] = draft
@@ -71,11 +71,11 @@ def _texts(paths: Sequence[Path]) -> list[str]:
 
 def _draft(
     path: Path, text: str, site: BatchCluster | None, choices: Choices, secret_names: dict[str, str], root: Path
-) -> Draft:
+) -> JobDraft:
     dialects = {kind: dialect for kind, scheduler in schedulers().items() if (dialect := scheduler.dialect())}
     dialect = dialects[kind := header.kind_of(text, site.kind if site else None, dialects)]
     cluster = site if site and site.kind == kind else model_of(kind)(kind=kind).as_a(BatchCluster)
-    draft = Draft(shown(path), dialect, cluster)
+    draft = JobDraft(shown(path), dialect, cluster)
     if site and site.kind != kind:
         draft.note(1, f"This is a {kind} script and `{choices.site}` has {site.kind}, so it gets a cluster of its own.")
     original, text = text, without_secrets(text, draft, secret_names)
@@ -110,7 +110,7 @@ def _from_the_project(path: Path, root: Path) -> str:
     return str(full.relative_to(root.resolve()) if full.is_relative_to(root.resolve()) else full)
 
 
-def _account(draft: Draft, choices: Choices) -> None:
+def _account(draft: JobDraft, choices: Choices) -> None:
     own, line = draft.keys.get("account"), draft.lines.get("account", 1)
     if own and (choices.account or own == STAND_IN):
         draft.as_script["account"] = choices.account or draft.site.account or STAND_IN
@@ -126,7 +126,7 @@ def _as_name(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip("-_.")[:58]
 
 
-def _name(draft: Draft, path: Path, taken: dict[str, Draft]) -> str:
+def _name(draft: JobDraft, path: Path, taken: dict[str, JobDraft]) -> str:
     own = _as_name(draft.name)
     wanted = own if own and own not in taken else _as_name(path.stem) or "job"
     # To Pulumi, a mapping with the one key `secure` is a secret.
@@ -136,8 +136,8 @@ def _name(draft: Draft, path: Path, taken: dict[str, Draft]) -> str:
     return name
 
 
-def _clusters(drafts: list[Draft], choices: Choices) -> dict[str, dict[str, Any]]:
-    groups: dict[str, list[Draft]] = {}
+def _clusters(drafts: list[JobDraft], choices: Choices) -> dict[str, dict[str, Any]]:
+    groups: dict[str, list[JobDraft]] = {}
     for draft in drafts:
         needs = (draft.cluster.get(key, getattr(draft.site, key, None)) for key in _EXCLUSIVE)
         groups.setdefault(repr([draft.site.kind, *needs]), []).append(draft)
@@ -157,7 +157,7 @@ def _clusters(drafts: list[Draft], choices: Choices) -> dict[str, dict[str, Any]
     return clusters
 
 
-def _cluster(members: list[Draft], choices: Choices) -> dict[str, Any]:
+def _cluster(members: list[JobDraft], choices: Choices) -> dict[str, Any]:
     site = members[0].site
     keys: dict[str, Any] = {"site": site.site} if site.site else {"kind": site.kind}
     if not (choices.ssh or site.ssh):

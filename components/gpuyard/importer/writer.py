@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from gpuyard.importer.draft import Draft
+from gpuyard.importer.draft import JobDraft
 from gpuyard.spec.scalars import changed_by_pulumi, plain_value
 
 _ORDER = """cluster image queue account nodes gpus cpus memory gpu_memory scratch time launch array mail directives
@@ -41,7 +41,7 @@ _Dumper.add_representer(str, _text)
 _Dumper.add_representer(list, _list)
 
 
-def stack_text(clusters: Mapping[str, Any], drafts: Mapping[str, Draft]) -> str:
+def stack_text(clusters: Mapping[str, Any], drafts: Mapping[str, JobDraft]) -> str:
     jobs = {name: {key: job.keys[key] for key in sorted(job.keys, key=_ORDER.index)} for name, job in drafts.items()}
     config = {"gpuyard:clusters": dict(clusters), "gpuyard:jobs": jobs}
     return yaml.dump({"config": config}, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10_000)

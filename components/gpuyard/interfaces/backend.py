@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from gpuyard import kinds
 
 if TYPE_CHECKING:
-    from gpuyard.discovery.draft import Draft
+    from gpuyard.discovery.draft import ProfileDraft
     from gpuyard.doctor.examiner import Checks, Examiner
     from gpuyard.execution.needs import Artifacts
     from gpuyard.findings import Finding
@@ -51,7 +51,7 @@ class Backend(ABC):
         """The checks of each of the cluster's machines, by the name that a user knows it by."""
 
     @abstractmethod
-    def discover(self, cluster: Cluster, connect: Callable[[Host], Transport]) -> Draft:
+    def discover(self, cluster: Cluster, connect: Callable[[Host], Transport]) -> ProfileDraft:
         """Drafts a profile. Of `cluster` it reads only the kind and the way to log in."""
 
     def discovery_sign(self, kind: str) -> str | None:

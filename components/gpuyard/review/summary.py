@@ -30,7 +30,7 @@ def held_by(plan: Plan | None) -> Held:
         return request.gpus * request.nodes * at_once
 
     servers, jobs = (plan.servers, plan.jobs) if plan else ([], [])
-    started = [job for job in jobs if job.spec.submit == "on-change" or job.spec.schedule]
+    started = [job for job in jobs if job.spec.starts_by_itself]
     return Held(*(sum(map(gpus, each)) for each in (servers, started, jobs)))
 
 

@@ -23,7 +23,11 @@ def cost_of(workload: AnyWorkload) -> Cost | None:
 
 
 def hourly(request: Request, cluster: Cluster) -> Cost | None:
-    return price(replace(request, time_s=3600, points=1, restarts=0), cluster)
+    return of_holding(request, cluster, 3600)
+
+
+def of_holding(request: Request, cluster: Cluster, seconds: int) -> Cost | None:
+    return price(replace(request, time_s=seconds, points=1, restarts=0), cluster)
 
 
 def price(request: Request, cluster: Cluster) -> Cost | None:

@@ -47,8 +47,7 @@ def check(cluster: Cluster, workloads: Sequence[AnyWorkload]) -> Iterator[tuple[
         spec = workload.spec
         if not isinstance(spec, JobSpec):
             return Demand(workload.name, workload.whole_request, starts_with_up=True)
-        starts = spec.submit == "on-change" or bool(spec.schedule)
-        return Demand(workload.name, workload.whole_request, starts, spec.after, bool(spec.sweep))
+        return Demand(workload.name, workload.whole_request, spec.starts_by_itself, spec.after, bool(spec.sweep))
 
     demands = {demand_of(workload): workload for workload in workloads}
     return ((demands[demand], found) for demand, found in check_demands(cluster, list(demands)))

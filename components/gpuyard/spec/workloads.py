@@ -144,6 +144,10 @@ class JobSpec(Workload, Scheduled):
     _lists_points: bool = PrivateAttr(False)
 
     @property
+    def starts_by_itself(self) -> bool:
+        return self.submit == "on-change" or bool(self.schedule)
+
+    @property
     def lists_points(self) -> bool:
         """Whether the sweep was written as a list. Point n then has the nth value of each variable."""
         return self._lists_points

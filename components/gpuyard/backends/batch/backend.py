@@ -21,7 +21,7 @@ from gpuyard.spec.cluster import Cluster, model_of
 from gpuyard.spec.stack import Entry
 
 if TYPE_CHECKING:
-    from gpuyard.discovery.draft import Draft
+    from gpuyard.discovery.draft import ProfileDraft
     from gpuyard.doctor.examiner import Checks, Examiner
     from gpuyard.provider.schema import RunInputs
     from gpuyard.remote.host import Host
@@ -54,7 +54,7 @@ class Batch(Backend):
 
         return {cluster.name: partial(check, examiner, cluster.name, cluster.spec.as_a(BatchCluster))}
 
-    def discover(self, cluster: Cluster, connect: Callable[[Host], Transport]) -> Draft:
+    def discover(self, cluster: Cluster, connect: Callable[[Host], Transport]) -> ProfileDraft:
         from gpuyard.backends.batch.discovery import discover
 
         return discover(cluster, connect)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from gpuyard.discovery.answers import Answers, ask
-from gpuyard.discovery.draft import Draft, new_draft
+from gpuyard.discovery.draft import ProfileDraft, new_draft
 from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.scheduler import scheduler_of
 from gpuyard.remote.host import Host
@@ -32,7 +32,7 @@ exit 1""",
 }
 
 
-def discover(cluster: Cluster, connect: Callable[[Host], Transport]) -> Draft:
+def discover(cluster: Cluster, connect: Callable[[Host], Transport]) -> ProfileDraft:
     if not (survey := scheduler_of(cluster.kind).survey()):
         raise GpuyardError(f"gpuyard can't discover a {cluster.kind} cluster.", "Write its profile by hand.")
     host = Host.of(dict(cluster))
@@ -43,7 +43,7 @@ def discover(cluster: Cluster, connect: Callable[[Host], Transport]) -> Draft:
     return draft
 
 
-def read(answers: Answers, draft: Draft) -> None:
+def read(answers: Answers, draft: ProfileDraft) -> None:
     if module := answers["module"].text:
         draft.learn(modules=module.split())
     elif not answers["runtime"].text:

@@ -21,7 +21,7 @@ from gpuyard.spec.cluster import Cluster, model_of
 from gpuyard.spec.stack import Entry
 
 if TYPE_CHECKING:
-    from gpuyard.discovery.draft import Draft
+    from gpuyard.discovery.draft import ProfileDraft
     from gpuyard.doctor.examiner import Checks, Examiner
     from gpuyard.provider.schema import RunInputs
     from gpuyard.remote.host import Host
@@ -60,7 +60,7 @@ class Hosts(Backend):
             f"{cluster.name}/{host.name}": partial(check, examiner, cluster.name, keys, host) for host in keys.hosts
         }
 
-    def discover(self, cluster: Cluster, connect: Callable[[Host], Transport]) -> Draft:
+    def discover(self, cluster: Cluster, connect: Callable[[Host], Transport]) -> ProfileDraft:
         from gpuyard.backends.hosts.discovery import discover
 
         return discover(cluster.as_a(HostsCluster), connect)

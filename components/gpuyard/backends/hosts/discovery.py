@@ -8,7 +8,7 @@ from gpuyard.backends.hosts.cluster import HostsCluster
 from gpuyard.backends.hosts.host import login_of
 from gpuyard.backends.hosts.runtime import host_runtime
 from gpuyard.discovery.answers import Answers, ask
-from gpuyard.discovery.draft import NVIDIA, Draft, new_draft
+from gpuyard.discovery.draft import NVIDIA, ProfileDraft, new_draft
 from gpuyard.discovery.nodes import Shape, largest, mixed_note, number, several_models, unanimous
 from gpuyard.findings import counted
 from gpuyard.remote.host import Host
@@ -27,7 +27,7 @@ QUESTIONS = {
 }
 
 
-def discover(cluster: HostsCluster, connect: Callable[[Host], Transport]) -> Draft:
+def discover(cluster: HostsCluster, connect: Callable[[Host], Transport]) -> ProfileDraft:
     transports = {host.name: connect(login_of(cluster, host)) for host in cluster.hosts}
     draft = new_draft(cluster.kind, ", ".join(transports))
     keys = cluster.changed_keys("hosts", "jump", "transport", "kerberos")
@@ -39,7 +39,7 @@ def discover(cluster: HostsCluster, connect: Callable[[Host], Transport]) -> Dra
     return draft
 
 
-def read(hosts: Mapping[str, Answers], draft: Draft) -> None:
+def read(hosts: Mapping[str, Answers], draft: ProfileDraft) -> None:
     shapes, drivers, kinds, remarks, silent = [], list[str](), set(), [], []
     for name, answers in hosts.items():
         devices = {(kind, n) for kind, n in cdi.devices_in(answers["cdi"].output) if kind.endswith("/gpu")}

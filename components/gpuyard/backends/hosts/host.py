@@ -33,7 +33,7 @@ def login_of(cluster: HostsCluster, host: HostKeys) -> Host:
 
 
 @dataclass(frozen=True)
-class Survey:
+class HostSurvey:
     facts: Facts
     hostname: str
     has_python: bool
@@ -85,7 +85,7 @@ class Machine:
     def place(self) -> Place:
         return HostFolder(self.transport, folder.find(self.transport, self.dir).path, self.runtime)
 
-    def survey(self) -> Survey:
+    def survey(self) -> HostSurvey:
         result = self.place.ask(f'echo "$(uname -n) $(command -v python3)"\n{self.runtime.survey}')
         if result.status:
             raise self.runtime.unusable(self.name, result.status, result.tail(3))
@@ -97,7 +97,7 @@ class Machine:
             raise GpuyardError(cause, "Correct the host's `gpus`, or remove that key.")
         gpus = offer.gpus if self.gpus is None else tuple(self.gpus)
         facts = Facts(self.place.folder, self.address or self._address(hostname), gpus, offer.limits)
-        return Survey(facts, hostname, bool(python), bool(offer.gpus))
+        return HostSurvey(facts, hostname, bool(python), bool(offer.gpus))
 
     def mark_of_host(self) -> str:
         """Returns the quoted path of the file that says whose the folder is, since workstations often share homes."""

@@ -47,7 +47,7 @@ class MachineLifecycle(Lifecycle[MachineInputs, MachineState]):
         reached = (inputs.name, self.connection.host, self.connection.transport)
         return host.Machine(*reached, inputs.dir, inputs.address, inputs.gpus, inputs.gpu_kind, self._runtime)
 
-    def _survey_and_check(self, inputs: MachineInputs, may_change: bool) -> host.Survey:
+    def _survey_and_check(self, inputs: MachineInputs, may_change: bool) -> host.HostSurvey:
         machine = self._machine(inputs)
         survey = machine.survey()
         self._check(inputs, survey)
@@ -58,7 +58,7 @@ class MachineLifecycle(Lifecycle[MachineInputs, MachineState]):
             self.call.warn(warning)
         return survey
 
-    def _check(self, inputs: MachineInputs, survey: host.Survey) -> None:
+    def _check(self, inputs: MachineInputs, survey: host.HostSurvey) -> None:
         lack = self._runtime.without_gpus(inputs.name, inputs.gpu_kind, inputs.gpus is not None)
         if inputs.asks and not survey.has_gpus and lack:
             place = Location(**inputs.lines[0])
@@ -88,6 +88,6 @@ class MachineLifecycle(Lifecycle[MachineInputs, MachineState]):
             raise GpuyardError(cause, f"Give each host a `dir` of its own. If it was only renamed, remove {mark}.")
 
 
-def _state(survey: host.Survey, folder: FolderState) -> MachineState:
+def _state(survey: host.HostSurvey, folder: FolderState) -> MachineState:
     facts = {name: list(value) if isinstance(value, tuple) else value for name, value in asdict(survey.facts).items()}
     return MachineState(path=folder.path, claimed_as=folder.claimed_as, facts=facts)

@@ -17,7 +17,7 @@ from gpuyard.spec.cluster import Cluster
 from gpuyard.spec.stack import Entry
 
 if TYPE_CHECKING:
-    from gpuyard.discovery.draft import Draft
+    from gpuyard.discovery.draft import ProfileDraft
     from gpuyard.doctor.examiner import Checks, Examiner
     from gpuyard.remote.host import Host
     from gpuyard.remote.transport import Transport
@@ -53,7 +53,7 @@ class Kubernetes(Backend):
 
         return {cluster.name: partial(check, examiner, cluster.name, cluster.spec.as_a(KubernetesCluster))}
 
-    def discover(self, cluster: Cluster, connect: Callable[[Host], Transport]) -> Draft:
+    def discover(self, cluster: Cluster, connect: Callable[[Host], Transport]) -> ProfileDraft:
         from gpuyard.backends.kubernetes.discovery import discover
 
         return discover(cluster.as_a(KubernetesCluster))

@@ -9,7 +9,7 @@ from typing import Any
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject
 from gpuyard.backends.kubernetes.quantities import parse_quantity
-from gpuyard.discovery.draft import NVIDIA, Draft, new_draft, non_empty
+from gpuyard.discovery.draft import NVIDIA, ProfileDraft, new_draft, non_empty
 from gpuyard.discovery.nodes import Shape, largest, least, mixed_note, number, several_models, size, unanimous
 from gpuyard.findings import GpuyardError
 from gpuyard.remote.transport import UnreachableError
@@ -25,7 +25,7 @@ Listings = Mapping[str, Objects | None]
 """The objects of each kind, or None for a kind that the user may not list."""
 
 
-def discover(cluster: KubernetesCluster) -> Draft:
+def discover(cluster: KubernetesCluster) -> ProfileDraft:
     kubectl = Kubectl(cluster.context, cluster.namespace)
     draft = new_draft(cluster.kind, kubectl.server())
     draft.learn(context=cluster.context or kubectl.run("config", "current-context").strip())
@@ -50,7 +50,7 @@ def _list_objects(kubectl: Kubectl) -> Listings:
         return dict(zip(kinds, [*answers, *pool.map(listed, others)], strict=True))
 
 
-def read(listings: Listings, draft: Draft) -> None:
+def read(listings: Listings, draft: ProfileDraft) -> None:
     nodes = [node for node in listings["nodes"] or () if not node.get("spec", {}).get("unschedulable")]
     # A quota with scopes holds for only some pods.
     quotas = [q["spec"] for q in listings["resourcequotas"] or () if not q["spec"].keys() & {"scopes", "scopeSelector"}]
@@ -98,7 +98,7 @@ def _quota(hard: Sequence[Mapping[str, str]], resource: str) -> dict[str, Any]:
     return non_empty(amounts)
 
 
-def _read_nodes(nodes: Objects, ranges: Objects, resource: str, draft: Draft) -> None:
+def _read_nodes(nodes: Objects, ranges: Objects, resource: str, draft: ProfileDraft) -> None:
     with_gpus = [node for node in nodes if _tightest([_allocatable(node)], resource)]
     labels = [node["metadata"].get("labels", {}) for node in with_gpus]
     label = next((key for key in _MODEL_LABELS if any(key in own for own in labels)), _MODEL_LABELS[0])
@@ -141,7 +141,7 @@ def _driver(labels: Mapping[str, str]) -> str:
     return text if re.fullmatch(r"[0-9]{1,9}(\.[0-9]{1,9}){0,3}", text) else ""
 
 
-def _read_taints(nodes: Objects, resource: str, draft: Draft) -> None:
+def _read_taints(nodes: Objects, resource: str, draft: ProfileDraft) -> None:
     """Any taint but the GPU's own may keep a node for someone else, so it is only reported."""
     taints = (taint for node in nodes for taint in node.get("spec", {}).get("taints", ()))
     keys = {taint["key"] for taint in taints if not taint["key"].startswith("node.kubernetes.io/")}
@@ -159,7 +159,7 @@ def _default_of(classes: Objects) -> str | None:
     return None
 
 
-def _read_storage(listings: Listings, draft: Draft) -> None:
+def _read_storage(listings: Listings, draft: ProfileDraft) -> None:
     classes = listings["storageclasses"]
     bound = [c["spec"] for c in listings["persistentvolumeclaims"] or () if c.get("status", {}).get("phase") == "Bound"]
     if default := _default_of(classes or ()):
@@ -176,7 +176,7 @@ def _read_storage(listings: Listings, draft: Draft) -> None:
         draft.unknown["results"] = "Jobs' output needs a ReadWriteMany class, or else `access: ReadWriteOnce`."
 
 
-def _read_ingress(listings: Listings, draft: Draft) -> None:
+def _read_ingress(listings: Listings, draft: ProfileDraft) -> None:
     classes, gateways = listings["ingressclasses"], listings[_GATEWAYS] or ()
     existing = [ingress["spec"] for ingress in listings["ingresses"] or ()]
     if chosen := _default_of(classes or ()) or unanimous(map(_name, classes or ())):

@@ -17,16 +17,14 @@ from gpuyard.plan.model import AnyWorkload, Plan
 
 
 @dataclass
-class Survey:
+class LiveNamespace:
     findings: list[Finding] = field(default_factory=list)
-    retired: list[str] = field(default_factory=list)
-    """The stack owns these Deployments, but no longer declares them."""
+    retired: dict[str, KubernetesObject] = field(default_factory=dict)
+    """The stack owns these Deployments, by name, but no longer declares them."""
     stopped: set[str] = field(default_factory=set)
     """These workloads were stopped on purpose."""
     deployments: dict[str, KubernetesObject] = field(default_factory=dict)
     """This has each server's Deployment as it is now."""
-    going: list[KubernetesObject] = field(default_factory=list)
-    """These are the Deployments that are `retired`."""
     versions: dict[str, str | None] = field(default_factory=dict)
     """This has the version of each job's CronJob."""
     demands: Demands = field(default_factory=Demands)
@@ -36,8 +34,8 @@ class Survey:
     """This has the names that each workload's cluster had when its objects were last written."""
 
 
-def survey(kubectl: Kubectl, plan: Plan, declared: Sequence[tuple[AnyWorkload, Manifest]]) -> Survey:
-    stack_label, seen = names.stack_label(plan.identity), Survey()
+def survey(kubectl: Kubectl, plan: Plan, declared: Sequence[tuple[AnyWorkload, Manifest]]) -> LiveNamespace:
+    stack_label, seen = names.stack_label(plan.identity), LiveNamespace()
     wanted = {ownership.address(manifest): (workload, manifest) for workload, manifest in declared}
     for found in ownership.existing(kubectl, list(wanted)):
         workload, manifest = wanted[ownership.address(found)]
@@ -71,8 +69,9 @@ def survey(kubectl: Kubectl, plan: Plan, declared: Sequence[tuple[AnyWorkload, M
     seen.demands = admission.demands_on(kubectl, [manifest for _, manifest in declared])
     ours = kubectl.get("deployments,persistentvolumeclaims,jobs,pods", selector_text({names.STACK_LABEL: stack_label}))
     servers = {names.object_name(server) for server in plan.servers}
-    seen.retired = [name for o in ours if o["kind"] == "Deployment" and (name := o["metadata"]["name"]) not in servers]
-    seen.going = [o for o in ours if o["kind"] == "Deployment" and o["metadata"]["name"] in seen.retired]
+    seen.retired = {
+        o["metadata"]["name"]: o for o in ours if o["kind"] == "Deployment" and o["metadata"]["name"] not in servers
+    }
     claims, origin = [o for o in ours if o["kind"] == "PersistentVolumeClaim"], declared[0][0].cluster.origin
     seen.findings += [*_unused_claims(kubectl, plan, origin, claims), *_orphans(kubectl, plan, origin, ours)]
     return seen

@@ -8,7 +8,7 @@ from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.job_manifests import VERSION_ANNOTATION
 from gpuyard.backends.kubernetes.kubectl import Kubectl
 from gpuyard.backends.kubernetes.objects import Known, Manifest
-from gpuyard.backends.kubernetes.preflight import Survey
+from gpuyard.backends.kubernetes.preflight import LiveNamespace
 from gpuyard.backends.kubernetes.quantities import parse_quantity
 from gpuyard.backends.kubernetes.turns import Turns, ceilings_for
 from gpuyard.findings import Finding, Severity
@@ -20,7 +20,7 @@ _LEFT_RUNNING = " The pod that runs now was left alone."
 
 def findings(
     kubectl: Kubectl,
-    seen: Survey,
+    seen: LiveNamespace,
     servers: Sequence[tuple[Server, Known]],
     declared: Sequence[tuple[AnyWorkload, Manifest]],
 ) -> Iterator[Finding]:
@@ -51,14 +51,14 @@ def findings(
         yield from _beside_runs(kubectl, seen, changed)
 
 
-def _changes(server: Server, known: Known, seen: Survey) -> bool:
+def _changes(server: Server, known: Known, seen: LiveNamespace) -> bool:
     if not (live := seen.deployments.get(server.name)) or live["spec"]["replicas"] != server.request.nodes:
         return True
     repositories = {str(image).rpartition("/")[0] for image in (known.image, running_servers.main_of(live)["image"])}
     return len(repositories) > 1 or not running_servers.as_it_runs(server, known, live, seen.demands, None)
 
 
-def _is_working(workload: AnyWorkload, seen: Survey) -> bool:
+def _is_working(workload: AnyWorkload, seen: LiveNamespace) -> bool:
     return bool(seen.deployments.get(workload.name, {}).get("status", {}).get("readyReplicas"))
 
 
@@ -69,10 +69,13 @@ def _as_a_pod(manifest: Manifest) -> Manifest:
     return {key: value for key, value in pod.items() if not (is_ours and key == "serviceAccountName")}
 
 
-def _over_quota(kubectl: Kubectl, seen: Survey, changed: Sequence[tuple[Server, Manifest]]) -> Iterator[Finding]:
+def _over_quota(kubectl: Kubectl, seen: LiveNamespace, changed: Sequence[tuple[Server, Manifest]]) -> Iterator[Finding]:
     for status in (quota.get("status", {}) for quota in admission.quotas(kubectl)):
         for name, most in status.get("hard", {}).items():
-            leaving = [*seen.going, *filter(None, (seen.deployments.get(server.name) for server, _ in changed))]
+            leaving = [
+                *seen.retired.values(),
+                *filter(None, (seen.deployments.get(server.name) for server, _ in changed)),
+            ]
             freed = sum(
                 admission.taken_by(_as_a_pod(each), name) * each["status"].get("replicas", 0) for each in leaving
             )
@@ -90,7 +93,9 @@ def _over_quota(kubectl: Kubectl, seen: Survey, changed: Sequence[tuple[Server, 
                     yield origin.finding("quota", severity, cause + _LEFT_RUNNING * (severity == "error"), fix)
 
 
-def _beside_runs(kubectl: Kubectl, seen: Survey, changed: Sequence[tuple[Server, Manifest]]) -> Iterator[Finding]:
+def _beside_runs(
+    kubectl: Kubectl, seen: LiveNamespace, changed: Sequence[tuple[Server, Manifest]]
+) -> Iterator[Finding]:
     server = changed[0][0]
     turns = Turns(
         kubectl, names.stack_label(server.identity), ceilings_for(server.on(KubernetesCluster), server.spec.waive)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from gpuyard.discovery.answers import Answer, Answers
-from gpuyard.discovery.draft import Draft, Survey, non_empty
+from gpuyard.discovery.draft import ProfileDraft, Survey, non_empty
 from gpuyard.discovery.nodes import Shape, duration, largest, least, mixed_note, number, several_models
 from gpuyard.findings import GpuyardError
 from gpuyard.schedulers.pbs.cluster import ON_PATH
@@ -27,7 +27,7 @@ _QUEUE_LISTS = ("Qlist", "qlist", "queue_list")
 Attributes = Mapping[str, Any]
 
 
-def read(answers: Answers, draft: Draft) -> None:
+def read(answers: Answers, draft: ProfileDraft) -> None:
     queues, nodes = section(answers["queues"], "Queue"), list(section(answers["nodes"], "nodes").values())
     if not queues:
         said = answers["queues"].complaint if answers["queues"].status else "its answer holds none, or is not JSON"
@@ -76,7 +76,7 @@ def count(amounts: Attributes, key: str) -> int | None:
     return number(str(amounts.get(key)))
 
 
-def _read_resources(nodes: Sequence[Attributes], draft: Draft) -> dict[str, str]:
+def _read_resources(nodes: Sequence[Attributes], draft: ProfileDraft) -> dict[str, str]:
     present = {name for node in nodes for name in table(node, "resources_available")}
     resources = non_empty({key: next((n for n in names if n in present), None) for key, names in _USUAL_NAMES.items()})
     reason = "Resources are taken by their names. A site that wants job-wide totals needs `dialect: totals`."

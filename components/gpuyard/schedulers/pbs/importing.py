@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from gpuyard.importer import request
-from gpuyard.importer.draft import Dialect, Draft
+from gpuyard.importer.draft import Dialect, JobDraft
 from gpuyard.importer.header import Option, keep_last, options_in
 from gpuyard.schedulers.pbs.cluster import PbsCluster
 from gpuyard.schedulers.pbs.directives import JOB_WIDE
@@ -18,7 +18,7 @@ _EVENTS = {"b": "begin", "e": "end", "a": "fail"}
 Resources = dict[str, Option]
 
 
-def read(text: str, draft: Draft) -> None:
+def read(text: str, draft: JobDraft) -> None:
     options: dict[str, Option] = {}
     job_wide: Resources = {}
     for option in options_in(text, draft, _parse_option):
@@ -48,7 +48,7 @@ def read(text: str, draft: Draft) -> None:
     _implied_gpus(draft)
 
 
-def _implied_gpus(draft: Draft) -> None:
+def _implied_gpus(draft: JobDraft) -> None:
     queue = draft.queue
     is_whole = queue.whole_nodes_from and draft.nodes >= queue.whole_nodes_from
     if not draft.gpus and queue.node.gpus and is_whole:
@@ -79,7 +79,7 @@ def _parse_resource(item: str, line: int, synonyms: dict[str, str]) -> Option:
     return Option(synonyms.get(name.lower(), name.lower()), value if equals else None, line)
 
 
-def _add_resources(option: Option, job_wide: Resources, draft: Draft) -> None:
+def _add_resources(option: Option, job_wide: Resources, draft: JobDraft) -> None:
     for item in _items(option.text, ","):
         resource = _parse_resource(item, option.line, _NQSV)
         if item.partition("=")[0].lower() in (*_NQSV, "nodes"):
@@ -90,7 +90,7 @@ def _add_resources(option: Option, job_wide: Resources, draft: Draft) -> None:
             )
 
 
-def _chunk(option: Option, draft: Draft) -> tuple[int, Resources]:
+def _chunk(option: Option, draft: JobDraft) -> tuple[int, Resources]:
     """Returns the number of nodes and the resources of each."""
     chunks = [_items(chunk, ":") for chunk in _items(option.text, "+")] or [[]]
     counts = [chunk.pop(0) if chunk and "=" not in chunk[0] else "1" for chunk in chunks]
@@ -105,7 +105,7 @@ def _chunk(option: Option, draft: Draft) -> tuple[int, Resources]:
     return nodes, each
 
 
-def _size(job_wide: Resources, nqsv_nodes: Option | None, draft: Draft) -> None:
+def _size(job_wide: Resources, nqsv_nodes: Option | None, draft: JobDraft) -> None:
     site = draft.site.as_a(PbsCluster)
     own = ("ncpus", "ngpus", "mem", site.pbs.gpu_memory, site.pbs.gpu_model, site.scratch.resource)
     totals = {name: job_wide.pop(name) for name in own if name in job_wide and name}
@@ -136,13 +136,13 @@ def _size(job_wide: Resources, nqsv_nodes: Option | None, draft: Draft) -> None:
         request.directive(draft, model.name, model)
 
 
-def _nodes_of_totals(totals: Resources, draft: Draft) -> int:
+def _nodes_of_totals(totals: Resources, draft: JobDraft) -> int:
     each = draft.queue.node.cpus
     cpus = totals["ncpus"].text if "ncpus" in totals else ""
     return math.ceil(int(cpus) / each) or 1 if each and re.fullmatch("[0-9]{1,6}", cpus) else 1
 
 
-def _resource(option: Option, nodes: int, model: str | None, draft: Draft) -> None:
+def _resource(option: Option, nodes: int, model: str | None, draft: JobDraft) -> None:
     site = draft.site.as_a(PbsCluster)
     sizes = {"mem": "memory", site.pbs.gpu_memory: "gpu_memory", site.scratch.resource: "scratch"}
     if option.name == "ncpus":
@@ -159,7 +159,7 @@ def _resource(option: Option, nodes: int, model: str | None, draft: Draft) -> No
         request.directive(draft, name, option)
 
 
-def _mib(option: Option, key: str, draft: Draft) -> int:
+def _mib(option: Option, key: str, draft: JobDraft) -> int:
     size = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,6})?)([kmgt]?)i?([bw]?)", option.text.lower())
     if not size:
         request.unreadable(draft, option, "16gb")
@@ -173,7 +173,7 @@ def _mib(option: Option, key: str, draft: Draft) -> int:
     return math.ceil(mib) if mib >= 1 else 0
 
 
-def _time(option: Option, draft: Draft) -> None:
+def _time(option: Option, draft: JobDraft) -> None:
     is_clock = re.fullmatch(r"[0-9]{1,8}(:[0-9]{1,6}){0,3}", option.text)
     numbers = reversed(is_clock[0].split(":")) if is_clock else ()
     if seconds := sum(int(n) * unit for n, unit in zip(numbers, (1, 60, 3600, 86400), strict=False)):
@@ -182,7 +182,7 @@ def _time(option: Option, draft: Draft) -> None:
         request.unreadable(draft, option, "4:00:00")
 
 
-def _mail(options: dict[str, Option], draft: Draft) -> None:
+def _mail(options: dict[str, Option], draft: JobDraft) -> None:
     user, letters = options.get("M"), options["m"].value or "n" if "m" in options else "a"
     if user and "," not in user.text and set(letters) <= _EVENTS.keys():
         events = [event for letter, event in _EVENTS.items() if letter in letters]
@@ -191,7 +191,7 @@ def _mail(options: dict[str, Option], draft: Draft) -> None:
         options.pop("m", None)
 
 
-def _other(option: Option, draft: Draft) -> None:
+def _other(option: Option, draft: JobDraft) -> None:
     shown = _unquoted(replace(option, name=f"-{option.name}"))
     if option.name in "dw":
         draft.starts_in = shown.text

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpuyard.discovery.answers import Answers
-from gpuyard.discovery.draft import Draft, Survey, non_empty
+from gpuyard.discovery.draft import ProfileDraft, Survey, non_empty
 from gpuyard.discovery.nodes import Shape, duration, largest, least, mixed_note, number, size
 from gpuyard.findings import GpuyardError
 from gpuyard.schedulers.slurm import text
@@ -36,7 +36,7 @@ class _NodePart:
     """If the GPUs have no type, their model was guessed from this feature of the node."""
 
 
-def read(answers: Answers, draft: Draft) -> None:
+def read(answers: Answers, draft: ProfileDraft) -> None:
     partitions = text.records(answers["partitions"].text, "PartitionName")
     if not partitions:
         said = answers["partitions"].complaint if answers["partitions"].status else "it shows you none"
@@ -59,7 +59,7 @@ def read(answers: Answers, draft: Draft) -> None:
     draft.unknown["queues.*.max_jobs"] = "Limits of your own QOS or account, and rules in a submit plugin."
 
 
-def _read_scheduler(answers: Answers, config: Record, draft: Draft) -> None:
+def _read_scheduler(answers: Answers, config: Record, draft: ProfileDraft) -> None:
     # Indices start at 0, and must be below MaxArraySize.
     tasks = re.search(r"max_array_tasks=(\d+)", config.get("SchedulerParameters", ""))
     draft.learn(max_array=least(number(config.get("MaxArraySize")), tasks and int(tasks[1])) or None)
@@ -75,7 +75,7 @@ def _order(partition: Record) -> tuple[bool, float]:
     return partition.get("Default") != "YES", seconds(partition.get("MaxTime")) or float("inf")
 
 
-def _read_accounts(answers: Answers, config: Record, draft: Draft) -> list[str]:
+def _read_accounts(answers: Answers, config: Record, draft: ProfileDraft) -> list[str]:
     accounts, default = sorted(set(answers["accounts"].text.split())), answers["default_account"].text
     is_enforced = "associations" in config.get("AccountingStorageEnforce", "")
     if is_enforced and not answers["default_account"].status:
@@ -88,7 +88,7 @@ def _read_accounts(answers: Answers, config: Record, draft: Draft) -> list[str]:
     return accounts
 
 
-def _read_hardware(shapes: Sequence[Shape], draft: Draft) -> None:
+def _read_hardware(shapes: Sequence[Shape], draft: ProfileDraft) -> None:
     if not shapes:
         draft.unknown["queues.*.node"] = "Slurm doesn't show you its nodes."
     elif not any(shape.memory for shape in shapes):
@@ -134,7 +134,7 @@ class _PartitionReader:
     partition: Record
     config: Record
     qos: Record
-    draft: Draft
+    draft: ProfileDraft
 
     def entries(self, members: Sequence[_NodePart], unusable: str, taken: Sequence[str]) -> dict[str, dict[str, Any]]:
         """A partition that mixes kinds of GPU also gets a queue for each, so that a job is checked against its kind."""

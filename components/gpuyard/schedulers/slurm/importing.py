@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from gpuyard.importer import request
-from gpuyard.importer.draft import Dialect, Draft
+from gpuyard.importer.draft import Dialect, JobDraft
 from gpuyard.importer.header import Option, keep_last, options_in
 from gpuyard.schedulers.slurm.cluster import SlurmCluster
 from gpuyard.spec.units import format_duration, format_memory, parse_memory
@@ -42,7 +42,7 @@ class _Gpus(NamedTuple):
     line: int
 
 
-def read(text: str, draft: Draft) -> None:
+def read(text: str, draft: JobDraft) -> None:
     options: dict[str, Option] = {}
     for option in options_in(text, draft, _parse_option):
         keep_last(option, options, draft)
@@ -73,7 +73,7 @@ def _parse_option(word: str, rest: list[str], line: int) -> Option | None:
     return Option("ntasks-per-node" if name == "tasks-per-node" else name, value if equals else None, line)
 
 
-def _gpu_options(options: dict[str, Option], draft: Draft) -> dict[str, _Gpus]:
+def _gpu_options(options: dict[str, Option], draft: JobDraft) -> dict[str, _Gpus]:
     """Takes the options that ask for GPUs out of `options`. Other generic resources stay there."""
     if (gres := options.get("gres")) and gres.value:
         items = [item.removeprefix("gres:").removeprefix("gres/") for item in gres.value.split(",")]
@@ -93,13 +93,13 @@ def _gpu_options(options: dict[str, Option], draft: Draft) -> dict[str, _Gpus]:
     return found
 
 
-def _each_node(total: int, nodes: int, what: str, line: int, draft: Draft) -> int:
+def _each_node(total: int, nodes: int, what: str, line: int, draft: JobDraft) -> int:
     if total % nodes:
         draft.differs(line, f"{total} {what} don't divide among {nodes} nodes.")
     return math.ceil(total / nodes)
 
 
-def _size(options: dict[str, Option], draft: Draft) -> int:
+def _size(options: dict[str, Option], draft: JobDraft) -> int:
     """Sets nodes, GPUs and CPUs. Returns the CPUs of a node."""
     if (span := options.get("nodes")) and (least := re.fullmatch(r"(\d+)-(\d+)", span.text)):
         options["nodes"] = Option("nodes", least[1], span.line)
@@ -138,7 +138,9 @@ def _size(options: dict[str, Option], draft: Draft) -> int:
     return cpus
 
 
-def _nodes_needed(tasks: int | None, per_node: int | None, task_gpus: int, gpus: dict[str, _Gpus], draft: Draft) -> int:
+def _nodes_needed(
+    tasks: int | None, per_node: int | None, task_gpus: int, gpus: dict[str, _Gpus], draft: JobDraft
+) -> int:
     if tasks and per_node:
         return math.ceil(tasks / per_node)
     total = gpus["gpus"].number if "gpus" in gpus else (tasks or 1) * task_gpus
@@ -147,7 +149,7 @@ def _nodes_needed(tasks: int | None, per_node: int | None, task_gpus: int, gpus:
     return math.ceil(total / each) if total and each else 1
 
 
-def _gpus(gpus: dict[str, _Gpus], nodes: int, tasks: int | None, draft: Draft) -> None:
+def _gpus(gpus: dict[str, _Gpus], nodes: int, tasks: int | None, draft: JobDraft) -> None:
     if not gpus:
         return
     name, *others = gpus
@@ -163,7 +165,7 @@ def _gpus(gpus: dict[str, _Gpus], nodes: int, tasks: int | None, draft: Draft) -
         draft.differs(line, f"`{name}` leaves it to Slurm which task or node gets which GPU.")
 
 
-def _memory(options: dict[str, Option], cpus: int, draft: Draft) -> None:
+def _memory(options: dict[str, Option], cpus: int, draft: JobDraft) -> None:
     for name, times in (("mem", 1), ("mem-per-cpu", cpus), ("mem-per-gpu", draft.gpus or 1)):
         if not (option := options.pop(name, None)):
             continue
@@ -181,13 +183,13 @@ def _memory(options: dict[str, Option], cpus: int, draft: Draft) -> None:
             _all_memory(option.line, draft)
 
 
-def _all_memory(line: int, draft: Draft) -> None:
+def _all_memory(line: int, draft: JobDraft) -> None:
     draft.differs(line, "It asks for all of a node's memory.")
     if memory := draft.queue.node.memory:
         draft.set("memory", format_memory(memory), line)
 
 
-def _time(option: Option, draft: Draft) -> None:
+def _time(option: Option, draft: JobDraft) -> None:
     found = re.fullmatch(r"(?:([0-9]{1,5})-)?([0-9]{1,7}(?::[0-9]{1,7}){0,2})", option.text)
     numbers = list(map(int, found[2].split(":"))) if found else []
     days = int(found[1] or 0) if found else 0
@@ -201,7 +203,7 @@ def _time(option: Option, draft: Draft) -> None:
         request.unreadable(draft, option, "4:00:00")
 
 
-def _mail(options: dict[str, Option], draft: Draft) -> None:
+def _mail(options: dict[str, Option], draft: JobDraft) -> None:
     user, types = options.get("mail-user"), options.get("mail-type")
     names = types.text.upper().split(",") if types else [""]
     if user and set(names) <= _EVENTS.keys():
@@ -210,7 +212,7 @@ def _mail(options: dict[str, Option], draft: Draft) -> None:
         del options["mail-user"], options["mail-type"]
 
 
-def _other(option: Option, draft: Draft) -> None:
+def _other(option: Option, draft: JobDraft) -> None:
     if option.name == "chdir":
         draft.starts_in = option.text
     elif option.name == "array":

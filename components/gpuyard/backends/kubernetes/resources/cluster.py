@@ -49,7 +49,7 @@ class KubernetesResources(ClusterResources):
         self.context = spec.context
         self.namespace = spec.namespace or ("default" if is_offline() else Kubectl(self.context).resolved_namespace())
         self.place = {"namespace": self.namespace, "stack_label": names.stack_label(shared.plan.identity)}
-        self.seen = preflight.Survey()
+        self.seen = preflight.LiveNamespace()
         self.users_of_code: list[pulumi.Resource] = []
         self._workloads = shared.plan.workloads_of(self.name)
         self._rules = enforcement.manifests_of(spec, shared.plan.identity, self.namespace) if spec.enforce else []

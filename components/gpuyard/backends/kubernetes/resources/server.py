@@ -7,7 +7,7 @@ import pulumi
 from gpuyard.backends.kubernetes import manifests, names, running_servers
 from gpuyard.backends.kubernetes.conforming import fit
 from gpuyard.backends.kubernetes.objects import Known, Manifest
-from gpuyard.backends.kubernetes.preflight import Survey
+from gpuyard.backends.kubernetes.preflight import LiveNamespace
 from gpuyard.backends.kubernetes.resources.workload import WorkloadObjects
 from gpuyard.plan.model import Server
 from gpuyard.provider.schema import RolloutInputs
@@ -29,13 +29,13 @@ def declare_server(server: Server, cluster: "KubernetesResources", parent: pulum
         "deployment": names.object_name(server),
         "generation": assigned(deployment.metadata.generation),
         "uid": assigned(deployment.metadata.uid),
-        "retired": cluster.seen.retired,
+        "retired": list(cluster.seen.retired),
         "timeout_s": server.spec.start_timeout,
     }
     cluster.users_of_code.append(objects.own(RolloutInputs, inputs))
 
 
-def _deployment(server: Server, known: Known, seen: Survey, version: pulumi.Input[str] | None) -> Manifest:
+def _deployment(server: Server, known: Known, seen: LiveNamespace, version: pulumi.Input[str] | None) -> Manifest:
     is_stopped, live = server.name in seen.stopped, seen.deployments.get(server.name)
     wanted = fit(manifests.deployment(server, known, version, stopped=is_stopped), seen.demands)
     if is_stopped or not live:
