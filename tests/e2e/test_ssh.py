@@ -1,6 +1,9 @@
 """The transports against the lab's sshd."""
 
 import os
+import signal
+import subprocess
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,7 +15,7 @@ from gpuyard.findings import GpuyardError
 from gpuyard.remote.connect import connect
 from gpuyard.remote.host import Host
 from gpuyard.remote.tunnel import tunnel
-from tests.support.lab import SIF, run
+from tests.support.lab import SIF, eventually, run, ssh
 from tests.support.logins import own_login
 from tests.support.relay import Relay, ssh_config
 
@@ -75,6 +78,23 @@ def test_noise_and_the_login_shell_change_nothing(tmp_path, monkeypatch, way, sh
         patch.setenv("GPUYARD_SSH_CONFIG", config)
         result = connect(Host("relayed", transport=way)).run("echo 'a!b'; type -t module; exit 3", login=True)
     assert (result.status, result.text, result.errors) == (3, "a!b\nfunction\n", "")
+
+
+ATTACHED = """import sys
+from gpuyard.remote.connect import connect
+from gpuyard.remote.host import Host
+connect(Host("gpuyard-lab", transport=sys.argv[1])).run_attached(sys.argv[2])"""
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["interrupted", "killed"])
+def test_an_attached_command_has_its_bytes_unchanged_and_ends_with_its_client(way, how, unique):
+    script = f"printf 'a\\0\\036'; sleep 1.2; echo b; exec -a {unique} sleep 300"
+    command = ["env", "--default-signal=INT", sys.executable, "-c", ATTACHED, way, script]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as client:
+        assert client.stdout.readline() == b"a\0\x1eb\n"
+        eventually(lambda: ssh(f"pgrep -f ^{unique} || true"))
+        client.send_signal(how)
+    eventually(lambda: not ssh(f"pgrep -f ^{unique} || true"))
 
 
 def test_one_typed_login_serves_pulumi_and_every_command(project, hpc, relay, tmp_path):

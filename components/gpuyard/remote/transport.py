@@ -24,11 +24,12 @@ from gpuyard.remote.threads import in_background
 _READ_AND_RUN = 'IFS= read -r script; eval "$(printf %b "$script")"'
 
 # With no terminal, nothing tells a command that its client is gone, but a write to the client then fails.
+# Through a master connection that holds only for standard output, so the empty frames go there.
 _WHILE_CONNECTED = r"""set -m
 (SCRIPT
 ) <&0 &
 work=$!
-(trap '' PIPE; while printf '\0' >&2; do sleep 1 2>&-; done; kill -- "-$work") </dev/null >/dev/null &
+(trap '' PIPE; while printf 'MARK\n'; do sleep 1 >&-; done; kill -- "-$work") </dev/null 2>/dev/null &
 set +m
 disown $!
 wait "$work"
@@ -38,11 +39,6 @@ exit "$status"
 """
 
 CONNECT_TIMEOUT_S = 20
-
-
-def while_connected(script: str) -> str:
-    """Returns bash that ends the script when its client has gone. It adds NULs to standard error."""
-    return _WHILE_CONNECTED.replace("SCRIPT", script)
 
 
 class UnreachableError(GpuyardError):
@@ -135,12 +131,17 @@ class Transport(ABC):
         script: str,
         *,
         login: bool = False,
+        ends_with_us: bool = False,
         feed: Iterable[bytes] = (),
         on_output: Callable[[bytes], object] | None = None,
         on_errors: Callable[[bytes], object] | None = None,
     ) -> Result:
-        """`login` gives the script `module` and the site's PATH. `on_output` gets output as it comes."""
+        """`login` gives the script bash, `module` and the site's PATH. `on_output` gets output as it comes.
+
+        With `ends_with_us`, which needs `login`, the script is stopped once this process has gone.
+        """
         mark = f"\x1e{secrets.token_hex(8)}"
+        script = _WHILE_CONNECTED.replace("MARK", mark).replace("SCRIPT", script) if ends_with_us else script
         framed = f"printf '{mark}'; printf '{mark}' >&2\n(\n{script}\n)\nprintf '{mark}%s\\n' $?"
         # The far side stays until its input ends: sshd drops a whole connection that writes to a closed channel.
         framed += "\nexec cat >/dev/null 2>&1"
@@ -203,11 +204,12 @@ class Transport(ABC):
 
         typed = () if sys.stdin.isatty() else iter(lambda: os.read(0, 1 << 16), b"")
         return self.run(
-            while_connected(script),
+            script,
             login=True,
+            ends_with_us=True,
             feed=typed,
             on_output=lambda data: show(sys.stdout.buffer, data),
-            on_errors=lambda data: show(sys.stderr.buffer, data.replace(b"\0", b"")),
+            on_errors=lambda data: show(sys.stderr.buffer, data),
         ).status
 
     def cut_off(self, error_text: str) -> GpuyardError:
@@ -230,7 +232,7 @@ def _read_errors(process: Process, mark: bytes, kept: list[bytes], emit: Callabl
 
 
 def _read_framed(chunks: Iterator[bytes], mark: bytes, emit: Callable[[bytes], object]) -> int | None:
-    """Passes on what lies between the two marks, and returns the status that follows the second."""
+    """Passes on what follows the first mark, until a mark with a status. One with none is only a sign of life."""
     pending, started = b"", False
     for chunk in chunks:
         pending += chunk
@@ -238,6 +240,7 @@ def _read_framed(chunks: Iterator[bytes], mark: bytes, emit: Callable[[bytes], o
             if mark not in pending:
                 continue
             started, pending = True, pending.partition(mark)[2]
+        pending = pending.replace(mark + b"\n", b"")
         held = pending.find(mark)
         if held < 0:
             held = next((len(pending) - n for n in range(len(mark), 0, -1) if pending.endswith(mark[:n])), len(pending))

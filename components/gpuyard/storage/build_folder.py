@@ -16,7 +16,7 @@ from gpuyard.findings import GpuyardError
 from gpuyard.interfaces.lifecycle import Call
 from gpuyard.plan.short_hash import short_hash
 from gpuyard.remote import archive
-from gpuyard.remote.transport import Transport, while_connected
+from gpuyard.remote.transport import Transport
 from gpuyard.storage.unpacking import Files, run_on_archive
 from gpuyard.storage.upload import Payload, UploadRefusedError, spool_path, upload
 
@@ -97,8 +97,9 @@ class BuildFolder:
                 (progress or self.call.progress)(line)
 
         whole = f"exec 2>&1 </dev/null\ncd {shell.quote(self.path)} || exit\n{script}"
-        whole = while_connected(f"{_AS_A_GUEST}\n{whole}") if self.is_on_a_cluster else whole
-        status = self.transport.run(whole, login=self.is_on_a_cluster, on_output=take).status
+        is_a_guest = self.is_on_a_cluster
+        whole = f"{_AS_A_GUEST}\n{whole}" if is_a_guest else whole
+        status = self.transport.run(whole, login=is_a_guest, ends_with_us=is_a_guest, on_output=take).status
         take(b"\n")
         if status:
             raise ToolError(log, status)
