@@ -1,12 +1,13 @@
 """Whether the pods that `up` is about to ask for would be let in, so that it never stops one in vain."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
+from fractions import Fraction
 
 from gpuyard.backends.kubernetes import admission, conforming, manifests, names, ownership, running_servers
 from gpuyard.backends.kubernetes.cluster import KubernetesCluster
 from gpuyard.backends.kubernetes.job_manifests import VERSION_ANNOTATION
-from gpuyard.backends.kubernetes.kubectl import Kubectl
+from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject
 from gpuyard.backends.kubernetes.objects import Known, Manifest
 from gpuyard.backends.kubernetes.preflight import LiveNamespace
 from gpuyard.backends.kubernetes.quantities import parse_quantity
@@ -69,18 +70,25 @@ def _as_a_pod(manifest: Manifest) -> Manifest:
     return {key: value for key, value in pod.items() if not (is_ours and key == "serviceAccountName")}
 
 
+def _held_by_others(pods: Sequence[KubernetesObject], leaving: Container[str], name: str, used: Fraction) -> Fraction:
+    """A quota's count lags behind, and includes pods on their way out, whose room the new ones will get."""
+    going = staying = Fraction()
+    for pod in (pod for pod in pods if pod["status"].get("phase") not in ("Succeeded", "Failed")):
+        if "deletionTimestamp" in pod["metadata"] or (ownership.label(pod, names.INSTANCE_LABEL) or "") in leaving:
+            going += admission.taken_by(pod["spec"], name)
+        else:
+            staying += admission.taken_by(pod["spec"], name)
+    return max(min(used - going, staying), Fraction())
+
+
 def _over_quota(kubectl: Kubectl, seen: LiveNamespace, changed: Sequence[tuple[Server, Manifest]]) -> Iterator[Finding]:
-    for status in (quota.get("status", {}) for quota in admission.quotas(kubectl)):
+    quotas = admission.quotas(kubectl)
+    pods = kubectl.get("pods") if quotas else []
+    leaving = {*seen.retired, *(names.object_name(server) for server, _ in changed)}
+    for status in (quota.get("status", {}) for quota in quotas):
         for name, most in status.get("hard", {}).items():
-            leaving = [
-                *seen.retired.values(),
-                *filter(None, (seen.deployments.get(server.name) for server, _ in changed)),
-            ]
-            freed = sum(
-                admission.taken_by(_as_a_pod(each), name) * each["status"].get("replicas", 0) for each in leaving
-            )
             needs = [admission.taken_by(_as_a_pod(each), name) * server.request.nodes for server, each in changed]
-            others = max(parse_quantity(status.get("used", {}).get(name, "0")) - freed, 0)
+            others = _held_by_others(pods, leaving, name, parse_quantity(status.get("used", {}).get(name, "0")))
             for (server, _), need in zip(changed, needs, strict=True):
                 if need and others + sum(needs) > parse_quantity(most):
                     severity: Severity = "error" if _is_working(server, seen) else "warning"
