@@ -4,7 +4,6 @@ import ctypes
 import os
 import socket
 import sys
-import threading
 
 mpi = ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
 if hasattr(mpi, "ompi_mpi_comm_world"):
@@ -19,12 +18,10 @@ mpi.MPI_Comm_rank(world, ctypes.byref(rank))
 mpi.MPI_Allreduce(ctypes.byref(ctypes.c_int(10**rank.value)), ctypes.byref(total), 1, integer, add, world)
 sys.stdout.write(f"rank {rank.value} is {os.environ['RANK']} on {socket.gethostname()}, sum {total.value}\n")
 sys.stdout.flush()
-# MPICH over UCX can wait for ever to close a connection that it has never used.
-mpi.MPI_Comm_size(world, ctypes.byref(total))
-for peer in range(total.value):
-    mpi.MPI_Bcast(ctypes.byref(ctypes.c_int()), 1, integer, peer, world)
-    mpi.MPI_Gather(ctypes.byref(rank), 1, integer, (ctypes.c_int * total.value)(), 1, integer, peer, world)
-patience = threading.Timer(15, os._exit, [0])
-patience.start()
+if "PMI_FD" in os.environ:
+    # MPICH over UCX can wait for ever in MPI_Finalize, so it takes leave of its launcher directly.
+    for request in (b"cmd=barrier_in\n", b"cmd=finalize\n"):
+        os.write(int(os.environ["PMI_FD"]), request)
+        os.read(int(os.environ["PMI_FD"]), 1024)
+    os._exit(0)
 mpi.MPI_Finalize()
-patience.cancel()

@@ -141,7 +141,8 @@ class Project:
         log = self.folder.parent / f"{self.folder.name}-events.json"
         log.unlink(missing_ok=True)
         done = self.pulumi(*arguments, "--event-log", log, check=check)
-        assert "Traceback" not in done.said, done.said
+        # After a failure Pulumi interrupts its own language host, which may not have ended yet.
+        assert done.said.count("Traceback") <= done.said.count("KeyboardInterrupt"), done.said
         assert check or done.returncode, f"this should have failed:\n{done.said}"
         events = map(json.loads, log.read_text().splitlines()) if log.exists() else ()
         steps = [event["resourcePreEvent"]["metadata"] for event in events if "resourcePreEvent" in event]
