@@ -13,7 +13,8 @@ from benchmarks.measure import Row, medians, run, seconds
 from benchmarks.project import Bench, Project, on_the_login_node
 from gpuyard.execution.script import own_part
 
-ROUNDS = 9
+# Slurm adds up to a second to each round at random, so it takes many to tell two sides apart.
+ROUNDS = 25
 _PROGRAM = 'import os\nprint("edit {}", os.environ["LR"])\nprint("the last line")\n'
 _BY_HAND = "#!/bin/bash -l\n#SBATCH --time=5 --mem=100M --output=%j.out\nLR=0.1 python3 train.py\n"
 _JOB = {"code": "src", "time": "5m", "memory": "100MB", "env": {"LR": "0.1"}, "run": "python3 train.py"}
@@ -119,10 +120,13 @@ def many_files(place: Bench) -> Iterator[Row]:
     yield Row("50,000 files: `run`, one file changed", one, "none changed", none, 2)
     yield Row("50,000 files: the disk that this adds", added, "the disk used before", before, 0.05, "MB")
     project.up("~ 3 updated")
-    _edit(project)
-    yield Row(
-        "50,000 files: `up`, one file changed", project.up("~ 3 updated"), "none changed", project.up("7 unchanged"), 2
-    )
+
+    def up_after_an_edit() -> float:
+        _edit(project)
+        return project.up("~ 3 updated")
+
+    one, none = medians((up_after_an_edit(), project.up("7 unchanged")) for _ in range(3))
+    yield Row("50,000 files: `up`, one file changed", one, "none changed", none, 2)
 
 
 def many_runs(place: Bench) -> Iterator[Row]:
