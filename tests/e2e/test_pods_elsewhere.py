@@ -79,10 +79,11 @@ def stack(tmp_path_factory):
         clusters={"c": {"kind": "kubernetes", "namespace": namespace.name}},
         services={"api": work | service | {"public": True, "host": project.host, "token": True}},
         jobs={
-            "keys": work | keys,
+            # The node has only the machine's CPUs to hand out, and other tests' pods need theirs.
+            "keys": work | keys | {"cpus": 0.2},
             "plain": work | {"code": "src", "run": "true"},
-            "again": work | {"requeue": 1, "run": UNTIL_RESTARTED},
-            "nightly": work | {"schedule": "* * * * *", "run": "echo by itself"},
+            "again": work | {"cpus": 0.2, "requeue": 1, "run": UNTIL_RESTARTED},
+            "nightly": work | {"cpus": 0.1, "schedule": "* * * * *", "run": "echo by itself"},
         },
     )
     try:
@@ -137,6 +138,7 @@ def test_a_token_guards_a_service_that_updates_with_no_failed_request(stack):
     finally:
         done.set()
         asker.join()
+    stack.gpuyard("stop", "api")
     assert set(answers) == {(200, "one"), (200, "two")}
 
 
