@@ -167,7 +167,7 @@ def guard(server: Server, image: object) -> dict[str, Any]:
         "image": server.on(KubernetesCluster).helper_image or image,
         "restartPolicy": "Always",
         "command": ["python3", "-c", literal(_TOKEN_GUARD.read_text()), str(port), str(server.spec.port)],
-        "env": [{"name": SERVICE_TOKEN, "valueFrom": source}, dict(NO_GPUS)],
+        "env": [{"name": SERVICE_TOKEN, "valueFrom": source}, NO_GPUS],
         "ports": [{"name": names.GUARD, "containerPort": port}],
         "resources": {"requests": own, "limits": own},
         "startupProbe": {"tcpSocket": {"port": port}, "periodSeconds": 1, "failureThreshold": 120},

@@ -11,6 +11,7 @@ from gpuyard.backends.kubernetes.kubectl import Kubectl, KubernetesObject
 from gpuyard.backends.kubernetes.objects import Known, Manifest
 from gpuyard.backends.kubernetes.preflight import LiveNamespace
 from gpuyard.backends.kubernetes.quantities import parse_quantity
+from gpuyard.backends.kubernetes.run_state import phase_of
 from gpuyard.backends.kubernetes.turns import Turns, ceilings_for
 from gpuyard.findings import Finding, Severity
 from gpuyard.plan.model import AnyWorkload, Server
@@ -73,7 +74,7 @@ def _as_a_pod(manifest: Manifest) -> Manifest:
 def _held_by_others(pods: Sequence[KubernetesObject], leaving: Container[str], name: str, used: Fraction) -> Fraction:
     """A quota's count lags behind, and includes pods on their way out, whose room the new ones will get."""
     going = staying = Fraction()
-    for pod in (pod for pod in pods if pod["status"].get("phase") not in ("Succeeded", "Failed")):
+    for pod in (pod for pod in pods if phase_of(pod) not in ("Succeeded", "Failed")):
         if "deletionTimestamp" in pod["metadata"] or (ownership.label(pod, names.INSTANCE_LABEL) or "") in leaving:
             going += admission.taken_by(pod["spec"], name)
         else:
